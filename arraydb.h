@@ -1,0 +1,368 @@
+/* arraydb.h: n-dimensional arrays in one crash-safe file.
+ *
+ * Rules for the whole API:
+ * - A function that returns int returns ARRAYDB_OK or an error code, and arraydb_errmsg() then
+ *   names the cause. A call that fails changes nothing in the database.
+ * - A handle, with its statements, is for one thread at a time. Open one for each thread.
+ * - Outside arraydb_begin(), each call is a transaction of its own, durable when it returns.
+ * - Pointers that are passed in are used only during the call, unless it says otherwise.
+ * - Text is UTF-8. Cells in memory are in the machine's byte order, with the last axis varying
+ *   fastest. The fields of a struct cell follow each other without padding. */
+#ifndef ARRAYDB_H
+#define ARRAYDB_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifndef ARRAYDB_API
+#if defined(__GNUC__) && !defined(_WIN32)
+#define ARRAYDB_API __attribute__((visibility("default")))
+#else
+#define ARRAYDB_API
+#endif
+#endif
+
+#define ARRAYDB_VERSION "0.1.0"
+
+#define ARRAYDB_MAX_RANK 8
+#define ARRAYDB_MAX_FIELDS 1024
+#define ARRAYDB_MAX_NAME 255                          /* bytes */
+#define ARRAYDB_MAX_INDEX INT64_C(0x3fffffffffffffff) /* and its negative is the least */
+
+typedef struct arraydb arraydb;
+typedef struct arraydb_stmt arraydb_stmt;
+
+/* ---- Results. The numbers are SQLite's. ---- */
+
+enum {
+    ARRAYDB_OK = 0,
+    ARRAYDB_ERROR = 1,     /* a wrong query, name, type or input file */
+    ARRAYDB_ABORT = 4,     /* the transaction is over, or can only be rolled back */
+    ARRAYDB_BUSY = 5,      /* another handle is writing, or a wait timed out */
+    ARRAYDB_NOMEM = 7,     /* the allocator failed */
+    ARRAYDB_READONLY = 8,  /* a write through a handle or transaction that only reads */
+    ARRAYDB_INTERRUPT = 9, /* arraydb_interrupt() or the progress callback stopped the call */
+    ARRAYDB_IOERR = 10,    /* the operating system failed a read, write, sync or lock */
+    ARRAYDB_CORRUPT = 11,  /* the file is damaged or truncated */
+    ARRAYDB_NOTFOUND = 12, /* no array has that name */
+    ARRAYDB_FULL = 13,     /* the disk is full */
+    ARRAYDB_CANTOPEN = 14, /* a file is missing or forbidden */
+    ARRAYDB_TOOBIG = 18,   /* past one of the limits in doc/limits.md */
+    ARRAYDB_MISUSE = 21,   /* the call breaks a rule of this header */
+    ARRAYDB_RANGE = 25,    /* a box outside the domain, or no such parameter or column */
+    ARRAYDB_NOTADB = 26,   /* not an arraydb file, or one that needs a later version */
+    ARRAYDB_ROW = 100,     /* arraydb_step() has a row */
+    ARRAYDB_DONE = 101     /* arraydb_step() has finished */
+};
+
+/* ---- Describing arrays ---- */
+
+typedef enum arraydb_type {
+    ARRAYDB_BOOL = 1, /* one byte; anything but 0 is stored as 1 */
+    ARRAYDB_INT8,
+    ARRAYDB_UINT8,
+    ARRAYDB_INT16,
+    ARRAYDB_UINT16,
+    ARRAYDB_INT32,
+    ARRAYDB_UINT32,
+    ARRAYDB_INT64,
+    ARRAYDB_UINT64,
+    ARRAYDB_FLOAT32, /* in both float types a NaN is a null */
+    ARRAYDB_FLOAT64,
+    /* The rest describe attributes and result columns, never cells. */
+    ARRAYDB_TEXT,
+    ARRAYDB_BLOB,
+    ARRAYDB_NULL,
+    ARRAYDB_ARRAY
+} arraydb_type;
+
+/* The cells from lo to hi on each axis, both included. hi = lo - 1 on any axis makes it empty. */
+typedef struct arraydb_box {
+    int rank;
+    int64_t lo[ARRAYDB_MAX_RANK];
+    int64_t hi[ARRAYDB_MAX_RANK];
+} arraydb_box;
+
+typedef struct arraydb_attribute {
+    const char *name;
+    arraydb_type type; /* a cell type, or ARRAYDB_TEXT */
+    size_t count;      /* numbers, or bytes of text without the terminating zero */
+    const void *value;
+} arraydb_attribute;
+
+typedef struct arraydb_field {
+    const char *name; /* NULL for the only field of an array that is not of structs */
+    arraydb_type type;
+    /* For floats that were unpacked as integer * scale + offset, which then take no more room
+     * than the integers did. A hint that never changes a value; scale is 0 for none. */
+    double scale;
+    double offset;
+} arraydb_field;
+
+enum { /* arraydb_axis.open: the ends at which a write may extend the domain */
+    ARRAYDB_OPEN_LO = 1,
+    ARRAYDB_OPEN_HI = 2
+};
+
+typedef enum arraydb_coordinates {
+    ARRAYDB_COORDINATES_NONE,
+    ARRAYDB_COORDINATES_REGULAR, /* the centre of cell i is at origin + i * step */
+    ARRAYDB_COORDINATES_LISTED   /* one stored number for each index */
+} arraydb_coordinates;
+
+typedef enum arraydb_role {
+    ARRAYDB_ROLE_NONE,
+    ARRAYDB_ROLE_LATITUDE,
+    ARRAYDB_ROLE_LONGITUDE,
+    ARRAYDB_ROLE_TIME,
+    ARRAYDB_ROLE_NORTHING, /* y of a projected system */
+    ARRAYDB_ROLE_EASTING   /* x of a projected system */
+} arraydb_role;
+
+/* All zero is a good axis: unnamed, closed, with no coordinates and the default tiling. */
+typedef struct arraydb_axis {
+    const char *name;
+    int open;
+    arraydb_coordinates coordinates;
+    double origin;
+    double step;
+    arraydb_role role;
+    const char *units;    /* of the coordinates; for time as in CF: "days since 2000-01-01" */
+    const char *calendar; /* as in CF; NULL is "standard" */
+    int64_t tile;         /* cells along this axis in a tile, the unit of indexing; 0 chooses */
+    int64_t block;        /* cells along this axis in a block, the unit of decoding; 0 chooses */
+} arraydb_axis;
+
+typedef struct arraydb_schema {
+    arraydb_box domain; /* cells in it that were never written are null */
+    arraydb_axis axes[ARRAYDB_MAX_RANK];
+    int field_count;
+    const arraydb_field *fields;
+    int attribute_count; /* "units" and "crs" (as WKT) are known to imports and exports */
+    const arraydb_attribute *attributes;
+} arraydb_schema;
+
+/* A type's name in the array language, such as "uint16", and the bytes in one value of it. */
+ARRAYDB_API const char *arraydb_type_name(arraydb_type type);
+ARRAYDB_API size_t arraydb_type_size(arraydb_type type);
+
+/* ---- The caller's memory and files ---- */
+
+/* Both functions may be called from several threads at once. */
+typedef struct arraydb_allocator {
+    void *context;
+    void *(*allocate)(void *context, size_t size); /* aligned as by malloc; NULL on failure */
+    void (*release)(void *context, void *memory);
+} arraydb_allocator;
+
+/* Every call that the library makes to the file system and the clock. Each function that returns
+ * int returns 0 or an errno value. read and write may be called from several threads at once. */
+typedef struct arraydb_os arraydb_os;
+
+enum { /* flags of arraydb_os.open; with none, an existing file is opened for reading */
+    ARRAYDB_FILE_WRITE = 1,
+    ARRAYDB_FILE_CREATE = 2,    /* if it is missing */
+    ARRAYDB_FILE_EXCLUSIVE = 4, /* with CREATE: fail with EEXIST if it is there */
+    ARRAYDB_FILE_TEMPORARY = 8  /* a new file with no name; path is NULL */
+};
+
+struct arraydb_os {
+    void *context;
+    int (*open)(void *context, const char *path, int flags, void **file);
+    void (*close)(void *file);
+    /* *done is less than size only at the end of the file. */
+    int (*read)(void *file, void *bytes, size_t size, uint64_t offset, size_t *done);
+    int (*write)(void *file, const void *bytes, size_t size, uint64_t offset);
+    int (*sync)(void *file);
+    int (*size)(void *file, uint64_t *size);
+    int (*truncate)(void *file, uint64_t size);
+    /* Replaces any file at `to`, atomically and durably. */
+    int (*rename)(void *context, const char *from, const char *to);
+    int (*remove)(void *context, const char *path);
+    uint64_t (*now)(void *context); /* microseconds on a clock that never steps back */
+    void (*sleep)(void *context, uint64_t microseconds);
+};
+
+/* The platform's own table, to use or to wrap. */
+ARRAYDB_API const arraydb_os *arraydb_default_os(void);
+
+/* ---- Handles ---- */
+
+enum { /* flags of arraydb_open */
+    ARRAYDB_OPEN_READONLY = 1,
+    ARRAYDB_OPEN_READWRITE = 2,
+    ARRAYDB_OPEN_CREATE = 4 /* read and write, and make the file if it is missing */
+};
+
+/* The version of the library, which is ARRAYDB_VERSION if it matches this header. */
+ARRAYDB_API const char *arraydb_version(void);
+
+/* Opens a file, or with the path ":memory:" a database that lives as long as the handle.
+ * Unless memory ran out, *db is set after a failure too: read its message, then close it. */
+ARRAYDB_API int arraydb_open(const char *path, int flags, arraydb **db);
+
+/* The same through the caller's tables, which are copied. Either may be NULL for the default. */
+ARRAYDB_API int arraydb_open_with(const char *path, int flags, const arraydb_allocator *allocator,
+                                  const arraydb_os *os, arraydb **db);
+
+/* Rolls back an open transaction and frees the handle, which may be NULL. With a statement that
+ * is not finalized it returns ARRAYDB_BUSY and does nothing. */
+ARRAYDB_API int arraydb_close(arraydb *db);
+
+/* The cause of the last failure, valid until the next call on the handle. */
+ARRAYDB_API const char *arraydb_errmsg(arraydb *db);
+
+/* Where in its statement's text the last failure lies, in bytes, or -1. */
+ARRAYDB_API int arraydb_error_offset(arraydb *db);
+
+typedef enum arraydb_option {
+    ARRAYDB_THREADS = 1,  /* 0, the default, is one for each core */
+    ARRAYDB_MEMORY,       /* the budget in bytes for caches and work: 256 MiB, at least 4 MiB */
+    ARRAYDB_BUSY_TIMEOUT, /* milliseconds for which a writer waits for another: 5,000 */
+    ARRAYDB_GROUP_COMMIT, /* milliseconds between syncs; 0, the default, syncs every commit */
+    /* These three change speed and never a result. They are there to measure and to test. */
+    ARRAYDB_SUMMARIES,      /* 1, the default, answers or skips tiles by their summaries */
+    ARRAYDB_REWRITES,       /* 1, the default, lets the optimizer rewrite expressions */
+    ARRAYDB_INSTRUCTION_SET /* at most: 0 baseline, 1 AVX2, 2 AVX-512 (the default) */
+} arraydb_option;
+
+ARRAYDB_API int arraydb_set_option(arraydb *db, arraydb_option option, int64_t value);
+ARRAYDB_API int64_t arraydb_get_option(arraydb *db, arraydb_option option);
+
+/* Makes the call in progress fail with ARRAYDB_INTERRUPT. Safe in any thread or signal handler. */
+ARRAYDB_API void arraydb_interrupt(arraydb *db);
+
+/* The callback is called on the caller's thread about ten times a second during long work, with
+ * the share done from 0 to 1. It interrupts the work by returning non-zero. NULL removes it. */
+ARRAYDB_API void arraydb_progress(arraydb *db, int (*callback)(void *context, double share),
+                                  void *context);
+
+/* The callback hears of choices made for the user, such as the type of an export. */
+ARRAYDB_API void arraydb_notices(arraydb *db, void (*callback)(void *context, const char *text),
+                                 void *context);
+
+/* Frees what the library allocated for the caller. It accepts NULL. */
+ARRAYDB_API void arraydb_free(arraydb *db, void *memory);
+
+/* ---- Transactions ---- */
+
+enum {                /* modes of arraydb_begin */
+    ARRAYDB_READ = 0, /* every call sees one snapshot, whatever others commit */
+    ARRAYDB_WRITE = 1 /* the handle becomes the file's one writer */
+};
+
+ARRAYDB_API int arraydb_begin(arraydb *db, int mode);
+ARRAYDB_API int arraydb_commit(arraydb *db);
+ARRAYDB_API int arraydb_rollback(arraydb *db);
+
+/* ---- Arrays ---- */
+
+ARRAYDB_API int arraydb_create(arraydb *db, const char *name, const arraydb_schema *schema);
+ARRAYDB_API int arraydb_drop(arraydb *db, const char *name);
+
+/* The names of all arrays in byte order, ended by NULL. Free the list with arraydb_free(). */
+ARRAYDB_API int arraydb_list(arraydb *db, char ***names);
+
+/* An array's schema with its present domain. Free it with arraydb_free(). */
+ARRAYDB_API int arraydb_describe(arraydb *db, const char *name, arraydb_schema **schema);
+
+/* Writes the cells of a box, or with NULL of the whole domain. The domain grows to hold the box
+ * where its axes are open. size is the bytes in `cells`, and must be what the box holds. `nulls`
+ * is NULL, or has one byte for each field of each cell, non-zero for a null. */
+ARRAYDB_API int arraydb_write(arraydb *db, const char *name, const arraydb_box *box,
+                              const void *cells, size_t size, const uint8_t *nulls);
+
+/* Reads a box inside the domain, in the same layout. A null reads as NaN or 0, with 1 in `nulls`.
+ * With no `nulls`, a null integer or bool is an ARRAYDB_ERROR rather than a false 0. */
+ARRAYDB_API int arraydb_read(arraydb *db, const char *name, const arraydb_box *box, void *cells,
+                             size_t size, uint8_t *nulls);
+
+/* Move the coordinates of the indexes lo to hi of an axis. Only listed ones can be written. */
+ARRAYDB_API int arraydb_write_coordinates(arraydb *db, const char *name, int axis, int64_t lo,
+                                          int64_t hi, const double *coordinates);
+ARRAYDB_API int arraydb_read_coordinates(arraydb *db, const char *name, int axis, int64_t lo,
+                                         int64_t hi, double *coordinates);
+
+/* ---- The array language (doc/language.md) ---- */
+
+/* Runs the statements in `text` up to the first failure, and discards their rows. */
+ARRAYDB_API int arraydb_exec(arraydb *db, const char *text);
+
+/* Parses the first statement of `text`. Names are looked up when it runs. If `tail` is given it
+ * receives the rest. *stmt is NULL if there was only white space and comments. */
+ARRAYDB_API int arraydb_prepare(arraydb *db, const char *text, arraydb_stmt **stmt,
+                                const char **tail);
+
+/* Parameters are $1, $2 and so on. A value stays bound through arraydb_reset(). Text and blobs
+ * are copied; a blob in .npy format is an array. */
+ARRAYDB_API int arraydb_bind_count(arraydb_stmt *stmt);
+ARRAYDB_API int arraydb_bind_null(arraydb_stmt *stmt, int index);
+ARRAYDB_API int arraydb_bind_int64(arraydb_stmt *stmt, int index, int64_t value);
+ARRAYDB_API int arraydb_bind_double(arraydb_stmt *stmt, int index, double value);
+ARRAYDB_API int arraydb_bind_text(arraydb_stmt *stmt, int index, const char *text);
+ARRAYDB_API int arraydb_bind_blob(arraydb_stmt *stmt, int index, const void *bytes, size_t size);
+
+/* Binds an array without copying it: `cells` and `nulls` must live while they are bound. */
+ARRAYDB_API int arraydb_bind_array(arraydb_stmt *stmt, int index, arraydb_type type,
+                                   const arraydb_box *domain, const void *cells, size_t size,
+                                   const uint8_t *nulls);
+
+/* Returns ARRAYDB_ROW, ARRAYDB_DONE or an error. A statement holds its snapshot from its first
+ * step until it is done, reset or finalized. A step after the last starts it again. */
+ARRAYDB_API int arraydb_step(arraydb_stmt *stmt);
+ARRAYDB_API int arraydb_reset(arraydb_stmt *stmt);
+ARRAYDB_API int arraydb_finalize(arraydb_stmt *stmt); /* accepts NULL */
+
+/* Whether running the statement leaves the database as it is. */
+ARRAYDB_API int arraydb_stmt_readonly(arraydb_stmt *stmt);
+
+/* Columns are numbered from 0. What they return lives until the next step, reset or finalize.
+ * A column's type is a cell type for a number, ARRAYDB_NULL, ARRAYDB_TEXT (domains too),
+ * ARRAYDB_BLOB, or ARRAYDB_ARRAY; a single struct is an array of rank 0. */
+ARRAYDB_API int arraydb_column_count(arraydb_stmt *stmt);
+ARRAYDB_API const char *arraydb_column_name(arraydb_stmt *stmt, int column);
+ARRAYDB_API arraydb_type arraydb_column_type(arraydb_stmt *stmt, int column);
+ARRAYDB_API int64_t arraydb_column_int64(arraydb_stmt *stmt, int column); /* saturates */
+ARRAYDB_API double arraydb_column_double(arraydb_stmt *stmt, int column); /* null is NaN */
+
+/* A column as text, or as bytes, which for an array are a .npy file. Floats take the shortest
+ * form that reads back exactly. NULL is returned for a null, and after an error. */
+ARRAYDB_API const char *arraydb_column_text(arraydb_stmt *stmt, int column);
+ARRAYDB_API const void *arraydb_column_blob(arraydb_stmt *stmt, int column, size_t *size);
+
+/* Hands the same text to `sink` piece by piece, for arrays too large to hold. The sink stops it
+ * by returning non-zero. */
+ARRAYDB_API int arraydb_column_print(arraydb_stmt *stmt, int column,
+                                     int (*sink)(void *context, const char *text, size_t size),
+                                     void *context);
+
+/* An array's cells are computed only when they are read, box by box, as with arraydb_read(). */
+ARRAYDB_API const arraydb_schema *arraydb_column_schema(arraydb_stmt *stmt, int column);
+ARRAYDB_API int arraydb_column_read(arraydb_stmt *stmt, int column, const arraydb_box *box,
+                                    void *cells, size_t size, uint8_t *nulls);
+ARRAYDB_API int arraydb_column_coordinates(arraydb_stmt *stmt, int column, int axis, int64_t lo,
+                                           int64_t hi, double *coordinates);
+
+/* ---- Other files (doc/files.md) ---- */
+
+typedef struct arraydb_import_options {
+    const char *variable; /* of a file with several; NULL takes each, as NAME_variable */
+} arraydb_import_options;
+
+/* Stores a file, whose format is told by its content, as a new array. options may be NULL. */
+ARRAYDB_API int arraydb_import(arraydb *db, const char *path, const char *name,
+                               const arraydb_import_options *options);
+
+/* Write the array that `query` gives (an expression or a select) to a file, in the format of its
+ * extension, or draw it as a PNG. The file appears whole or not at all. */
+ARRAYDB_API int arraydb_export(arraydb *db, const char *path, const char *query);
+ARRAYDB_API int arraydb_plot(arraydb *db, const char *path, const char *query);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,45 @@
+/* handle.h: what an arraydb handle holds, and the frame around each call of the API. */
+#ifndef API_HANDLE_H
+#define API_HANDLE_H
+
+#include "../array/array.h"
+
+struct arraydb {
+    runtime runtime;
+    store *store; /* NULL if the open failed */
+    array_cache *cache;
+    store_txn *txn; /* from arraydb_begin(), or NULL */
+    bool txn_writes;
+    int statement_count;
+    int64_t busy_timeout;
+    int64_t group_commit;
+};
+
+/* One call that touches the database:
+ *
+ *     api_call call;
+ *     int rc = api_enter(db, ARRAYDB_WRITE, &call);
+ *     if (rc == ARRAYDB_OK) rc = array_drop(call.worker, call.txn, name);
+ *     return api_leave(&call, rc); */
+typedef struct api_call {
+    arraydb *db;
+    worker *worker;
+    array_txn txn;
+    arena arena;   /* freed by api_leave() */
+    int savepoint; /* -1 unless it writes inside the handle's transaction */
+    scratch_mark scratch;
+} api_call;
+
+/* Clears the last error and any stale interruption, and returns the caller's worker. */
+INTERNAL worker *api_start(arraydb *db);
+
+/* api_start(), then the handle's transaction or a new one. api_leave() must follow either way. */
+INTERNAL int api_enter(arraydb *db, int mode, api_call *call);
+
+/* Keeps the call's changes if rc is ARRAYDB_OK, and else undoes them. Returns the final status. */
+INTERNAL int api_leave(api_call *call, int rc);
+
+/* A reader of what the handle sees now, which outlives the call. End it with store_end(). */
+INTERNAL int api_snapshot(arraydb *db, array_txn *out);
+
+#endif

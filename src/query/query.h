@@ -1,0 +1,44 @@
+/* query.h: the array language, from text to rows of values. */
+#ifndef QUERY_QUERY_H
+#define QUERY_QUERY_H
+
+#include "../array/array.h"
+
+/* A parameter, or a column of a result. */
+typedef struct query_value {
+    arraydb_type type; /* as arraydb_column_type() */
+    number number;     /* for a cell type */
+    span bytes;        /* for text, which has a zero after it, and for a blob */
+    const view *array;
+} query_value;
+
+typedef struct query_row {
+    int count;
+    const char *const *names;
+    const query_value *values;
+} query_row;
+
+/* A parsed statement. It does not depend on the database, and can run many times. */
+typedef struct statement statement;
+
+/* One run of a statement. */
+typedef struct query query;
+
+/* Parses the first statement into the arena, as arraydb_prepare() does. */
+INTERNAL int query_parse(worker *w, arena *a, const char *text, statement **out, const char **tail);
+
+INTERNAL bool query_writes(const statement *s);
+INTERNAL int query_parameter_count(const statement *s);
+
+/* Starts a run, which lives in the arena. It reads from `before` and writes to `txn`; for a
+ * statement that writes, `before` is a fork of `txn`, and the writing is over on return. */
+INTERNAL int query_start(worker *w, arena *a, const statement *s, const query_value *parameters,
+                         array_txn before, array_txn txn, query **out);
+
+/* Returns ARRAYDB_ROW, ARRAYDB_DONE or an error. A row lives until the next call. */
+INTERNAL int query_step(worker *w, query *q, query_row *row);
+
+/* The one array that an expression or a select gives. Anything else is an error. */
+INTERNAL int query_array(worker *w, arena *a, array_txn txn, const char *text, const view **out);
+
+#endif

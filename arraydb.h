@@ -160,7 +160,7 @@ typedef struct arraydb_allocator {
 } arraydb_allocator;
 
 /* Every call that the library makes to the file system and the clock. Each function that returns
- * int returns 0 or an errno value. read and write may be called from several threads at once. */
+ * int returns 0 or an errno value. Any of them may be called from several threads at once. */
 typedef struct arraydb_os arraydb_os;
 
 enum { /* flags of arraydb_os.open; with none, an existing file is opened for reading */
@@ -170,6 +170,12 @@ enum { /* flags of arraydb_os.open; with none, an existing file is opened for re
     ARRAYDB_FILE_TEMPORARY = 8  /* a new file with no name; path is NULL */
 };
 
+enum { /* modes of arraydb_os.lock */
+    ARRAYDB_UNLOCK = 0,
+    ARRAYDB_LOCK_SHARED = 1,
+    ARRAYDB_LOCK_EXCLUSIVE = 2
+};
+
 struct arraydb_os {
     void *context;
     int (*open)(void *context, const char *path, int flags, void **file);
@@ -177,9 +183,20 @@ struct arraydb_os {
     /* *done is less than size only at the end of the file. */
     int (*read)(void *file, void *bytes, size_t size, uint64_t offset, size_t *done);
     int (*write)(void *file, const void *bytes, size_t size, uint64_t offset);
+    /* A hint that a range will soon be synced, so that the disk can start on it. May be NULL. */
+    void (*write_back)(void *file, uint64_t offset, uint64_t size);
+    /* Returns when the file's bytes and size would survive a loss of power. */
     int (*sync)(void *file);
     int (*size)(void *file, uint64_t *size);
     int (*truncate)(void *file, uint64_t size);
+    /* Locks one byte, far past the end of the file, or fails at once with EAGAIN. A lock belongs
+     * to this `file`, not to its process, and ends when it is closed or the process dies. A byte
+     * that is locked is unlocked before it is locked again. */
+    int (*lock)(void *file, uint64_t offset, int mode);
+    /* Tells whether another `file` has a lock in a range. Those of this one may count too. */
+    int (*probe)(void *file, uint64_t offset, uint64_t size, int *locked);
+    /* Makes the name of a new file survive a loss of power. */
+    int (*sync_name)(void *context, const char *path);
     /* Replaces any file at `to`, atomically and durably. */
     int (*rename)(void *context, const char *from, const char *to);
     int (*remove)(void *context, const char *path);

@@ -1,0 +1,94 @@
+/* os.c: files through the handle's table, with failures turned into codes and messages. */
+#include "os.h"
+
+#include <errno.h>
+
+static int os_error_code(int error) {
+    switch (error) {
+    case ENOSPC:
+    case EFBIG:
+#ifdef EDQUOT
+    case EDQUOT:
+#endif
+        return ARRAYDB_FULL;
+    case ENOMEM:
+        return ARRAYDB_NOMEM;
+    case ENOENT:
+    case ENOTDIR:
+    case EISDIR:
+    case EEXIST:
+    case EACCES:
+    case EPERM:
+    case EROFS:
+    case ELOOP:
+    case ENAMETOOLONG:
+    case EMFILE:
+    case ENFILE:
+        return ARRAYDB_CANTOPEN;
+    default:
+        return ARRAYDB_IOERR;
+    }
+}
+
+int os_fail(worker *w, int error, const char *action, const char *path) {
+    if (path) {
+        worker_describe(w, "cannot %s '%s': %s", action, path, strerror(error));
+    } else {
+        worker_describe(w, "cannot %s a temporary file: %s", action, strerror(error));
+    }
+    return os_error_code(error);
+}
+
+static int os_status(worker *w, const os_file *file, int error, const char *action) {
+    return error ? os_fail(w, error, action, file->path) : ARRAYDB_OK;
+}
+
+int os_open(worker *w, const char *path, int flags, os_file *file) {
+    const arraydb_os *os = &w->runtime->os;
+    void *handle = NULL;
+    *file = (os_file){0};
+    int error = os->open(os->context, path, flags, &handle);
+    if (error) return os_fail(w, error, "open", path);
+    *file = (os_file){os, handle, path};
+    return ARRAYDB_OK;
+}
+
+void os_close(os_file *file) {
+    if (file->os) file->os->close(file->handle);
+    *file = (os_file){0};
+}
+
+int os_read_some(worker *w, const os_file *file, void *bytes, size_t size, uint64_t offset,
+                 size_t *done) {
+    *done = 0;
+    return os_status(w, file, file->os->read(file->handle, bytes, size, offset, done), "read");
+}
+
+int os_read(worker *w, const os_file *file, void *bytes, size_t size, uint64_t offset) {
+    size_t done;
+    int rc = os_read_some(w, file, bytes, size, offset, &done);
+    if (rc != ARRAYDB_OK || done == size) return rc;
+    return worker_fail(w, ARRAYDB_CORRUPT, "'%s' is truncated: it ends before byte %" PRIu64,
+                       file->path ? file->path : "(temporary file)", offset + size);
+}
+
+int os_write(worker *w, const os_file *file, const void *bytes, size_t size, uint64_t offset) {
+    return os_status(w, file, file->os->write(file->handle, bytes, size, offset), "write");
+}
+
+void os_write_back(const os_file *file, uint64_t offset, uint64_t size) {
+    if (file->os->write_back) file->os->write_back(file->handle, offset, size);
+}
+
+int os_sync(worker *w, const os_file *file) {
+    return os_status(w, file, file->os->sync(file->handle), "sync");
+}
+
+int os_size(worker *w, const os_file *file, uint64_t *size) {
+    *size = 0;
+    return os_status(w, file, file->os->size(file->handle, size), "get the size of");
+}
+
+int os_truncate(worker *w, const os_file *file, uint64_t size) {
+    return os_status(w, file, file->os->truncate(file->handle, size), "resize");
+}

@@ -1,0 +1,38 @@
+/* os.h: files through the handle's table, with failures turned into codes and messages. */
+#ifndef BASE_OS_H
+#define BASE_OS_H
+
+#include "worker.h"
+
+/* An open file. All zero is a closed one. */
+typedef struct os_file {
+    const arraydb_os *os;
+    void *handle;
+    const char *path; /* for messages; borrowed */
+} os_file;
+
+/* Describes an errno value as "cannot ACTION 'PATH': cause". Returns ARRAYDB_FULL for a full disk
+ * or quota, ARRAYDB_NOMEM for ENOMEM, ARRAYDB_CANTOPEN for a missing or forbidden file, and else
+ * ARRAYDB_IOERR. A NULL path is a temporary file. */
+INTERNAL int os_fail(worker *w, int error, const char *action, const char *path);
+
+/* Opens through the worker's table, with the flags of arraydb_os.open. `path` must outlive the
+ * file. A failure leaves it closed. */
+INTERNAL int os_open(worker *w, const char *path, int flags, os_file *file);
+INTERNAL void os_close(os_file *file); /* accepts a closed file */
+
+/* Reads exactly `size` bytes. A file that ends before them is ARRAYDB_CORRUPT. */
+INTERNAL int os_read(worker *w, const os_file *file, void *bytes, size_t size, uint64_t offset);
+
+/* *done is less than `size` only at the end of the file. */
+INTERNAL int os_read_some(worker *w, const os_file *file, void *bytes, size_t size, uint64_t offset,
+                          size_t *done);
+
+INTERNAL int os_write(worker *w, const os_file *file, const void *bytes, size_t size,
+                      uint64_t offset);
+INTERNAL void os_write_back(const os_file *file, uint64_t offset, uint64_t size);
+INTERNAL int os_sync(worker *w, const os_file *file);
+INTERNAL int os_size(worker *w, const os_file *file, uint64_t *size);
+INTERNAL int os_truncate(worker *w, const os_file *file, uint64_t size);
+
+#endif

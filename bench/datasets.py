@@ -22,18 +22,18 @@ def cube(shape: tuple[int, ...] = CUBE_SHAPE) -> NDArray[np.float32]:
     random = np.random.default_rng(1)
     lat = np.linspace(np.pi / 2, -np.pi / 2, rows)[:, None]
     lon = np.linspace(0, 2 * np.pi, columns, endpoint=False)[None, :]
-    waves = 12
-    zonal = random.integers(1, 9, waves)
-    meridional = random.uniform(2, 12, waves)
+    waves = 24
+    zonal = random.integers(1, 25, waves)
+    meridional = random.uniform(2, 30, waves)
     drift = random.uniform(-0.4, 0.4, waves)
     phase = random.uniform(0, 2 * np.pi, waves)
-    across = np.cos(lat) * np.sin(lat * meridional + phase) * 4 / np.sqrt(zonal)
+    across = np.cos(lat) * np.sin(lat * meridional + phase) * 6 / np.sqrt(zonal)
     result = np.empty(shape, np.float32)
     for day in range(days):
         climate = 250 + 50 * np.cos(lat) - 15 * np.sin(lat) * np.cos(2 * np.pi * day / 365)
         along = np.sin(zonal[:, None] * lon + (drift * day + phase)[:, None])
         noise = random.standard_normal((rows, columns), np.float32)
-        result[day] = climate + across @ along + 0.03 * noise
+        result[day] = climate + across @ along + 0.05 * noise
     return result
 
 

@@ -368,6 +368,8 @@ ARRAYDB_API int arraydb_column_coordinates(arraydb_stmt *stmt, int column, int a
 
 typedef struct arraydb_import_options {
     const char *variable; /* of a file with several; NULL takes each, as NAME_variable */
+    int append;           /* non-zero adds the file to the end of the array, if that exists */
+    const char *along;    /* the name or number of the axis that grows; NULL is the first */
 } arraydb_import_options;
 
 /* Stores a file, whose format is told by its content, as a new array. options may be NULL. */

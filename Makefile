@@ -1,36 +1,238 @@
+# make               the shell, the libraries, the SQLite extension and the plug-ins, in build/
+# make deps          installs the system packages that are missing
+# make demo          loads the Earth's relief, queries it and draws it
+# make test          all tests; `make build/test/test_NAME` builds one
+# make sanitize      all tests under AddressSanitizer and UndefinedBehaviorSanitizer
+# make lint          clang-format, clang-tidy, flake8 and mypy
+# make amalgamation  the files that users copy; `make test-amalgamation` checks them
+# make bench         arraydb beside its peers (doc/speed.md)
+
 BUILD ?= build
 CFLAGS ?= -O2 -g
-WARNINGS = -Wall -Wextra -Wconversion -Werror
-ALL_CFLAGS = -std=c11 $(WARNINGS) -fPIC -fvisibility=hidden -pthread -MMD -MP $(CFLAGS)
-LIBS = -lz -lm -pthread
+WARNINGS ?= -Wall -Wextra -Wconversion -Werror
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+ifeq ($(MAKELEVEL)$(filter clean,$(MAKECMDGOALS)),0)
+MAKEFLAGS += -j$(JOBS)
+endif
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+
+FEATURES = -DARRAYDB_WITH_PLUGINS -DARRAYDB_WITH_SQLITE
+COMPILE = $(CC) -std=c11 $(WARNINGS) -fPIC -fvisibility=hidden -pthread $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(CFLAGS) $(LDFLAGS)
+LINK_SHARED = $(LINK) -shared -Wl,-Bsymbolic
+MINIMAL_LIBS = -lz -lm -pthread
+CORE_LIBS = $(MINIMAL_LIBS) -ldl
+LIBS = -lsqlite3 $(CORE_LIBS)
+# The recipe's shell runs gdal-config, which `make deps` may install after this file is read.
+GDAL_FLAGS = $$(gdal-config --cflags | sed 's/-I/-isystem /g')
+GDAL_LIBS = $$(gdal-config --libs)
+TEST_FLAGS = -DTEST_BUILD_FOLDER='"$(abspath $(BUILD))"'
+
+# V=1 shows whole commands.
+SHOW = $(if $(V),,@echo '$(1) $(2)' &&) mkdir -p $(@D) &&
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 CORE_SOURCES = $(filter-out src/shell/% src/sql/%,$(wildcard src/*/*.c))
-CORE_OBJECTS = $(CORE_SOURCES:%.c=$(BUILD)/obj/%.o)
-TEST_SUPPORT = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out test/test_%,$(wildcard test/*.c)))
-TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard test/test_*.c))
+SQL_SOURCES = $(wildcard src/sql/*.c)
+SHELL_SOURCES = $(wildcard shell.c src/shell/*.c)
+FORMATS_SOURCES = $(wildcard ext/formats/*.c)
+TEST_SOURCES = $(wildcard test/test_*.c)
+SUPPORT_SOURCES = $(filter-out $(TEST_SOURCES),$(wildcard test/*.c))
+EXAMPLE_SOURCES = $(wildcard doc/examples/*.c)
+SOURCES = $(CORE_SOURCES) $(SQL_SOURCES) $(SHELL_SOURCES) $(FORMATS_SOURCES) $(TEST_SOURCES) \
+    $(SUPPORT_SOURCES) $(EXAMPLE_SOURCES)
+HEADERS = $(wildcard arraydb.h src/*/*.h ext/*/*.h test/*.h)
 
-.PHONY: all test
+LIBRARY_OBJECTS = $(call objects,$(CORE_SOURCES) $(SQL_SOURCES))
+PLUGINS = $(if $(FORMATS_SOURCES),$(BUILD)/arraydb_formats.so)
+PRODUCTS = $(BUILD)/arraydb $(BUILD)/libarraydb.so $(BUILD)/libarraydb.a $(BUILD)/arraydb.so \
+    $(PLUGINS)
+
+.PHONY: all deps demo test sanitize lint lint-tools amalgamation test-amalgamation bench clean FORCE
 .SECONDARY:
+.DELETE_ON_ERROR:
 
-all: $(BUILD)/internal.a
+all: $(PRODUCTS)
 
-$(BUILD)/obj/%.o: %.c
+clean:
+	rm -rf $(BUILD)
+
+# ---- System packages ----
+
+deps:
+	@tools/packages.sh gcc libc6-dev binutils zlib1g-dev libsqlite3-dev sqlite3 libgdal-dev \
+	    gdal-bin libcmocka-dev --optional ferret-datasets
+
+# In `make deps test`, nothing else may start before the packages are there.
+AFTER_DEPS = $(filter deps,$(MAKECMDGOALS))
+
+lint-tools: $(AFTER_DEPS)
+	@tools/packages.sh clang clang-format clang-tidy flake8 mypy
+
+# ---- Products ----
+
+# Rewritten only when the flags differ, so that a change of flags rebuilds everything.
+$(BUILD)/flags: FORCE $(AFTER_DEPS)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -c $< -o $@
+	@echo '$(COMPILE) $(FEATURES)' | cmp -s - $@ || echo '$(COMPILE) $(FEATURES)' >$@
 
-$(BUILD)/internal.a: $(CORE_OBJECTS)
-	rm -f $@
-	$(AR) rcs $@ $^
+$(BUILD)/obj/ext/formats/% $(BUILD)/tidy/ext/formats/%: FOLDER_FLAGS = $(GDAL_FLAGS)
+$(BUILD)/obj/test/% $(BUILD)/tidy/test/%: FOLDER_FLAGS = $(TEST_FLAGS)
 
-$(BUILD)/test_support.a: $(TEST_SUPPORT)
-	rm -f $@
-	$(AR) rcs $@ $^
+$(BUILD)/obj/%.o: %.c $(BUILD)/flags
+	$(call SHOW,compile,$<) $(COMPILE) $(FEATURES) $(FOLDER_FLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/test/%: $(BUILD)/obj/test/%.o $(BUILD)/test_support.a $(BUILD)/internal.a
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $^ -lcmocka $(LIBS) -o $@
+$(BUILD)/obj/loadable/%.o: src/sql/%.c $(BUILD)/flags
+	$(call SHOW,compile,$< (loadable)) \
+	    $(COMPILE) $(FEATURES) -DARRAYDB_SQLITE_LOADABLE -MMD -MP -c $< -o $@
 
-test: $(TESTS)
-	@for test in $^; do $$test || exit 1; done
+# One object, in which only the public names stay global.
+$(BUILD)/libarraydb.a: $(LIBRARY_OBJECTS)
+	$(call SHOW,link,$@) $(LD) -r $^ -o $(BUILD)/obj/libarraydb.o
+	@objcopy --localize-hidden $(BUILD)/obj/libarraydb.o
+	@rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/libarraydb.o
 
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+$(BUILD)/libarraydb.so: $(LIBRARY_OBJECTS)
+	$(call SHOW,link,$@) $(LINK_SHARED) -Wl,-soname,$(@F) $^ $(LIBS) -o $@
+
+$(BUILD)/arraydb.so: $(call objects,$(CORE_SOURCES) $(SQL_SOURCES:src/sql/%=loadable/%))
+	$(call SHOW,link,$@) $(LINK_SHARED) $^ $(CORE_LIBS) -o $@
+
+$(BUILD)/arraydb_formats.so: $(call objects,$(FORMATS_SOURCES))
+	$(call SHOW,link,$@) $(LINK_SHARED) $^ $(GDAL_LIBS) $(CORE_LIBS) -o $@
+
+$(BUILD)/arraydb: $(call objects,$(SHELL_SOURCES)) $(BUILD)/libarraydb.a
+	$(call SHOW,link,$@) $(LINK) $^ $(LIBS) -o $@
+
+$(BUILD)/examples/%: $(BUILD)/obj/doc/examples/%.o $(BUILD)/libarraydb.a
+	$(call SHOW,link,$@) $(LINK) $^ $(LIBS) -o $@
+
+demo: all
+	@doc/examples/demo.sh $(BUILD) $(BUILD)/demo
+
+# ---- Tests ----
+
+TESTS = $(TEST_SOURCES:%.c=$(BUILD)/%)
+TEST_SCRIPTS = $(wildcard test/test_*.sh)
+TEST_LOGS = $(TESTS:=.log) $(TEST_SCRIPTS:%.sh=$(BUILD)/%.log)
+EXAMPLES = $(EXAMPLE_SOURCES:doc/%.c=$(BUILD)/%)
+
+# A test that opens no handle and includes no higher layer is built from the lowest layers alone.
+tests_with = $(patsubst %.c,$(BUILD)/%,$(shell grep -lE '$(1)' $(TEST_SOURCES) /dev/null))
+UPPER_LAYERS = catalog|array|format|query|plot|transfer|api|sql
+LOW_TESTS := $(filter-out $(call tests_with,arraydb \*|arraydb_open|src/($(UPPER_LAYERS))/), \
+    $(call tests_with,src/(base|store|codec)/))
+CODEC_TESTS := $(filter $(call tests_with,src/codec/),$(LOW_TESTS))
+HIGH_TESTS = $(filter-out $(LOW_TESTS),$(TESTS))
+
+$(BUILD)/support.a: $(call objects,$(SUPPORT_SOURCES))
+$(BUILD)/store.a: $(call objects,$(wildcard src/base/*.c src/store/*.c))
+$(BUILD)/codec.a: $(call objects,$(wildcard src/base/*.c src/codec/*.c))
+$(BUILD)/internal.a: $(LIBRARY_OBJECTS)
+$(addprefix $(BUILD)/,support.a store.a codec.a internal.a):
+	@rm -f $@ && $(AR) rcs $@ $^
+
+$(CODEC_TESTS): $(BUILD)/codec.a
+$(LOW_TESTS): $(BUILD)/store.a
+$(HIGH_TESTS): $(BUILD)/internal.a | $(PLUGINS:$(BUILD)/%=$(BUILD)/test/%)
+$(filter $(BUILD)/test/test_shell%,$(TESTS)): | $(BUILD)/arraydb
+
+$(TESTS): $(BUILD)/test/%: $(BUILD)/obj/test/%.o $(BUILD)/support.a
+	$(call SHOW,link,$@) $(LINK) $^ -lcmocka $(LIBS) -o $@
+
+# A program finds plug-ins beside itself.
+$(BUILD)/test/%.so: $(BUILD)/%.so
+	@mkdir -p $(@D) && ln -sf ../$(@F) $@
+
+$(BUILD)/test/%.log: test/%.sh $(PRODUCTS) $(EXAMPLES) FORCE
+	@tools/run_test.sh $@ $< $(BUILD)
+
+$(BUILD)/%.log: $(BUILD)/% FORCE
+	@tools/run_test.sh $@ $<
+
+test: $(TEST_LOGS)
+	@tools/count_tests.sh $^
+
+SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+# A host that loads the sanitized extension must load the sanitizer's runtime first.
+sanitize: $(AFTER_DEPS)
+	@ARRAYDB_TEST_PRELOAD=$$($(CC) -print-file-name=libasan.so) \
+	    $(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g1 $(SANITIZERS)' test
+
+# ---- The amalgamation ----
+
+AMALGAMATION = $(BUILD)/amalgamation
+CHECKED = $(BUILD)/amalgamation-test
+AS_A_USER = $(CC) -std=c11 $(WARNINGS)
+PUBLIC_TESTS = $(filter-out $(call tests_with,include "../(src|ext)/|TEST_BUILD_FOLDER),$(TESTS))
+
+amalgamation: $(addprefix $(AMALGAMATION)/,arraydb.c arraydb.h shell.c arraydb_formats.c)
+
+$(AMALGAMATION)/arraydb.c: arraydb.c $(CORE_SOURCES) $(SQL_SOURCES) $(HEADERS) tools/amalgamate.awk
+	$(call SHOW,write,$@) awk -f tools/amalgamate.awk arraydb.c >$@
+
+$(AMALGAMATION)/shell.c: $(SHELL_SOURCES) $(HEADERS) tools/amalgamate.awk
+	$(call SHOW,write,$@) awk -f tools/amalgamate.awk $(SHELL_SOURCES) >$@
+
+$(AMALGAMATION)/arraydb_formats.c: $(FORMATS_SOURCES) $(HEADERS) tools/amalgamate.awk
+	$(call SHOW,write,$@) awk -f tools/amalgamate.awk $(FORMATS_SOURCES) >$@
+
+$(AMALGAMATION)/arraydb.h: arraydb.h
+	$(call SHOW,write,$@) cp $< $@
+
+# The minimal build, with no flag that a user would not give.
+$(CHECKED)/arraydb: $(addprefix $(AMALGAMATION)/,arraydb.c shell.c arraydb.h) $(BUILD)/flags
+	$(call SHOW,compile,$@) $(AS_A_USER) $(filter %.c,$^) $(MINIMAL_LIBS) -o $@
+
+$(CHECKED)/arraydb.o: $(addprefix $(AMALGAMATION)/,arraydb.c arraydb.h) $(BUILD)/flags
+	$(call SHOW,compile,$@) $(AS_A_USER) -O2 $(FEATURES) -c $< -o $@
+
+$(CHECKED)/arraydb_formats.so: $(addprefix $(AMALGAMATION)/,arraydb_formats.c arraydb.h) \
+    $(BUILD)/flags
+	$(call SHOW,compile,$@) $(AS_A_USER) -O2 -fPIC -shared $(GDAL_FLAGS) $< $(GDAL_LIBS) -o $@
+
+$(CHECKED)/test_%: $(BUILD)/obj/test/test_%.o $(BUILD)/support.a $(CHECKED)/arraydb.o \
+    | $(CHECKED)/arraydb_formats.so
+	$(call SHOW,link,$@) $(LINK) $^ -lcmocka $(LIBS) -o $@
+
+$(CHECKED)/test_minimal.log: test/minimal_build.sh $(CHECKED)/arraydb FORCE
+	@tools/run_test.sh $@ $< $(CHECKED)
+
+test-amalgamation: $(PUBLIC_TESTS:$(BUILD)/test/%=$(CHECKED)/%.log) $(CHECKED)/test_minimal.log
+	@$(AS_A_USER) -fsyntax-only arraydb.c
+	@$(AS_A_USER) -fsyntax-only $(FEATURES) -DARRAYDB_SQLITE_LOADABLE $(AMALGAMATION)/arraydb.c
+	@tools/count_tests.sh $^
+
+# ---- Lint. `make build/tidy/src/base/pool.ok` checks one file. ----
+
+PYTHON_SOURCES = $(wildcard bench/*.py test/*.py tools/*.py)
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy .clang-format | lint-tools
+	$(call SHOW,lint,$<) clang-format --dry-run -Werror $<
+	@$(CC) $(FEATURES) $(FOLDER_FLAGS) -MM -MP -MT $@ $< -MF $(@:.ok=.d)
+	@clang-tidy --quiet $< -- -std=c11 $(WARNINGS) $(FEATURES) $(FOLDER_FLAGS) >$(@:.ok=.txt) 2>&1 \
+	    || { cat $(@:.ok=.txt); exit 1; }
+	@touch $@
+
+lint: $(SOURCES:%.c=$(BUILD)/tidy/%.ok) | lint-tools
+	clang-format --dry-run -Werror arraydb.c $(HEADERS)
+	flake8 $(PYTHON_SOURCES)
+	mypy --cache-dir $(BUILD)/mypy --ignore-missing-imports --disallow-untyped-defs $(PYTHON_SOURCES)
+
+# ---- The benchmark. PEERS may name a conda environment that has the peers already. ----
+
+PEERS ?= $(BUILD)/peers
+
+$(PEERS)/bin/python:
+	micromamba create --yes --prefix $(abspath $(PEERS)) --override-channels --channel conda-forge \
+	    --file bench/peers.txt
+
+# OpenBLAS is to choose its own kernels.
+bench: all $(PEERS)/bin/python
+	@env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE \
+	    $(PEERS)/bin/python bench/run.py --build $(BUILD) $(BENCH)
+
+-include $(wildcard $(SOURCES:%.c=$(BUILD)/obj/%.d) $(SOURCES:%.c=$(BUILD)/tidy/%.d) \
+    $(BUILD)/obj/loadable/*.d)

@@ -1,0 +1,38 @@
+/* arraydb.c: the whole library as one translation unit, in the order of its layers.
+ *
+ *     cc -O2 -c arraydb.c        and link with -lz -lm -pthread
+ *
+ * -DARRAYDB_WITH_PLUGINS       opens arraydb_formats.so, for GeoTIFF, netCDF and more
+ * -DARRAYDB_WITH_SQLITE        adds arraydb_sqlite_register(); link with -lsqlite3
+ * -DARRAYDB_SQLITE_LOADABLE    with that, makes an extension that calls its host's SQLite */
+#define ARRAYDB_AMALGAMATION
+
+/* base: memory, threads, the CPU and the operating system */
+#include "src/base/cpu.c"
+#include "src/base/memory.c"
+#include "src/base/os.c"
+#include "src/base/os_posix.c"
+#include "src/base/pool.c"
+#include "src/base/thread.c"
+#include "src/base/type.c"
+#include "src/base/worker.c"
+
+/* store: pages, free space, the B-tree and transactions */
+
+/* codec: runs of numbers to bytes and back */
+
+/* catalog: names, cell types and attributes */
+
+/* array: boxes, tiles, and stored arrays */
+
+/* format: other files' bytes to boxes and back */
+
+/* query: the array language */
+
+/* plot: pictures */
+
+/* transfer: import and export */
+
+/* api: arraydb.h */
+
+/* sql: the SQLite extension */

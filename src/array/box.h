@@ -5,7 +5,7 @@
 #ifndef ARRAY_BOX_H
 #define ARRAY_BOX_H
 
-#include "../base/base.h"
+#include "../base/worker.h"
 
 typedef arraydb_box box;
 
@@ -33,6 +33,25 @@ INTERNAL void box_copy(const box *part, size_t cell_size, const box *from_frame,
 INTERNAL void box_fill(const box *part, size_t cell_size, const void *cell, const box *frame,
                        void *to);
 
+/* box_copy() for one field of struct cells: a pitch is the bytes from one cell to the next. */
+INTERNAL void box_copy_field(const box *part, size_t size, const box *from_frame, const void *from,
+                             size_t from_pitch, const box *to_frame, void *to, size_t to_pitch);
+
+/* Steps to the next point of a box, last axis fastest. After the last it returns false. */
+static inline bool box_next_point(const box *b, int64_t *point) {
+    for (int axis = b->rank - 1; axis >= 0; axis--) {
+        if (point[axis] < b->hi[axis]) {
+            point[axis]++;
+            return true;
+        }
+        point[axis] = b->lo[axis];
+    }
+    return false;
+}
+
+/* Checks the rank and bounds of a box that a user gave. */
+INTERNAL int box_check(worker *w, const box *b);
+
 /* As "[0:9,-2:2]". */
 typedef struct box_text {
     char text[ARRAYDB_MAX_RANK * 42 + 3];
@@ -55,5 +74,10 @@ INTERNAL void grid_cells(const grid *g, const box *tiles, const box *within, box
 /* The part of `within` in the n-th of the tiles that it touches, last axis fastest. */
 INTERNAL void grid_part(const grid *g, const box *within, uint64_t n, box *part);
 INTERNAL uint64_t grid_part_count(const grid *g, const box *within);
+
+/* Z-order interleaves the bits of a point's indexes, highest first and axis 0 first, with the
+ * sign bit inverted. This cuts a box of several points into the two boxes that its highest
+ * differing bit tells apart, so all of `low` comes before all of `high`. Either may be `b`. */
+INTERNAL void box_bisect(const box *b, box *low, box *high);
 
 #endif

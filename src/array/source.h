@@ -38,6 +38,10 @@ typedef struct source_methods {
      * summary_of_cells() would give them, it fills `out` and sets *known, which starts false. */
     int (*summarise)(worker *w, const source *s, const box *b, int parts, summary *out,
                      bool *known);
+
+    /* As `read`, but into memory that holds the cells of a frame around the box, and with 0 under
+     * a null. out->nulls may be NULL. It saves view_read() a copy. */
+    int (*place)(worker *w, const source *s, const box *b, const box *frame, cell_buffer *out);
 } source_methods;
 
 /* The first member of each kind of source. */
@@ -58,6 +62,10 @@ INTERNAL int source_summarise(worker *w, const source *s, const box *b, int part
 /* Room for `count` cells in scratch memory. */
 INTERNAL int cell_buffer_allocate(worker *w, arraydb_type type, uint64_t count, cell_buffer *out);
 INTERNAL void cell_buffer_set_null(arraydb_type type, size_t count, cell_buffer *cells);
+
+/* Makes one part of a frame null, with 0 under the nulls. It writes no other byte of `nulls`. */
+INTERNAL void cell_buffer_fill_null(arraydb_type type, const box *part, const box *frame,
+                                    cell_buffer *cells);
 
 /* Visits the parts into which a grid cuts a box, in Z-order of their tiles, and passes over
  * ranges in which all of the sources are null. So it takes time for the data, not the domain.

@@ -34,4 +34,11 @@ INTERNAL int view_read(worker *w, const view *v, const box *b, void *cells, size
 INTERNAL int view_read_coordinates(worker *w, const view *v, int axis, int64_t lo, int64_t hi,
                                    double *out);
 
+/* The checks that reads share with writes: that memory fits a box of such an array, and that an
+ * axis has coordinates at these indexes. */
+INTERNAL int view_check_memory(worker *w, const arraydb_schema *schema, const box *b,
+                               const void *cells, size_t size);
+INTERNAL int view_check_coordinates(worker *w, const view *v, int axis, int64_t lo, int64_t hi,
+                                    const double *coordinates);
+
 #endif

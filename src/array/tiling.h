@@ -1,0 +1,25 @@
+/* tiling.h: how a stored array is cut into tiles, and its tiles into blocks.
+ *
+ * Tiles are anchored at 0, and blocks at the first cell of their tile. The default does not depend
+ * on the cell type, so that arrays of one shape line up. */
+#ifndef ARRAY_TILING_H
+#define ARRAY_TILING_H
+
+#include "box.h"
+
+#define TILING_MAX_TILE_CELLS (INT64_C(1) << 22)
+
+typedef struct tiling {
+    grid tiles;
+    int64_t block[ARRAYDB_MAX_RANK];
+} tiling;
+
+/* The axes' own tile and block sizes, and the defaults where they are 0. `axes` may be NULL for
+ * closed ones. The sizes that are given must have passed tiling_check(). */
+INTERNAL tiling tiling_choose(const box *domain, const arraydb_axis *axes);
+INTERNAL int tiling_check(worker *w, int rank, const arraydb_axis *axes);
+
+/* The grid of the blocks in the tile that holds `cell`. */
+INTERNAL grid tiling_blocks(const tiling *t, int rank, const int64_t *cell);
+
+#endif

@@ -1,0 +1,321 @@
+/* view.c: moves cells between sources and the caller's layout: structs interleaved, any alignment,
+ * and a null mask for every type. */
+#include "view.h"
+
+#include "../base/pool.h"
+#include "tiling.h"
+
+#include <math.h>
+
+/* A read of fewer cells, from few tiles, is over before another thread could join it. */
+#define VIEW_LEAST_SHARED_CELLS 16384
+#define VIEW_LEAST_SHARED_PARTS 8
+
+size_t view_cell_size(const arraydb_schema *schema) {
+    size_t size = 0;
+    for (int i = 0; i < schema->field_count; i++) {
+        size += type_size(schema->fields[i].type);
+    }
+    return size;
+}
+
+/* ---- Kernels ---- */
+
+/* Turns each byte into 0 or 1, and returns whether any is 1. */
+static bool view_normalise(uint8_t *bytes, size_t count) {
+    uint8_t any = 0;
+    for (size_t i = 0; i < count; i++) {
+        any |= bytes[i];
+        bytes[i] = bytes[i] != 0;
+    }
+    return any != 0;
+}
+
+/* A NaN under a null keeps its bits. */
+#define VIEW_FLOAT_KERNELS(code, name, T)                                                          \
+    static void view_mask_##name(void *restrict values, const uint8_t *restrict nulls, size_t n) { \
+        for (size_t i = 0; i < n; i++) {                                                           \
+            T value = ((T *)values)[i];                                                            \
+            ((T *)values)[i] = (nulls[i] != 0) & !isnan(value) ? (T)NAN : value;                   \
+        }                                                                                          \
+    }                                                                                              \
+    static void view_nulls_##name(const void *restrict values, uint8_t *restrict nulls,            \
+                                  size_t n) {                                                      \
+        for (size_t i = 0; i < n; i++) {                                                           \
+            nulls[i] = (uint8_t)(isnan(((const T *)values)[i]) != 0);                              \
+        }                                                                                          \
+    }
+TYPE_FLOATS(VIEW_FLOAT_KERNELS)
+#undef VIEW_FLOAT_KERNELS
+
+#define VIEW_INTEGER_KERNEL(code, name, T)                                                         \
+    static void view_mask_##name(void *restrict values, const uint8_t *restrict nulls, size_t n) { \
+        for (size_t i = 0; i < n; i++) {                                                           \
+            T value = ((T *)values)[i];                                                            \
+            ((T *)values)[i] = nulls[i] ? 0 : value;                                               \
+        }                                                                                          \
+    }
+TYPE_INTEGERS(VIEW_INTEGER_KERNEL)
+#undef VIEW_INTEGER_KERNEL
+
+/* Puts NaN or 0 under each null. */
+static void view_mask(arraydb_type type, void *values, const uint8_t *nulls, size_t count) {
+#define VIEW_MASK_ENTRY(code, name, T) [code] = view_mask_##name,
+    static void (*const kernels[TYPE_LIMIT])(void *restrict, const uint8_t *restrict,
+                                             size_t) = {TYPE_NUMBERS(VIEW_MASK_ENTRY)};
+#undef VIEW_MASK_ENTRY
+    kernels[type_storage(type)](values, nulls, count);
+}
+
+/* ---- Views of memory ---- */
+
+typedef struct view_memory {
+    source base;
+    const uint8_t *values;
+    const uint8_t *nulls;
+    size_t value_pitch;
+    size_t null_pitch;
+} view_memory;
+
+static int view_memory_read(worker *w, const source *s, const box *b, cell_buffer *out) {
+    const view_memory *memory = (const view_memory *)s;
+    size_t count = (size_t)box_cells(b);
+    size_t size = type_size(s->type);
+    box_copy_field(b, size, &s->domain, memory->values, memory->value_pitch, b, out->values, size);
+    if (s->type == ARRAYDB_BOOL) view_normalise(out->values, count);
+    out->has_nulls = false;
+    if (!memory->nulls) return ARRAYDB_OK;
+
+    scratch_mark mark = scratch_save(w);
+    uint8_t *nulls = type_is_float(s->type) ? scratch_allocate(w, count) : out->nulls;
+    if (!nulls) return ARRAYDB_NOMEM;
+    box_copy_field(b, 1, &s->domain, memory->nulls, memory->null_pitch, b, nulls, 1);
+    bool any = view_normalise(nulls, count);
+    if (any && type_is_float(s->type)) view_mask(s->type, out->values, nulls, count);
+    out->has_nulls = any && !type_is_float(s->type);
+    scratch_restore(w, mark);
+    return ARRAYDB_OK;
+}
+
+static const source_methods view_memory_methods = {.read = view_memory_read};
+
+int view_of_memory(worker *w, arena *a, const arraydb_schema *schema, const void *cells,
+                   const uint8_t *nulls, view *out) {
+    size_t field_count = (size_t)schema->field_count;
+    *out = (view){.schema = *schema};
+    out->fields = arena_allocate(w, a, field_count * sizeof(const source *));
+    view_memory *fields = arena_allocate(w, a, field_count * sizeof *fields);
+    if (!out->fields || !fields) return ARRAYDB_NOMEM;
+    grid tiles = tiling_choose(&schema->domain, schema->axes).tiles;
+    size_t cell_size = view_cell_size(schema);
+    size_t offset = 0;
+    for (size_t i = 0; i < field_count; i++) {
+        fields[i] = (view_memory){
+            .base = {&view_memory_methods, schema->fields[i].type, schema->domain, tiles},
+            .values = cells ? (const uint8_t *)cells + offset : NULL,
+            .nulls = nulls ? nulls + i : NULL,
+            .value_pitch = cell_size,
+            .null_pitch = field_count,
+        };
+        out->fields[i] = &fields[i].base;
+        offset += type_size(schema->fields[i].type);
+    }
+    return ARRAYDB_OK;
+}
+
+int source_of_memory(worker *w, arena *a, arraydb_type type, const box *domain, const void *values,
+                     const uint8_t *nulls, const source **out) {
+    arraydb_field field = {.type = type};
+    arraydb_schema schema = {.domain = *domain, .field_count = 1, .fields = &field};
+    view plain;
+    int rc = view_of_memory(w, a, &schema, values, nulls, &plain);
+    *out = rc == ARRAYDB_OK ? plain.fields[0] : NULL;
+    return rc;
+}
+
+/* ---- Reading into memory ---- */
+
+typedef struct view_reading {
+    const view *v;
+    const box *frame;
+    uint8_t *cells;
+    uint8_t *nulls;
+    size_t cell_size;
+    bool in_place; /* whether the source can put its cells where they belong */
+    grid parts;
+    size_t part_count;
+} view_reading;
+
+static int view_refuse_null(worker *w, const box *part, const uint8_t *nulls) {
+    static const grid cells = {.step = {1, 1, 1, 1, 1, 1, 1, 1}};
+    const uint8_t *first = memchr(nulls, 1, (size_t)box_cells(part));
+    if (!first) return ARRAYDB_OK;
+    box cell;
+    grid_part(&cells, part, (uint64_t)(first - nulls), &cell);
+    return worker_fail(w, ARRAYDB_ERROR,
+                       "the cell at %s is null, and there is no `nulls` buffer to say so",
+                       box_format(&cell).text);
+}
+
+static int view_copy_nulls(worker *w, const view_reading *job, int field, const box *part,
+                           const cell_buffer *cells) {
+    static const uint8_t zero = 0;
+    arraydb_type type = job->v->fields[field]->type;
+    size_t count = (size_t)box_cells(part);
+    const uint8_t *nulls = cells->has_nulls ? cells->nulls : &zero;
+    if (type_is_float(type)) {
+        uint8_t *found = scratch_allocate(w, count);
+        if (!found) return ARRAYDB_NOMEM;
+        (type == ARRAYDB_FLOAT32 ? view_nulls_float32 : view_nulls_float64)(cells->values, found,
+                                                                            count);
+        nulls = found;
+    }
+    box_copy_field(part, 1, part, nulls, nulls == &zero ? 0 : 1, job->frame, job->nulls + field,
+                   (size_t)job->v->schema.field_count);
+    return ARRAYDB_OK;
+}
+
+/* Reads one field, which starts at `offset` in a cell, by way of scratch memory. */
+static int view_copy_field(worker *w, const view_reading *job, int field, size_t offset,
+                           const box *part) {
+    const source *s = job->v->fields[field];
+    size_t count = (size_t)box_cells(part);
+    size_t size = type_size(s->type);
+    cell_buffer cells;
+    int rc = cell_buffer_allocate(w, s->type, count, &cells);
+    if (rc == ARRAYDB_OK) rc = source_read(w, s, part, &cells);
+    if (rc != ARRAYDB_OK) return rc;
+    if (cells.has_nulls) view_mask(s->type, cells.values, cells.nulls, count);
+    box_copy_field(part, size, part, cells.values, size, job->frame, job->cells + offset,
+                   job->cell_size);
+    if (job->nulls) return view_copy_nulls(w, job, field, part, &cells);
+    return cells.has_nulls ? view_refuse_null(w, part, cells.nulls) : ARRAYDB_OK;
+}
+
+static int view_read_part(worker *w, void *argument, size_t index) {
+    static const uint8_t zero = 0;
+    const view_reading *job = argument;
+    box part;
+    grid_part(&job->parts, job->frame, index, &part);
+    int rc = worker_report_progress(w, (double)index / (double)job->part_count);
+    if (rc == ARRAYDB_OK && job->in_place) {
+        const source *s = job->v->fields[0];
+        cell_buffer out = {job->cells, job->nulls, false};
+        rc = s->methods->place(w, s, &part, job->frame, &out);
+        if (job->nulls && !out.has_nulls) box_fill(&part, 1, &zero, job->frame, job->nulls);
+        bool null_to_name = out.has_nulls && !job->nulls;
+        if (!null_to_name) return rc;
+    }
+    size_t offset = 0;
+    for (int field = 0; field < job->v->schema.field_count && rc == ARRAYDB_OK; field++) {
+        scratch_mark mark = scratch_save(w);
+        rc = view_copy_field(w, job, field, offset, &part);
+        scratch_restore(w, mark);
+        offset += type_size(job->v->fields[field]->type);
+    }
+    return rc;
+}
+
+static uint64_t view_part_cells(const grid *g, const box *within) {
+    uint64_t cells = 1;
+    for (int axis = 0; axis < within->rank; axis++) {
+        cells = size_multiply(cells, (uint64_t)BASE_MIN(g->step[axis], box_extent(within, axis)));
+    }
+    return cells;
+}
+
+/* The source's own tiles, joined if they are tiny, and cut if the budget does not hold one. */
+static grid view_choose_parts(const worker *w, const source *s, const box *b) {
+    grid parts = s->tiles;
+    for (int axis = b->rank - 1; axis >= 0; axis--) {
+        while (view_part_cells(&parts, &s->domain) < SOURCE_TILE_CELLS / 4 &&
+               parts.step[axis] < box_extent(&s->domain, axis)) {
+            parts.step[axis] *= 2;
+        }
+    }
+    uint64_t most = BASE_MAX(worker_budget(w) / 32, 2 * (size_t)SOURCE_TILE_CELLS);
+    for (int axis = 0; axis < b->rank; axis++) {
+        while (view_part_cells(&parts, b) > most && parts.step[axis] > 1) {
+            parts.step[axis] = (BASE_MIN(parts.step[axis], box_extent(b, axis)) + 1) / 2;
+        }
+    }
+    return parts;
+}
+
+int view_check_memory(worker *w, const arraydb_schema *schema, const box *b, const void *cells,
+                      size_t size) {
+    int rc = box_check(w, b);
+    if (rc != ARRAYDB_OK) return rc;
+    if (b->rank != schema->domain.rank) {
+        return worker_fail(w, ARRAYDB_RANGE, "the box %s has %d axes, but the array has %d",
+                           box_format(b).text, b->rank, schema->domain.rank);
+    }
+    uint64_t needed = size_multiply(box_cells(b), view_cell_size(schema));
+    if (needed != size || needed == UINT64_MAX) {
+        return worker_fail(w, ARRAYDB_MISUSE,
+                           "the cells of %s take %" PRIu64 " bytes, but the buffer has %" PRIu64,
+                           box_format(b).text, needed, (uint64_t)size);
+    }
+    if (size > 0 && !cells) return worker_fail(w, ARRAYDB_MISUSE, "the buffer is NULL");
+    return ARRAYDB_OK;
+}
+
+int view_read(worker *w, const view *v, const box *b, void *cells, size_t size, uint8_t *nulls) {
+    if (!b) b = &v->schema.domain;
+    int rc = view_check_memory(w, &v->schema, b, cells, size);
+    if (rc != ARRAYDB_OK || size == 0) return rc;
+    if (!box_contains(&v->schema.domain, b)) {
+        return worker_fail(w, ARRAYDB_RANGE, "the box %s is not inside the domain %s",
+                           box_format(b).text, box_format(&v->schema.domain).text);
+    }
+    const source *first = v->fields[0];
+    view_reading job = {.v = v, .frame = b, .cells = cells, .nulls = nulls};
+    job.cell_size = view_cell_size(&v->schema);
+    job.in_place = v->schema.field_count == 1 && first->methods->place &&
+                   (uintptr_t)cells % type_size(first->type) == 0 &&
+                   !(nulls && type_is_float(first->type));
+    job.parts = view_choose_parts(w, first, b);
+    job.part_count = (size_t)grid_part_count(&job.parts, b);
+    if (box_cells(b) >= VIEW_LEAST_SHARED_CELLS || job.part_count >= VIEW_LEAST_SHARED_PARTS) {
+        return pool_run(w, job.part_count, view_read_part, &job);
+    }
+    for (size_t index = 0; index < job.part_count && rc == ARRAYDB_OK; index++) {
+        rc = view_read_part(w, &job, index);
+    }
+    return rc;
+}
+
+int view_check_coordinates(worker *w, const view *v, int axis, int64_t lo, int64_t hi,
+                           const double *coordinates) {
+    const box *domain = &v->schema.domain;
+    if (axis < 0 || axis >= domain->rank) {
+        return worker_fail(w, ARRAYDB_RANGE, "no axis %d in an array of %d", axis, domain->rank);
+    }
+    if (v->schema.axes[axis].coordinates != ARRAYDB_COORDINATES_REGULAR && !v->coordinates[axis]) {
+        return worker_fail(w, ARRAYDB_ERROR, "axis %d has no coordinates", axis);
+    }
+    if (lo < domain->lo[axis] || hi > domain->hi[axis] || hi < lo - 1) {
+        return worker_fail(w, ARRAYDB_RANGE,
+                           "the indexes %" PRId64 ":%" PRId64 " are not inside axis %d of %s", lo,
+                           hi, axis, box_format(domain).text);
+    }
+    if (lo <= hi && !coordinates) return worker_fail(w, ARRAYDB_MISUSE, "the buffer is NULL");
+    return ARRAYDB_OK;
+}
+
+int view_read_coordinates(worker *w, const view *v, int axis, int64_t lo, int64_t hi, double *out) {
+    int rc = view_check_coordinates(w, v, axis, lo, hi, out);
+    if (rc != ARRAYDB_OK) return rc;
+    const arraydb_axis *described = &v->schema.axes[axis];
+    if (described->coordinates == ARRAYDB_COORDINATES_REGULAR) {
+        for (int64_t i = lo; i <= hi; i++) {
+            out[i - lo] = described->origin + (double)i * described->step;
+        }
+        return ARRAYDB_OK;
+    }
+    const source *listed = v->coordinates[axis];
+    arraydb_field field = {.type = ARRAYDB_FLOAT64};
+    view line = {{.domain = listed->domain, .field_count = 1, .fields = &field}, &listed, {NULL}};
+    box range = {1, {lo}, {hi}};
+    return view_read(w, &line, &range, out, (size_t)box_cells(&range) * sizeof *out, NULL);
+}

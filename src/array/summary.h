@@ -18,6 +18,23 @@ typedef struct wide_integer {
     int64_t high;
 } wide_integer;
 
+static inline wide_integer wide_add(wide_integer a, wide_integer b) {
+    uint64_t low = a.low + b.low;
+    return (wide_integer){low, (int64_t)((uint64_t)a.high + (uint64_t)b.high + (low < a.low))};
+}
+
+static inline wide_integer wide_of_int64(int64_t value) {
+    return (wide_integer){(uint64_t)value, value < 0 ? -1 : 0};
+}
+
+/* The number upper * 2^32 + lower. Vector code sums the halves of 64-bit cells apart. */
+static inline wide_integer wide_of_halves(int64_t upper, int64_t lower) {
+    return wide_add((wide_integer){(uint64_t)upper << 32, upper >> 32}, wide_of_int64(lower));
+}
+
+/* The bits of a float as a signed integer that sorts as the float does (M2), and back again. */
+#define SUMMARY_ORDER(bits, greatest) ((bits) < 0 ? (bits) ^ (greatest) : (bits))
+
 /* All zero is the summary of no cells. */
 typedef struct summary {
     uint64_t count; /* of the cells that are not null */

@@ -18,6 +18,14 @@ typedef struct slab_job {
     void *context;
 } slab_job;
 
+grid slab_single_cells(void) {
+    grid g = {0};
+    for (int axis = 0; axis < ARRAYDB_MAX_RANK; axis++) {
+        g.step[axis] = 1;
+    }
+    return g;
+}
+
 grid slab_grid(const box *domain, const grid *units, uint64_t cells) {
     grid g = *units;
     uint64_t held = 1;
@@ -59,12 +67,7 @@ static grid slab_plan(const worker *w, const view *v, int flags) {
     uint64_t cell_size = view_cell_size(&v->schema);
     if (flags & SLAB_WITH_NULLS) cell_size += (uint64_t)v->schema.field_count;
     uint64_t most = worker_budget(w) / 2 / cell_size;
-    grid units = v->fields[0]->tiles;
-    if (flags & SLAB_IN_ORDER) {
-        for (int axis = 0; axis < domain->rank; axis++) {
-            units.step[axis] = 1;
-        }
-    }
+    grid units = flags & SLAB_IN_ORDER ? slab_single_cells() : v->fields[0]->tiles;
     if (!(flags & SLAB_ALL_CORES)) return slab_grid(domain, &units, most);
     uint64_t row = slab_tile_row(domain, &units, SLAB_RUN_BYTES / cell_size);
     uint64_t wanted = BASE_MAX(row, SLAB_USUAL_BYTES / cell_size);

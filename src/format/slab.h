@@ -27,4 +27,7 @@ INTERNAL int slab_each(worker *w, const view *v, int flags, slab_visitor visit, 
  * unit that is larger than that is cut. The domain may not be empty. */
 INTERNAL grid slab_grid(const box *domain, const grid *units, uint64_t cells);
 
+/* The grid in which each cell is a part. Slabs made of those continue each other. */
+INTERNAL grid slab_single_cells(void);
+
 #endif

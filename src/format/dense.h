@@ -1,0 +1,26 @@
+/* dense.h: views with a value in place of each null, for formats that have no nulls.
+ *
+ * Both functions refuse a view that is too large for any file, and tell the user of each type
+ * that they change. */
+#ifndef FORMAT_DENSE_H
+#define FORMAT_DENSE_H
+
+#include "../array/view.h"
+
+/* Each integer or bool field that has a null becomes the smallest float that holds its values
+ * exactly, with NaN for null. */
+INTERNAL int dense_with_nan(worker *w, arena *a, const view *v, view *out);
+
+/* The value that stands for null in a field. */
+typedef struct dense_nodata {
+    bool used;
+    number value;
+} dense_nodata;
+
+/* Floats keep their NaN. For integers the mark is an end of the type's range that no cell
+ * reaches; if they reach both, the type is widened. A bool becomes a uint8. With `one_type`, all
+ * fields get the same type and the same mark. *nodata has an entry for each field. */
+INTERNAL int dense_with_nodata(worker *w, arena *a, const view *v, bool one_type, view *out,
+                               const dense_nodata **nodata);
+
+#endif

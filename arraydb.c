@@ -20,6 +20,15 @@
 /* store: pages, free space, the B-tree and transactions */
 
 /* codec: runs of numbers to bytes and back */
+#include "src/codec/block.c"
+#include "src/codec/convert.c"
+#include "src/codec/decode.c"
+#include "src/codec/encode.c"
+#include "src/codec/grid.c"
+#include "src/codec/kernel.c"
+#include "src/codec/layout.c"
+#include "src/codec/mask.c"
+#include "src/codec/stream.c"
 
 /* catalog: names, cell types and attributes */
 

@@ -1,0 +1,98 @@
+/* layout.c: the order of a block's axes, and strided copies. */
+#include "layout.h"
+
+/* Shorter rows would leave most of a vector idle. */
+#define CODEC_SHORT_ROW 8
+
+void codec_arrange(const codec_format *format, const codec_cells *cells, codec_layout *layout) {
+    codec_shape shape = {format->planes, format->rows, format->columns};
+    codec_strides strides = {cells->plane_stride, cells->row_stride, 1};
+    while (shape.columns < CODEC_SHORT_ROW && shape.columns < BASE_MAX(shape.planes, shape.rows)) {
+        shape = (codec_shape){shape.columns, shape.planes, shape.rows};
+        strides = (codec_strides){strides.column, strides.plane, strides.row};
+    }
+    if (shape.rows == 1) {
+        shape = (codec_shape){1, shape.planes, shape.columns};
+        strides.row = strides.plane;
+    }
+    layout->shape = shape;
+    layout->strides = strides;
+    layout->count = shape.planes * shape.rows * shape.columns;
+}
+
+typedef struct codec_copy {
+    const codec_shape *shape;
+    size_t size;
+    uint8_t *to;
+    codec_strides to_strides;
+    const uint8_t *from;
+    codec_strides from_strides;
+} codec_copy;
+
+/* Copies each row in pieces of a constant size, since a call to memcpy would cost more than the
+ * row. Adjacent cells go several to a piece, and the last piece overlaps the one before it. */
+CPU_INLINE void codec_copy_pieces(const codec_copy *job, size_t piece, bool adjacent) {
+    const codec_shape shape = *job->shape;
+    const size_t size = job->size;
+    const size_t to_row = job->to_strides.row * size;
+    const size_t from_row = job->from_strides.row * size;
+    const size_t to_step = adjacent ? piece : job->to_strides.column * size;
+    const size_t from_step = adjacent ? piece : job->from_strides.column * size;
+    const size_t last = shape.columns * size - piece;
+    const size_t pieces = adjacent ? (last + piece - 1) / piece : shape.columns;
+    for (size_t plane = 0; plane < shape.planes; plane++) {
+        uint8_t *to = job->to + plane * job->to_strides.plane * size;
+        const uint8_t *from = job->from + plane * job->from_strides.plane * size;
+        for (size_t row = 0; row < shape.rows; row++) {
+            for (size_t i = 0; i < pieces; i++) {
+                uint8_t held[64]; /* keeps the compiler from making this loop a call */
+                memcpy(held, from + row * from_row + i * from_step, piece);
+                memcpy(to + row * to_row + i * to_step, held, piece);
+            }
+            if (adjacent) memcpy(to + row * to_row + last, from + row * from_row + last, piece);
+        }
+    }
+}
+
+CPU_INLINE void codec_copy_rows(const codec_copy *job) {
+    size_t bytes = job->shape->columns * job->size;
+    bool adjacent = job->to_strides.column == 1 && job->from_strides.column == 1;
+    if (adjacent && bytes >= 64) {
+        codec_copy_pieces(job, 64, true);
+    } else if (adjacent && bytes >= 16) {
+        codec_copy_pieces(job, 16, true);
+    } else if (adjacent && bytes >= 8) {
+        codec_copy_pieces(job, 8, true);
+    } else if (job->size == 8) {
+        codec_copy_pieces(job, 8, false);
+    } else if (job->size == 4) {
+        codec_copy_pieces(job, 4, false);
+    } else if (job->size == 2) {
+        codec_copy_pieces(job, 2, false);
+    } else {
+        codec_copy_pieces(job, 1, false);
+    }
+}
+
+CPU_VARIANTS(void, codec_copy_rows, (const codec_copy *job), codec_copy_rows(job))
+
+static void (*const codec_copiers[])(const codec_copy *) = CPU_TABLE(codec_copy_rows);
+
+void codec_gather(cpu_isa isa, const codec_layout *layout, size_t size, const void *box,
+                  void *dense) {
+    const codec_shape *shape = &layout->shape;
+    codec_copiers[isa](
+        &(codec_copy){shape, size, dense, codec_dense_strides(shape), box, layout->strides});
+}
+
+void codec_scatter(cpu_isa isa, const codec_layout *layout, size_t size, const void *dense,
+                   void *box) {
+    const codec_shape *shape = &layout->shape;
+    codec_copiers[isa](
+        &(codec_copy){shape, size, box, layout->strides, dense, codec_dense_strides(shape)});
+}
+
+void codec_repeat_row(cpu_isa isa, const codec_layout *layout, size_t size, const void *row,
+                      void *box) {
+    codec_copiers[isa](&(codec_copy){&layout->shape, size, box, layout->strides, row, {0, 0, 1}});
+}

@@ -1,0 +1,36 @@
+/* stream.h: a list of small unsigned numbers, packed at a width for each group, with the high
+ * bits of outliers kept apart as patches. */
+#ifndef CODEC_STREAM_H
+#define CODEC_STREAM_H
+
+#include "../base/bytes.h"
+#include "kernel.h"
+
+/* The bytes that may be written past a writer's limit. */
+#define CODEC_OVERRUN 256
+
+/* Once `at` has passed `limit`, the block is not worth packing and streams add nothing. */
+typedef struct codec_writer {
+    uint8_t *at;
+    uint8_t *limit;
+} codec_writer;
+
+static inline void codec_write_varint(codec_writer *writer, uint64_t value) {
+    writer->at += bytes_store_varint(writer->at, value);
+}
+
+/* Writes a number of 1 to 8 bytes. */
+static inline void codec_write(codec_writer *writer, uint64_t value, size_t size) {
+    bytes_store64(writer->at, value);
+    writer->at += size;
+}
+
+/* Clears the rest of the last group of `values`. `count` is at least 1. */
+INTERNAL void codec_stream_write(const codec_kernels *kernels, void *values, size_t count,
+                                 codec_writer *writer);
+
+/* Writes whole groups. Returns false for bytes that are no stream. */
+INTERNAL bool codec_stream_read(const codec_kernels *kernels, bytes_reader *reader, size_t count,
+                                void *values);
+
+#endif

@@ -31,8 +31,26 @@
 #include "src/codec/stream.c"
 
 /* catalog: names, cell types and attributes */
+#include "src/catalog/catalog.c"
+#include "src/catalog/schema.c"
 
 /* array: boxes, tiles, and stored arrays */
+#include "src/array/append.c"
+#include "src/array/array.c"
+#include "src/array/box.c"
+#include "src/array/cache.c"
+#include "src/array/field.c"
+#include "src/array/run.c"
+#include "src/array/source.c"
+#include "src/array/spool.c"
+#include "src/array/stored.c"
+#include "src/array/summary.c"
+#include "src/array/tile.c"
+#include "src/array/tiling.c"
+#include "src/array/update.c"
+#include "src/array/view.c"
+#include "src/array/write.c"
+#include "src/array/zorder.c"
 
 /* format: other files' bytes to boxes and back */
 
@@ -43,5 +61,7 @@
 /* transfer: import and export */
 
 /* api: arraydb.h */
+#include "src/api/arrays.c"
+#include "src/api/handle.c"
 
 /* sql: the SQLite extension */

@@ -276,6 +276,18 @@ ARRAYDB_API int arraydb_begin(arraydb *db, int mode);
 ARRAYDB_API int arraydb_commit(arraydb *db);
 ARRAYDB_API int arraydb_rollback(arraydb *db);
 
+/* Savepoints nest inside a write transaction, at levels that count from 0. Rolling back to one
+ * undoes what followed it, and keeps it. Releasing one keeps the changes, and forgets it. Both
+ * forget the later ones. */
+ARRAYDB_API int arraydb_savepoint(arraydb *db, int *level);
+ARRAYDB_API int arraydb_rollback_to(arraydb *db, int level);
+ARRAYDB_API int arraydb_release(arraydb *db, int level);
+
+/* Waits, outside a transaction, until the file has a later commit than the last one that this
+ * handle read or made. After `milliseconds` it returns ARRAYDB_BUSY; a negative time is no limit.
+ */
+ARRAYDB_API int arraydb_wait(arraydb *db, int64_t milliseconds);
+
 /* ---- Arrays ---- */
 
 ARRAYDB_API int arraydb_create(arraydb *db, const char *name, const arraydb_schema *schema);
@@ -293,6 +305,18 @@ ARRAYDB_API int arraydb_describe(arraydb *db, const char *name, arraydb_schema *
 ARRAYDB_API int arraydb_write(arraydb *db, const char *name, const arraydb_box *box,
                               const void *cells, size_t size, const uint8_t *nulls);
 
+/* Adds `count` frames after the end of an axis that is open there. They span the domain on the
+ * other axes, and `cells`, `size` and `nulls` are as for arraydb_write() of that box.
+ * `coordinates` has one number for each frame, and is needed if the axis lists them. They must
+ * continue those before them strictly monotonically, so a time that is already there is refused.
+ * Regular coordinates become listed if these do not agree with them. */
+ARRAYDB_API int arraydb_append(arraydb *db, const char *name, int axis, int64_t count,
+                               const void *cells, size_t size, const uint8_t *nulls,
+                               const double *coordinates);
+
+/* Sets the domain, open or not. New cells are null, and the cells cut off are gone for good. */
+ARRAYDB_API int arraydb_resize(arraydb *db, const char *name, const arraydb_box *domain);
+
 /* Reads a box inside the domain, in the same layout. A null reads as NaN or 0, with 1 in `nulls`.
  * With no `nulls`, a null integer or bool is an ARRAYDB_ERROR rather than a false 0. */
 ARRAYDB_API int arraydb_read(arraydb *db, const char *name, const arraydb_box *box, void *cells,
@@ -303,6 +327,30 @@ ARRAYDB_API int arraydb_write_coordinates(arraydb *db, const char *name, int axi
                                           int64_t hi, const double *coordinates);
 ARRAYDB_API int arraydb_read_coordinates(arraydb *db, const char *name, int axis, int64_t lo,
                                          int64_t hi, double *coordinates);
+
+/* ---- Looking after a file ---- */
+
+/* Hears of one problem or loss, on the caller's thread. Returning non-zero interrupts the work. */
+typedef int (*arraydb_reporter)(void *context, const char *text);
+
+/* Verifies every page, extent, block and summary, and that each byte is used or free, once. It
+ * returns ARRAYDB_CORRUPT after reporting all the problems that it found. `report` may be NULL. */
+ARRAYDB_API int arraydb_check(arraydb *db, arraydb_reporter report, void *context);
+
+/* Writes a compact copy of what the handle sees, while others go on writing. The file appears at
+ * `path` whole or not at all, and replaces any that is there. */
+ARRAYDB_API int arraydb_backup(arraydb *db, const char *path);
+
+/* Merges the tiles that partial writes have fragmented, and shrinks the file in place. Call it
+ * outside a transaction. A crash loses nothing, and readers go on, though the space that their
+ * snapshots hold stays. */
+ARRAYDB_API int arraydb_compact(arraydb *db);
+
+/* Copies all that is readable from the damaged file at `path` into this database, where the names
+ * must be free. Lost cells become null, and each loss is reported with its array and box. It
+ * returns ARRAYDB_OK even then. `report` may be NULL. */
+ARRAYDB_API int arraydb_recover(arraydb *db, const char *path, arraydb_reporter report,
+                                void *context);
 
 /* ---- The array language (doc/language.md) ---- */
 

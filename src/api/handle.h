@@ -10,6 +10,7 @@ struct arraydb {
     array_cache *cache;
     store_txn *txn; /* from arraydb_begin(), or NULL */
     bool txn_writes;
+    int savepoint_count; /* those from arraydb_savepoint() */
     int statement_count;
     int64_t busy_timeout;
     int64_t group_commit;
@@ -25,6 +26,7 @@ typedef struct api_call {
     arraydb *db;
     worker *worker;
     array_txn txn;
+    bool writes;
     arena arena;   /* freed by api_leave() */
     int savepoint; /* -1 unless it writes inside the handle's transaction */
     scratch_mark scratch;
@@ -33,11 +35,19 @@ typedef struct api_call {
 /* Clears the last error and any stale interruption, and returns the caller's worker. */
 INTERNAL worker *api_start(arraydb *db);
 
+/* api_start() for a call that needs an open database and no transaction. `db` may be NULL. */
+INTERNAL int api_start_outside(arraydb *db, const char *action);
+
 /* api_start(), then the handle's transaction or a new one. api_leave() must follow either way. */
 INTERNAL int api_enter(arraydb *db, int mode, api_call *call);
 
 /* Keeps the call's changes if rc is ARRAYDB_OK, and else undoes them. Returns the final status. */
 INTERNAL int api_leave(api_call *call, int rc);
+
+/* Refuses an argument that is NULL. */
+static inline int api_require(api_call *call, const void *argument, const char *what) {
+    return argument ? ARRAYDB_OK : worker_fail(call->worker, ARRAYDB_MISUSE, "%s is NULL", what);
+}
 
 /* A reader of what the handle sees now, which outlives the call. End it with store_end(). */
 INTERNAL int api_snapshot(arraydb *db, array_txn *out);

@@ -12,6 +12,9 @@ typedef struct array_cache array_cache;
 INTERNAL int array_cache_new(worker *w, array_cache **out);
 INTERNAL void array_cache_free(worker *w, array_cache *cache); /* accepts NULL */
 
+/* Gives back all the memory that the cache holds, as when the budget has changed. */
+INTERNAL void array_cache_clear(worker *w, array_cache *cache);
+
 /* The arrays of one transaction. */
 typedef struct array_txn {
     store_txn *store;
@@ -36,5 +39,25 @@ INTERNAL int array_write(worker *w, array_txn txn, const char *name, const view 
 
 /* Creates an array with a view's schema, and writes the view to it. */
 INTERNAL int array_create_as(worker *w, array_txn txn, const char *name, const view *cells);
+
+/* Writes a view after the end of an axis, and opens that end if it is closed. The view has the
+ * array's extents and coordinates on the other axes, and may lack this axis if it is one frame.
+ * Its coordinates must continue the array's strictly monotonically, in the same units. Regular
+ * ones stay so only if the view's agree with them, and else become listed. */
+INTERNAL int array_append(worker *w, array_txn txn, const char *name, int axis, const view *cells);
+
+/* Sets the domain, whether its axes are open or not. The cells cut off are forgotten. */
+INTERNAL int array_resize(worker *w, array_txn txn, const char *name, const box *domain);
+
+/* Adds or replaces an attribute, or with the type ARRAYDB_NULL removes it. */
+INTERNAL int array_set_attribute(worker *w, array_txn txn, const char *name,
+                                 const arraydb_attribute *attribute);
+
+/* Writes a float64 source of rank 1 to the listed coordinates of an axis, inside the domain. */
+INTERNAL int array_write_coordinates(worker *w, array_txn txn, const char *name, int axis,
+                                     const source *coordinates);
+
+/* The schema with its present domain, as one block for memory_free(). */
+INTERNAL int array_describe(worker *w, array_txn txn, const char *name, arraydb_schema **out);
 
 #endif

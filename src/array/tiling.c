@@ -6,7 +6,6 @@
 
 #define TILING_BLOCK_CELLS 4096
 #define TILING_DEEP_BLOCK_CELLS 1024 /* with three axes, a series or a map crosses many blocks */
-#define TILING_MAX_CHANNELS 8        /* last axes this short, such as colours, are not cut */
 #define TILING_UNBOUNDED INT64_MAX
 
 /* The sizes of a tile or block, while they are being chosen. */
@@ -154,12 +153,26 @@ int tiling_check(worker *w, int rank, const arraydb_axis *axes) {
     return ARRAYDB_OK;
 }
 
-grid tiling_blocks(const tiling *t, int rank, const int64_t *cell) {
-    grid blocks;
+void tiling_cover(const tiling *t, const box *cells, box *tiles) {
+    grid_cover(&t->tiles, cells, tiles);
+}
+
+bool tiling_frame(const tiling *t, int rank, const int64_t *index, box *frame) {
+    frame->rank = rank;
     for (int axis = 0; axis < rank; axis++) {
         int64_t step = t->tiles.step[axis];
-        blocks.origin[axis] = floor_divide(cell[axis], step) * step;
-        blocks.step[axis] = t->block[axis];
+        int64_t lo;
+        if (__builtin_mul_overflow(index[axis], step, &lo)) return false;
+        if (lo > ARRAYDB_MAX_INDEX || lo <= -ARRAYDB_MAX_INDEX - step) return false;
+        frame->lo[axis] = lo;
+        frame->hi[axis] = lo + step - 1;
     }
+    return true;
+}
+
+grid tiling_blocks(const tiling *t, const box *frame) {
+    grid blocks;
+    memcpy(blocks.origin, frame->lo, sizeof blocks.origin);
+    memcpy(blocks.step, t->block, sizeof blocks.step);
     return blocks;
 }

@@ -8,6 +8,7 @@
 #include "box.h"
 
 #define TILING_MAX_TILE_CELLS (INT64_C(1) << 22)
+#define TILING_MAX_CHANNELS 8 /* last axes this short, such as colours, are not cut */
 
 typedef struct tiling {
     grid tiles;
@@ -19,7 +20,13 @@ typedef struct tiling {
 INTERNAL tiling tiling_choose(const box *domain, const arraydb_axis *axes);
 INTERNAL int tiling_check(worker *w, int rank, const arraydb_axis *axes);
 
-/* The grid of the blocks in the tile that holds `cell`. */
-INTERNAL grid tiling_blocks(const tiling *t, int rank, const int64_t *cell);
+/* The indexes of the tiles that a box touches. */
+INTERNAL void tiling_cover(const tiling *t, const box *cells, box *tiles);
+
+/* All the cells of one tile, inside the domain or not. False if no index lies in such a tile. */
+INTERNAL bool tiling_frame(const tiling *t, int rank, const int64_t *index, box *frame);
+
+/* The grid of the blocks in the tile with this frame. */
+INTERNAL grid tiling_blocks(const tiling *t, const box *frame);
 
 #endif

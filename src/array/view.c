@@ -285,8 +285,7 @@ int view_read(worker *w, const view *v, const box *b, void *cells, size_t size, 
     return rc;
 }
 
-int view_check_coordinates(worker *w, const view *v, int axis, int64_t lo, int64_t hi,
-                           const double *coordinates) {
+int view_check_coordinates(worker *w, const view *v, int axis, int64_t lo, int64_t hi) {
     const box *domain = &v->schema.domain;
     if (axis < 0 || axis >= domain->rank) {
         return worker_fail(w, ARRAYDB_RANGE, "no axis %d in an array of %d", axis, domain->rank);
@@ -299,13 +298,13 @@ int view_check_coordinates(worker *w, const view *v, int axis, int64_t lo, int64
                            "the indexes %" PRId64 ":%" PRId64 " are not inside axis %d of %s", lo,
                            hi, axis, box_format(domain).text);
     }
-    if (lo <= hi && !coordinates) return worker_fail(w, ARRAYDB_MISUSE, "the buffer is NULL");
     return ARRAYDB_OK;
 }
 
 int view_read_coordinates(worker *w, const view *v, int axis, int64_t lo, int64_t hi, double *out) {
-    int rc = view_check_coordinates(w, v, axis, lo, hi, out);
+    int rc = view_check_coordinates(w, v, axis, lo, hi);
     if (rc != ARRAYDB_OK) return rc;
+    if (lo <= hi && !out) return worker_fail(w, ARRAYDB_MISUSE, "the buffer is NULL");
     const arraydb_axis *described = &v->schema.axes[axis];
     if (described->coordinates == ARRAYDB_COORDINATES_REGULAR) {
         for (int64_t i = lo; i <= hi; i++) {

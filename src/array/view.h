@@ -38,7 +38,6 @@ INTERNAL int view_read_coordinates(worker *w, const view *v, int axis, int64_t l
  * axis has coordinates at these indexes. */
 INTERNAL int view_check_memory(worker *w, const arraydb_schema *schema, const box *b,
                                const void *cells, size_t size);
-INTERNAL int view_check_coordinates(worker *w, const view *v, int axis, int64_t lo, int64_t hi,
-                                    const double *coordinates);
+INTERNAL int view_check_coordinates(worker *w, const view *v, int axis, int64_t lo, int64_t hi);
 
 #endif

@@ -1,0 +1,173 @@
+/* arrays.c: the calls of the API that move boxes of cells, with no query text. */
+#include "handle.h"
+
+/* api_enter() for a call about a named array. */
+static int arrays_enter(arraydb *db, int mode, const char *name, api_call *call) {
+    int rc = api_enter(db, mode, call);
+    return rc == ARRAYDB_OK ? api_require(call, name, "the name") : rc;
+}
+
+static int arrays_enter_open(arraydb *db, int mode, const char *name, api_call *call, view *out) {
+    int rc = arrays_enter(db, mode, name, call);
+    return rc == ARRAYDB_OK ? array_open(call->worker, call->txn, &call->arena, name, out) : rc;
+}
+
+int arraydb_create(arraydb *db, const char *name, const arraydb_schema *schema) {
+    api_call call;
+    int rc = arrays_enter(db, ARRAYDB_WRITE, name, &call);
+    if (rc == ARRAYDB_OK) rc = api_require(&call, schema, "the schema");
+    if (rc == ARRAYDB_OK) rc = array_create(call.worker, call.txn, name, schema);
+    return api_leave(&call, rc);
+}
+
+int arraydb_drop(arraydb *db, const char *name) {
+    api_call call;
+    int rc = arrays_enter(db, ARRAYDB_WRITE, name, &call);
+    if (rc == ARRAYDB_OK) rc = array_drop(call.worker, call.txn, name);
+    return api_leave(&call, rc);
+}
+
+/* Copies a list of texts into one block. */
+static int arrays_copy_names(worker *w, const char **names, size_t count, char ***out) {
+    size_t size = (count + 1) * sizeof(char *);
+    for (size_t i = 0; i < count; i++) {
+        size += strlen(names[i]) + 1;
+    }
+    char **list = (char **)memory_allocate(w, size);
+    if (!list) return ARRAYDB_NOMEM;
+    char *text = (char *)(list + count + 1);
+    for (size_t i = 0; i < count; i++) {
+        size_t name_size = strlen(names[i]) + 1;
+        list[i] = memcpy(text, names[i], name_size);
+        text += name_size;
+    }
+    list[count] = NULL;
+    *out = list;
+    return ARRAYDB_OK;
+}
+
+int arraydb_list(arraydb *db, char ***names) {
+    if (names) *names = NULL;
+    api_call call;
+    const char **found;
+    size_t count;
+    int rc = api_enter(db, ARRAYDB_READ, &call);
+    if (rc == ARRAYDB_OK) rc = api_require(&call, (const void *)names, "the place for the list");
+    if (rc == ARRAYDB_OK) rc = array_list(call.worker, call.txn, &call.arena, &found, &count);
+    if (rc == ARRAYDB_OK) rc = arrays_copy_names(call.worker, found, count, names);
+    return api_leave(&call, rc);
+}
+
+int arraydb_describe(arraydb *db, const char *name, arraydb_schema **schema) {
+    if (schema) *schema = NULL;
+    api_call call;
+    int rc = arrays_enter(db, ARRAYDB_READ, name, &call);
+    if (rc == ARRAYDB_OK) rc = api_require(&call, (const void *)schema, "the place for the schema");
+    if (rc == ARRAYDB_OK) rc = array_describe(call.worker, call.txn, name, schema);
+    return api_leave(&call, rc);
+}
+
+/* The caller's cells of a box, with the array's fields and tiling but no coordinates. */
+static int arrays_view_cells(api_call *call, const view *array, const box *b, const void *cells,
+                             size_t size, const uint8_t *nulls, view *out) {
+    int rc = view_check_memory(call->worker, &array->schema, b, cells, size);
+    if (rc != ARRAYDB_OK) return rc;
+    arraydb_schema schema = array->schema;
+    schema.domain = *b;
+    for (int axis = 0; axis < b->rank; axis++) {
+        schema.axes[axis].coordinates = ARRAYDB_COORDINATES_NONE;
+    }
+    return view_of_memory(call->worker, &call->arena, &schema, cells, nulls, out);
+}
+
+int arraydb_write(arraydb *db, const char *name, const arraydb_box *b, const void *cells,
+                  size_t size, const uint8_t *nulls) {
+    api_call call;
+    view array;
+    view given;
+    int rc = arrays_enter_open(db, ARRAYDB_WRITE, name, &call, &array);
+    if (!b) b = &array.schema.domain;
+    if (rc == ARRAYDB_OK) rc = arrays_view_cells(&call, &array, b, cells, size, nulls, &given);
+    if (rc == ARRAYDB_OK) rc = array_write(call.worker, call.txn, name, &given);
+    return api_leave(&call, rc);
+}
+
+/* The box of `count` frames, counted from 0 along the axis. */
+static int arrays_frames(worker *w, const char *name, const arraydb_schema *schema, int axis,
+                         int64_t count, box *frames) {
+    *frames = schema->domain;
+    if (axis < 0 || axis >= frames->rank) {
+        return worker_fail(w, ARRAYDB_RANGE, "no axis %d in an array of %d", axis, frames->rank);
+    }
+    if (!(schema->axes[axis].open & ARRAYDB_OPEN_HI)) {
+        return worker_fail(w, ARRAYDB_RANGE, "axis %d of '%s' is not open at its end", axis, name);
+    }
+    if (count < 0) return worker_fail(w, ARRAYDB_MISUSE, "cannot append %" PRId64 " frames", count);
+    frames->lo[axis] = 0;
+    frames->hi[axis] = count - 1;
+    return ARRAYDB_OK;
+}
+
+static int arrays_view_coordinates(api_call *call, int64_t lo, int64_t hi,
+                                   const double *coordinates, const source **out) {
+    box range = {1, {lo}, {hi}};
+    int rc = box_check(call->worker, &range);
+    if (rc == ARRAYDB_OK && lo <= hi) rc = api_require(call, coordinates, "the buffer");
+    if (rc != ARRAYDB_OK) return rc;
+    return source_of_memory(call->worker, &call->arena, ARRAYDB_FLOAT64, &range, coordinates, NULL,
+                            out);
+}
+
+int arraydb_append(arraydb *db, const char *name, int axis, int64_t count, const void *cells,
+                   size_t size, const uint8_t *nulls, const double *coordinates) {
+    api_call call;
+    view array;
+    view given;
+    box b;
+    int rc = arrays_enter_open(db, ARRAYDB_WRITE, name, &call, &array);
+    if (rc == ARRAYDB_OK) rc = arrays_frames(call.worker, name, &array.schema, axis, count, &b);
+    if (rc == ARRAYDB_OK) rc = arrays_view_cells(&call, &array, &b, cells, size, nulls, &given);
+    if (rc == ARRAYDB_OK && coordinates) {
+        given.schema.axes[axis].coordinates = ARRAYDB_COORDINATES_LISTED;
+        rc = arrays_view_coordinates(&call, 0, count - 1, coordinates, &given.coordinates[axis]);
+    }
+    if (rc == ARRAYDB_OK) rc = array_append(call.worker, call.txn, name, axis, &given);
+    return api_leave(&call, rc);
+}
+
+int arraydb_resize(arraydb *db, const char *name, const arraydb_box *domain) {
+    api_call call;
+    int rc = arrays_enter(db, ARRAYDB_WRITE, name, &call);
+    if (rc == ARRAYDB_OK) rc = api_require(&call, domain, "the domain");
+    if (rc == ARRAYDB_OK) rc = array_resize(call.worker, call.txn, name, domain);
+    return api_leave(&call, rc);
+}
+
+int arraydb_read(arraydb *db, const char *name, const arraydb_box *b, void *cells, size_t size,
+                 uint8_t *nulls) {
+    api_call call;
+    view array;
+    int rc = arrays_enter_open(db, ARRAYDB_READ, name, &call, &array);
+    if (rc == ARRAYDB_OK) rc = view_read(call.worker, &array, b, cells, size, nulls);
+    return api_leave(&call, rc);
+}
+
+int arraydb_write_coordinates(arraydb *db, const char *name, int axis, int64_t lo, int64_t hi,
+                              const double *coordinates) {
+    api_call call;
+    const source *given;
+    int rc = arrays_enter(db, ARRAYDB_WRITE, name, &call);
+    if (rc == ARRAYDB_OK) rc = arrays_view_coordinates(&call, lo, hi, coordinates, &given);
+    if (rc == ARRAYDB_OK) rc = array_write_coordinates(call.worker, call.txn, name, axis, given);
+    return api_leave(&call, rc);
+}
+
+int arraydb_read_coordinates(arraydb *db, const char *name, int axis, int64_t lo, int64_t hi,
+                             double *coordinates) {
+    api_call call;
+    view array;
+    int rc = arrays_enter_open(db, ARRAYDB_READ, name, &call, &array);
+    if (rc == ARRAYDB_OK)
+        rc = view_read_coordinates(call.worker, &array, axis, lo, hi, coordinates);
+    return api_leave(&call, rc);
+}

@@ -1,0 +1,173 @@
+/* array.c: creates, opens, writes, resizes and drops arrays by name. */
+#include "array.h"
+
+#include "../catalog/catalog.h"
+#include "../catalog/schema.h"
+#include "update.h"
+#include "write.h"
+
+int array_list(worker *w, array_txn txn, arena *a, const char ***names, size_t *count) {
+    return catalog_list(w, txn.store, CATALOG_ARRAY, a, names, count);
+}
+
+int array_open(worker *w, array_txn txn, arena *a, const char *name, view *out) {
+    stored_array array;
+    int rc = stored_open(w, txn, a, name, &array);
+    *out = rc == ARRAYDB_OK ? array.view : (view){0};
+    return rc;
+}
+
+int array_create(worker *w, array_txn txn, const char *name, const arraydb_schema *schema) {
+    arena a = {0};
+    stored_array array;
+    int rc = stored_create(w, txn, &a, name, schema, &array);
+    arena_free(w, &a);
+    return rc;
+}
+
+int array_create_as(worker *w, array_txn txn, const char *name, const view *cells) {
+    arena a = {0};
+    stored_array array;
+    int rc = stored_create(w, txn, &a, name, &cells->schema, &array);
+    if (rc == ARRAYDB_OK) rc = write_view(w, &array, cells);
+    arena_free(w, &a);
+    return rc;
+}
+
+int array_write(worker *w, array_txn txn, const char *name, const view *cells) {
+    arena a = {0};
+    stored_array array;
+    int rc = stored_open(w, txn, &a, name, &array);
+    if (rc == ARRAYDB_OK) rc = write_view(w, &array, cells);
+    arena_free(w, &a);
+    return rc;
+}
+
+int array_write_coordinates(worker *w, array_txn txn, const char *name, int axis,
+                            const source *coordinates) {
+    arena a = {0};
+    view own;
+    const box *range = &coordinates->domain;
+    int rc = array_open(w, txn, &a, name, &own);
+    if (rc == ARRAYDB_OK) rc = view_check_coordinates(w, &own, axis, range->lo[0], range->hi[0]);
+    if (rc == ARRAYDB_OK && !own.coordinates[axis]) {
+        rc = worker_fail(w, ARRAYDB_ERROR,
+                         "the coordinates of axis %d of '%s' are regular, and cannot be written",
+                         axis, name);
+    }
+    if (rc == ARRAYDB_OK) rc = write_field(w, own.coordinates[axis], coordinates);
+    arena_free(w, &a);
+    return rc;
+}
+
+static int array_change_attribute(worker *w, stored_array *array,
+                                  const arraydb_attribute *attribute) {
+    arraydb_schema schema = array->view.schema;
+    size_t count = (size_t)schema.attribute_count;
+    const arraydb_attribute *old = schema_attribute(&schema, attribute->name);
+    size_t place = old ? (size_t)(old - schema.attributes) : count;
+    arraydb_attribute *list = arena_allocate(w, array->a, (count + 1) * sizeof *list);
+    if (!list) return ARRAYDB_NOMEM;
+    schema.attribute_count = 0;
+    for (size_t i = 0; i < BASE_MAX(count, place + 1); i++) {
+        const arraydb_attribute *kept = i == place ? attribute : &schema.attributes[i];
+        if (kept->type != ARRAYDB_NULL) list[schema.attribute_count++] = *kept;
+    }
+    schema.attributes = list;
+    return stored_set_schema(w, array, &schema);
+}
+
+int array_set_attribute(worker *w, array_txn txn, const char *name,
+                        const arraydb_attribute *attribute) {
+    arena a = {0};
+    stored_array array;
+    int rc = stored_open(w, txn, &a, name, &array);
+    if (rc == ARRAYDB_OK) rc = array_change_attribute(w, &array, attribute);
+    arena_free(w, &a);
+    return rc;
+}
+
+/* ---- Forgetting cells ---- */
+
+/* Trims the tiles in a box to the field's domain. */
+static int array_trim_tiles(worker *w, spool *s, const stored_field *field, const box *cut) {
+    size_t round_size = spool_round_size(w, field);
+    size_t changed = 0;
+    tile_search search;
+    tile_search_start(&search, field, cut);
+    int rc = ARRAYDB_OK;
+    while (!search.finished && rc == ARRAYDB_OK) {
+        scratch_mark mark = scratch_save(w);
+        tile t;
+        rc = tile_search_step(w, &search, &t);
+        if (rc == ARRAYDB_OK && t.run_count > 0 && !box_contains(&field->base.domain, &t.bounds)) {
+            rc = update_merge(w, s, field, &t);
+            if (rc == ARRAYDB_OK && ++changed % round_size == 0) rc = spool_finish_round(w, s);
+        }
+        if (rc == ARRAYDB_OK) rc = worker_check_interrupt(w);
+        scratch_restore(w, mark);
+    }
+    return rc == ARRAYDB_OK ? spool_finish_round(w, s) : rc;
+}
+
+/* Forgets what a field held in its old domain but not in its present one, slab by slab. */
+static int array_trim_field(worker *w, spool *s, const stored_field *field, box old) {
+    const box *domain = &field->base.domain;
+    int rc = ARRAYDB_OK;
+    for (int axis = 0; axis < old.rank && rc == ARRAYDB_OK; axis++) {
+        box below = old;
+        box above = old;
+        below.hi[axis] = BASE_MIN(old.hi[axis], domain->lo[axis] - 1);
+        above.lo[axis] = BASE_MAX(old.lo[axis], domain->hi[axis] + 1);
+        rc = array_trim_tiles(w, s, field, &below);
+        if (rc == ARRAYDB_OK) rc = array_trim_tiles(w, s, field, &above);
+    }
+    return rc;
+}
+
+/* Gives the array a new domain, and forgets what lies outside it. */
+static int array_trim(worker *w, stored_array *array, const box *domain) {
+    stored_array old = *array;
+    scratch_mark mark = scratch_save(w);
+    spool *s = NULL;
+    int rc = stored_set_domain(w, array, domain);
+    if (rc == ARRAYDB_OK) rc = spool_start(w, array->txn, &s);
+    for (int i = 0; i < stored_field_count(array) && rc == ARRAYDB_OK; i++) {
+        const stored_field *field = stored_field_at(array, i);
+        if (field) rc = array_trim_field(w, s, field, stored_field_at(&old, i)->base.domain);
+    }
+    spool_end(w, s);
+    scratch_restore(w, mark);
+    return rc;
+}
+
+int array_resize(worker *w, array_txn txn, const char *name, const box *domain) {
+    arena a = {0};
+    stored_array array;
+    int rc = box_check(w, domain);
+    if (rc == ARRAYDB_OK) rc = stored_open(w, txn, &a, name, &array);
+    if (rc == ARRAYDB_OK && domain->rank != array.view.schema.domain.rank) {
+        rc =
+            worker_fail(w, ARRAYDB_RANGE, "the domain %s has %d axes, but '%s' has %d",
+                        box_format(domain).text, domain->rank, name, array.view.schema.domain.rank);
+    }
+    if (rc == ARRAYDB_OK) rc = array_trim(w, &array, domain);
+    arena_free(w, &a);
+    return rc;
+}
+
+int array_drop(worker *w, array_txn txn, const char *name) {
+    arena a = {0};
+    stored_array array;
+    int rc = stored_open(w, txn, &a, name, &array);
+    if (rc == ARRAYDB_OK) {
+        box nothing = array.view.schema.domain;
+        for (int axis = 0; axis < nothing.rank; axis++) {
+            nothing.hi[axis] = nothing.lo[axis] - 1;
+        }
+        rc = array_trim(w, &array, &nothing);
+    }
+    if (rc == ARRAYDB_OK) rc = catalog_remove(w, txn.store, name, array.id);
+    arena_free(w, &a);
+    return rc;
+}

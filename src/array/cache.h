@@ -1,0 +1,42 @@
+/* cache.h: what a handle remembers between calls. All of it is valid for one store_stamp(). */
+#ifndef ARRAY_CACHE_H
+#define ARRAY_CACHE_H
+
+#include "array.h"
+
+/* A parsed schema, shared by the cache and the views that use it. Only worker 0 handles these. */
+typedef struct cache_schema {
+    int references;
+    uint64_t stamp;
+    uint64_t id;
+    arraydb_schema *schema;
+    char name[];
+} cache_schema;
+
+/* Both give a reference for the caller to release, or NULL. Adding takes over `schema`. */
+INTERNAL cache_schema *cache_find_schema(array_txn txn, const char *name);
+INTERNAL cache_schema *cache_add_schema(worker *w, array_txn txn, const char *name, uint64_t id,
+                                        arraydb_schema *schema);
+INTERNAL void cache_release_schema(worker *w, void *entry); /* accepts NULL */
+
+/* The cells of one block of a field, with all runs applied. Each worker has its own. */
+typedef struct cache_block {
+    uint64_t stamp;
+    uint64_t array_id;
+    int field;
+    box cells;
+    size_t size;
+    bool filled; /* for the caller to set, once `decoded` is */
+    cell_buffer decoded;
+} cache_block;
+
+/* Finds a block, or makes room for it. It lives until this worker's next call. */
+INTERNAL int cache_get_block(worker *w, array_txn txn, uint64_t array_id, int field,
+                             arraydb_type type, const box *cells, cache_block **out);
+
+/* The worker's CACHE_BUFFERS buffers for encoded bytes. They outlive a write, since new ones
+ * would cost each append a page fault for every 4 KiB. */
+#define CACHE_BUFFERS 2
+INTERNAL int cache_borrow_buffers(worker *w, array_cache *cache, buffer **out);
+
+#endif

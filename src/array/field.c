@@ -1,0 +1,141 @@
+/* field.c: one stored field as a box source. */
+#include "stored.h"
+
+#include "cache.h"
+#include "run.h"
+
+/* A read of up to so many cells in one block is a lookup, which others near it may follow. */
+#define FIELD_MOST_LOOKED_UP 16
+
+/* Narrowing gives up after so many tiles, or so many seeks that landed outside the box. */
+#define FIELD_MOST_NARROWED_TILES 2
+#define FIELD_MOST_NARROWING_SEEKS 32
+
+static int field_read_tiles(worker *w, const stored_field *field, const run_target *target) {
+    box tiles;
+    tiling_cover(&field->tiling, target->whole, &tiles);
+    int64_t index[ARRAYDB_MAX_RANK];
+    memcpy(index, tiles.lo, sizeof index);
+    target->cells->has_nulls = false;
+    int rc;
+    do {
+        scratch_mark mark = scratch_save(w);
+        tile t;
+        rc = tile_load(w, field, index, &t);
+        if (rc == ARRAYDB_OK) {
+            box part;
+            box_intersect(&t.frame, target->whole, &part);
+            rc = run_read_tile(w, field, &t, &part, target);
+        }
+        scratch_restore(w, mark);
+    } while (rc == ARRAYDB_OK && box_next_point(&tiles, index));
+    return rc;
+}
+
+/* Finds the block around a box, clipped to the domain, if there is just one. */
+static bool field_find_block(const stored_field *field, const box *b, box *block) {
+    box index;
+    box frame;
+    tiling_cover(&field->tiling, b, &index);
+    tiling_frame(&field->tiling, b->rank, index.lo, &frame);
+    if (!box_contains(&frame, b)) return false;
+    grid blocks = tiling_blocks(&field->tiling, &frame);
+    grid_cover(&blocks, b, &index);
+    box_intersect(&frame, &field->base.domain, &frame);
+    grid_cells(&blocks, &index, &frame, block);
+    return box_cells(&index) == 1;
+}
+
+static int field_look_up(worker *w, const stored_field *field, const box *block,
+                         const run_target *target) {
+    arraydb_type type = field->base.type;
+    cache_block *cached;
+    int rc = cache_get_block(w, field->txn, field->array_id, field->number, type, block, &cached);
+    if (rc == ARRAYDB_OK && !cached->filled) {
+        rc = field_read_tiles(w, field, &(run_target){block, block, &cached->decoded});
+    }
+    if (rc != ARRAYDB_OK) return rc;
+    cached->filled = true;
+    const box *b = target->whole;
+    cell_buffer *out = target->cells;
+    box_copy(b, type_size(type), block, cached->decoded.values, target->frame, out->values);
+    out->has_nulls = false;
+    if (!cached->decoded.has_nulls) return ARRAYDB_OK;
+    uint8_t nulls[FIELD_MOST_LOOKED_UP];
+    box_copy(b, 1, block, cached->decoded.nulls, b, nulls);
+    out->has_nulls = memchr(nulls, 1, (size_t)box_cells(b)) != NULL;
+    if (out->nulls) box_copy(b, 1, b, nulls, target->frame, out->nulls);
+    return ARRAYDB_OK;
+}
+
+static int field_place(worker *w, const source *s, const box *b, const box *frame,
+                       cell_buffer *out) {
+    const stored_field *field = (const stored_field *)s;
+    run_target target = {b, frame, out};
+    box block;
+    if (box_cells(frame) <= FIELD_MOST_LOOKED_UP && field_find_block(field, b, &block)) {
+        return field_look_up(w, field, &block, &target);
+    }
+    return field_read_tiles(w, field, &target);
+}
+
+static int field_read(worker *w, const source *s, const box *b, cell_buffer *out) {
+    return field_place(w, s, b, b, out);
+}
+
+static int field_narrow(worker *w, const source *s, box *b, bool *occupied) {
+    tile_search search;
+    tile_search_start(&search, (const stored_field *)s, b);
+    box needed = {0};
+    int found = 0;
+    for (int seeks = 0; !search.finished; seeks++) {
+        if (seeks == FIELD_MOST_NARROWING_SEEKS) return ARRAYDB_OK;
+        scratch_mark mark = scratch_save(w);
+        tile t;
+        int rc = tile_search_step(w, &search, &t);
+        scratch_restore(w, mark);
+        if (rc != ARRAYDB_OK) return rc;
+        box own;
+        if (t.run_count == 0 || !box_intersect(&t.bounds, b, &own)) continue;
+        if (found == FIELD_MOST_NARROWED_TILES) return ARRAYDB_OK;
+        if (found++ == 0) needed = own;
+        box_include(&needed, &own);
+    }
+    *occupied = found > 0;
+    if (found > 0) *b = needed;
+    return ARRAYDB_OK;
+}
+
+static int field_summarise(worker *w, const source *s, const box *b, int parts, summary *out,
+                           bool *known) {
+    const stored_field *field = (const stored_field *)s;
+    box index;
+    tiling_cover(&field->tiling, b, &index);
+    if (box_cells(&index) > 1) return ARRAYDB_OK;
+    scratch_mark mark = scratch_save(w);
+    tile t;
+    int rc = tile_load(w, field, index.lo, &t);
+    scratch_restore(w, mark);
+    if (rc != ARRAYDB_OK) return rc;
+    box both;
+    if (t.run_count == 0 || t.summary.count == 0 || !box_intersect(&t.bounds, b, &both)) {
+        *out = (summary){0};
+        *known = true;
+        return ARRAYDB_OK;
+    }
+
+    /* Nulls around the cells would move them to other lanes of a float sum. */
+    bool sum_holds = t.has_sum && (!type_is_float(s->type) || box_equal(b, &t.bounds));
+    *known = box_equal(&both, &t.bounds) && (sum_holds || !(parts & SUMMARY_SUM));
+    if (!*known) return ARRAYDB_OK;
+    *out = (summary){.count = t.summary.count};
+    if (parts & SUMMARY_RANGE) out->min = t.summary.min;
+    if (parts & SUMMARY_RANGE) out->max = t.summary.max;
+    if (parts & SUMMARY_SUM) out->sum = t.summary.sum;
+    return ARRAYDB_OK;
+}
+
+const source_methods *field_methods(void) {
+    static const source_methods methods = {field_read, field_narrow, field_summarise, field_place};
+    return &methods;
+}

@@ -1,0 +1,192 @@
+/* stored.c: arrays in the catalogue. An array's state there is its domain. */
+#include "stored.h"
+
+#include "../catalog/catalog.h"
+#include "../catalog/schema.h"
+#include "cache.h"
+
+/* Listed coordinates have one tiling, whatever their array's. */
+#define STORED_COORDINATE_TILE 65536
+#define STORED_COORDINATE_BLOCK 4096
+
+int stored_field_count(const stored_array *array) {
+    return array->view.schema.field_count + array->view.schema.domain.rank;
+}
+
+const stored_field *stored_field_at(const stored_array *array, int position) {
+    const view *v = &array->view;
+    int axis = position - v->schema.field_count;
+    return (const stored_field *)(axis < 0 ? v->fields[position] : v->coordinates[axis]);
+}
+
+static int stored_make_coordinates(worker *w, stored_array *array, const stored_field *first,
+                                   int axis) {
+    stored_field *listed = arena_copy(w, array->a, first, sizeof *first);
+    if (!listed) return ARRAYDB_NOMEM;
+    const box *domain = &first->base.domain;
+    listed->tiling = (tiling){{.step = {STORED_COORDINATE_TILE}}, {STORED_COORDINATE_BLOCK}};
+    listed->base.type = ARRAYDB_FLOAT64;
+    listed->base.domain = (box){1, {domain->lo[axis]}, {domain->hi[axis]}};
+    listed->base.tiles = listed->tiling.tiles;
+    listed->number = TILE_COORDINATES + axis;
+    listed->open[0] = first->open[axis];
+    listed->scale = 0;
+    listed->offset = 0;
+    array->view.coordinates[axis] = &listed->base;
+    return ARRAYDB_OK;
+}
+
+/* Makes the sources for the view's schema. */
+static int stored_make_fields(worker *w, stored_array *array) {
+    view *v = &array->view;
+    const arraydb_schema *schema = &v->schema;
+    size_t count = (size_t)schema->field_count;
+    v->fields = (const source **)arena_allocate(w, array->a, count * sizeof(const source *));
+    stored_field *fields = arena_allocate(w, array->a, count * sizeof *fields);
+    if (!v->fields || !fields) return ARRAYDB_NOMEM;
+    for (int axis = 0; axis < schema->domain.rank; axis++) {
+        fields->tiling.tiles.step[axis] = schema->axes[axis].tile;
+        fields->tiling.block[axis] = schema->axes[axis].block;
+        fields->open[axis] = (uint8_t)schema->axes[axis].open;
+    }
+    fields->base.methods = field_methods();
+    fields->base.domain = schema->domain;
+    fields->base.tiles = fields->tiling.tiles;
+    fields->txn = array->txn;
+    fields->array_name = array->name;
+    fields->array_id = array->id;
+    for (size_t i = 0; i < count; i++) {
+        if (i > 0) fields[i] = fields[0];
+        fields[i].base.type = schema->fields[i].type;
+        fields[i].number = (int)i;
+        fields[i].scale = schema->fields[i].scale;
+        fields[i].offset = schema->fields[i].offset;
+        v->fields[i] = &fields[i].base;
+    }
+    int rc = ARRAYDB_OK;
+    for (int axis = 0; axis < ARRAYDB_MAX_RANK && rc == ARRAYDB_OK; axis++) {
+        v->coordinates[axis] = NULL;
+        if (axis < schema->domain.rank &&
+            schema->axes[axis].coordinates == ARRAYDB_COORDINATES_LISTED) {
+            rc = stored_make_coordinates(w, array, fields, axis);
+        }
+    }
+    return rc;
+}
+
+/* ---- Loading ---- */
+
+static bool stored_parse_domain(worker *w, span state, arraydb_schema *schema) {
+    box *domain = &schema->domain;
+    bytes_reader in = {state.bytes, state.size, false};
+    for (int axis = 0; axis < domain->rank; axis++) {
+        domain->lo[axis] = bytes_unzigzag(bytes_read_varint(&in));
+        domain->hi[axis] = bytes_unzigzag(bytes_read_varint(&in));
+        const arraydb_axis *own = &schema->axes[axis];
+        if (own->block < 1 || own->block > own->tile) return false;
+    }
+    return !in.failed && in.left == 0 && box_check(w, domain) == ARRAYDB_OK &&
+           tiling_check(w, domain->rank, schema->axes) == ARRAYDB_OK;
+}
+
+static int stored_load(worker *w, store_txn *txn, const char *name, uint64_t *id,
+                       arraydb_schema **out) {
+    scratch_mark mark = scratch_save(w);
+    catalog_entry entry;
+    span definition;
+    *out = NULL;
+    int rc = catalog_find(w, txn, name, &entry);
+    if (rc == ARRAYDB_OK && entry.kind != CATALOG_ARRAY) {
+        rc = worker_fail(w, ARRAYDB_NOTFOUND, "no such array: '%s'", name);
+    }
+    if (rc == ARRAYDB_OK) rc = catalog_get_definition(w, txn, entry.id, &definition);
+    if (rc == ARRAYDB_OK) rc = schema_decode(w, definition, out);
+    if (rc == ARRAYDB_OK && !stored_parse_domain(w, entry.state, *out)) {
+        memory_free(w, *out);
+        *out = NULL;
+        rc = worker_fail(w, ARRAYDB_CORRUPT, "the domain or the tiling is damaged");
+    }
+    if (rc == ARRAYDB_CORRUPT) worker_add_context(w, "array '%s'", name);
+    *id = entry.id;
+    scratch_restore(w, mark);
+    return rc;
+}
+
+int array_describe(worker *w, array_txn txn, const char *name, arraydb_schema **out) {
+    uint64_t id;
+    return stored_load(w, txn.store, name, &id, out);
+}
+
+int stored_open(worker *w, array_txn txn, arena *a, const char *name, stored_array *out) {
+    cache_schema *cached = cache_find_schema(txn, name);
+    if (!cached) {
+        uint64_t id;
+        arraydb_schema *schema;
+        int rc = stored_load(w, txn.store, name, &id, &schema);
+        if (rc != ARRAYDB_OK) return rc;
+        cached = cache_add_schema(w, txn, name, id, schema);
+        if (!cached) return ARRAYDB_NOMEM;
+    }
+    int rc = arena_defer(w, a, cache_release_schema, cached);
+    if (rc != ARRAYDB_OK) return rc;
+    *out = (stored_array){txn, a, cached->name, cached->id, {.schema = *cached->schema}};
+    return stored_make_fields(w, out);
+}
+
+/* ---- Changing ---- */
+
+int stored_set_domain(worker *w, stored_array *array, const box *domain) {
+    uint8_t state[2 * ARRAYDB_MAX_RANK * BYTES_VARINT_MAX];
+    size_t size = 0;
+    for (int axis = 0; axis < domain->rank; axis++) {
+        size += bytes_store_varint(state + size, bytes_zigzag(domain->lo[axis]));
+        size += bytes_store_varint(state + size, bytes_zigzag(domain->hi[axis]));
+    }
+    array->view.schema.domain = *domain;
+    catalog_entry entry = {CATALOG_ARRAY, array->id, {state, size}};
+    int rc = catalog_put(w, array->txn.store, array->name, &entry);
+    return rc == ARRAYDB_OK ? stored_make_fields(w, array) : rc;
+}
+
+static int stored_put_definition(worker *w, const stored_array *array) {
+    buffer bytes = {0};
+    int rc = schema_encode(w, &array->view.schema, &bytes);
+    span definition = {bytes.bytes, bytes.size};
+    if (rc == ARRAYDB_OK) rc = catalog_put_definition(w, array->txn.store, array->id, definition);
+    buffer_free(w, &bytes);
+    return rc;
+}
+
+int stored_set_schema(worker *w, stored_array *array, const arraydb_schema *schema) {
+    array->view.schema = *schema;
+    int rc = schema_check(w, schema);
+    if (rc == ARRAYDB_OK) rc = stored_put_definition(w, array);
+    return rc == ARRAYDB_OK ? stored_make_fields(w, array) : rc;
+}
+
+static int stored_choose_tiling(worker *w, arraydb_schema *schema) {
+    int rank = schema->domain.rank;
+    int rc = tiling_check(w, rank, schema->axes);
+    if (rc != ARRAYDB_OK) return rc;
+    tiling chosen = tiling_choose(&schema->domain, schema->axes);
+    for (int axis = 0; axis < rank; axis++) {
+        schema->axes[axis].tile = chosen.tiles.step[axis];
+        schema->axes[axis].block = chosen.block[axis];
+    }
+    return tiling_check(w, rank, schema->axes);
+}
+
+int stored_create(worker *w, array_txn txn, arena *a, const char *name,
+                  const arraydb_schema *schema, stored_array *out) {
+    *out = (stored_array){txn, a, name, 0, {.schema = *schema}};
+    scratch_mark mark = scratch_save(w);
+    int rc = schema_check(w, schema);
+    if (rc == ARRAYDB_OK) rc = box_check(w, &schema->domain);
+    if (rc == ARRAYDB_OK) rc = stored_choose_tiling(w, &out->view.schema);
+    if (rc != ARRAYDB_OK) worker_add_context(w, "cannot create '%s'", name);
+    if (rc == ARRAYDB_OK) rc = catalog_reserve(w, txn.store, name, &out->id);
+    if (rc == ARRAYDB_OK) rc = stored_put_definition(w, out);
+    if (rc == ARRAYDB_OK) rc = stored_set_domain(w, out, &schema->domain);
+    scratch_restore(w, mark);
+    return rc;
+}

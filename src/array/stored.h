@@ -1,0 +1,34 @@
+/* stored.h: a stored array that is open: its entry in the catalogue, and its fields as sources. */
+#ifndef ARRAY_STORED_H
+#define ARRAY_STORED_H
+
+#include "tile.h"
+
+/* It lives in its arena, and each source of its view is a stored_field. */
+typedef struct stored_array {
+    array_txn txn;
+    arena *a;
+    const char *name;
+    uint64_t id;
+    view view;
+} stored_array;
+
+INTERNAL int stored_open(worker *w, array_txn txn, arena *a, const char *name, stored_array *out);
+
+/* Enters a new array in the catalogue, with its tiling chosen. The schema must outlive it. */
+INTERNAL int stored_create(worker *w, array_txn txn, arena *a, const char *name,
+                           const arraydb_schema *schema, stored_array *out);
+
+/* These change the catalogue and give the array new sources, but leave its tiles alone. */
+INTERNAL int stored_set_domain(worker *w, stored_array *array, const box *domain);
+INTERNAL int stored_set_schema(worker *w, stored_array *array, const arraydb_schema *schema);
+
+/* The fields in the order of their keys: those of the cells, then the coordinates of each axis,
+ * which are NULL unless they are listed. */
+INTERNAL int stored_field_count(const stored_array *array);
+INTERNAL const stored_field *stored_field_at(const stored_array *array, int position);
+
+/* The methods of a stored_field. */
+INTERNAL const source_methods *field_methods(void);
+
+#endif

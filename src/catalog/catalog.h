@@ -1,0 +1,44 @@
+/* catalog.h: the one name space of a file.
+ *
+ * C1. A name leads to an object's kind, its id, and the state that writes change, which is small.
+ *     The definition, which may be long, has a key of its own.
+ * C2. No committed id is given out twice. */
+#ifndef CATALOG_CATALOG_H
+#define CATALOG_CATALOG_H
+
+#include "../store/store.h"
+#include "key.h"
+
+typedef enum catalog_kind {
+    CATALOG_NOTHING,
+    CATALOG_ARRAY
+} catalog_kind;
+
+typedef struct catalog_entry {
+    catalog_kind kind;
+    uint64_t id;
+    span state;
+} catalog_entry;
+
+/* What these give is in scratch memory. A missing name has the kind CATALOG_NOTHING. */
+INTERNAL int catalog_find(worker *w, store_txn *txn, const char *name, catalog_entry *out);
+INTERNAL int catalog_get_definition(worker *w, store_txn *txn, uint64_t id, span *out);
+
+/* Checks that a name is well formed and free, and gives out an id for its object. */
+INTERNAL int catalog_reserve(worker *w, store_txn *txn, const char *name, uint64_t *id);
+
+INTERNAL int catalog_put(worker *w, store_txn *txn, const char *name, const catalog_entry *entry);
+INTERNAL int catalog_put_definition(worker *w, store_txn *txn, uint64_t id, span definition);
+INTERNAL int catalog_remove(worker *w, store_txn *txn, const char *name, uint64_t id);
+
+/* The names of one kind of object, in byte order, with NULL after them. */
+INTERNAL int catalog_list(worker *w, store_txn *txn, catalog_kind kind, arena *a,
+                          const char ***names, size_t *count);
+
+/* Calls `visit` for each key with a prefix, in order. It may change the tree, and the scratch
+ * memory that it takes is released. */
+typedef int (*catalog_visitor)(worker *w, void *context, span key, span value);
+INTERNAL int catalog_scan(worker *w, store_txn *txn, span prefix, catalog_visitor visit,
+                          void *context);
+
+#endif

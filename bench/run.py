@@ -1,0 +1,83 @@
+"""Times arraydb beside its peers, and checks every answer. doc/speed.md gives the method."""
+
+import argparse
+import platform
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import rows
+import sizes
+from context import Context
+from measure import CORES, Result
+
+ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
+    "store": rows.store_cube,
+    "read": rows.read_band,
+    "window": rows.read_window,
+    "series": rows.read_series,
+    "map": rows.read_map,
+    "mean": lambda context: rows.Mean(context).results(),
+    "along": lambda context: rows.MeanAlongTime(context).results(),
+    "ndvi": lambda context: rows.Ndvi(context).results(),
+    "append": rows.append_frames,
+    "size": sizes.sizes,
+}
+LINE = "{:44} {:>12} {:>12}  {:31} {:>7} {:>6}  {}"
+
+
+def figure(value: float | None, unit: str) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:#.3g} {unit}"
+
+
+def report(result: Result, shown: list[dict[str, float]]) -> None:
+    """Prints a row, and under it the other contenders unless the last row had the same."""
+    ranked = sorted(result.peers.items(), key=lambda peer: peer[1])
+    name, best = ranked[0] if ranked else ("", None)
+    ratio = verdict = ""
+    if best and result.ours:
+        ratio = f"{best / result.ours:.2f}x"
+        if result.target:
+            met = best / result.ours >= result.target or result.ours <= result.enough
+            verdict = "met" if met else "MISSED"
+    target = f"{result.target:g}x" if result.target else ""
+    print(LINE.format(result.title, figure(result.ours, result.unit), figure(best, result.unit),
+                      name, ratio, target, verdict).rstrip())
+    others = [] if any(result.peers is peers for peers in shown) else ranked[1:]
+    for name, value in others + [(f"({name})", value) for name, value in result.beside.items()]:
+        print(LINE.format("", "", figure(value, result.unit), name, "", "", "").rstrip())
+    shown.append(result.peers)
+    print(end="", flush=True)
+
+
+def processor() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return model[1] if model else platform.machine()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", choices=list(ROWS), help="all, if none is named")
+    parser.add_argument("--build", type=Path, default=Path("build"), help="holds libarraydb.so")
+    parser.add_argument("--small", action="store_true", help="little data, to try a change")
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--quick", action="store_true", help="time arraydb alone")
+    only.add_argument("--peers", action="store_true", help="time the peers alone")
+    options = parser.parse_args()
+
+    print(f"{processor()}, {CORES} cores. What is in brackets does not set the bar.")
+    print(LINE.format("", "arraydb", "best peer", "", "ratio", "target", "").rstrip())
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=options.build) as folder:
+        context = Context(options.build.resolve(), Path(folder), options.small,
+                          ours=not options.peers, peers=not options.quick)
+        shown: list[dict[str, float]] = []
+        for name in options.rows or ROWS:
+            for result in ROWS[name](context):
+                report(result, shown)
+
+
+if __name__ == "__main__":
+    main()

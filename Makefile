@@ -136,7 +136,7 @@ $(addprefix $(BUILD)/,support.a store.a codec.a internal.a):
 $(CODEC_TESTS): $(BUILD)/codec.a
 $(LOW_TESTS): $(BUILD)/store.a
 $(HIGH_TESTS): $(BUILD)/internal.a | $(PLUGINS:$(BUILD)/%=$(BUILD)/test/%)
-$(filter $(BUILD)/test/test_shell%,$(TESTS)): | $(BUILD)/arraydb
+$(filter $(BUILD)/test/test_prompt,$(TESTS)): | $(BUILD)/arraydb
 
 $(TESTS): $(BUILD)/test/%: $(BUILD)/obj/test/%.o $(BUILD)/support.a
 	$(call SHOW,link,$@) $(LINK) $^ -lcmocka $(LIBS) -o $@
@@ -197,10 +197,10 @@ $(CHECKED)/test_%: $(BUILD)/obj/test/test_%.o $(BUILD)/support.a $(CHECKED)/arra
     | $(CHECKED)/arraydb_formats.so
 	$(call SHOW,link,$@) $(LINK) $^ -lcmocka $(LIBS) -o $@
 
-$(CHECKED)/test_minimal.log: test/minimal_build.sh $(CHECKED)/arraydb FORCE
+$(CHECKED)/test_shell.log: test/test_shell.sh $(CHECKED)/arraydb FORCE
 	@tools/run_test.sh $@ $< $(CHECKED)
 
-test-amalgamation: $(PUBLIC_TESTS:$(BUILD)/test/%=$(CHECKED)/%.log) $(CHECKED)/test_minimal.log
+test-amalgamation: $(PUBLIC_TESTS:$(BUILD)/test/%=$(CHECKED)/%.log) $(CHECKED)/test_shell.log
 	@$(AS_A_USER) -fsyntax-only arraydb.c
 	@$(AS_A_USER) -fsyntax-only $(FEATURES) -DARRAYDB_SQLITE_LOADABLE $(AMALGAMATION)/arraydb.c
 	@tools/count_tests.sh $^

@@ -1,0 +1,227 @@
+/* schema.c: .list and .schema. */
+#include "shell.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+/* Writes text between quotes, as the array language reads it. */
+static void shell_quote(shell_string *out, const char *text, size_t size, char quote) {
+    shell_append(out, &quote, 1);
+    for (size_t i = 0; i < size; i++) {
+        if (text[i] == '\n') {
+            shell_format(out, "\\n");
+        } else if ((unsigned char)text[i] < ' ') {
+            shell_format(out, " ");
+        } else {
+            shell_format(out, text[i] == quote || text[i] == '\\' ? "\\%c" : "%c", text[i]);
+        }
+    }
+    shell_append(out, &quote, 1);
+}
+
+static void shell_add_text(shell_string *out, const char *text) {
+    shell_quote(out, text, strlen(text), '"');
+}
+
+static void shell_add_name(shell_string *out, const char *name) {
+    bool plain = !isdigit((unsigned char)*name);
+    for (const char *p = name; *p; p++) {
+        plain = plain && (isalnum((unsigned char)*p) || *p == '_');
+    }
+    if (plain) {
+        shell_format(out, "%s", name);
+    } else {
+        shell_quote(out, name, strlen(name), '`');
+    }
+}
+
+/* Has the library spell numbers, so that they look as they do in results. */
+static bool shell_add_numbers(shell *sh, shell_string *out, arraydb_type type, const void *values,
+                              size_t count) {
+    arraydb_box domain = {.rank = 1, .hi = {(int64_t)count - 1}};
+    arraydb_stmt *stmt = NULL;
+    int rc = arraydb_prepare(sh->db, count == 1 ? "select $1[0]" : "select $1", &stmt, NULL);
+    size_t size = count * arraydb_type_size(type);
+    if (rc == ARRAYDB_OK) rc = arraydb_bind_array(stmt, 1, type, &domain, values, size, NULL);
+    if (rc == ARRAYDB_OK) rc = arraydb_step(stmt);
+    if (rc == ARRAYDB_ROW) {
+        const char *text = arraydb_column_text(stmt, 0);
+        shell_format(out, "%s", text ? text : "null");
+    }
+    bool ok = rc == ARRAYDB_ROW || shell_check(sh, rc, NULL);
+    arraydb_finalize(stmt);
+    return ok;
+}
+
+static void shell_add_type(shell_string *out, const arraydb_schema *schema) {
+    bool is_struct = schema->fields[0].name;
+    for (int i = 0; i < schema->field_count; i++) {
+        if (is_struct) {
+            shell_format(out, "%s", i ? ", " : "(");
+            shell_add_name(out, schema->fields[i].name);
+        }
+        shell_format(out, is_struct ? " %s" : "%s", arraydb_type_name(schema->fields[i].type));
+    }
+    if (is_struct) shell_format(out, ")");
+}
+
+static void shell_add_domain(shell_string *out, const arraydb_box *domain) {
+    for (int axis = 0; axis < domain->rank; axis++) {
+        shell_format(out, "%c%" PRId64 ":%" PRId64, axis ? ',' : '[', domain->lo[axis],
+                     domain->hi[axis]);
+    }
+    shell_format(out, "]");
+}
+
+static void shell_add_bound(shell_string *out, int64_t bound, bool open) {
+    if (open) {
+        shell_format(out, "*");
+    } else {
+        shell_format(out, "%" PRId64, bound);
+    }
+}
+
+static void shell_add_axis(shell_string *out, const arraydb_schema *schema, int n) {
+    const arraydb_axis *axis = &schema->axes[n];
+    if (axis->name) {
+        shell_add_name(out, axis->name);
+        shell_format(out, "(");
+    }
+    shell_add_bound(out, schema->domain.lo[n], axis->open & ARRAYDB_OPEN_LO);
+    shell_format(out, ":");
+    shell_add_bound(out, schema->domain.hi[n], axis->open & ARRAYDB_OPEN_HI);
+    if (axis->name) shell_format(out, ")");
+    if (axis->coordinates == ARRAYDB_COORDINATES_LISTED) {
+        shell_format(out, axis->role == ARRAYDB_ROLE_TIME ? " coordinates time" : " coordinates");
+    }
+}
+
+/* As "-- lat: latitude from -90.0 to 90.0 by 0.5 in "degrees_north"". */
+static bool shell_add_coordinates(shell *sh, shell_string *out, const char *name,
+                                  const arraydb_schema *schema, int n) {
+    static const char *const roles[] = {"coordinates", "latitude", "longitude",
+                                        "time",        "northing", "easting"};
+    const arraydb_axis *axis = &schema->axes[n];
+    if (axis->coordinates == ARRAYDB_COORDINATES_NONE) return true;
+    shell_format(out, "-- axis ");
+    if (axis->name) {
+        shell_add_name(out, axis->name);
+    } else {
+        shell_format(out, "%d", n);
+    }
+    shell_format(out, ": %s", roles[axis->role]);
+    int64_t ends[2] = {schema->domain.lo[n], schema->domain.hi[n]};
+    for (int end = 0; end < 2 && ends[0] <= ends[1]; end++) {
+        double coordinate = 0;
+        int rc = arraydb_read_coordinates(sh->db, name, n, ends[end], ends[end], &coordinate);
+        if (!shell_check(sh, rc, NULL)) return false;
+        shell_format(out, end ? " to " : " from ");
+        if (!shell_add_numbers(sh, out, ARRAYDB_FLOAT64, &coordinate, 1)) return false;
+    }
+    if (axis->coordinates == ARRAYDB_COORDINATES_REGULAR) {
+        shell_format(out, " by ");
+        if (!shell_add_numbers(sh, out, ARRAYDB_FLOAT64, &axis->step, 1)) return false;
+    }
+    if (axis->units) {
+        shell_format(out, ", units ");
+        shell_add_text(out, axis->units);
+    }
+    if (axis->calendar) {
+        shell_format(out, ", calendar ");
+        shell_add_text(out, axis->calendar);
+    }
+    shell_format(out, "\n");
+    return true;
+}
+
+static bool shell_add_attribute(shell *sh, shell_string *out, const arraydb_attribute *attribute) {
+    shell_format(out, "-- ");
+    shell_add_name(out, attribute->name);
+    shell_format(out, " = ");
+    if (attribute->type == ARRAYDB_TEXT) {
+        shell_quote(out, attribute->value, attribute->count, '"');
+    } else if (!shell_add_numbers(sh, out, attribute->type, attribute->value, attribute->count)) {
+        return false;
+    }
+    shell_format(out, "\n");
+    return true;
+}
+
+/* ---- One array at a time ---- */
+
+typedef bool shell_visitor(shell *sh, const char *name, const arraydb_schema *schema,
+                           void *context);
+
+static bool shell_print_schema(shell *sh, const char *name, const arraydb_schema *schema,
+                               void *context) {
+    (void)context;
+    shell_string out = {0};
+    shell_format(&out, "create array ");
+    shell_add_name(&out, name);
+    for (int axis = 0; axis < schema->domain.rank; axis++) {
+        shell_format(&out, axis ? ", " : " (");
+        shell_add_axis(&out, schema, axis);
+    }
+    shell_format(&out, ") of ");
+    shell_add_type(&out, schema);
+    shell_format(&out, ";\n-- domain ");
+    shell_add_domain(&out, &schema->domain);
+    shell_format(&out, "\n");
+    bool ok = true;
+    for (int axis = 0; ok && axis < schema->domain.rank; axis++) {
+        ok = shell_add_coordinates(sh, &out, name, schema, axis);
+    }
+    for (int i = 0; ok && i < schema->attribute_count; i++) {
+        ok = shell_add_attribute(sh, &out, &schema->attributes[i]);
+    }
+    if (ok) fputs(out.bytes, stdout);
+    free(out.bytes);
+    return ok;
+}
+
+static bool shell_list_array(shell *sh, const char *name, const arraydb_schema *schema,
+                             void *table) {
+    (void)sh;
+    shell_string text = {0};
+    shell_table_add(table, name);
+    shell_add_type(&text, schema);
+    shell_table_add(table, text.bytes);
+    text.size = 0;
+    shell_add_domain(&text, &schema->domain);
+    shell_table_add(table, text.bytes);
+    free(text.bytes);
+    return true;
+}
+
+static bool shell_visit(shell *sh, const char *name, shell_visitor *visitor, void *context) {
+    arraydb_schema *schema = NULL;
+    bool ok = shell_check(sh, arraydb_describe(sh->db, name, &schema), NULL) &&
+              visitor(sh, name, schema, context);
+    arraydb_free(sh->db, schema);
+    return ok;
+}
+
+static bool shell_visit_all(shell *sh, shell_visitor *visitor, void *context) {
+    char **names = NULL;
+    bool ok = shell_check(sh, arraydb_list(sh->db, &names), NULL);
+    for (char **name = names; ok && *name; name++) {
+        ok = shell_visit(sh, *name, visitor, context);
+    }
+    arraydb_free(sh->db, names);
+    return ok;
+}
+
+bool shell_schema(shell *sh, const char *name) {
+    return name ? shell_visit(sh, name, shell_print_schema, NULL)
+                : shell_visit_all(sh, shell_print_schema, NULL);
+}
+
+bool shell_list(shell *sh) {
+    shell_table table = {.mode = sh->mode, .columns = 3};
+    shell_table_add(&table, "name");
+    shell_table_add(&table, "type");
+    shell_table_add(&table, "domain");
+    bool ok = shell_visit_all(sh, shell_list_array, &table);
+    shell_table_finish(&table);
+    return ok;
+}

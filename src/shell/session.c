@@ -1,0 +1,162 @@
+/* session.c: the shell's database, its errors, notices and progress, and Ctrl-C.
+ *
+ * A missing file is created only by the first command that writes, so that a mistyped name in a
+ * query leaves nothing behind. */
+#include "shell.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+#define SHELL_CARET_CONTEXT 60 /* bytes of a long line shown on each side of an error */
+
+volatile sig_atomic_t shell_interrupted;
+static arraydb *_Atomic shell_interruptible;
+
+static void shell_on_interrupt(int signal_number) {
+    (void)signal_number;
+    shell_interrupted = 1;
+    arraydb *db = shell_interruptible;
+    if (db) arraydb_interrupt(db);
+}
+
+void shell_catch_interrupts(void) {
+#ifdef _WIN32
+    signal(SIGINT, shell_on_interrupt);
+#else
+    /* Without SA_RESTART, so that it also ends a wait for input. */
+    struct sigaction action = {.sa_handler = shell_on_interrupt};
+    sigaction(SIGINT, &action, NULL);
+#endif
+}
+
+/* ---- Standard error ---- */
+
+static int shell_on_progress(void *context, double share) {
+    shell *sh = context;
+    fprintf(stderr, "\r%3.0f%%", 100 * share);
+    sh->progress_shown = true;
+    return 0;
+}
+
+void shell_clear_progress(shell *sh) {
+    if (sh->progress_shown) fputs("\r    \r", stderr);
+    sh->progress_shown = false;
+}
+
+/* Keeps the two streams in order where they go to one place. */
+static void shell_start_message(shell *sh) {
+    shell_clear_progress(sh);
+    fflush(stdout);
+}
+
+static void shell_on_notice(void *context, const char *text) {
+    shell_start_message(context);
+    fprintf(stderr, "Notice: %s\n", text);
+}
+
+double shell_seconds(void) {
+    const arraydb_os *os = arraydb_default_os();
+    return (double)os->now(os->context) / 1e6;
+}
+
+void shell_report_time(shell *sh, double start) {
+    double elapsed = shell_seconds() - start;
+    shell_start_message(sh);
+    if (sh->timer) fprintf(stderr, "Time: %.3f ms\n", 1000 * elapsed);
+}
+
+bool shell_fail(shell *sh, const char *format, ...) {
+    shell_start_message(sh);
+    if (sh->line > 0) {
+        fprintf(stderr, "Error in the command on line %ld: ", sh->line);
+    } else {
+        fputs("Error: ", stderr);
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(stderr, format, arguments);
+    va_end(arguments);
+    fputc('\n', stderr);
+    return false;
+}
+
+bool shell_output_ok(shell *sh) {
+    if (fflush(stdout) == 0 && !ferror(stdout)) return true;
+    return shell_fail(sh, "cannot write the output: %s", strerror(errno));
+}
+
+/* Prints the line of `text` that holds `place`, and a caret under it. */
+static void shell_show_caret(const char *text, const char *place) {
+    const char *start = place;
+    while (start > text && start[-1] != '\n' &&
+           (place - start < SHELL_CARET_CONTEXT || !shell_starts_character(*start))) {
+        start--;
+    }
+    const char *end = place;
+    while (*end && *end != '\n' && *end != '\r' &&
+           (end - place < SHELL_CARET_CONTEXT || !shell_starts_character(*end))) {
+        end++;
+    }
+    fprintf(stderr, "  %.*s\n  ", (int)(end - start), start);
+    for (const char *p = start; p < place; p++) {
+        if (shell_starts_character(*p)) fputc(*p == '\t' ? '\t' : ' ', stderr);
+    }
+    fputs("^\n", stderr);
+}
+
+bool shell_check(shell *sh, int rc, const char *query) {
+    if (rc == ARRAYDB_OK) return true;
+    int offset = arraydb_error_offset(sh->db);
+    if (sh->stand_in && rc == ARRAYDB_NOTFOUND) {
+        shell_fail(sh, "cannot open %s: %s", sh->path, strerror(ENOENT));
+    } else {
+        shell_fail(sh, "%s", arraydb_errmsg(sh->db));
+    }
+    if (query && offset >= 0 && (size_t)offset <= strlen(query)) {
+        shell_show_caret(query, query + offset);
+    }
+    return false;
+}
+
+/* ---- The database ---- */
+
+bool shell_close(shell *sh) {
+    shell_interruptible = NULL;
+    int rc = arraydb_close(sh->db);
+    sh->db = NULL;
+    sh->stand_in = false;
+    return rc == ARRAYDB_OK || shell_fail(sh, "cannot close %s (error %d)", sh->path, rc);
+}
+
+static bool shell_connect(shell *sh, const char *path, int flags) {
+    arraydb *db = NULL;
+    int rc = arraydb_open(path, flags, &db);
+    if (rc == ARRAYDB_OK && sh->threads) rc = arraydb_set_option(db, ARRAYDB_THREADS, sh->threads);
+    if (rc == ARRAYDB_OK && sh->memory) rc = arraydb_set_option(db, ARRAYDB_MEMORY, sh->memory);
+    if (rc != ARRAYDB_OK) {
+        shell_fail(sh, "%s", db ? arraydb_errmsg(db) : "out of memory");
+        arraydb_close(db);
+        return false;
+    }
+    arraydb_notices(db, shell_on_notice, sh);
+    if (sh->interactive && isatty(STDERR_FILENO)) arraydb_progress(db, shell_on_progress, sh);
+    bool closed = shell_close(sh);
+    sh->db = db;
+    shell_interruptible = db;
+    return closed;
+}
+
+bool shell_open(shell *sh, shell_need need) {
+    if (sh->db && !sh->stand_in) return true;
+    if (strcmp(sh->path, ":memory:") == 0) return shell_connect(sh, sh->path, ARRAYDB_OPEN_CREATE);
+    if (sh->readonly) return shell_connect(sh, sh->path, ARRAYDB_OPEN_READONLY);
+    int obstacle = access(sh->path, W_OK) == 0 ? 0 : errno;
+    if (obstacle == 0) return shell_connect(sh, sh->path, ARRAYDB_OPEN_READWRITE);
+    if (obstacle != ENOENT || need == SHELL_EXISTING) {
+        return shell_connect(sh, sh->path, ARRAYDB_OPEN_READONLY);
+    }
+    if (need == SHELL_WRITABLE) return shell_connect(sh, sh->path, ARRAYDB_OPEN_CREATE);
+    if (!sh->db) sh->stand_in = shell_connect(sh, ":memory:", ARRAYDB_OPEN_CREATE);
+    return sh->stand_in;
+}

@@ -1,0 +1,137 @@
+/* shell.h: the state of the shell, and what its files share. It uses only the public API.
+ *
+ * A function that returns bool has told the user why before it returns false. */
+#ifndef SHELL_SHELL_H
+#define SHELL_SHELL_H
+
+#ifndef _POSIX_C_SOURCE
+#define _POSIX_C_SOURCE 200809L
+#endif
+
+#include "../../arraydb.h"
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SHELL_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#define SHELL_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define SHELL_SPACE " \t\r\n\f\v"
+
+typedef enum shell_mode {
+    SHELL_LIST,
+    SHELL_BOX
+} shell_mode;
+
+typedef struct shell {
+    const char *path;
+    arraydb *db;
+    /* The file is missing and nothing has been written, so `db` is an empty one in memory. */
+    bool stand_in;
+    bool readonly;
+    bool interactive;
+    bool timer;
+    bool quit;
+    bool progress_shown;
+    shell_mode mode;
+    int64_t threads;
+    int64_t memory; /* 0 for the default */
+    long line;      /* where the command starts in a script on standard input, or 0 */
+} shell;
+
+/* ---- string.c ---- */
+
+/* Text that grows. All zero is empty. The shell exits when memory runs out. */
+typedef struct shell_string {
+    char *bytes; /* NULL, or with a zero after it */
+    size_t size;
+    size_t capacity;
+} shell_string;
+
+void *shell_resize(void *memory, size_t size);
+void shell_append(shell_string *s, const char *bytes, size_t size);
+void shell_format(shell_string *s, const char *format, ...) SHELL_PRINTF(2, 3);
+
+/* Whether a byte is the first of a UTF-8 character. */
+static inline bool shell_starts_character(char byte) {
+    return ((unsigned char)byte & 0xc0) != 0x80;
+}
+
+/* ---- session.c: the database, errors and Ctrl-C ---- */
+
+typedef enum shell_need {
+    SHELL_ANY,      /* an empty database will do for a missing file */
+    SHELL_EXISTING, /* a missing file is an error */
+    SHELL_WRITABLE  /* a missing file is created */
+} shell_need;
+
+/* Makes sh->db ready. It may become another handle, so no statement may be open. */
+bool shell_open(shell *sh, shell_need need);
+bool shell_close(shell *sh);
+
+bool shell_fail(shell *sh, const char *format, ...) SHELL_PRINTF(2, 3);
+
+/* Reports the handle's error unless rc is ARRAYDB_OK, with a caret in `query` if that is given. */
+bool shell_check(shell *sh, int rc, const char *query);
+
+/* Flushes standard output, and fails if any of it could not be written. */
+bool shell_output_ok(shell *sh);
+
+void shell_clear_progress(shell *sh);
+
+/* Around a statement or command, for .timer. */
+double shell_seconds(void);
+void shell_report_time(shell *sh, double start);
+
+/* Ctrl-C stops the call in progress and sets this. */
+extern volatile sig_atomic_t shell_interrupted;
+void shell_catch_interrupts(void);
+
+/* ---- scan.c: where statements end ---- */
+
+typedef struct shell_scan {
+    char quote;   /* that of an open string, or 0 */
+    char last;    /* the last byte that is neither white space nor comment, or 0 */
+    bool comment; /* inside a block comment */
+    bool literal; /* inside an array literal, whose rows end in semicolons too */
+} shell_scan;
+
+/* Follows one more line of a statement. All zero is the start. */
+void shell_scan_line(shell_scan *scan, const char *line);
+bool shell_scan_is_blank(const shell_scan *scan);
+bool shell_scan_is_complete(const shell_scan *scan);
+
+/* ---- table.c: rows on standard output ---- */
+
+/* Takes cells row by row, of which the first `columns` are the headings. */
+typedef struct shell_table {
+    shell_mode mode;
+    size_t columns;
+    size_t count;             /* of the cells that have ended */
+    shell_string text;        /* the cell in progress, for a box */
+    struct shell_cell *cells; /* those that have ended, for a box */
+    size_t capacity;
+    bool cut; /* the cell in progress is too long for a box */
+} shell_table;
+
+/* A sink for arraydb_column_print(), which adds to a table's cell in progress. */
+int shell_table_write(void *context, const char *text, size_t size);
+void shell_table_end_cell(shell_table *table, bool is_number);
+void shell_table_add(shell_table *table, const char *text);
+
+/* Prints what is left to print, and frees the table. */
+void shell_table_finish(shell_table *table);
+
+/* ---- statement.c, command.c and schema.c ---- */
+
+bool shell_run_statements(shell *sh, const char *text);
+
+/* Runs one line that starts with a dot, and overwrites it. */
+bool shell_run_command(shell *sh, char *line);
+
+bool shell_list(shell *sh);
+bool shell_schema(shell *sh, const char *name); /* NULL for all */
+
+#endif

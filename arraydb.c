@@ -65,3 +65,12 @@
 #include "src/api/handle.c"
 
 /* sql: the SQLite extension */
+#ifdef ARRAYDB_WITH_SQLITE
+#include "src/sql/cells_columns.c"
+#include "src/sql/cells_plan.c"
+#include "src/sql/cells_scan.c"
+#include "src/sql/cells_table.c"
+#include "src/sql/connection.c"
+#include "src/sql/function.c"
+#include "src/sql/register.c"
+#endif

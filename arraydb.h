@@ -429,6 +429,13 @@ ARRAYDB_API int arraydb_import(arraydb *db, const char *path, const char *name,
 ARRAYDB_API int arraydb_export(arraydb *db, const char *path, const char *query);
 ARRAYDB_API int arraydb_plot(arraydb *db, const char *path, const char *query);
 
+/* ---- SQLite (doc/sql.md), in a library compiled with ARRAYDB_WITH_SQLITE ---- */
+
+struct sqlite3;
+
+/* Adds the SQL functions and virtual tables to one connection, and returns a code of SQLite's. */
+ARRAYDB_API int arraydb_sqlite_register(struct sqlite3 *connection);
+
 #ifdef __cplusplus
 }
 #endif

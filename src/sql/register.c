@@ -1,0 +1,38 @@
+/* register.c: the entry points of the SQLite extension. */
+#include "sql.h"
+
+#ifdef ARRAYDB_SQLITE_LOADABLE
+#pragma GCC visibility push(hidden)
+SQLITE_EXTENSION_INIT1
+#pragma GCC visibility pop
+#endif
+
+#define SQL_LEAST_VERSION 3040000
+
+static int sql_register(sqlite3 *db, char **message) {
+    if (sqlite3_libversion_number() < SQL_LEAST_VERSION) {
+        if (message) *message = sqlite3_mprintf("arraydb needs SQLite 3.40 or later");
+        return SQLITE_ERROR;
+    }
+    sql_connection *connection = sqlite3_malloc64(sizeof *connection);
+    if (!connection) return SQLITE_NOMEM;
+    *connection = (sql_connection){.references = 1};
+    int rc = sql_register_functions(db, connection);
+    if (rc == SQLITE_OK) rc = sql_register_cells(db, connection);
+    sql_connection_release(connection);
+    return rc;
+}
+
+ARRAYDB_API int sqlite3_arraydb_init(sqlite3 *db, char **message, const sqlite3_api_routines *api) {
+#ifdef ARRAYDB_SQLITE_LOADABLE
+    if (!api) return SQLITE_MISUSE;
+    SQLITE_EXTENSION_INIT2(api)
+#else
+    (void)api;
+#endif
+    return sql_register(db, message);
+}
+
+int arraydb_sqlite_register(struct sqlite3 *connection) {
+    return sqlite3_arraydb_init(connection, NULL, NULL);
+}

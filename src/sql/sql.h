@@ -1,0 +1,59 @@
+/* sql.h: what the parts of the SQLite extension share.
+ *
+ * Q1. A connection has one handle for each file, whatever tables and functions use it.
+ * Q2. While any of a connection's statements reads a file, all of them see one snapshot of it.
+ * Q3. Nothing stored in a database's schema (a view, trigger, CHECK or index) can read a file. */
+#ifndef SQL_SQL_H
+#define SQL_SQL_H
+
+#include "../api/handle.h"
+
+#ifdef ARRAYDB_SQLITE_LOADABLE
+#include <sqlite3ext.h>
+SQLITE_EXTENSION_INIT3
+#else
+#include <sqlite3.h>
+#endif
+
+typedef struct sql_file {
+    struct sql_file *next;
+    struct sql_connection *connection;
+    arraydb *db;
+    int references;
+    int readers;
+    char path[]; /* absolute */
+} sql_file;
+
+/* Each registered function and module holds a reference. SQLite ends statements and tables before
+ * it lets go of those, so the connection outlives its files. */
+typedef struct sql_connection {
+    int references;
+    sql_file *files;
+    sql_file *current; /* of array_open(), or NULL */
+} sql_connection;
+
+/* Here and below, results are SQLite's codes, and *message is for sqlite3_free(). */
+INTERNAL int sql_file_open(sql_connection *connection, const char *path, sql_file **out,
+                           char **message);
+INTERNAL void sql_file_release(sql_file *file); /* accepts NULL */
+
+/* Around a statement's use of the file, for Q2. */
+INTERNAL int sql_file_begin_reading(sql_file *file, char **message);
+INTERNAL void sql_file_end_reading(sql_file *file);
+
+/* Replaces *message, and returns the code for SQLite. */
+static inline int sql_fail(int rc, const char *cause, char **message) {
+    sqlite3_free(*message);
+    *message = sqlite3_mprintf("arraydb: %s", cause);
+    /* Any other code would be taken as a fact about SQLite's own file or transaction. */
+    return rc == ARRAYDB_NOMEM ? SQLITE_NOMEM : SQLITE_ERROR;
+}
+
+/* Whoever is given the connection calls this once, as SQLite does with a destructor. */
+INTERNAL void *sql_connection_share(sql_connection *connection);
+INTERNAL void sql_connection_release(void *shared);
+
+INTERNAL int sql_register_functions(sqlite3 *db, sql_connection *connection);
+INTERNAL int sql_register_cells(sqlite3 *db, sql_connection *connection);
+
+#endif

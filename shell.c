@@ -155,7 +155,9 @@ static bool shell_run(shell *sh, char **commands, int count) {
     sh->interactive = count == 0 && isatty(STDIN_FILENO);
     sh->mode = sh->interactive ? SHELL_BOX : SHELL_LIST;
     shell_catch_interrupts();
-    bool ok = shell_open(sh, SHELL_ANY);
+    /* Commands open the file when they need it, so that .recover works on one that does not open.
+     */
+    bool ok = !sh->interactive || shell_open(sh, SHELL_ANY);
     if (ok && sh->interactive) {
         shell_run_prompt(sh);
     } else if (ok && count == 0) {

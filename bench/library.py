@@ -33,6 +33,7 @@ class Library:
         self._declare("set_option", c_int, c_void_p, c_int, c_int64)
         self._declare("read", c_int, c_void_p, c_char_p, c_char_p, *cells)
         self._declare("write", c_int, c_void_p, c_char_p, c_char_p, *cells)
+        self._declare("append", c_int, c_void_p, c_char_p, c_int, c_int64, *cells, c_void_p)
         self._declare("column_double", c_double, c_void_p, c_int)
         self._declare("column_schema", c_void_p, c_void_p, c_int)
         self._declare("column_read", c_int, c_void_p, c_int, c_char_p, *cells)

@@ -1,15 +1,7 @@
-/* command.c: the dot commands. A new one is a function and a line in the table at the end. */
+/* command.c: the dot commands. A new one is a function and a line in shell_commands. */
 #include "shell.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <unistd.h>
-
-typedef struct shell_arguments {
-    int count;
-    char **words;
-    const char *query; /* the rest of the line, for a command that takes one */
-} shell_arguments;
 
 typedef struct shell_command {
     const char *name;
@@ -25,80 +17,6 @@ enum {
     SHELL_TAKES_QUERY = 1,
     SHELL_TIMED = 2
 };
-
-/* ---- Arrays and files ---- */
-
-static bool shell_command_list(shell *sh, const shell_arguments *arguments) {
-    (void)arguments;
-    return shell_open(sh, SHELL_EXISTING) && shell_list(sh);
-}
-
-static bool shell_command_schema(shell *sh, const shell_arguments *arguments) {
-    return shell_open(sh, SHELL_EXISTING) &&
-           shell_schema(sh, arguments->count ? arguments->words[0] : NULL);
-}
-
-/* Moves the words that are not options to the front, and counts them. */
-static bool shell_import_options(shell *sh, const shell_arguments *arguments,
-                                 arraydb_import_options *options, int *count) {
-    char **words = arguments->words;
-    for (int i = 0; i < arguments->count; i++) {
-        const char **value = NULL;
-        if (strcmp(words[i], "--append") == 0) {
-            options->append = 1;
-        } else if (strcmp(words[i], "--var") == 0) {
-            value = &options->variable;
-        } else if (strcmp(words[i], "--along") == 0) {
-            value = &options->along;
-        } else if (strncmp(words[i], "--", 2) == 0) {
-            return shell_fail(sh, ".import has no option %s", words[i]);
-        } else {
-            words[(*count)++] = words[i];
-        }
-        if (!value) continue;
-        if (i + 1 == arguments->count) return shell_fail(sh, "%s needs a value", words[i]);
-        *value = words[++i];
-    }
-    return *count >= 2 || shell_fail(sh, ".import needs a file and a name for the array");
-}
-
-static bool shell_command_import(shell *sh, const shell_arguments *arguments) {
-    arraydb_import_options options = {0};
-    int count = 0;
-    if (!shell_import_options(sh, arguments, &options, &count)) return false;
-    char **files = arguments->words;
-    const char *name = files[--count];
-    for (int i = 0; i < count; i++) {
-        /* Found out now, a mistyped file creates no database and wastes no work. */
-        if (access(files[i], R_OK) != 0) {
-            return shell_fail(sh, "cannot open %s: %s", files[i], strerror(errno));
-        }
-    }
-    if (!shell_open(sh, SHELL_WRITABLE)) return false;
-    if (!shell_check(sh, arraydb_begin(sh->db, ARRAYDB_WRITE), NULL)) return false;
-    bool ok = true;
-    for (int i = 0; ok && i < count; i++) {
-        ok = shell_interrupted
-                 ? shell_fail(sh, "interrupted")
-                 : shell_check(sh, arraydb_import(sh->db, files[i], name, &options), NULL);
-        options.append = 1;
-    }
-    if (ok) return shell_check(sh, arraydb_commit(sh->db), NULL);
-    arraydb_rollback(sh->db);
-    return false;
-}
-
-static bool shell_command_export(shell *sh, const shell_arguments *arguments) {
-    const char *query = arguments->query;
-    return shell_open(sh, SHELL_ANY) &&
-           shell_check(sh, arraydb_export(sh->db, arguments->words[0], query), query);
-}
-
-static bool shell_command_plot(shell *sh, const shell_arguments *arguments) {
-    const char *query = arguments->query;
-    return shell_open(sh, SHELL_ANY) &&
-           shell_check(sh, arraydb_plot(sh->db, arguments->words[0], query), query);
-}
 
 /* ---- Settings ---- */
 
@@ -161,6 +79,11 @@ static bool shell_command_quit(shell *sh, const shell_arguments *arguments) {
 static bool shell_command_help(shell *sh, const shell_arguments *arguments);
 
 static const shell_command shell_commands[] = {
+    {".backup", "FILE", "Write a compact copy, while others go on writing", shell_command_backup, 1,
+     1, SHELL_TIMED},
+    {".check", "", "Verify the whole file, and print each problem or \"ok\"", shell_command_check,
+     0, 0, SHELL_TIMED},
+    {".compact", "", "Shrink the file in place", shell_command_compact, 0, 0, SHELL_TIMED},
     {".exit", "", "Leave the shell", shell_command_quit, 0, 0, 0},
     {".export", "FILE QUERY", "Write an array to a file, in the format of its extension",
      shell_command_export, 1, 1, SHELL_TAKES_QUERY | SHELL_TIMED},
@@ -174,6 +97,8 @@ static const shell_command shell_commands[] = {
     {".plot", "FILE.png QUERY", "Draw an array", shell_command_plot, 1, 1,
      SHELL_TAKES_QUERY | SHELL_TIMED},
     {".quit", "", "Leave the shell", shell_command_quit, 0, 0, 0},
+    {".recover", "FILE", "Copy what is readable to a new FILE, and print what is lost",
+     shell_command_recover, 1, 1, SHELL_TIMED},
     {".schema", "[NAME]", "Describe one array, or all", shell_command_schema, 0, 1, 0},
     {".threads", "[N]", "Show or set the number of threads; 0 is one for each core",
      shell_command_threads, 0, 1, 0},

@@ -211,12 +211,15 @@ static bool shell_visit_all(shell *sh, shell_visitor *visitor, void *context) {
     return ok;
 }
 
-bool shell_schema(shell *sh, const char *name) {
-    return name ? shell_visit(sh, name, shell_print_schema, NULL)
-                : shell_visit_all(sh, shell_print_schema, NULL);
+bool shell_command_schema(shell *sh, const shell_arguments *arguments) {
+    if (!shell_open(sh, SHELL_EXISTING)) return false;
+    return arguments->count ? shell_visit(sh, arguments->words[0], shell_print_schema, NULL)
+                            : shell_visit_all(sh, shell_print_schema, NULL);
 }
 
-bool shell_list(shell *sh) {
+bool shell_command_list(shell *sh, const shell_arguments *arguments) {
+    (void)arguments;
+    if (!shell_open(sh, SHELL_EXISTING)) return false;
     shell_table table = {.mode = sh->mode, .columns = 3};
     shell_table_add(&table, "name");
     shell_table_add(&table, "type");

@@ -122,7 +122,11 @@ bool shell_check(shell *sh, int rc, const char *query) {
 /* ---- The database ---- */
 
 bool shell_close(shell *sh) {
+    if (!sh->db) return true;
     shell_interruptible = NULL;
+    if (arraydb_rollback(sh->db) == ARRAYDB_OK) {
+        shell_on_notice(sh, "the transaction was not committed, so it is rolled back");
+    }
     int rc = arraydb_close(sh->db);
     sh->db = NULL;
     sh->stand_in = false;
@@ -143,11 +147,10 @@ static bool shell_connect(shell *sh, const char *path, int flags) {
     if (sh->interactive && isatty(STDERR_FILENO)) arraydb_progress(db, shell_on_progress, sh);
     bool closed = shell_close(sh);
     sh->db = db;
-    shell_interruptible = db;
     return closed;
 }
 
-bool shell_open(shell *sh, shell_need need) {
+static bool shell_find_database(shell *sh, shell_need need) {
     if (sh->db && !sh->stand_in) return true;
     if (strcmp(sh->path, ":memory:") == 0) return shell_connect(sh, sh->path, ARRAYDB_OPEN_CREATE);
     if (sh->readonly) return shell_connect(sh, sh->path, ARRAYDB_OPEN_READONLY);
@@ -159,4 +162,10 @@ bool shell_open(shell *sh, shell_need need) {
     if (need == SHELL_WRITABLE) return shell_connect(sh, sh->path, ARRAYDB_OPEN_CREATE);
     if (!sh->db) sh->stand_in = shell_connect(sh, ":memory:", ARRAYDB_OPEN_CREATE);
     return sh->stand_in;
+}
+
+bool shell_open(shell *sh, shell_need need) {
+    bool ok = shell_find_database(sh, need);
+    shell_interruptible = sh->db;
+    return ok;
 }

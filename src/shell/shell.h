@@ -124,14 +124,29 @@ void shell_table_add(shell_table *table, const char *text);
 /* Prints what is left to print, and frees the table. */
 void shell_table_finish(shell_table *table);
 
-/* ---- statement.c, command.c and schema.c ---- */
+/* ---- statement.c and command.c ---- */
 
 bool shell_run_statements(shell *sh, const char *text);
 
 /* Runs one line that starts with a dot, and overwrites it. */
 bool shell_run_command(shell *sh, char *line);
 
-bool shell_list(shell *sh);
-bool shell_schema(shell *sh, const char *name); /* NULL for all */
+/* ---- files.c and schema.c: dot commands ---- */
+
+typedef struct shell_arguments {
+    int count;
+    char **words;
+    const char *query; /* the rest of the line, for a command that takes one */
+} shell_arguments;
+
+bool shell_command_import(shell *sh, const shell_arguments *arguments);
+bool shell_command_export(shell *sh, const shell_arguments *arguments);
+bool shell_command_plot(shell *sh, const shell_arguments *arguments);
+bool shell_command_check(shell *sh, const shell_arguments *arguments);
+bool shell_command_backup(shell *sh, const shell_arguments *arguments);
+bool shell_command_compact(shell *sh, const shell_arguments *arguments);
+bool shell_command_recover(shell *sh, const shell_arguments *arguments);
+bool shell_command_list(shell *sh, const shell_arguments *arguments);
+bool shell_command_schema(shell *sh, const shell_arguments *arguments);
 
 #endif

@@ -18,6 +18,23 @@
 #include "src/base/worker.c"
 
 /* store: pages, free space, the B-tree and transactions */
+#include "src/store/access.c"
+#include "src/store/btree.c"
+#include "src/store/btree_write.c"
+#include "src/store/check.c"
+#include "src/store/checksum.c"
+#include "src/store/compact.c"
+#include "src/store/lock.c"
+#include "src/store/memfile.c"
+#include "src/store/meta.c"
+#include "src/store/page.c"
+#include "src/store/pager.c"
+#include "src/store/publish.c"
+#include "src/store/rangemap.c"
+#include "src/store/space.c"
+#include "src/store/space_log.c"
+#include "src/store/store.c"
+#include "src/store/transaction.c"
 
 /* codec: runs of numbers to bytes and back */
 #include "src/codec/block.c"

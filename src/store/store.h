@@ -2,7 +2,10 @@
  *
  * Threads: any worker may call store_get(), store_seek() and store_read() at the same time as
  * others, without a shared lock, and store_write_extent() too. All else is for worker 0, while
- * no other worker is in the store. */
+ * no other worker is in the store. All workers that use one store must have the same allocator.
+ *
+ * After a change fails, the writer gives ARRAYDB_ABORT until it is rolled back, to a savepoint or
+ * wholly. After a failed write only the whole will do, and after a failed sync only reopening. */
 #ifndef STORE_STORE_H
 #define STORE_STORE_H
 
@@ -10,7 +13,10 @@
 
 #define STORE_PAGE_SIZE 4096
 #define STORE_MAX_KEY 512
-#define STORE_MAX_INLINE 1900 /* a longer value costs a read of its own */
+#define STORE_MAX_VALUE ((size_t)1 << 30)
+/* With a key of up to 142 bytes, this much lies in the tree. A value that does not fit there takes
+ * whole pages, and a read of its own. */
+#define STORE_MAX_INLINE 1900
 
 typedef struct store store;
 typedef struct store_txn store_txn;
@@ -24,6 +30,13 @@ INTERNAL int store_close(worker *w, store *s);
 /* Both in milliseconds, as ARRAYDB_BUSY_TIMEOUT and ARRAYDB_GROUP_COMMIT. */
 INTERNAL void store_set_busy_timeout(store *s, int64_t milliseconds);
 INTERNAL int store_set_group_commit(worker *w, store *s, int64_t milliseconds);
+
+/* Makes grouped commits durable, and visible to other handles, now. */
+INTERNAL int store_sync(worker *w, store *s);
+
+/* Blocks until there is a commit newer than the last that this store has seen: by opening,
+ * beginning, committing or waiting. ARRAYDB_BUSY after `milliseconds`; negative is no limit. */
+INTERNAL int store_wait(worker *w, store *s, int64_t milliseconds);
 
 /* ---- Transactions ---- */
 
@@ -67,7 +80,7 @@ INTERNAL int store_delete(worker *w, store_txn *txn, span key); /* a missing key
 typedef struct store_extent {
     uint64_t offset;
     uint64_t size;
-    uint64_t birth; /* the commit that wrote it */
+    uint64_t birth; /* twice the commit that wrote it, plus its store_lifetime */
 } store_extent;
 
 typedef enum store_lifetime {
@@ -76,7 +89,8 @@ typedef enum store_lifetime {
 } store_lifetime;
 
 /* Writes bytes to new space. out->size is their size rounded up to whole pages. The owner may
- * cut the extent at any byte into parts that keep its birth, and must free each part once. */
+ * cut the extent at any byte into parts that keep its birth, and must free each part once.
+ * Offset and birth can recur within a transaction and after a rollback: they are no cache key. */
 INTERNAL int store_write_extent(worker *w, store_txn *txn, span bytes, store_lifetime lifetime,
                                 store_extent *out);
 INTERNAL int store_free_extent(worker *w, store_txn *txn, store_extent extent);
@@ -86,5 +100,59 @@ INTERNAL int store_read(worker *w, store_txn *txn, uint64_t offset, size_t size,
 
 /* CRC-32C. */
 INTERNAL uint32_t store_checksum(const worker *w, const void *bytes, size_t size);
+
+/* ---- Checking, salvage and compaction ---- */
+
+typedef struct store_checker store_checker;
+
+typedef struct store_check_hooks {
+    void *context;
+    /* Called for each readable key in order. It passes every part of an extent that the value
+     * owns to store_claim(), padding included. If it returns ARRAYDB_CORRUPT, its message is
+     * reported as a problem and the check goes on. Its scratch memory is released after it. */
+    int (*visit)(worker *w, void *context, store_txn *txn, store_checker *checker, span key,
+                 span value);
+    /* Hears of each problem. Anything but ARRAYDB_OK ends the check with that status. */
+    int (*problem)(worker *w, void *context, const char *text);
+} store_check_hooks;
+
+typedef struct store_usage {
+    uint64_t size;   /* of the file, as of the commit; the sum of the rest and the header */
+    uint64_t tree;   /* bytes in pages, long values and the log of free space */
+    uint64_t owned;  /* bytes claimed by store_claim() */
+    uint64_t unused; /* free, or waiting for readers to end */
+} store_usage;
+
+/* Reads all of the newest commit, past the cache, and verifies that each byte of the file is used
+ * or free exactly once. Returns ARRAYDB_OK if it ran to the end, whatever it found. A bad copy
+ * of the header, which a crash may leave and which loses nothing, is a notice. `usage` may be
+ * NULL. */
+INTERNAL int store_check(worker *w, store *s, const store_check_hooks *hooks, store_usage *usage);
+INTERNAL int store_claim(worker *w, store_checker *checker, store_extent extent);
+
+/* Opens for reading a file that store_open() may refuse as truncated or damaged. *older is set
+ * if the newest commit may be, or is, wholly unreadable, so that the one before it is served. */
+INTERNAL int store_open_damaged(worker *w, const char *path, store **out, bool *older);
+
+typedef struct store_salvage_hooks {
+    void *context;
+    int (*visit)(worker *w, void *context, span key, span value);
+    /* Any keys from `first` up to but without `end` are lost; end.bytes is NULL for no bound.
+     * `cause` says why. */
+    int (*lost)(worker *w, void *context, span first, span end, const char *cause);
+} store_salvage_hooks;
+
+/* Visits what is readable and names the rest, all in key order. A hook that returns anything but
+ * ARRAYDB_OK ends it with that status. Their scratch memory is released after them. */
+INTERNAL int store_salvage(worker *w, store_txn *txn, const store_salvage_hooks *hooks);
+
+/* Writes anew, and frees, every part of an extent that ends past byte `limit`. The store chooses
+ * where they go. Parts that are written together in one extent waste no padding. */
+typedef int (*store_mover)(worker *w, void *context, store_txn *txn, uint64_t limit);
+
+/* Shrinks the file in place by a few commits, calling `move` in some. No transaction of this store
+ * may be open. The file may grow meanwhile, by no more than twice what it holds. ARRAYDB_BUSY if
+ * a reader keeps an old snapshot for longer than the busy timeout. */
+INTERNAL int store_compact(worker *w, store *s, store_mover move, void *context);
 
 #endif

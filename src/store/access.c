@@ -1,0 +1,144 @@
+/* access.c: keys, values and extents, as a transaction sees and changes them. */
+#include "state.h"
+
+/* A longer value is data rather than part of the index, and is placed as such. */
+#define STORE_SHORT_LIVED_VALUE ((size_t)4 * STORE_PAGE_SIZE)
+
+/* For less, starting the disk early costs more than it saves. */
+#define STORE_LEAST_WRITE_BACK ((size_t)64 << 10)
+
+int store_check_readable(worker *w, const store_txn *txn) {
+    if (!txn->unreadable) return ARRAYDB_OK;
+    if (txn->tree.space) return store_check_writer(w, txn);
+    return worker_fail(w, ARRAYDB_ABORT, "the changes that were being read have been rolled back");
+}
+
+/* ---- Extents ---- */
+
+int store_read(worker *w, store_txn *txn, uint64_t offset, size_t size, void *out) {
+    int rc = store_check_readable(w, txn);
+    if (rc != ARRAYDB_OK || size == 0) return rc;
+    rc = pager_check_range(w, txn->tree.pager, txn->tree.end, offset, size);
+    return rc == ARRAYDB_OK ? os_read(w, &txn->tree.pager->file, out, size, offset) : rc;
+}
+
+/* Writing whole pages spares the kernel from reading the last, and leaves no old data in it. */
+static int store_write_padded(worker *w, const os_file *file, span bytes, uint64_t offset) {
+    size_t rest = bytes.size % STORE_PAGE_SIZE;
+    size_t whole = bytes.size - rest;
+    int rc = whole ? os_write(w, file, bytes.bytes, whole, offset) : ARRAYDB_OK;
+    if (rc != ARRAYDB_OK || rest == 0) return rc;
+    uint8_t last[STORE_PAGE_SIZE];
+    memcpy(last, bytes.bytes + whole, rest);
+    memset(last + rest, 0, sizeof last - rest);
+    return os_write(w, file, last, sizeof last, offset + whole);
+}
+
+static int store_reserve(worker *w, store_txn *txn, size_t size, store_lifetime lifetime,
+                         store_extent *out) {
+    store *s = txn->store;
+    thread_lock(&s->writer.mutex);
+    int rc = store_check_writer(w, txn);
+    if (rc == ARRAYDB_ABORT) {
+        rc = worker_fail(w, s->writer.failure, "%s", s->writer.cause); /* as its fellow tasks do */
+    } else if (rc == ARRAYDB_OK && size > 0) {
+        rc = store_note_failure(w, s, space_allocate(w, &s->space, size, lifetime, out));
+        txn->tree.end = s->space.end;
+    }
+    thread_unlock(&s->writer.mutex);
+    return rc;
+}
+
+int store_write_extent(worker *w, store_txn *txn, span bytes, store_lifetime lifetime,
+                       store_extent *out) {
+    store *s = txn->store;
+    *out = (store_extent){0};
+    int rc = store_reserve(w, txn, bytes.size, lifetime, out);
+    if (rc != ARRAYDB_OK) return rc;
+    rc = store_write_padded(w, &s->pager.file, bytes, out->offset);
+    if (rc != ARRAYDB_OK) {
+        thread_lock(&s->writer.mutex);
+        store_note_failure(w, s, rc);
+        thread_unlock(&s->writer.mutex);
+        return rc;
+    }
+    /* What dies within a group of commits need never reach the disk. */
+    bool will_be_synced = lifetime == STORE_LASTING || !s->publisher.has_thread;
+    if (will_be_synced && bytes.size >= STORE_LEAST_WRITE_BACK) {
+        os_write_back(&s->pager.file, out->offset, out->size);
+    }
+    return ARRAYDB_OK;
+}
+
+int store_free_extent(worker *w, store_txn *txn, store_extent extent) {
+    int rc = store_check_writer(w, txn);
+    if (rc != ARRAYDB_OK || extent.size == 0) return rc;
+    return store_note_failure(w, txn->store, space_free(w, &txn->store->space, extent));
+}
+
+/* ---- Keys and values ---- */
+
+int store_get(worker *w, store_txn *txn, span key, span *value) {
+    *value = (span){0};
+    span cell;
+    int rc = store_check_readable(w, txn);
+    if (rc == ARRAYDB_OK) rc = btree_find(w, &txn->tree, key, false, &cell);
+    if (rc != ARRAYDB_OK || !cell.bytes) return rc;
+    return btree_value(w, &txn->tree, cell, value);
+}
+
+int store_seek(worker *w, store_txn *txn, span key, span *found, span *value) {
+    *found = (span){0};
+    if (value) *value = (span){0};
+    span cell;
+    int rc = store_check_readable(w, txn);
+    if (rc == ARRAYDB_OK) rc = btree_find(w, &txn->tree, key, true, &cell);
+    if (rc != ARRAYDB_OK || !cell.bytes) return rc;
+    span next = page_cell_key(cell.bytes);
+    uint8_t *copy = scratch_allocate(w, next.size);
+    if (!copy) return ARRAYDB_NOMEM;
+    *found = (span){memcpy(copy, next.bytes, next.size), next.size};
+    return value ? btree_value(w, &txn->tree, cell, value) : ARRAYDB_OK;
+}
+
+/* Writes a value outside the tree, and makes the payload that points to it. */
+static int store_write_long_value(worker *w, store_txn *txn, span value, uint8_t *payload) {
+    store_lifetime lifetime =
+        value.size <= STORE_SHORT_LIVED_VALUE ? STORE_SHORT_LIVED : STORE_LASTING;
+    store_extent extent;
+    int rc = store_write_extent(w, txn, value, lifetime, &extent);
+    if (rc != ARRAYDB_OK) return rc;
+    uint32_t checksum = store_checksum(w, value.bytes, value.size);
+    page_ref_encode(payload, (page_ref){extent.offset, extent.birth, checksum, NULL});
+    bytes_store32(payload + PAGE_REF_SIZE, (uint32_t)value.size);
+    return ARRAYDB_OK;
+}
+
+int store_put(worker *w, store_txn *txn, span key, span value) {
+    int rc = store_check_writer(w, txn);
+    if (rc != ARRAYDB_OK) return rc;
+    if (key.size > STORE_MAX_KEY || value.size > STORE_MAX_VALUE) {
+        return worker_fail(
+            w, ARRAYDB_TOOBIG,
+            "cannot store a key of %zu bytes with a value of %zu: the limits are %d and %zu",
+            key.size, value.size, STORE_MAX_KEY, STORE_MAX_VALUE);
+    }
+    bool is_long = PAGE_KEY_START + key.size + value.size > PAGE_MAX_CELL;
+    uint8_t pointer[PAGE_LONG_SIZE];
+    if (is_long) {
+        rc = store_write_long_value(w, txn, value, pointer);
+        if (rc != ARRAYDB_OK) return rc;
+        value = (span){pointer, sizeof pointer};
+    }
+    uint8_t bytes[PAGE_MAX_CELL];
+    span cell = page_make_cell(bytes, key, value, is_long);
+    return store_changed(w, txn, btree_change(w, &txn->tree, key, cell));
+}
+
+int store_delete(worker *w, store_txn *txn, span key) {
+    span cell;
+    int rc = store_check_writer(w, txn);
+    if (rc == ARRAYDB_OK) rc = btree_find(w, &txn->tree, key, false, &cell);
+    if (rc != ARRAYDB_OK || !cell.bytes) return rc;
+    return store_changed(w, txn, btree_change(w, &txn->tree, key, (span){0}));
+}

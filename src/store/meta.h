@@ -1,0 +1,64 @@
+/* meta.h: the file's header: two slots that take turns to hold a commit, each in two copies. */
+#ifndef STORE_META_H
+#define STORE_META_H
+
+#include "page.h"
+
+#include "../base/os.h"
+
+#define META_SLOT_SIZE ((size_t)2 * STORE_PAGE_SIZE)
+#define META_HEADER_SIZE (2 * META_SLOT_SIZE)
+#define META_COPIES 4
+#define META_FIXED_SIZE 144
+#define META_TAIL_CAPACITY (STORE_PAGE_SIZE - META_FIXED_SIZE)
+
+/* Both keep sums of offsets, and the bytes that readers lock, far from overflow. */
+#define META_MAX_COMMIT (UINT64_C(1) << 60)
+#define META_MAX_SIZE (UINT64_C(1) << 60)
+
+/* Where the log of free space stands. */
+typedef struct meta_log {
+    uint64_t start; /* the commit that began it with a full list */
+    uint64_t page_count;
+    page_ref last_page;
+    size_t tail_size; /* the newest bytes, which lie in the meta record */
+} meta_log;
+
+typedef struct meta_record {
+    uint64_t commit;
+    uint64_t size; /* of the file */
+    page_ref root;
+    meta_log log;
+    uint8_t tail[META_TAIL_CAPACITY];
+} meta_record;
+
+/* What reading the header found, apart from the newest record. */
+typedef struct meta_survey {
+    bool blank;       /* the file is empty, or its creation was cut short */
+    int slot;         /* that of the newest record */
+    unsigned valid;   /* a bit for each copy that is sound */
+    unsigned current; /* a bit for each copy of the newest record */
+    bool can_watch;   /* the next commit will change the bytes in `watched` */
+    uint8_t watched[META_FIXED_SIZE];
+} meta_survey;
+
+/* Finds the newest commit, or says what is wrong with the file. */
+INTERNAL int meta_read(worker *w, const os_file *file, meta_record *out, meta_survey *survey);
+
+/* Finds the newest sound record of each slot, the newer first, whatever else is wrong. */
+INTERNAL int meta_read_damaged(worker *w, const os_file *file, meta_record out[2], int *count);
+
+/* Tells by one short read that there has been no commit since a survey. False means perhaps. */
+INTERNAL int meta_unchanged(worker *w, const os_file *file, const meta_survey *survey, bool *same);
+
+/* Makes the bytes of a slot, both copies. */
+INTERNAL void meta_encode(const worker *w, const meta_record *record, uint8_t *slot);
+
+/* Gives a blank file its header, durably. */
+INTERNAL int meta_create(worker *w, const os_file *file);
+
+/* Rewrites the copy of the newest record that a crash or damage has spoiled, if there is one. */
+INTERNAL int meta_mend(worker *w, const os_file *file, const meta_record *record,
+                       const meta_survey *survey);
+
+#endif

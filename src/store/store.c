@@ -1,0 +1,171 @@
+/* store.c: opening and closing, and following the commits of other handles. */
+#include "state.h"
+
+#include "memfile.h"
+
+#include <errno.h>
+
+#define STORE_MEMORY_PATH ":memory:"
+#define STORE_DEFAULT_BUSY_TIMEOUT 5000
+
+static int store_open_file(worker *w, store *s, int flags) {
+    bool writes = (flags & (ARRAYDB_OPEN_READWRITE | ARRAYDB_OPEN_CREATE)) != 0;
+    int mode = writes ? ARRAYDB_FILE_WRITE : 0;
+    if (flags & ARRAYDB_OPEN_CREATE) mode |= ARRAYDB_FILE_CREATE;
+    void *handle = NULL;
+    int error = s->os.open(s->os.context, s->path, mode, &handle);
+    /* As in SQLite, a file that may only be read is opened so, and the first write fails. */
+    bool forbidden = writes && (error == EACCES || error == EPERM || error == EROFS);
+    if (forbidden && s->os.open(s->os.context, s->path, 0, &handle) == 0) error = 0;
+    if (error) return os_fail(w, error, "open", s->path);
+    s->read_only = !writes || forbidden;
+    s->pager.file = (os_file){&s->os, handle, s->path};
+    return ARRAYDB_OK;
+}
+
+/* *out is set after a failure too, unless memory ran out. */
+static int store_new(worker *w, const char *path, int flags, store **out) {
+    size_t path_size = strlen(path) + 1;
+    store *s = memory_allocate_zeroed(w, sizeof *s + path_size);
+    *out = s;
+    if (!s) return ARRAYDB_NOMEM;
+    memcpy(s->path, path, path_size);
+    s->allocator = w->runtime->allocator;
+    s->in_memory = strcmp(path, STORE_MEMORY_PATH) == 0;
+    s->os = s->in_memory ? memfile_os(&s->allocator) : w->runtime->os;
+    s->busy_timeout = STORE_DEFAULT_BUSY_TIMEOUT;
+    s->space.pager = &s->pager;
+    thread_mutex_init(&s->writer.mutex);
+    publish_init(&s->publisher, &s->pager.file);
+    pager_fit(w, &s->pager);
+    return store_open_file(w, s, flags);
+}
+
+static int store_finish_opening(worker *w, store *s, int rc, store **out) {
+    if (rc != ARRAYDB_OK) store_close(w, s);
+    *out = rc == ARRAYDB_OK ? s : NULL;
+    return rc;
+}
+
+/* The first writer gives a blank file its header. If another is at it, there is no need to wait. */
+static int store_create(worker *w, store *s) {
+    store_txn *txn;
+    s->busy_timeout = 0;
+    int rc = store_begin(w, s, true, &txn);
+    s->busy_timeout = STORE_DEFAULT_BUSY_TIMEOUT;
+    store_end(w, txn);
+    return rc == ARRAYDB_BUSY ? ARRAYDB_OK : rc;
+}
+
+int store_open(worker *w, const char *path, int flags, store **out) {
+    store *s;
+    int rc = store_new(w, path, flags, &s);
+    if (rc == ARRAYDB_OK) rc = store_refresh(w, s);
+    if (rc == ARRAYDB_OK && s->survey.blank && !s->read_only) rc = store_create(w, s);
+    if (rc == ARRAYDB_OK) s->seen = s->head.commit;
+    return store_finish_opening(w, s, rc, out);
+}
+
+static int store_read_root(worker *w, store *s, const meta_record *record) {
+    if (page_ref_is_empty(record->root)) return ARRAYDB_OK;
+    const uint8_t *page;
+    return pager_load(w, &s->pager, record->size, record->root, &page);
+}
+
+static int store_choose_readable(worker *w, store *s, bool *older) {
+    meta_record records[2];
+    int count;
+    int rc = meta_read_damaged(w, &s->pager.file, records, &count);
+    if (rc != ARRAYDB_OK) return rc;
+    rc = store_read_root(w, s, &records[0]);
+    bool falls_back = store_is_damage(rc) && count == 2 && !page_ref_is_empty(records[1].root);
+    if (falls_back) {
+        rc = store_read_root(w, s, &records[1]);
+        falls_back = rc == ARRAYDB_OK;
+    }
+    s->head = records[falls_back];
+    s->frozen = true;
+    *older = falls_back || count == 1;
+    return store_is_damage(rc) ? ARRAYDB_OK : rc;
+}
+
+int store_open_damaged(worker *w, const char *path, store **out, bool *older) {
+    *older = false;
+    store *s;
+    int rc = store_new(w, path, ARRAYDB_OPEN_READONLY, &s);
+    if (rc != ARRAYDB_OK) return store_finish_opening(w, s, rc, out);
+    rc = store_refresh(w, s);
+    if (rc == ARRAYDB_OK) rc = store_read_root(w, s, &s->head);
+    if (store_is_damage(rc)) rc = store_choose_readable(w, s, older);
+    return store_finish_opening(w, s, rc, out);
+}
+
+int store_close(worker *w, store *s) {
+    if (!s) return ARRAYDB_OK;
+    assert(!s->writer.txn && s->holds.size == 0 && s->node_count == 0);
+    int rc = publish_destroy(w, &s->publisher);
+    pager_drop_caches(w, &s->pager);
+    os_close(&s->pager.file);
+    space_destroy(w, &s->space);
+    buffer_free(w, &s->holds);
+    buffer_free(w, &s->writer.savepoints);
+    thread_mutex_destroy(&s->writer.mutex);
+    memory_free(w, s);
+    return rc;
+}
+
+void store_set_busy_timeout(store *s, int64_t milliseconds) {
+    s->busy_timeout = BASE_MAX(milliseconds, 0);
+}
+
+int store_set_group_commit(worker *w, store *s, int64_t milliseconds) {
+    if (s->in_memory || s->read_only) return ARRAYDB_OK;
+    return publish_set_interval(w, &s->publisher, milliseconds);
+}
+
+int store_sync(worker *w, store *s) {
+    return publish_flush(w, &s->publisher);
+}
+
+int store_refresh(worker *w, store *s) {
+    bool same = s->frozen;
+    int rc = same ? ARRAYDB_OK : meta_unchanged(w, &s->pager.file, &s->survey, &same);
+    if (rc != ARRAYDB_OK || same) return rc;
+    meta_record record;
+    meta_survey survey;
+    /* Two commits during one read can hide the newer slot, but not from the read after it. */
+    rc = meta_read(w, &s->pager.file, &record, &survey);
+    if (rc == ARRAYDB_OK && record.commit < s->head.commit) {
+        rc = meta_read(w, &s->pager.file, &record, &survey);
+    }
+    if (rc != ARRAYDB_OK) return rc;
+    if (record.commit < s->head.commit) {
+        return worker_fail(w, ARRAYDB_CORRUPT, "'%s' was overwritten or damaged while it was open",
+                           s->path);
+    }
+    if (record.commit != s->head.commit || s->head_stamp == 0) {
+        s->head = record;
+        s->head_stamp = ++s->last_stamp;
+    }
+    s->survey = survey;
+    return ARRAYDB_OK;
+}
+
+int store_wait(worker *w, store *s, int64_t milliseconds) {
+    lock_patience patience = lock_patience_start(w, milliseconds);
+    for (;;) {
+        bool locked;
+        int rc = publish_status(w, &s->publisher, &locked);
+        if (rc == ARRAYDB_OK && !locked) rc = store_refresh(w, s);
+        if (rc != ARRAYDB_OK) return rc;
+        if (s->head.commit > s->seen) break;
+        rc = lock_pause(w, &patience);
+        if (rc == ARRAYDB_BUSY) {
+            worker_describe(w, "nothing was committed to '%s' within %" PRId64 " ms", s->path,
+                            milliseconds);
+        }
+        if (rc != ARRAYDB_OK) return rc;
+    }
+    s->seen = s->head.commit;
+    return ARRAYDB_OK;
+}

@@ -5,7 +5,7 @@
 
 static const char *shell_scan_string(shell_scan *scan, const char *p) {
     for (; *p; p++) {
-        if (*p == '\\' && p[1]) {
+        if (*p == '\\' && scan->quote == '"' && p[1]) {
             p++;
         } else if (*p == scan->quote) {
             scan->quote = 0;

@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-/* Writes text between quotes, as the array language reads it. */
+/* Writes text between quotes, as the array language reads it, but always on one line. */
 static void shell_quote(shell_string *out, const char *text, size_t size, char quote) {
     shell_append(out, &quote, 1);
     for (size_t i = 0; i < size; i++) {
@@ -13,7 +13,9 @@ static void shell_quote(shell_string *out, const char *text, size_t size, char q
         } else if ((unsigned char)text[i] < ' ') {
             shell_format(out, " ");
         } else {
-            shell_format(out, text[i] == quote || text[i] == '\\' ? "\\%c" : "%c", text[i]);
+            bool is_escaped = text[i] == quote || (text[i] == '\\' && quote == '"');
+            if (is_escaped) shell_append(out, quote == '"' ? "\\" : &quote, 1);
+            shell_append(out, &text[i], 1);
         }
     }
     shell_append(out, &quote, 1);

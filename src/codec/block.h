@@ -28,11 +28,19 @@ enum {
     CODEC_FORM_SHIFT = 4
 };
 
-/* Lane i stands for (lane << shift) + base + i * slope. */
+/* The first byte of a line, above its shift. */
+#define CODEC_LINE_BY_PLANE 0x80
+
+/* Planes may each have a base of their own, if there are no more than this. */
+#define CODEC_MAX_BASES 16
+
+/* The block falls into as many equal parts as there are bases: one, or one for each plane.
+ * Lane i of a part stands for (lane << shift) + base + i * slope. */
 typedef struct codec_line {
     unsigned shift;
-    uint64_t base;
     uint64_t slope;
+    size_t parts;
+    uint64_t bases[CODEC_MAX_BASES];
 } codec_line;
 
 typedef struct codec_block {

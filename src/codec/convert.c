@@ -56,7 +56,9 @@ size_t codec_floats_to_integers(cpu_isa isa, const codec_rounding *rounding, siz
 
 CODEC_TARGET_BASELINE CPU_INLINE void codec_scale_cells(codec_grid grid, size_t size,
                                                         codec_conversion job) {
-    if (size == sizeof(float)) {
+    if (size == sizeof(float) && grid.step != 0) {
+        CODEC_CONVERT(job, int32_t, codec_float, (float)value * grid.step);
+    } else if (size == sizeof(float)) {
         CODEC_CONVERT(job, int32_t, codec_float, value * grid.scale + grid.offset);
     } else if (grid.divisor == 0) {
         CODEC_CONVERT(job, int32_t, codec_double, value * grid.scale + grid.offset);

@@ -9,6 +9,7 @@ typedef struct codec_grid {
     double scale;
     double offset;
     double divisor;
+    float step; /* if not 0, integer * step gives the same floats sooner */
 } codec_grid;
 
 /* How to find the integers of floats: (value - offset) * inverse, rounded. One that was further

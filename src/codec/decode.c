@@ -122,6 +122,29 @@ static uint64_t codec_decode_signed(codec_decoder *d) {
     return (uint64_t)bytes_unzigzag(bytes_read_varint(&d->reader));
 }
 
+static bool codec_decode_line(codec_decoder *d) {
+    codec_line *line = &d->block.line;
+    unsigned first = (unsigned)bytes_read(&d->reader, 1);
+    line->shift = first & (CODEC_LINE_BY_PLANE - 1);
+    line->parts = first & CODEC_LINE_BY_PLANE ? d->block.layout.shape.planes : 1;
+    if (line->shift >= 8 * codec_block_lanes(&d->block)->size) return false;
+    if (line->parts > CODEC_MAX_BASES) return false;
+    line->slope = codec_decode_signed(d);
+    for (size_t part = 0; part < line->parts; part++) {
+        line->bases[part] = codec_decode_signed(d) + (part ? line->bases[part - 1] : 0);
+    }
+    return true;
+}
+
+static void codec_decode_enlarge(codec_block *b, const codec_kernels *lanes) {
+    const codec_line *line = &b->line;
+    size_t count = b->layout.count / line->parts;
+    for (size_t part = 0; part < line->parts; part++) {
+        lanes->enlarge((uint8_t *)b->values + part * count * lanes->size, count, line->bases[part],
+                       line->slope, line->shift);
+    }
+}
+
 static bool codec_decode_fields(codec_decoder *d) {
     codec_block *b = &d->block;
     unsigned method = (unsigned)bytes_read(&d->reader, 1);
@@ -136,12 +159,7 @@ static bool codec_decode_fields(codec_decoder *d) {
     if (form == CODEC_FORM_BINARY || form == CODEC_FORM_DECIMAL) {
         b->exponent = (int)codec_lane_signed(bytes_read(&d->reader, 1), 1);
     }
-    if (b->flags & CODEC_HAS_LINE) {
-        b->line.shift = (unsigned)bytes_read(&d->reader, 1);
-        b->line.base = codec_decode_signed(d);
-        b->line.slope = codec_decode_signed(d);
-        if (b->line.shift >= 8 * codec_block_lanes(b)->size) return false;
-    }
+    if ((b->flags & CODEC_HAS_LINE) && !codec_decode_line(d)) return false;
     b->predictor = (codec_predictor){(codec_planar)planar, deep, codec_decode_signed(d)};
     return true;
 }
@@ -179,9 +197,7 @@ static bool codec_decode_packed(codec_decoder *d) {
     }
     codec_strides dense = codec_dense_strides(shape);
     lanes->restore(shape, &b->predictor, b->spare, b->row, b->values, &dense);
-    if (b->flags & CODEC_HAS_LINE) {
-        lanes->enlarge(b->values, b->layout.count, b->line.base, b->line.slope, b->line.shift);
-    }
+    if (b->flags & CODEC_HAS_LINE) codec_decode_enlarge(b, lanes);
     if (b->form == CODEC_FORM_ROTATED) {
         lanes->rotate(b->values, b->layout.count, 8 * (unsigned)lanes->size - 1);
     } else if (b->form != CODEC_FORM_BITS && !codec_decode_integers(d)) {

@@ -2,7 +2,7 @@
 #include "block.h"
 
 /* The most that the fields outside the mask and the streams take. */
-#define CODEC_FIELDS_BOUND 64
+#define CODEC_FIELDS_BOUND (16 + (CODEC_MAX_BASES + 2) * BYTES_VARINT_MAX)
 
 size_t codec_bound(const codec_format *format) {
     size_t count = (size_t)format->planes * format->rows * format->columns;
@@ -170,19 +170,44 @@ static uint64_t codec_encode_slope(const codec_encoder *e, size_t size) {
     return (uint64_t)(least + (most - least) / 2);
 }
 
-/* Takes out a steady climb, and the low bits that all lanes share. */
+/* The bits that vary within some plane, where that may be worth a look; else all that vary.
+ * Maps that were packed one by one, as in GRIB files, each have low bits of their own. */
+static uint64_t codec_encode_plane_bits(const codec_encoder *e, const codec_kernels *lanes) {
+    const codec_block *b = &e->block;
+    size_t planes = b->layout.shape.planes;
+    size_t count = b->layout.shape.rows * b->layout.shape.columns;
+    uint64_t all = e->survey.varying;
+    if (planes == 1 || planes > CODEC_MAX_BASES || b->mask.nulls) return all;
+    uint64_t varying = 0;
+    for (size_t plane = 0; plane < planes; plane++) {
+        codec_survey survey;
+        lanes->survey((const uint8_t *)b->values + plane * count * lanes->size, count, 0, &survey);
+        varying |= survey.varying;
+        if (varying & all & -all) return all;
+    }
+    return varying ? varying : all;
+}
+
+/* Takes out a steady climb, and the low bits that lanes share. */
 static void codec_encode_line(codec_encoder *e, const codec_kernels *lanes) {
     codec_block *b = &e->block;
-    b->line =
-        (codec_line){0, codec_encode_cell(e, lanes->size, 0), codec_encode_slope(e, lanes->size)};
-    if (b->line.slope) {
-        lanes->reduce(b->values, b->layout.count, 0, b->line.slope, 0);
+    codec_line *line = &b->line;
+    line->slope = codec_encode_slope(e, lanes->size);
+    if (line->slope) {
+        lanes->reduce(b->values, b->layout.count, 0, line->slope, 0);
         codec_encode_survey(e, lanes);
     }
-    if (e->survey.varying) b->line.shift = (unsigned)__builtin_ctzll(e->survey.varying);
-    if (!b->line.slope && !b->line.shift) return;
+    uint64_t varying = codec_encode_plane_bits(e, lanes);
+    line->shift = varying ? (unsigned)__builtin_ctzll(varying) : 0;
+    if (!line->slope && !line->shift) return;
     b->flags |= CODEC_HAS_LINE;
-    lanes->reduce(b->values, b->layout.count, b->line.base, 0, b->line.shift);
+    line->parts = varying == e->survey.varying ? 1 : b->layout.shape.planes;
+    size_t count = b->layout.count / line->parts;
+    for (size_t part = 0; part < line->parts; part++) {
+        line->bases[part] = codec_encode_cell(e, lanes->size, part * count);
+        lanes->reduce((uint8_t *)b->values + part * count * lanes->size, count, line->bases[part],
+                      0, line->shift);
+    }
     codec_encode_survey(e, lanes);
 }
 
@@ -198,9 +223,12 @@ static void codec_encode_fields(codec_encoder *e, size_t lane_size) {
         codec_write(&e->writer, (uint8_t)b->exponent, 1);
     }
     if (b->flags & CODEC_HAS_LINE) {
-        codec_write(&e->writer, b->line.shift, 1);
-        codec_encode_signed(e, b->line.base, lane_size);
+        codec_write(&e->writer, b->line.shift | (b->line.parts > 1 ? CODEC_LINE_BY_PLANE : 0), 1);
         codec_encode_signed(e, b->line.slope, lane_size);
+        for (size_t part = 0; part < b->line.parts; part++) {
+            codec_encode_signed(e, b->line.bases[part] - (part ? b->line.bases[part - 1] : 0),
+                                lane_size);
+        }
     }
     codec_encode_signed(e, b->predictor.origin, lane_size);
 }

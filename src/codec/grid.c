@@ -38,6 +38,7 @@ CODEC_TARGET_BASELINE bool codec_grid_of(const codec_format *format, codec_form 
         grid->offset = format->offset;
     } else if (form == CODEC_FORM_BINARY) {
         grid->scale = codec_power_of_two(exponent);
+        if (grid->scale >= FLT_MIN) grid->step = (float)grid->scale;
     } else if (exponent < 0 || exponent > CODEC_MAX_DECIMALS) {
         return false;
     } else if (size == sizeof(float)) {

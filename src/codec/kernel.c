@@ -30,9 +30,10 @@
 #undef CODEC_VECTOR_SIZE
 #undef CODEC_TARGET
 
-/* A group of 16-bit lanes is no wider than AVX2. */
 #define CODEC_VECTOR_SIZE 64
 #define CODEC_TARGET CPU_TARGET_AVX512
+#define CODEC_BITS 16
+#include "lanes.h"
 #define CODEC_BITS 32
 #include "lanes.h"
 #define CODEC_BITS 64
@@ -46,7 +47,7 @@ const codec_kernels *codec_kernels_for(cpu_isa isa, size_t cell_size) {
         {&codec_table_16_16, &codec_table_32_16, &codec_table_64_16},
 #ifdef CPU_X86_VARIANTS
         {&codec_table_16_32, &codec_table_32_32, &codec_table_64_32},
-        {&codec_table_16_32, &codec_table_32_64, &codec_table_64_64},
+        {&codec_table_16_64, &codec_table_32_64, &codec_table_64_64},
 #endif
     };
     return tables[isa % BASE_COUNT(tables)][cell_size / sizeof(uint32_t)];

@@ -1,7 +1,7 @@
 /* kernel.h: the codec's vector loops, for lanes of 16, 32 and 64 bits on each instruction set.
  *
  * K1. Kernels work in whole groups, so every array of lanes has CODEC_SLACK bytes of room on
- *     both sides. What is in that room never reaches a result.
+ *     both sides, and room for a multiple of 8 groups. What is in that room never reaches a result.
  * K2. A mask has a 16-bit word for each group, with a bit set for each null. Bits past the last
  *     cell are clear, and one more word follows. */
 #ifndef CODEC_KERNEL_H
@@ -10,6 +10,8 @@
 #include "layout.h"
 
 #define CODEC_SLACK (CODEC_GROUP * sizeof(uint64_t))
+#define CODEC_EACH_BYTE ((uint64_t)0x0101010101010101)
+#define CODEC_TOP_BITS (0x80 * CODEC_EACH_BYTE)
 #define CODEC_MAX_GROUPS (CODEC_MAX_CELLS / CODEC_GROUP)
 
 /* The x87 unit rounds twice, which would change decoded floats, and it has no vectors. */
@@ -46,11 +48,19 @@ typedef struct codec_survey {
 typedef struct codec_kernels {
     size_t size; /* of a lane */
 
-    /* Bit packing. measure() gives each group's width, and writes up to 7 more. */
+    /* Bit packing. measure() and read_widths() write up to 64 widths too many. The
+     * second returns their sum, or more than UINT16_MAX if one is wider than a lane. */
     void (*measure)(const void *values, size_t groups, uint8_t *widths);
+    size_t (*read_widths)(const uint8_t *in, unsigned bits, unsigned least, size_t groups,
+                          uint8_t *widths);
     void (*pack)(const void *values, const uint8_t *widths, size_t groups, uint8_t *out);
     void (*unpack)(const uint8_t *in, const uint8_t *widths, size_t groups, size_t total_width,
                    void *values);
+
+    /* Outliers, in one group. narrow() gives the cheapest width if the lanes that do not fit it
+     * are patched, and outliers() a bit for each of those. */
+    unsigned (*narrow)(const void *group, unsigned width);
+    unsigned (*outliers)(const void *group, unsigned width);
 
     /* Prediction. `mask` may be NULL, and `row` is room for one row. predict() changes the
      * values under nulls. restore() writes whole groups, even past the end of a row. */
@@ -68,7 +78,7 @@ typedef struct codec_kernels {
     void (*bridge_nulls)(void *values, const uint16_t *mask, size_t groups, uint64_t first);
     void (*set_nulls)(void *values, const uint16_t *mask, size_t groups, uint64_t value);
 
-    /* Cell by cell, in place. */
+    /* Cell by cell, in place. reduce() and enlarge() change no lane past `count`. */
     void (*survey)(const void *values, size_t count, uint64_t limit, codec_survey *survey);
     void (*fill)(void *values, size_t count, uint64_t value);
     void (*rotate)(void *values, size_t count, unsigned left);
@@ -85,6 +95,14 @@ INTERNAL const codec_kernels *codec_kernels_for(cpu_isa isa, size_t cell_size);
 
 static inline unsigned codec_bit_length(uint64_t value) {
     return value ? 64 - (unsigned)__builtin_clzll(value) : 0;
+}
+
+/* Unlike the builtin, this is never a call, and a loop of it becomes vector code. */
+static inline uint16_t codec_count_bits(uint16_t bits) {
+    bits = (uint16_t)(bits - (bits >> 1 & 0x5555));
+    bits = (uint16_t)((bits & 0x3333) + (bits >> 2 & 0x3333));
+    bits = (uint16_t)((bits + (bits >> 4)) & 0x0f0f);
+    return (bits + (bits >> 8)) & 0x1f;
 }
 
 /* The sum of eight bytes, each below 128. */

@@ -6,24 +6,37 @@
 #include "lanes_vector.h"
 
 #include "lanes_cells.h"
-#include "lanes_pack.h"
 #include "lanes_predict.h"
+#include "lanes_widths.h"
+
+/* Kernels that go group by group cannot use a vector of two groups, and are borrowed. */
+#if CODEC_LANES > CODEC_GROUP
+#define CODEC_GROUPWISE(name) codec_##name##_16_32
+#else
+#define CODEC_GROUPWISE(name) CODEC_OWN(name)
+#include "lanes_nulls.h"
+#include "lanes_pack.h"
 
 #include "lanes_choose.h"
+#include "lanes_outliers.h"
+#endif
 
 static const codec_kernels CODEC_OWN(table) = {
     .size = sizeof(codec_lane),
     .measure = CODEC_OWN(measure),
-    .pack = CODEC_OWN(pack),
-    .unpack = CODEC_OWN(unpack),
-    .choose = CODEC_OWN(choose),
+    .read_widths = CODEC_OWN(read_widths),
+    .pack = CODEC_GROUPWISE(pack),
+    .unpack = CODEC_GROUPWISE(unpack),
+    .narrow = CODEC_GROUPWISE(narrow),
+    .outliers = CODEC_GROUPWISE(outliers),
+    .choose = CODEC_GROUPWISE(choose),
     .predict = CODEC_OWN(predict),
     .restore = CODEC_OWN(restore),
     .flag_beyond = CODEC_OWN(flag_beyond),
-    .compact = CODEC_OWN(compact),
-    .expand = CODEC_OWN(expand),
-    .bridge_nulls = CODEC_OWN(bridge_nulls),
-    .set_nulls = CODEC_OWN(set_nulls),
+    .compact = CODEC_GROUPWISE(compact),
+    .expand = CODEC_GROUPWISE(expand),
+    .bridge_nulls = CODEC_GROUPWISE(bridge_nulls),
+    .set_nulls = CODEC_GROUPWISE(set_nulls),
     .survey = CODEC_OWN(survey),
     .fill = CODEC_OWN(fill),
     .rotate = CODEC_OWN(rotate),
@@ -33,5 +46,6 @@ static const codec_kernels CODEC_OWN(table) = {
     .add_errors = CODEC_OWN(add_errors),
 };
 
+#undef CODEC_GROUPWISE
 #undef CODEC_BITS
 #undef CODEC_LANES

@@ -4,7 +4,7 @@
 /* The planar predictors in their order, then all but the first again as deep ones. */
 #define CODEC_CANDIDATES (2 * CODEC_PLANAR_COUNT - 1)
 #define CODEC_SAMPLE_BATCH 8
-#define CODEC_CELLS_PER_BATCH 2048
+#define CODEC_CELLS_PER_BATCH 1024
 
 /* A place to try the predictors, and how far back the three rows above it are. */
 typedef struct codec_sample {
@@ -106,9 +106,14 @@ CODEC_KERNEL void CODEC_OWN(choose)(const codec_shape *shape, const void *values
                                              : CODEC_CANDIDATES;
     unsigned costs[CODEC_CANDIDATES] = {0};
     size_t next_sample = 0;
-    for (size_t tried = 0; tried < count; tried += CODEC_CELLS_PER_BATCH) {
+    size_t batches = (count + CODEC_CELLS_PER_BATCH - 1) / CODEC_CELLS_PER_BATCH;
+    for (size_t batch = 0; batch < batches; batch++) {
         CODEC_OWN(try_batch)(shape, values, mask, least, candidates, &next_sample, costs);
     }
+    /* So few samples often hide the small lead that these two have on noise. */
+    unsigned lead = BASE_MIN(costs[CODEC_FROM_AVERAGE] / 48, (unsigned)batches);
+    costs[CODEC_FROM_AVERAGE] -= lead;
+    costs[CODEC_FROM_ORIGIN] -= BASE_MIN(lead, costs[CODEC_FROM_ORIGIN]);
     size_t best = 0;
     for (size_t candidate = 1; candidate < candidates; candidate++) {
         if (costs[candidate] < costs[best]) best = candidate;

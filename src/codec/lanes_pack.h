@@ -5,45 +5,80 @@
  * from each. The last word, if it is partly used, is stored as planes of 16 bytes, so that the
  * unused ones can be left off. */
 
-CODEC_INLINE codec_vector CODEC_OWN(low_bits)(size_t width) {
-#define CODEC_LOW(i, n) (codec_lane)(((uint64_t)2 << ((i) + (n))) - 1)
-    static const codec_lane masks[] = {0, CODEC_LIST_16(CODEC_LOW, 0), CODEC_LIST_16(CODEC_LOW, 16),
-                                       CODEC_LIST_16(CODEC_LOW, 32), CODEC_LIST_16(CODEC_LOW, 48)};
-#undef CODEC_LOW
-    return codec_splat(masks[width]);
+#ifndef CODEC_BY_BITS
+/* Defines a function that gives rule(bits, 0) in every lane, for 0 to 64 bits. It reads a table
+ * of quads, since one of those is the quickest thing to copy into a vector. */
+#define CODEC_BY_BITS(name, rule)                                                         \
+    CODEC_INLINE codec_vector CODEC_OWN(name)(size_t bits) {                              \
+        static const uint64_t table[] = {CODEC_LIST_32(rule, 0), CODEC_LIST_32(rule, 32), \
+                                         rule(0, 64)};                                    \
+        return (codec_vector)((codec_quads){0} + table[bits]);                            \
+    }
+#define CODEC_ONES(bits) ((bits) ? UINT64_MAX >> (-(bits)&63) : 0)
+#define CODEC_IN_EACH_LANE(value) ((value) * (UINT64_MAX / CODEC_ONES(CODEC_BITS)))
+#define CODEC_RULE_LOW_BITS(i, n) CODEC_IN_EACH_LANE(CODEC_ONES((i) + (n)))
+#endif
+
+CODEC_BY_BITS(low_bits, CODEC_RULE_LOW_BITS)
+
+/* x86 shifts all lanes by one count at half the rate at which it multiplies 16-bit lanes, or
+ * shifts wider ones by a count each. */
+#if defined(CPU_X86_VARIANTS) && CODEC_BITS == 16
+#define CODEC_RULE_FACTOR(i, n) CODEC_IN_EACH_LANE(1U << (i) % 16)
+CODEC_BY_BITS(factor, CODEC_RULE_FACTOR)
+#elif CODEC_VECTOR_SIZE > 16
+#define CODEC_RULE_COUNT(i, n) CODEC_IN_EACH_LANE((i) + (n))
+CODEC_BY_BITS(count, CODEC_RULE_COUNT)
+#endif
+
+/* Shifts up by less than a lane, and gives the bits that fall out in `spill`. */
+CODEC_INLINE codec_vector CODEC_OWN(shift_out)(codec_vector v, size_t bits, codec_vector *spill) {
+#if defined(CPU_X86_VARIANTS) && CODEC_BITS == 16
+    *spill = CODEC_X86_CALL(mulhi_epu, v, CODEC_OWN(factor)(bits));
+    return v * CODEC_OWN(factor)(bits);
+#elif CODEC_VECTOR_SIZE > 16
+    *spill = CODEC_X86_CALL(srlv_epi, v, CODEC_BITS - CODEC_OWN(count)(bits));
+    return CODEC_X86_CALL(sllv_epi, v, CODEC_OWN(count)(bits));
+#else
+    *spill = v >> 1 >> (int)(CODEC_BITS - 1 - bits);
+    return v << (int)bits;
+#endif
 }
 
-/* Takes as many groups at once as a vector has 64-bit quads, and ORs each down to one. */
-CODEC_KERNEL void CODEC_OWN(measure)(const void *values, size_t groups, uint8_t *widths) {
-    enum {
-        BATCH = CODEC_VECTOR_SIZE / sizeof(uint64_t)
-    };
-    const codec_lane *lanes = values;
-    for (size_t first = 0; first < groups; first += BATCH) {
-        codec_quads ors[2 * BATCH - 1]; /* a tree, with its root last */
-#pragma GCC unroll 8
-        for (size_t i = 0; i < BATCH; i++) {
-            const codec_lane *group = lanes + BASE_MIN(first + i, groups - 1) * CODEC_GROUP;
-            codec_vector all = {0};
-            CODEC_EACH_PART(lane) {
-                all |= codec_load(group + lane);
-            }
-            ors[i] = (codec_quads)all;
-        }
-#pragma GCC unroll 8
-        for (size_t i = 0; i < BATCH - 1; i++) {
-            ors[BATCH + i] = CODEC_OWN(or_pairs)(ors[2 * i], ors[2 * i + 1]);
-        }
-        codec_quads all = ors[2 * BATCH - 2];
-        if (CODEC_BITS <= 32) all |= all >> 32;
-        if (CODEC_BITS <= 16) all |= all >> 16;
-        uint64_t each[BATCH];
-        memcpy(each, &all, sizeof each);
-#pragma GCC unroll 8
-        for (size_t i = 0; i < BATCH; i++) {
-            widths[first + i] = (uint8_t)codec_bit_length((codec_lane)each[i]);
-        }
-    }
+/* A lane's worth of bits, from any position. */
+CODEC_INLINE codec_vector CODEC_OWN(bits_at)(const uint8_t *words, size_t position) {
+    const uint8_t *low = words + position / CODEC_BITS * CODEC_GROUP_SIZE;
+#if CODEC_VECTOR_SIZE > 16 && CODEC_BITS > 16
+    codec_vector used = CODEC_OWN(count)(position % CODEC_BITS);
+    return CODEC_X86_CALL(srlv_epi, codec_load(low), used) |
+           CODEC_X86_CALL(sllv_epi, codec_load(low + CODEC_GROUP_SIZE), CODEC_BITS - used);
+#else
+    /* At the start of a word this is the same word, which spares a shift by all its bits. */
+    const uint8_t *high = words + (position + CODEC_BITS - 1) / CODEC_BITS * CODEC_GROUP_SIZE;
+    size_t left = -position % CODEC_BITS;
+#if defined(CPU_X86_VARIANTS) && CODEC_BITS == 16
+    codec_vector factor = CODEC_OWN(factor)(left);
+    return CODEC_X86_CALL(mulhi_epu, codec_load(low), factor) | codec_load(high) * factor;
+#else
+    return codec_load(low) >> (int)(position % CODEC_BITS) | codec_load(high) << (int)left;
+#endif
+#endif
+}
+
+/* A byte into each lane. */
+CODEC_INLINE codec_vector CODEC_OWN(load_bytes)(const uint8_t *at) {
+#if CODEC_VECTOR_SIZE > 16
+    uint64_t few = 0;
+    memcpy(&few, at, BASE_MIN(CODEC_LANES, sizeof few));
+    __m128i bytes =
+        CODEC_LANES > 8 ? _mm_loadu_si128((const __m128i *)at) : _mm_cvtsi64_si128((long long)few);
+    return (codec_vector)CODEC_X86(cvtepu8_epi)(bytes);
+#else
+    typedef uint8_t bytes __attribute__((vector_size(CODEC_LANES)));
+    bytes narrow;
+    memcpy(&narrow, at, sizeof narrow);
+    return __builtin_convertvector(narrow, codec_vector);
+#endif
 }
 
 /* Writes a whole last word, however little of it is used. */
@@ -51,21 +86,24 @@ CODEC_KERNEL void CODEC_OWN(pack)(const void *values, const uint8_t *widths, siz
                                   uint8_t *out) {
     const codec_lane *lanes = values;
     codec_vector word[CODEC_PARTS] = {{0}};
-    size_t used = 0;
+    size_t position = 0;
     for (size_t group = 0; group < groups; group++, lanes += CODEC_GROUP) {
+        uint8_t *to = out + position / CODEC_BITS * CODEC_GROUP_SIZE;
+        size_t used = position % CODEC_BITS;
         size_t width = widths[group];
-        size_t filled = (used + width) / CODEC_BITS;
         codec_vector mask = CODEC_OWN(low_bits)(width);
-        codec_vector keep = codec_splat((uint64_t)filled - 1);
+        codec_vector filled = CODEC_OWN(low_bits)((used + width) & CODEC_BITS);
+        position += width;
         CODEC_EACH_PART(lane) {
-            codec_vector v = codec_load(lanes + lane) & mask;
-            codec_vector bits = word[lane / CODEC_LANES] | v << (int)used;
-            codec_store(out + lane * sizeof(codec_lane), bits);
-            word[lane / CODEC_LANES] = (bits & keep) | v >> 1 >> (int)(CODEC_BITS - 1 - used);
+            codec_vector *bits = &word[lane / CODEC_LANES];
+            codec_vector spill;
+            codec_vector added =
+                CODEC_OWN(shift_out)(codec_load(lanes + lane) & mask, used, &spill);
+            codec_store(to + lane * sizeof(codec_lane), *bits | added);
+            *bits = (*bits & ~filled) ^ ((added & ~filled) | spill);
         }
-        out += filled * CODEC_GROUP_SIZE;
-        used = (used + width) % CODEC_BITS;
     }
+    out += position / CODEC_BITS * CODEC_GROUP_SIZE;
     codec_lane last[CODEC_GROUP];
     CODEC_EACH_PART(lane) {
         codec_store(last + lane, word[lane / CODEC_LANES]);
@@ -77,21 +115,17 @@ CODEC_KERNEL void CODEC_OWN(pack)(const void *values, const uint8_t *widths, siz
     }
 }
 
-CODEC_INLINE void CODEC_OWN(unpack_words)(const uint8_t *words, size_t position,
+CODEC_KERNEL void CODEC_OWN(unpack_words)(const uint8_t *words, size_t position,
                                           const uint8_t *widths, size_t groups, codec_lane *out) {
-    for (size_t group = 0; group < groups; group++, out += CODEC_GROUP) {
-        /* At the start of a word these are the same word, which spares a shift by all its bits. */
-        const uint8_t *low = words + position / CODEC_BITS * CODEC_GROUP_SIZE;
-        const uint8_t *high = words + (position + CODEC_BITS - 1) / CODEC_BITS * CODEC_GROUP_SIZE;
-        int down = (int)(position % CODEC_BITS);
-        int up = (int)(-position % CODEC_BITS);
-        codec_vector mask = CODEC_OWN(low_bits)(widths[group]);
-        position += widths[group];
+#pragma GCC unroll 2
+    for (size_t group = 0; group < groups; group++) {
+        size_t width = widths[group];
+        codec_vector mask = CODEC_OWN(low_bits)(width);
         CODEC_EACH_PART(lane) {
-            size_t at = lane * sizeof(codec_lane);
-            codec_store(out + lane,
-                        (codec_load(low + at) >> down | codec_load(high + at) << up) & mask);
+            codec_vector bits = CODEC_OWN(bits_at)(words + lane * sizeof(codec_lane), position);
+            codec_store(out + group * CODEC_GROUP + lane, bits & mask);
         }
+        position += width;
     }
 }
 
@@ -102,18 +136,19 @@ CODEC_KERNEL void CODEC_OWN(unpack)(const uint8_t *in, const uint8_t *widths, si
     const uint8_t *planes = in + words * CODEC_GROUP_SIZE;
     codec_lane ending[3][CODEC_GROUP] = {{0}};
     if (words > 0) memcpy(ending[0], planes - CODEC_GROUP_SIZE, CODEC_GROUP_SIZE);
-    for (size_t lane = 0; lane < CODEC_GROUP; lane++) {
-        codec_lane bits = 0;
+    CODEC_EACH_PART(lane) {
+        codec_vector bits = {0};
 #pragma GCC unroll 8
         for (size_t plane = 0; plane < sizeof(codec_lane); plane++) {
-            bits |= (codec_lane)((codec_lane)planes[plane * CODEC_GROUP + lane] << 8 * plane);
+            bits |= CODEC_OWN(load_bytes)(planes + plane * CODEC_GROUP + lane) << (int)(8 * plane);
         }
-        ending[1][lane] = bits;
+        codec_store(ending[1] + lane, bits);
     }
 
+    /* The groups that reach the end of the whole words are read from the copy. */
     size_t early = groups;
     size_t position = total_width;
-    while (position > words * CODEC_BITS) {
+    while (early > 0 && position >= words * CODEC_BITS) {
         position -= widths[--early];
     }
     codec_lane *out = values;

@@ -29,6 +29,25 @@ static inline bool codec_looks_up(codec_planar planar, bool top) {
             function(CODEC_FROM_AVERAGE, __VA_ARGS__); \
         }                                              \
     } while (0)
+
+/* The same, and with constant rows for the usual blocks if they are few vectors long. The row
+ * above then stays in registers: through memory, each row would wait for the one before. */
+#define CODEC_FOR_SHAPE(shape, may_hold, row, planar, function, ...)                  \
+    do {                                                                              \
+        codec_vector held[CODEC_BITS == 16 || CODEC_VECTOR_SIZE == 16 ? 4 : 2];       \
+        if ((may_hold) && CODEC_ROW_FITS(shape, 16, held)) {                          \
+            codec_shape narrow = {(shape).planes, (shape).rows, 16};                  \
+            CODEC_FOR_PLANAR(planar, function, narrow, 16, held, __VA_ARGS__);        \
+        } else if ((may_hold) && CODEC_ROW_FITS(shape, 64, held)) {                   \
+            codec_shape wide = {(shape).planes, (shape).rows, 64};                    \
+            CODEC_FOR_PLANAR(planar, function, wide, 64, held, __VA_ARGS__);          \
+        } else {                                                                      \
+            CODEC_FOR_PLANAR(planar, function, shape, CODEC_LANES, row, __VA_ARGS__); \
+        }                                                                             \
+    } while (0)
+#define CODEC_ROW_FITS(shape, count, held)                                     \
+    ((count) >= CODEC_LANES && (count) * sizeof(codec_lane) <= sizeof(held) && \
+     (shape).columns == (count))
 #endif
 
 /* The state of a pass down one plane. */
@@ -36,7 +55,9 @@ typedef struct {
     codec_vector lead;   /* in every lane, what lies left of the next row */
     codec_vector *above; /* what the next row is predicted from */
     size_t columns;
-    size_t back; /* lanes to the plane behind, or 0 not to use it */
+    size_t step; /* a constant number of columns to take at once */
+    bool deep;
+    size_t back; /* lanes to the plane behind, if deep */
 } codec_sweep;
 
 /* ---- Decoding ---- */
@@ -47,8 +68,8 @@ CODEC_INLINE void CODEC_OWN(restore_row)(codec_planar planar, bool top, codec_sw
     if (codec_looks_left(planar, top)) {
         sweep->lead += CODEC_OWN(splat_first)(codec_unzigzag(codec_load(residuals)));
     }
-    for (size_t x = 0; x < sweep->columns; x += CODEC_GROUP) {
-        CODEC_EACH_PART(lane) {
+    for (size_t x = 0; x < sweep->columns; x += sweep->step) {
+        CODEC_EACH_VECTOR(lane, sweep->step) {
             codec_vector *above = &sweep->above[(x + lane) / CODEC_LANES];
             codec_vector step = codec_unzigzag(codec_load(residuals + x + lane));
             if (codec_looks_left(planar, top)) {
@@ -60,26 +81,40 @@ CODEC_INLINE void CODEC_OWN(restore_row)(codec_planar planar, bool top, codec_sw
             if (planar != CODEC_FROM_LEFT) {
                 *above = planar == CODEC_FROM_AVERAGE && !top ? *above + codec_halve(step) : v;
             }
-            if (sweep->back) v += codec_load(out - sweep->back + x + lane);
+            if (sweep->deep) v += codec_load(out - sweep->back + x + lane);
             codec_store(out + x + lane, v);
         }
     }
 }
 
-CODEC_INLINE void CODEC_OWN(restore_planes)(codec_planar planar, codec_shape shape,
-                                            codec_predictor predictor, const codec_lane *residuals,
-                                            codec_vector *above, codec_lane *values,
+CODEC_INLINE void CODEC_OWN(restore_plane)(codec_planar planar, codec_sweep sweep, size_t rows,
+                                           const codec_lane *residuals, codec_lane *out,
+                                           size_t row_stride) {
+    CODEC_OWN(restore_row)(planar, true, &sweep, residuals, out);
+    if (planar == CODEC_FROM_BOTH) sweep.lead = codec_splat(0);
+    for (size_t row = 1; row < rows; row++) {
+        residuals += sweep.columns;
+        out += row_stride;
+        CODEC_OWN(restore_row)(planar, false, &sweep, residuals, out);
+    }
+}
+
+CODEC_INLINE void CODEC_OWN(restore_planes)(codec_planar planar, codec_shape shape, size_t step,
+                                            codec_vector *above, codec_predictor predictor,
+                                            const codec_lane *residuals, codec_lane *values,
                                             codec_strides strides) {
     for (size_t plane = 0; plane < shape.planes; plane++) {
-        size_t back = predictor.deep && plane > 0 ? strides.plane : 0;
-        codec_sweep sweep = {codec_splat(back ? 0 : predictor.origin), above, shape.columns, back};
-        codec_lane *out = values + plane * strides.plane;
-        CODEC_OWN(restore_row)(planar, true, &sweep, residuals, out);
-        residuals += shape.columns;
-        if (planar == CODEC_FROM_BOTH) sweep.lead = codec_splat(0);
-        for (size_t row = 1; row < shape.rows; row++, residuals += shape.columns) {
-            CODEC_OWN(restore_row)(planar, false, &sweep, residuals, out + row * strides.row);
+        if (predictor.deep && plane > 0) {
+            codec_sweep sweep = {codec_splat(0), above, shape.columns, step, true, strides.plane};
+            CODEC_OWN(restore_plane)
+            (planar, sweep, shape.rows, residuals, values + plane * strides.plane, strides.row);
+        } else {
+            codec_sweep sweep = {
+                codec_splat(predictor.origin), above, shape.columns, step, false, 0};
+            CODEC_OWN(restore_plane)
+            (planar, sweep, shape.rows, residuals, values + plane * strides.plane, strides.row);
         }
+        residuals += shape.rows * shape.columns;
     }
 }
 
@@ -99,17 +134,17 @@ CODEC_INLINE void CODEC_OWN(restore_origin)(codec_shape shape, uint64_t origin,
 CODEC_KERNEL void CODEC_OWN(restore)(const codec_shape *shape, const codec_predictor *predictor,
                                      const void *residuals, void *row, void *values,
                                      const codec_strides *strides) {
+#if CODEC_LANES > CODEC_GROUP
+    if (shape->columns % CODEC_LANES) {
+        codec_restore_16_32(shape, predictor, residuals, row, values, strides);
+        return;
+    }
+#endif
     if (predictor->planar == CODEC_FROM_ORIGIN) {
         CODEC_OWN(restore_origin)(*shape, predictor->origin, residuals, values, *strides);
-    } else if (CODEC_PARTS <= 4 && shape->columns == CODEC_GROUP) {
-        /* Such rows would wait on each other if the one above went through memory. */
-        codec_vector above[CODEC_PARTS];
-        codec_shape narrow = {shape->planes, shape->rows, CODEC_GROUP};
-        CODEC_FOR_PLANAR(predictor->planar, CODEC_OWN(restore_planes), narrow, *predictor,
-                         residuals, above, values, *strides);
     } else {
-        CODEC_FOR_PLANAR(predictor->planar, CODEC_OWN(restore_planes), *shape, *predictor,
-                         residuals, row, values, *strides);
+        CODEC_FOR_SHAPE(*shape, true, row, predictor->planar, CODEC_OWN(restore_planes), *predictor,
+                        residuals, values, *strides);
     }
 }
 
@@ -122,7 +157,7 @@ CODEC_KERNEL void CODEC_OWN(predict_nulls)(codec_planar planar, bool top, const 
     const codec_lane *behind = row - sweep->back;
     const codec_lane use_above = codec_looks_up(planar, top) ? (codec_lane)-1 : 0;
     const codec_lane use_left = codec_looks_left(planar, top) ? (codec_lane)-1 : 0;
-    const codec_lane use_behind = sweep->back ? (codec_lane)-1 : 0;
+    const codec_lane use_behind = sweep->deep ? (codec_lane)-1 : 0;
     for (size_t x = 0; x < sweep->columns; x += CODEC_GROUP) {
         unsigned nulls = codec_mask_at(mask, first + x) & codec_mask_within(sweep->columns - x);
         while (nulls) {
@@ -146,32 +181,36 @@ CODEC_KERNEL void CODEC_OWN(predict_nulls)(codec_planar planar, bool top, const 
 CODEC_INLINE void CODEC_OWN(predict_row)(codec_planar planar, bool top, codec_sweep *sweep,
                                          const codec_lane *row, codec_lane *residuals) {
     codec_vector before = sweep->lead;
-    for (size_t x = 0; x < sweep->columns; x += CODEC_LANES) {
-        codec_vector *above = &sweep->above[x / CODEC_LANES];
-        codec_vector v = codec_load(row + x);
-        if (sweep->back) v -= codec_load(row - sweep->back + x);
-        codec_vector step = codec_looks_up(planar, top) ? v - *above : v;
-        if (planar != CODEC_FROM_LEFT) {
-            *above = planar == CODEC_FROM_AVERAGE && !top ? *above + codec_halve(step) : v;
+    for (size_t first = 0; first < sweep->columns; first += sweep->step) {
+        CODEC_EACH_VECTOR(lane, sweep->step) {
+            size_t x = first + lane;
+            codec_vector *above = &sweep->above[x / CODEC_LANES];
+            codec_vector v = codec_load(row + x);
+            if (sweep->deep) v -= codec_load(row - sweep->back + x);
+            codec_vector step = codec_looks_up(planar, top) ? v - *above : v;
+            if (planar != CODEC_FROM_LEFT) {
+                *above = planar == CODEC_FROM_AVERAGE && !top ? *above + codec_halve(step) : v;
+            }
+            codec_vector residual = step;
+            if (codec_looks_left(planar, top)) {
+                if (x == 0) sweep->lead = CODEC_OWN(splat_first)(step);
+                residual -= CODEC_OWN(left_of)(before, step);
+                before = step;
+            }
+            codec_store(residuals + x, codec_zigzag(residual));
         }
-        codec_vector residual = step;
-        if (codec_looks_left(planar, top)) {
-            if (x == 0) sweep->lead = CODEC_OWN(splat_first)(step);
-            residual -= CODEC_OWN(left_of)(before, step);
-            before = step;
-        }
-        codec_store(residuals + x, codec_zigzag(residual));
     }
 }
 
-CODEC_INLINE void CODEC_OWN(predict_planes)(codec_planar planar, codec_shape shape,
-                                            codec_predictor predictor, codec_lane *values,
-                                            const uint16_t *mask, codec_vector *above,
+CODEC_INLINE void CODEC_OWN(predict_planes)(codec_planar planar, codec_shape shape, size_t step,
+                                            codec_vector *above, codec_predictor predictor,
+                                            codec_lane *values, const uint16_t *mask,
                                             codec_lane *residuals) {
     size_t at = 0;
     for (size_t plane = 0; plane < shape.planes; plane++) {
         size_t back = predictor.deep && plane > 0 ? shape.rows * shape.columns : 0;
-        codec_sweep sweep = {codec_splat(back ? 0 : predictor.origin), above, shape.columns, back};
+        codec_sweep sweep = {
+            codec_splat(back ? 0 : predictor.origin), above, shape.columns, step, back > 0, back};
         for (size_t row = 0; row < shape.rows; row++, at += shape.columns) {
             if (mask) {
                 codec_sweep copy = sweep; /* leaves the original in registers */
@@ -194,7 +233,7 @@ CODEC_KERNEL void CODEC_OWN(predict)(const codec_shape *shape, const codec_predi
         codec_shape flat = {1, 1, shape->planes * shape->rows * shape->columns};
         CODEC_OWN(restore_origin)(flat, -predictor->origin, values, residuals, (codec_strides){0});
     } else {
-        CODEC_FOR_PLANAR(predictor->planar, CODEC_OWN(predict_planes), *shape, *predictor, values,
-                         mask, row, residuals);
+        CODEC_FOR_SHAPE(*shape, !mask, row, predictor->planar, CODEC_OWN(predict_planes),
+                        *predictor, values, mask, residuals);
     }
 }

@@ -44,6 +44,8 @@ CPU_INLINE void codec_copy_pieces(const codec_copy *job, size_t piece, bool adja
         uint8_t *to = job->to + plane * job->to_strides.plane * size;
         const uint8_t *from = job->from + plane * job->from_strides.plane * size;
         for (size_t row = 0; row < shape.rows; row++) {
+
+#pragma GCC unroll 4
             for (size_t i = 0; i < pieces; i++) {
                 uint8_t held[64]; /* keeps the compiler from making this loop a call */
                 memcpy(held, from + row * from_row + i * from_step, piece);

@@ -11,12 +11,7 @@ static void codec_mask_finish(codec_mask *mask, size_t count) {
     mask->words[groups] = 0;
     uint16_t nulls = 0;
     for (size_t group = 0; group < groups; group++) {
-        /* Unlike the builtin, this becomes vector code on any CPU. */
-        uint16_t bits = mask->words[group];
-        bits = (uint16_t)(bits - (bits >> 1 & 0x5555));
-        bits = (uint16_t)((bits & 0x3333) + (bits >> 2 & 0x3333));
-        bits = (uint16_t)((bits + (bits >> 4)) & 0x0f0f);
-        nulls = (uint16_t)(nulls + ((bits + (bits >> 8)) & 0x1f));
+        nulls = (uint16_t)(nulls + codec_count_bits(mask->words[group]));
     }
     mask->nulls = nulls;
 }

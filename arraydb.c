@@ -9,6 +9,7 @@
 
 /* base: memory, threads, the CPU and the operating system */
 #include "src/base/cpu.c"
+#include "src/base/draft.c"
 #include "src/base/memory.c"
 #include "src/base/os.c"
 #include "src/base/os_posix.c"
@@ -50,6 +51,7 @@
 /* catalog: names, cell types and attributes */
 #include "src/catalog/catalog.c"
 #include "src/catalog/schema.c"
+#include "src/catalog/upkeep.c"
 
 /* array: boxes, tiles, and stored arrays */
 #include "src/array/append.c"
@@ -57,11 +59,13 @@
 #include "src/array/box.c"
 #include "src/array/cache.c"
 #include "src/array/field.c"
+#include "src/array/mend.c"
 #include "src/array/run.c"
 #include "src/array/source.c"
 #include "src/array/spool.c"
 #include "src/array/stored.c"
 #include "src/array/summary.c"
+#include "src/array/sweep.c"
 #include "src/array/tile.c"
 #include "src/array/tiling.c"
 #include "src/array/update.c"
@@ -80,6 +84,7 @@
 /* api: arraydb.h */
 #include "src/api/arrays.c"
 #include "src/api/handle.c"
+#include "src/api/upkeep.c"
 
 /* sql: the SQLite extension */
 #ifdef ARRAYDB_WITH_SQLITE

@@ -306,6 +306,11 @@ int arraydb_rollback(arraydb *db) {
     return ARRAYDB_OK;
 }
 
+int arraydb_wait(arraydb *db, int64_t milliseconds) {
+    int rc = api_start_outside(db, "wait");
+    return rc == ARRAYDB_OK ? store_wait(&db->runtime.caller, db->store, milliseconds) : rc;
+}
+
 int arraydb_savepoint(arraydb *db, int *level) {
     int rc = api_start_inside(db, "set a savepoint");
     if (rc != ARRAYDB_OK) return rc;

@@ -251,7 +251,7 @@ int run_copy(worker *w, const stored_field *field, const tile *t, const tile_run
             rc = run_verify(w, run, &entries[i], copy + entries[i].start);
         }
     }
-    if (rc == ARRAYDB_CORRUPT) tile_add_context(w, field, &run->cells);
+    if (rc == ARRAYDB_CORRUPT || rc == ARRAYDB_IOERR) tile_add_context(w, field, &run->cells);
     return rc;
 }
 
@@ -386,6 +386,6 @@ int run_read_tile(worker *w, const stored_field *field, const tile *t, const box
         rc = run_read(w, &r, t, &t->runs[i], &shown[i]);
         scratch_restore(w, mark);
     }
-    if (rc == ARRAYDB_CORRUPT) tile_add_context(w, field, part);
+    if (rc == ARRAYDB_CORRUPT || rc == ARRAYDB_IOERR) tile_add_context(w, field, part);
     return rc;
 }

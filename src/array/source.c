@@ -25,14 +25,10 @@ int source_summarise(worker *w, const source *s, const box *b, int parts, summar
         if (rc != ARRAYDB_OK || known) return rc;
     }
     scratch_mark mark = scratch_save(w);
-    uint64_t count = box_cells(b);
     cell_buffer cells;
-    int rc = cell_buffer_allocate(w, s->type, count, &cells);
+    int rc = cell_buffer_allocate(w, s->type, box_cells(b), &cells);
     if (rc == ARRAYDB_OK) rc = source_read(w, s, b, &cells);
-    if (rc == ARRAYDB_OK) {
-        const uint8_t *nulls = cells.has_nulls ? cells.nulls : NULL;
-        *out = summary_of_cells(w, s->type, cells.values, nulls, (size_t)count, parts);
-    }
+    if (rc == ARRAYDB_OK) *out = cell_buffer_summarise(w, s->type, b, &cells, parts);
     scratch_restore(w, mark);
     return rc;
 }
@@ -45,6 +41,12 @@ int cell_buffer_allocate(worker *w, arraydb_type type, uint64_t count, cell_buff
     if (type_is_float(type)) return ARRAYDB_OK;
     out->nulls = scratch_allocate(w, count);
     return out->nulls ? ARRAYDB_OK : ARRAYDB_NOMEM;
+}
+
+summary cell_buffer_summarise(const worker *w, arraydb_type type, const box *b,
+                              const cell_buffer *cells, int parts) {
+    const uint8_t *nulls = cells->has_nulls ? cells->nulls : NULL;
+    return summary_of_cells(w, type, cells->values, nulls, (size_t)box_cells(b), parts);
 }
 
 void cell_buffer_fill_null(arraydb_type type, const box *part, const box *frame,

@@ -63,6 +63,10 @@ INTERNAL int source_summarise(worker *w, const source *s, const box *b, int part
 INTERNAL int cell_buffer_allocate(worker *w, arraydb_type type, uint64_t count, cell_buffer *out);
 INTERNAL void cell_buffer_set_null(arraydb_type type, size_t count, cell_buffer *cells);
 
+/* summary_of_cells() for a buffer that holds the cells of a box. */
+INTERNAL summary cell_buffer_summarise(const worker *w, arraydb_type type, const box *b,
+                                       const cell_buffer *cells, int parts);
+
 /* Makes one part of a frame null, with 0 under the nulls. It writes no other byte of `nulls`. */
 INTERNAL void cell_buffer_fill_null(arraydb_type type, const box *part, const box *frame,
                                     cell_buffer *cells);

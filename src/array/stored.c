@@ -76,36 +76,41 @@ static int stored_make_fields(worker *w, stored_array *array) {
 
 /* ---- Loading ---- */
 
-static bool stored_parse_domain(worker *w, span state, arraydb_schema *schema) {
-    box *domain = &schema->domain;
+/* Reads an array's definition, and its domain from `state`. With no state, that is all indexes. */
+static int stored_load_schema(worker *w, store_txn *txn, uint64_t id, span state,
+                              arraydb_schema **out) {
+    span definition;
+    int rc = catalog_get_definition(w, txn, id, &definition);
+    if (rc == ARRAYDB_OK) rc = schema_decode(w, definition, out);
+    if (rc != ARRAYDB_OK) return rc;
+    box *domain = &(*out)->domain;
+    const arraydb_axis *axes = (*out)->axes;
     bytes_reader in = {state.bytes, state.size, false};
     for (int axis = 0; axis < domain->rank; axis++) {
-        domain->lo[axis] = bytes_unzigzag(bytes_read_varint(&in));
-        domain->hi[axis] = bytes_unzigzag(bytes_read_varint(&in));
-        const arraydb_axis *own = &schema->axes[axis];
-        if (own->block < 1 || own->block > own->tile) return false;
+        domain->lo[axis] =
+            state.bytes ? bytes_unzigzag(bytes_read_varint(&in)) : -ARRAYDB_MAX_INDEX;
+        domain->hi[axis] = state.bytes ? bytes_unzigzag(bytes_read_varint(&in)) : ARRAYDB_MAX_INDEX;
+        if (axes[axis].block < 1 || axes[axis].block > axes[axis].tile) in.failed = true;
     }
-    return !in.failed && in.left == 0 && box_check(w, domain) == ARRAYDB_OK &&
-           tiling_check(w, domain->rank, schema->axes) == ARRAYDB_OK;
+    if (!in.failed && in.left == 0 && box_check(w, domain) == ARRAYDB_OK &&
+        tiling_check(w, domain->rank, axes) == ARRAYDB_OK) {
+        return ARRAYDB_OK;
+    }
+    memory_free(w, *out);
+    *out = NULL;
+    return worker_fail(w, ARRAYDB_CORRUPT, "the domain or the tiling is damaged");
 }
 
 static int stored_load(worker *w, store_txn *txn, const char *name, uint64_t *id,
                        arraydb_schema **out) {
     scratch_mark mark = scratch_save(w);
     catalog_entry entry;
-    span definition;
     *out = NULL;
     int rc = catalog_find(w, txn, name, &entry);
     if (rc == ARRAYDB_OK && entry.kind != CATALOG_ARRAY) {
         rc = worker_fail(w, ARRAYDB_NOTFOUND, "no such array: '%s'", name);
     }
-    if (rc == ARRAYDB_OK) rc = catalog_get_definition(w, txn, entry.id, &definition);
-    if (rc == ARRAYDB_OK) rc = schema_decode(w, definition, out);
-    if (rc == ARRAYDB_OK && !stored_parse_domain(w, entry.state, *out)) {
-        memory_free(w, *out);
-        *out = NULL;
-        rc = worker_fail(w, ARRAYDB_CORRUPT, "the domain or the tiling is damaged");
-    }
+    if (rc == ARRAYDB_OK) rc = stored_load_schema(w, txn, entry.id, entry.state, out);
     if (rc == ARRAYDB_CORRUPT) worker_add_context(w, "array '%s'", name);
     *id = entry.id;
     scratch_restore(w, mark);
@@ -130,6 +135,18 @@ int stored_open(worker *w, array_txn txn, arena *a, const char *name, stored_arr
     int rc = arena_defer(w, a, cache_release_schema, cached);
     if (rc != ARRAYDB_OK) return rc;
     *out = (stored_array){txn, a, cached->name, cached->id, {.schema = *cached->schema}};
+    return stored_make_fields(w, out);
+}
+
+int stored_open_by_id(worker *w, array_txn txn, arena *a, uint64_t id, const char *name,
+                      stored_array *out) {
+    scratch_mark mark = scratch_save(w);
+    arraydb_schema *schema = NULL;
+    int rc = stored_load_schema(w, txn.store, id, (span){NULL, 0}, &schema);
+    scratch_restore(w, mark);
+    if (rc == ARRAYDB_OK) rc = arena_defer(w, a, memory_free, schema);
+    if (rc != ARRAYDB_OK) return rc;
+    *out = (stored_array){txn, a, name, id, {.schema = *schema}};
     return stored_make_fields(w, out);
 }
 

@@ -15,6 +15,10 @@ typedef struct stored_array {
 
 INTERNAL int stored_open(worker *w, array_txn txn, arena *a, const char *name, stored_array *out);
 
+/* Opens an array whose entry is lost, with a domain of all indexes. */
+INTERNAL int stored_open_by_id(worker *w, array_txn txn, arena *a, uint64_t id, const char *name,
+                               stored_array *out);
+
 /* Enters a new array in the catalogue, with its tiling chosen. The schema must outlive it. */
 INTERNAL int stored_create(worker *w, array_txn txn, arena *a, const char *name,
                            const arraydb_schema *schema, stored_array *out);

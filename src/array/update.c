@@ -87,12 +87,6 @@ static update_plan update_choose(const stored_field *field, const tile *t, const
     return plan;
 }
 
-static summary update_summarise(const worker *w, arraydb_type type, const box *frame,
-                                const cell_buffer *cells) {
-    const uint8_t *nulls = cells->has_nulls ? cells->nulls : NULL;
-    return summary_of_cells(w, type, cells->values, nulls, (size_t)box_cells(frame), SUMMARY_ALL);
-}
-
 static int update_remove(worker *w, spool *s, const stored_field *field, const tile *t) {
     int rc = ARRAYDB_OK;
     for (int i = 0; i < t->run_count && rc == ARRAYDB_OK; i++) {
@@ -192,9 +186,9 @@ int update_write(worker *w, spool *s, const stored_field *field, const box *befo
         if (run_is_blank(type, &plan.bounds, &plan.bounds, result.cells)) {
             return update_remove(w, s, field, &t);
         }
-        result.summary = update_summarise(w, type, &plan.bounds, result.cells);
+        result.summary = cell_buffer_summarise(w, type, &plan.bounds, result.cells, SUMMARY_ALL);
     } else {
-        result.summary = update_summarise(w, type, part, cells);
+        result.summary = cell_buffer_summarise(w, type, part, cells, SUMMARY_ALL);
         summary_merge(type, &result.summary, &t.summary);
     }
     return update_store(w, s, field, &t, &result);
@@ -207,7 +201,7 @@ int update_replace(worker *w, spool *s, const stored_field *field, const tile *t
         return update_remove(w, s, field, t);
     }
     update_result result = {
-        .summary = update_summarise(w, type, part, cells),
+        .summary = cell_buffer_summarise(w, type, part, cells, SUMMARY_ALL),
         .has_sum = true,
         .run = part,
         .frame = part,

@@ -18,7 +18,7 @@ static span catalog_definition_key(uint64_t id, catalog_key *key) {
     return (span){key->bytes, 1 + key_store_number(key->bytes + 1, id)};
 }
 
-static int catalog_parse_entry(worker *w, span value, catalog_entry *out) {
+int catalog_parse_entry(worker *w, span value, catalog_entry *out) {
     bytes_reader reader = {value.bytes, value.size, false};
     out->kind = (catalog_kind)bytes_read(&reader, 1);
     out->id = bytes_read_varint(&reader);

@@ -24,6 +24,9 @@ typedef struct catalog_entry {
 INTERNAL int catalog_find(worker *w, store_txn *txn, const char *name, catalog_entry *out);
 INTERNAL int catalog_get_definition(worker *w, store_txn *txn, uint64_t id, span *out);
 
+/* For the value of a name that was found some other way. */
+INTERNAL int catalog_parse_entry(worker *w, span value, catalog_entry *out);
+
 /* Checks that a name is well formed and free, and gives out an id for its object. */
 INTERNAL int catalog_reserve(worker *w, store_txn *txn, const char *name, uint64_t *id);
 

@@ -1,0 +1,227 @@
+/* upkeep.c: check, backup, compact and recover. Each is a pass over all keys, by their kind. */
+#include "handle.h"
+
+#include "../array/sweep.h"
+#include "../base/draft.h"
+#include "../base/os.h"
+
+/* A pass, and the state of each kind of object in it. */
+typedef struct api_pass {
+    upkeep shared;
+    sweep arrays;
+} api_pass;
+
+/* ---- The kinds of key ---- */
+
+static int api_visit_last_id(worker *w, api_pass *pass, span key, span value) {
+    (void)key;
+    return upkeep_absorb(w, &pass->shared, upkeep_last_id(w, &pass->shared, value));
+}
+
+static int api_visit_name(worker *w, api_pass *pass, span key, span value) {
+    upkeep_object object;
+    int rc = upkeep_name(w, &pass->shared, key, value, &object);
+    if (rc == ARRAYDB_OK && object.kind == CATALOG_ARRAY) {
+        return sweep_array(w, &pass->arrays, object);
+    }
+    if (rc == ARRAYDB_OK) {
+        rc = worker_fail(w, ARRAYDB_CORRUPT, "'%s' is of an unknown kind", object.name);
+    }
+    return upkeep_absorb(w, &pass->shared, rc);
+}
+
+static int api_visit_definition(worker *w, api_pass *pass, span key, span value) {
+    (void)value;
+    bytes_reader in = {key.bytes + 1, key.size - 1, false};
+    uint64_t id = key_read_number(&in);
+    if (upkeep_find_object(&pass->shared, id)) return ARRAYDB_OK;
+    if (pass->shared.task == UPKEEP_SALVAGE) return sweep_nameless(w, &pass->arrays, id);
+    worker_describe(w, "object number %" PRIu64 " has no name", id);
+    return upkeep_absorb(w, &pass->shared, ARRAYDB_CORRUPT);
+}
+
+static int api_visit_tile(worker *w, api_pass *pass, span key, span value) {
+    return sweep_tile(w, &pass->arrays, key, value);
+}
+
+static int api_pass_visit(worker *w, void *context, span key, span value) {
+    static const struct {
+        int (*visit)(worker *w, api_pass *pass, span key, span value);
+        bool is_plain; /* owns no extent, so a backup copies it as it is */
+    } kinds[KEY_KIND_LIMIT] = {
+        [KEY_LAST_ID] = {api_visit_last_id, true},
+        [KEY_NAME] = {api_visit_name, true},
+        [KEY_DEFINITION] = {api_visit_definition, true},
+        [KEY_TILE] = {api_visit_tile, false},
+    };
+    api_pass *pass = context;
+    size_t kind = key.size > 0 ? key.bytes[0] : 0;
+    if (kind >= KEY_KIND_LIMIT || !kinds[kind].visit) {
+        worker_describe(w, "a key is of the unknown kind %d", (int)kind);
+        return upkeep_absorb(w, &pass->shared, ARRAYDB_CORRUPT);
+    }
+    int rc = kinds[kind].visit(w, pass, key, value);
+    bool copies = kinds[kind].is_plain && pass->shared.task == UPKEEP_COPY;
+    return rc == ARRAYDB_OK && copies ? store_put(w, pass->shared.to, key, value) : rc;
+}
+
+static int api_pass_lost(worker *w, void *context, span first, span end, const char *cause) {
+    api_pass *pass = context;
+    int rc = upkeep_lost_names(w, &pass->shared, first, end, cause);
+    return rc == ARRAYDB_OK ? sweep_lost(w, &pass->arrays, first, end, cause) : rc;
+}
+
+static int api_pass_start(worker *w, api_pass *pass) {
+    return sweep_start(w, &pass->arrays, &pass->shared);
+}
+
+/* Finishes what is queued unless the pass has failed, and frees it. */
+static int api_pass_end(worker *w, api_pass *pass, int rc) {
+    if (rc == ARRAYDB_OK) rc = sweep_finish(w, &pass->arrays);
+    sweep_end(w, &pass->arrays);
+    upkeep_free(w, &pass->shared);
+    return rc;
+}
+
+/* A whole pass that tolerates no damage. */
+static int api_pass_run(worker *w, upkeep_task task, store_txn *from, store_txn *to,
+                        uint64_t limit) {
+    static const uint8_t any_key[1];
+    scratch_mark mark = scratch_save(w);
+    api_pass pass = {.shared = {.task = task, .from = from, .to = to, .limit = limit}};
+    int rc = api_pass_start(w, &pass);
+    if (rc == ARRAYDB_OK) rc = catalog_scan(w, from, (span){any_key, 0}, api_pass_visit, &pass);
+    rc = api_pass_end(w, &pass, rc);
+    scratch_restore(w, mark);
+    return rc;
+}
+
+/* ---- Check ---- */
+
+/* The queue outlives the checker's transaction, so the pass reads through a fork of it. */
+static int api_check_key(worker *w, void *context, store_txn *txn, store_checker *checker, span key,
+                         span value) {
+    api_pass *pass = context;
+    pass->shared.checker = checker;
+    int rc = pass->shared.from ? ARRAYDB_OK : store_fork(w, txn, &pass->shared.from);
+    return rc == ARRAYDB_OK ? api_pass_visit(w, pass, key, value) : rc;
+}
+
+static int api_check_problem(worker *w, void *context, const char *text) {
+    return upkeep_report(w, &((api_pass *)context)->shared, text);
+}
+
+int arraydb_check(arraydb *db, arraydb_reporter report, void *context) {
+    api_pass pass = {
+        .shared = {.task = UPKEEP_CHECK, .reporter = report, .reporter_context = context}};
+    api_call call;
+    int rc = api_enter(db, ARRAYDB_READ, &call);
+    if (rc != ARRAYDB_OK) return api_leave(&call, rc);
+    worker *w = call.worker;
+    store_check_hooks hooks = {&pass, api_check_key, api_check_problem};
+    rc = api_pass_start(w, &pass);
+    if (rc == ARRAYDB_OK) rc = store_check(w, db->store, &hooks, NULL);
+    rc = api_pass_end(w, &pass, rc);
+    store_end(w, pass.shared.from);
+    uint64_t count = pass.shared.problem_count;
+    if (rc == ARRAYDB_OK && count > 0) {
+        rc = worker_fail(w, ARRAYDB_CORRUPT, "%" PRIu64 " %s: %s", count,
+                         count > 1 ? "problems, the first of them" : "problem",
+                         pass.shared.first_problem);
+    }
+    return api_leave(&call, rc);
+}
+
+/* ---- Backup ---- */
+
+/* Whoever has the file open would go on with one that has no name, and lose all later commits.
+ * The lock of this handle's own snapshot shows if the path is another name for its file. */
+static int api_refuse_busy_file(worker *w, const char *path) {
+    os_file file;
+    int rc = os_open(w, path, 0, &file);
+    if (rc != ARRAYDB_OK) return rc == ARRAYDB_CANTOPEN ? ARRAYDB_OK : rc;
+    int locked = 0;
+    int error = file.os->probe(file.handle, 0, INT64_MAX, &locked);
+    os_close(&file);
+    if (error) return os_fail(w, error, "look for locks on", path);
+    if (!locked) return ARRAYDB_OK;
+    return worker_fail(w, ARRAYDB_BUSY, "cannot replace '%s': it is in use", path);
+}
+
+static int api_copy_to(worker *w, store_txn *from, const char *path) {
+    store *copy = NULL;
+    store_txn *to = NULL;
+    int rc = store_open(w, path, ARRAYDB_OPEN_READWRITE, &copy);
+    if (rc == ARRAYDB_OK) rc = store_begin(w, copy, true, &to);
+    if (rc == ARRAYDB_OK) rc = api_pass_run(w, UPKEEP_COPY, from, to, 0);
+    if (rc == ARRAYDB_OK) {
+        rc = store_commit(w, to);
+    } else {
+        store_end(w, to);
+    }
+    int closed = store_close(w, copy);
+    return rc == ARRAYDB_OK ? closed : rc;
+}
+
+int arraydb_backup(arraydb *db, const char *path) {
+    api_call call;
+    int rc = api_enter(db, ARRAYDB_READ, &call);
+    if (rc == ARRAYDB_OK) rc = api_require(&call, path, "the path");
+    if (rc != ARRAYDB_OK) return api_leave(&call, rc);
+    worker *w = call.worker;
+    const char *draft = NULL;
+    rc = api_refuse_busy_file(w, path);
+    if (rc == ARRAYDB_OK) rc = draft_start(w, &call.arena, path, &draft);
+    if (rc == ARRAYDB_OK) rc = draft_end(w, draft, path, api_copy_to(w, call.txn.store, draft));
+    return api_leave(&call, rc);
+}
+
+/* ---- Compact ---- */
+
+static int api_move_past(worker *w, void *context, store_txn *txn, uint64_t limit) {
+    (void)context;
+    return api_pass_run(w, UPKEEP_MOVE, txn, txn, limit);
+}
+
+int arraydb_compact(arraydb *db) {
+    int rc = api_start_outside(db, "compact");
+    if (rc != ARRAYDB_OK) return rc;
+    worker *w = &db->runtime.caller;
+    api_call call;
+    rc = api_enter(db, ARRAYDB_WRITE, &call);
+    if (rc == ARRAYDB_OK) rc = api_pass_run(w, UPKEEP_MERGE, call.txn.store, call.txn.store, 0);
+    rc = api_leave(&call, rc);
+    return rc == ARRAYDB_OK ? store_compact(w, db->store, api_move_past, NULL) : rc;
+}
+
+/* ---- Recover ---- */
+
+static int api_salvage(worker *w, api_pass *pass, const char *path) {
+    store *damaged = NULL;
+    bool older = false;
+    int rc = store_open_damaged(w, path, &damaged, &older);
+    if (rc == ARRAYDB_OK && older) {
+        rc = upkeep_report(w, &pass->shared, "the last commit may be lost: this is the one before");
+    }
+    if (rc == ARRAYDB_OK) rc = store_begin(w, damaged, false, &pass->shared.from);
+    if (rc == ARRAYDB_OK) {
+        store_salvage_hooks hooks = {pass, api_pass_visit, api_pass_lost};
+        rc = api_pass_start(w, pass);
+        if (rc == ARRAYDB_OK) rc = store_salvage(w, pass->shared.from, &hooks);
+        rc = api_pass_end(w, pass, rc);
+    }
+    store_end(w, pass->shared.from);
+    int closed = store_close(w, damaged);
+    return rc == ARRAYDB_OK ? closed : rc;
+}
+
+int arraydb_recover(arraydb *db, const char *path, arraydb_reporter report, void *context) {
+    api_pass pass = {
+        .shared = {.task = UPKEEP_SALVAGE, .reporter = report, .reporter_context = context}};
+    api_call call;
+    int rc = api_enter(db, ARRAYDB_WRITE, &call);
+    if (rc == ARRAYDB_OK) rc = api_require(&call, path, "the path");
+    pass.shared.to = call.txn.store;
+    if (rc == ARRAYDB_OK) rc = api_salvage(call.worker, &pass, path);
+    return api_leave(&call, rc);
+}

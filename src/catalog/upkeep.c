@@ -1,0 +1,100 @@
+/* upkeep.c: what the visitors of a pass share: its reports, and the objects by id. */
+#include "upkeep.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void upkeep_free(worker *w, upkeep *u) {
+    arena_free(w, &u->names);
+    buffer_free(w, &u->objects);
+    u->sorted_size = 0;
+}
+
+bool upkeep_tolerates(const upkeep *u, int rc) {
+    if (u->task == UPKEEP_SALVAGE) return rc == ARRAYDB_CORRUPT || rc == ARRAYDB_IOERR;
+    return u->task == UPKEEP_CHECK && rc == ARRAYDB_CORRUPT;
+}
+
+int upkeep_report(worker *w, upkeep *u, const char *text) {
+    if (u->problem_count++ == 0) snprintf(u->first_problem, sizeof u->first_problem, "%s", text);
+    if (!u->reporter || u->reporter(u->reporter_context, text) == 0) return ARRAYDB_OK;
+    return worker_fail(w, ARRAYDB_INTERRUPT, "interrupted");
+}
+
+int upkeep_absorb(worker *w, upkeep *u, int rc) {
+    return upkeep_tolerates(u, rc) ? upkeep_report(w, u, w->message) : rc;
+}
+
+/* ---- Objects ---- */
+
+static int upkeep_compare_objects(const void *a, const void *b) {
+    uint64_t left = ((const upkeep_object *)a)->id;
+    uint64_t right = ((const upkeep_object *)b)->id;
+    return (left > right) - (left < right);
+}
+
+int upkeep_add_object(worker *w, upkeep *u, upkeep_object object) {
+    buffer_append(w, &u->objects, &object, sizeof object);
+    return buffer_status(&u->objects);
+}
+
+upkeep_object *upkeep_objects(upkeep *u, size_t *count) {
+    upkeep_object *objects = (upkeep_object *)u->objects.bytes;
+    *count = u->objects.size / sizeof *objects;
+    if (u->sorted_size < u->objects.size) {
+        qsort(objects, *count, sizeof *objects, upkeep_compare_objects);
+        u->sorted_size = u->objects.size;
+    }
+    return objects;
+}
+
+upkeep_object *upkeep_find_object(upkeep *u, uint64_t id) {
+    size_t count;
+    upkeep_object *objects = upkeep_objects(u, &count);
+    upkeep_object wanted = {.id = id};
+    return count ? bsearch(&wanted, objects, count, sizeof wanted, upkeep_compare_objects) : NULL;
+}
+
+/* ---- The catalogue's keys ---- */
+
+int upkeep_last_id(worker *w, upkeep *u, span value) {
+    bytes_reader in = {value.bytes, value.size, false};
+    u->last_id = bytes_read_varint(&in);
+    if (!in.failed && in.left == 0) return ARRAYDB_OK;
+    return worker_fail(w, ARRAYDB_CORRUPT, "the catalogue's count of ids is damaged");
+}
+
+int upkeep_name(worker *w, upkeep *u, span key, span value, upkeep_object *out) {
+    size_t size = key.size - 1;
+    if (size == 0 || size > ARRAYDB_MAX_NAME || memchr(key.bytes + 1, 0, size)) {
+        return worker_fail(w, ARRAYDB_CORRUPT, "a name in the catalogue is damaged");
+    }
+    catalog_entry entry;
+    int rc = catalog_parse_entry(w, value, &entry);
+    if (rc != ARRAYDB_OK) return rc;
+    *out =
+        (upkeep_object){entry.id, entry.kind, arena_copy(w, &u->names, key.bytes + 1, size), false};
+    if (!out->name) return ARRAYDB_NOMEM;
+    if (u->task == UPKEEP_CHECK && u->last_id > 0 && entry.id > u->last_id) {
+        return worker_fail(w, ARRAYDB_CORRUPT, "'%s' has an id that was never given out",
+                           out->name);
+    }
+    return ARRAYDB_OK;
+}
+
+/* The name in a key that bounds a range, or `otherwise` if it is a key of another kind. */
+static span upkeep_bounding_name(span key, const char *otherwise) {
+    if (key.size > 1 && key.bytes[0] == KEY_NAME) return (span){key.bytes + 1, key.size - 1};
+    return (span){(const uint8_t *)otherwise, strlen(otherwise)};
+}
+
+int upkeep_lost_names(worker *w, upkeep *u, span first, span end, const char *cause) {
+    bool starts_after = first.size > 0 && first.bytes[0] > KEY_NAME;
+    bool ends_before = end.bytes && (end.size == 0 || end.bytes[0] < KEY_NAME);
+    if (starts_after || ends_before) return ARRAYDB_OK;
+    span from = upkeep_bounding_name(first, "the first");
+    span to = upkeep_bounding_name(end, "the last");
+    worker_describe(w, "the catalogue's names from %.*s to %.*s: %s", (int)from.size, from.bytes,
+                    (int)to.size, to.bytes, cause);
+    return upkeep_report(w, u, w->message);
+}

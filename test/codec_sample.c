@@ -43,7 +43,8 @@ static void make_surface(test_random *random, const codec_format *format, int bi
             surface[i] += term[i];
         }
     }
-    int64_t slope = pick(random, 3) ? 0 : noise(random, bits / 2) - noise(random, bits / 2);
+    int64_t slope = pick(random, 3) ? 0 : noise(random, bits / 2);
+    if (pick(random, 2)) slope = -slope;
     int64_t factor = pick(random, 4) ? 1 : 8;
     int64_t plane_step = pick(random, 2);
     bool spikes = pick(random, 4) == 0;

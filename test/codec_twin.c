@@ -83,7 +83,7 @@ static uint64_t unzigzag(uint64_t value) {
 
 static uint64_t bit_at(const twin *t, size_t byte, size_t bit) {
     byte += bit / 8;
-    return byte < t->bytes.size ? t->bytes.bytes[byte] >> bit % 8 & 1 : 0;
+    return byte < t->bytes.size ? (uint64_t)t->bytes.bytes[byte] >> bit % 8 & 1 : 0;
 }
 
 static void order_axes(twin *t) {
@@ -214,8 +214,7 @@ static void predict_plane(twin *t, unsigned predictor, uint64_t start, size_t fi
     uint64_t *v = t->values + first;
     size_t width = t->columns;
     u[0] = 0;
-    for (size_t i = 0; i < t->rows * width; i++) {
-        size_t x = i % width;
+    for (size_t i = 0, x = 0; i < t->rows * width; i++, x = x + 1 < width ? x + 1 : 0) {
         size_t before = x > 0 ? i - 1 : i - width;
         uint64_t r = unzigzag(t->numbers[first + i]);
         if (i < width) {

@@ -2,7 +2,7 @@
  * CODEC_VECTOR_SIZE (in bytes), so it and its parts have no include guards.
  *
  * Vectors are always the CPU's own size, since GCC turns shuffles of wider ones into scalar
- * code. A group of 16 lanes is CODEC_PARTS of them. */
+ * code. A group of 16 lanes may take several. */
 #include "lanes_vector.h"
 
 #include "lanes_cells.h"

@@ -71,38 +71,37 @@ static uint16_t codec_mask_guess(const codec_mask *mask, codec_mask_lags lags, s
     return group >= lags.row ? mask->words[group - lags.row] : 0;
 }
 
-/* Writes the words that are not 0, and returns a bit for each of them. */
-static uint32_t codec_mask_write_some(const uint16_t *words, size_t count, codec_writer *writer) {
-    uint32_t present = 0;
-    uint8_t *at = writer->at;
+/* Writes a run's flags and its changes that are not 0. Returns false, and keeps nothing, if all
+ * are. */
+static bool codec_mask_write_run(const codec_mask *mask, codec_mask_lags lags, size_t first,
+                                 size_t count, codec_writer *writer) {
+    unsigned flags = 0;
+    uint8_t *at = writer->at + sizeof(uint16_t);
     for (size_t i = 0; i < count; i++) {
-        bytes_store16(at, words[i]);
-        at += (words[i] != 0) * sizeof(uint16_t);
-        present |= (uint32_t)(words[i] != 0) << i;
+        uint16_t change = mask->words[first + i] ^ codec_mask_guess(mask, lags, first + i);
+        bytes_store16(at, change);
+        at += change ? sizeof change : 0;
+        flags |= (change ? 1U : 0U) << i;
     }
+    if (!flags) return false;
+    bytes_store16(writer->at, (uint16_t)flags);
     writer->at = at;
-    return present;
+    return true;
 }
 
 void codec_mask_write(const codec_mask *mask, const codec_layout *layout, codec_writer *writer) {
     size_t groups = codec_groups(layout->count);
     size_t runs = codec_groups(groups);
     codec_mask_lags lags = codec_mask_lags_of(&layout->shape);
-    uint16_t changes[CODEC_MAX_GROUPS];
-    for (size_t group = 0; group < runs * CODEC_GROUP; group++) {
-        changes[group] =
-            group < groups ? mask->words[group] ^ codec_mask_guess(mask, lags, group) : 0;
-    }
     uint8_t *top = writer->at;
     writer->at += (runs + 7) / 8;
     uint32_t runs_present = 0;
     for (size_t run = 0; run < runs; run++) {
-        uint8_t *flags = writer->at;
-        writer->at += sizeof(uint16_t);
-        uint32_t present = codec_mask_write_some(changes + run * CODEC_GROUP, CODEC_GROUP, writer);
-        bytes_store16(flags, (uint16_t)present);
-        if (!present) writer->at = flags;
-        runs_present |= (uint32_t)(present != 0) << run;
+        size_t first = run * CODEC_GROUP;
+        if (codec_mask_write_run(mask, lags, first, BASE_MIN(groups - first, CODEC_GROUP),
+                                 writer)) {
+            runs_present |= (uint32_t)1 << run;
+        }
     }
     memcpy(top, &runs_present, (runs + 7) / 8);
 }

@@ -1,0 +1,77 @@
+/* store_model.h: a plain map that the store's tests compare it with, and their common setting.
+ *
+ * Keys are numbered, and all about a value follows from its key and version: its size, its bytes,
+ * and the extent that it may own. So a model is just a version for each key. */
+#ifndef TEST_STORE_MODEL_H
+#define TEST_STORE_MODEL_H
+
+#include "../src/store/store.h"
+#include "failing_allocator.h"
+#include "simulated_disk.h"
+
+#define MODEL_KEYS 2048
+#define MODEL_PATH "model.adb"
+
+typedef struct model {
+    uint32_t versions[MODEL_KEYS]; /* 0 for a missing key */
+} model;
+
+/* A runtime of its own, which counts its memory. It must not move. */
+typedef struct rig {
+    failing_allocator memory;
+    runtime runtime;
+    worker *w;
+    store *store;
+} rig;
+
+/* Fails with the worker's message. */
+#define assert_done(w, call)                                               \
+    do {                                                                   \
+        if ((call) != ARRAYDB_OK) fail_msg("%s: %s", #call, (w)->message); \
+    } while (0)
+
+#define assert_fails(w, call, code, part)    \
+    do {                                     \
+        assert_int_equal(call, code);        \
+        assert_contains((w)->message, part); \
+    } while (0)
+
+/* With no disk it uses real files. */
+void rig_start(rig *r, simulated_disk *disk);
+void rig_open(rig *r, simulated_disk *disk, const char *path); /* starts it too */
+store_txn *rig_begin(rig *r, bool write);
+void rig_stop(rig *r); /* closes the store, and asserts that no memory is left */
+
+/* Asserts that the newest commit is `expected`, and that it passes the check. */
+store_usage rig_verify(rig *r, const model *expected);
+
+/* Commits random changes to the first `keys` keys. */
+void rig_commit_changes(rig *r, model *m, test_random *random, int keys, int count);
+
+span text_span(const char *text);
+
+/* Keys ascend with their numbers. `bytes` has room for STORE_MAX_KEY. */
+span model_key(int id, uint8_t *bytes);
+
+/* Gives a key a version, or with 0 deletes it. */
+int model_set(worker *w, store_txn *txn, model *m, int id, uint32_t version);
+int model_change(worker *w, store_txn *txn, model *m, test_random *random, int keys, int count);
+
+/* Verifies a value and its extent. Only an extent that fails its checksum is an error that is
+ * returned: any other wrong byte fails the test. */
+int model_identify(worker *w, store_txn *txn, span key, span value, int *id, uint32_t *version);
+
+/* Reads every key in that way. */
+int model_read(worker *w, store_txn *txn, model *out);
+void model_assert(worker *w, store_txn *txn, const model *expected);
+
+typedef struct model_findings {
+    store_usage usage;
+    int problems;
+    char last_problem[WORKER_MESSAGE_SIZE];
+} model_findings;
+
+int model_check(worker *w, store *s, model_findings *out);
+int model_compact(worker *w, store *s);
+
+#endif

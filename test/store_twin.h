@@ -1,20 +1,20 @@
-/* store_model.h: a plain map that the store's tests compare it with, and their common setting.
+/* store_twin.h: a plain map that the store's tests compare it with, and their common setting.
  *
  * Keys are numbered, and all about a value follows from its key and version: its size, its bytes,
- * and the extent that it may own. So a model is just a version for each key. */
-#ifndef TEST_STORE_MODEL_H
-#define TEST_STORE_MODEL_H
+ * and the extent that it may own. So a twin is just a version for each key. */
+#ifndef TEST_STORE_TWIN_H
+#define TEST_STORE_TWIN_H
 
 #include "../src/store/store.h"
 #include "failing_allocator.h"
 #include "simulated_disk.h"
 
-#define MODEL_KEYS 2048
-#define MODEL_PATH "model.adb"
+#define TWIN_KEYS 2048
+#define TWIN_PATH "twin.adb"
 
-typedef struct model {
-    uint32_t versions[MODEL_KEYS]; /* 0 for a missing key */
-} model;
+typedef struct twin {
+    uint32_t versions[TWIN_KEYS]; /* 0 for a missing key */
+} twin;
 
 /* A runtime of its own, which counts its memory. It must not move. */
 typedef struct rig {
@@ -43,35 +43,52 @@ store_txn *rig_begin(rig *r, bool write);
 void rig_stop(rig *r); /* closes the store, and asserts that no memory is left */
 
 /* Asserts that the newest commit is `expected`, and that it passes the check. */
-store_usage rig_verify(rig *r, const model *expected);
+store_usage rig_verify(rig *r, const twin *expected);
 
 /* Commits random changes to the first `keys` keys. */
-void rig_commit_changes(rig *r, model *m, test_random *random, int keys, int count);
+void rig_commit_changes(rig *r, twin *m, test_random *random, int keys, int count);
+
+size_t rig_file_size(simulated_disk *disk); /* of TWIN_PATH */
+
+/* The state of a fixture_test(): a new database, open on a disk of its own. */
+typedef struct fixture {
+    test_random random;
+    simulated_disk *disk;
+    rig rig;
+    worker *w;
+} fixture;
+
+int fixture_set_up(void **state);
+int fixture_tear_down(void **state);
+#define fixture_test(test) cmocka_unit_test_setup_teardown(test, fixture_set_up, fixture_tear_down)
 
 span text_span(const char *text);
 
 /* Keys ascend with their numbers. `bytes` has room for STORE_MAX_KEY. */
-span model_key(int id, uint8_t *bytes);
+span twin_key(int id, uint8_t *bytes);
 
 /* Gives a key a version, or with 0 deletes it. */
-int model_set(worker *w, store_txn *txn, model *m, int id, uint32_t version);
-int model_change(worker *w, store_txn *txn, model *m, test_random *random, int keys, int count);
+int twin_set(worker *w, store_txn *txn, twin *m, int id, uint32_t version);
+int twin_change(worker *w, store_txn *txn, twin *m, test_random *random, int keys, int count);
 
 /* Verifies a value and its extent. Only an extent that fails its checksum is an error that is
  * returned: any other wrong byte fails the test. */
-int model_identify(worker *w, store_txn *txn, span key, span value, int *id, uint32_t *version);
+int twin_identify(worker *w, store_txn *txn, span key, span value, int *id, uint32_t *version);
 
 /* Reads every key in that way. */
-int model_read(worker *w, store_txn *txn, model *out);
-void model_assert(worker *w, store_txn *txn, const model *expected);
+int twin_read(worker *w, store_txn *txn, twin *out);
+void twin_assert(worker *w, store_txn *txn, const twin *expected);
 
-typedef struct model_findings {
+/* The most pages that the extents of a twin lie in. */
+uint64_t twin_extent_pages(const twin *m);
+
+typedef struct twin_findings {
     store_usage usage;
     int problems;
     char last_problem[WORKER_MESSAGE_SIZE];
-} model_findings;
+} twin_findings;
 
-int model_check(worker *w, store *s, model_findings *out);
-int model_compact(worker *w, store *s);
+int twin_check(worker *w, store *s, twin_findings *out);
+int twin_compact(worker *w, store *s);
 
 #endif

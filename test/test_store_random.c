@@ -1,6 +1,6 @@
-/* test_store_model.c: random work by two handles, against a plain map. */
+/* test_store_random.c: random work by two handles, against a plain map. */
 #include "../src/store/store.h"
-#include "store_model.h"
+#include "store_twin.h"
 
 #define MAX_SAVEPOINTS 5
 #define MAX_READERS 6
@@ -8,7 +8,7 @@
 typedef struct reader {
     store_txn *txn;
     rig *rig;
-    model seen;
+    twin seen;
     int seen_changes; /* of the open writer, which a rollback could take from it */
 } reader;
 
@@ -18,15 +18,15 @@ typedef struct world {
     rig rigs[2];
     int rig_count;
     int keys;
-    model committed;
+    twin committed;
     reader readers[MAX_READERS];
 
     rig *writer;
     store_txn *txn;
-    model present;
+    twin present;
     int changes;
     int savepoint_count;
-    model saved[MAX_SAVEPOINTS];
+    twin saved[MAX_SAVEPOINTS];
     int saved_changes[MAX_SAVEPOINTS];
 } world;
 
@@ -36,7 +36,7 @@ static int pick(world *x, int count) {
 
 static void end_reader(reader *r) {
     if (!r->txn) return;
-    model_assert(r->rig->w, r->txn, &r->seen);
+    twin_assert(r->rig->w, r->txn, &r->seen);
     store_end(r->rig->w, r->txn);
     r->txn = NULL;
 }
@@ -76,8 +76,8 @@ static void replace_reader(world *x) {
 static void change(world *x) {
     worker *w = x->writer->w;
     int count = pick(x, 8) ? pick(x, 8) : pick(x, x->keys / 3);
-    assert_done(w, model_change(w, x->txn, &x->present, &x->random, x->keys, count));
-    assert_done(w, model_set(w, x->txn, &x->present, pick(x, x->keys), 1)); /* a sure change */
+    assert_done(w, twin_change(w, x->txn, &x->present, &x->random, x->keys, count));
+    assert_done(w, twin_set(w, x->txn, &x->present, pick(x, x->keys), 1)); /* a sure change */
     x->changes++;
 }
 
@@ -114,7 +114,7 @@ static void run_transaction(world *x) {
         steps[pick(x, BASE_COUNT(steps))](x);
     }
     if (pick(x, 5) == 0) {
-        model_assert(w, x->txn, &x->present);
+        twin_assert(w, x->txn, &x->present);
         store_end(w, x->txn);
         abort_readers(x, 0);
         return;
@@ -137,7 +137,7 @@ static void do_upkeep(world *x, const char *path) {
     int chore = pick(x, 24);
     if (chore == 0) {
         end_readers(x);
-        assert_done(r->w, model_compact(r->w, r->store));
+        assert_done(r->w, twin_compact(r->w, r->store));
     } else if (chore == 1 && x->disk) {
         end_readers(x);
         rig_stop(r);
@@ -178,17 +178,17 @@ static void run_world(const char *path, int keys, int rounds) {
 
 static void a_tree_of_a_few_keys(void **state) {
     (void)state;
-    run_world(MODEL_PATH, 6, 1000);
+    run_world(TWIN_PATH, 6, 1000);
 }
 
 static void a_shallow_tree(void **state) {
     (void)state;
-    run_world(MODEL_PATH, 150, 600);
+    run_world(TWIN_PATH, 150, 600);
 }
 
 static void a_deep_tree_that_spills(void **state) {
     (void)state;
-    run_world(MODEL_PATH, MODEL_KEYS, 120);
+    run_world(TWIN_PATH, TWIN_KEYS, 120);
 }
 
 static void a_database_in_memory(void **state) {

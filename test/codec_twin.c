@@ -1,6 +1,8 @@
 /* codec_twin.c: doc/format-codec.md, a cell and a bit at a time. */
 #include "codec_twin.h"
 
+#include "../src/codec/kernel.h" /* only for CODEC_TARGET_BASELINE */
+
 #include <math.h>
 
 enum {
@@ -272,7 +274,8 @@ static twin_line read_line(twin *t) {
     return line;
 }
 
-static uint64_t apply_form(const twin *t, unsigned form, int e, size_t size, uint64_t lane) {
+CODEC_TARGET_BASELINE static uint64_t apply_form(const twin *t, unsigned form, int e, size_t size,
+                                                 uint64_t lane) {
     if (form == 0) return lane;
     if (form == 1) return lane >> 1 | (lane & 1) << (8 * size - 1);
     double m = (int32_t)(uint32_t)lane;

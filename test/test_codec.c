@@ -361,7 +361,7 @@ static void plain_blocks_take_a_few_bytes(void **state) {
     static sample s = {.format = {ARRAYDB_INT64, 1, 1, 4096, 0, 0}};
     assert_int_equal(round_trip(&random, &s).size, 1 + sizeof(int64_t));
     for (size_t i = 0; i < s.format.columns; i++) {
-        s.cells.bits[i] = 1700000000000000000 + i * 1000000007;
+        s.cells.bits[i] = 1700000000000000000 + (uint64_t)i * 1000000007;
     }
     assert_in_range(round_trip(&random, &s).size, 1, 32);
     memset(s.cells.nulls, 1, s.format.columns);

@@ -55,7 +55,7 @@ typedef struct {
     codec_vector lead;   /* in every lane, what lies left of the next row */
     codec_vector *above; /* what the next row is predicted from */
     size_t columns;
-    size_t step; /* a constant number of columns to take at once */
+    size_t chunk; /* a constant number of columns to take at once */
     bool deep;
     size_t back; /* lanes to the plane behind, if deep */
 } codec_sweep;
@@ -68,8 +68,8 @@ CODEC_INLINE void CODEC_OWN(restore_row)(codec_planar planar, bool top, codec_sw
     if (codec_looks_left(planar, top)) {
         sweep->lead += CODEC_OWN(splat_first)(codec_unzigzag(codec_load(residuals)));
     }
-    for (size_t x = 0; x < sweep->columns; x += sweep->step) {
-        CODEC_EACH_VECTOR(lane, sweep->step) {
+    for (size_t x = 0; x < sweep->columns; x += sweep->chunk) {
+        CODEC_EACH_VECTOR(lane, sweep->chunk) {
             codec_vector *above = &sweep->above[(x + lane) / CODEC_LANES];
             codec_vector step = codec_unzigzag(codec_load(residuals + x + lane));
             if (codec_looks_left(planar, top)) {
@@ -99,20 +99,20 @@ CODEC_INLINE void CODEC_OWN(restore_plane)(codec_planar planar, codec_sweep swee
     }
 }
 
-CODEC_INLINE void CODEC_OWN(restore_planes)(codec_planar planar, codec_shape shape, size_t step,
+CODEC_INLINE void CODEC_OWN(restore_planes)(codec_planar planar, codec_shape shape, size_t chunk,
                                             codec_vector *above, codec_predictor predictor,
                                             const codec_lane *residuals, codec_lane *values,
                                             codec_strides strides) {
     for (size_t plane = 0; plane < shape.planes; plane++) {
+        codec_lane *out = values + plane * strides.plane;
+        codec_sweep sweep = {codec_splat(0), above, shape.columns, chunk, true, strides.plane};
+        /* Two calls, so that `deep` is a constant in each. */
         if (predictor.deep && plane > 0) {
-            codec_sweep sweep = {codec_splat(0), above, shape.columns, step, true, strides.plane};
-            CODEC_OWN(restore_plane)
-            (planar, sweep, shape.rows, residuals, values + plane * strides.plane, strides.row);
+            CODEC_OWN(restore_plane)(planar, sweep, shape.rows, residuals, out, strides.row);
         } else {
-            codec_sweep sweep = {
-                codec_splat(predictor.origin), above, shape.columns, step, false, 0};
-            CODEC_OWN(restore_plane)
-            (planar, sweep, shape.rows, residuals, values + plane * strides.plane, strides.row);
+            sweep.lead = codec_splat(predictor.origin);
+            sweep.deep = false;
+            CODEC_OWN(restore_plane)(planar, sweep, shape.rows, residuals, out, strides.row);
         }
         residuals += shape.rows * shape.columns;
     }
@@ -181,8 +181,8 @@ CODEC_KERNEL void CODEC_OWN(predict_nulls)(codec_planar planar, bool top, const 
 CODEC_INLINE void CODEC_OWN(predict_row)(codec_planar planar, bool top, codec_sweep *sweep,
                                          const codec_lane *row, codec_lane *residuals) {
     codec_vector before = sweep->lead;
-    for (size_t first = 0; first < sweep->columns; first += sweep->step) {
-        CODEC_EACH_VECTOR(lane, sweep->step) {
+    for (size_t first = 0; first < sweep->columns; first += sweep->chunk) {
+        CODEC_EACH_VECTOR(lane, sweep->chunk) {
             size_t x = first + lane;
             codec_vector *above = &sweep->above[x / CODEC_LANES];
             codec_vector v = codec_load(row + x);
@@ -202,7 +202,7 @@ CODEC_INLINE void CODEC_OWN(predict_row)(codec_planar planar, bool top, codec_sw
     }
 }
 
-CODEC_INLINE void CODEC_OWN(predict_planes)(codec_planar planar, codec_shape shape, size_t step,
+CODEC_INLINE void CODEC_OWN(predict_planes)(codec_planar planar, codec_shape shape, size_t chunk,
                                             codec_vector *above, codec_predictor predictor,
                                             codec_lane *values, const uint16_t *mask,
                                             codec_lane *residuals) {
@@ -210,7 +210,7 @@ CODEC_INLINE void CODEC_OWN(predict_planes)(codec_planar planar, codec_shape sha
     for (size_t plane = 0; plane < shape.planes; plane++) {
         size_t back = predictor.deep && plane > 0 ? shape.rows * shape.columns : 0;
         codec_sweep sweep = {
-            codec_splat(back ? 0 : predictor.origin), above, shape.columns, step, back > 0, back};
+            codec_splat(back ? 0 : predictor.origin), above, shape.columns, chunk, back > 0, back};
         for (size_t row = 0; row < shape.rows; row++, at += shape.columns) {
             if (mask) {
                 codec_sweep copy = sweep; /* leaves the original in registers */

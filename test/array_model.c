@@ -2,7 +2,6 @@
 #include "array_model.h"
 
 #include <math.h>
-#include <sys/stat.h>
 
 #define MODEL_OPEN_BOTH (ARRAYDB_OPEN_LO | ARRAYDB_OPEN_HI)
 
@@ -275,6 +274,19 @@ arraydb *model_open(const char *file_name) {
     return db;
 }
 
+arraydb *model_open_on(simulated_disk *disk, const char *path, const arraydb_allocator *allocator) {
+    arraydb_os os = simulated_disk_os(disk);
+    arraydb *db;
+    assert_ok(db, arraydb_open_with(path, ARRAYDB_OPEN_CREATE, allocator, &os, &db));
+    return db;
+}
+
+size_t model_size_on(simulated_disk *disk, const char *path) {
+    size_t size;
+    assert_non_null(simulated_disk_bytes(disk, path, &size));
+    return size;
+}
+
 void model_create_plain(arraydb *db, const char *name, arraydb_type type, arraydb_box domain,
                         int open) {
     arraydb_field field = {.type = type};
@@ -283,8 +295,10 @@ void model_create_plain(arraydb *db, const char *name, arraydb_type type, arrayd
     assert_ok(db, arraydb_create(db, name, &schema));
 }
 
-uint64_t model_file_size(const char *path) {
-    struct stat status;
-    assert_int_equal(stat(path, &status), 0);
-    return (uint64_t)status.st_size;
+int64_t model_length(arraydb *db, const char *name) {
+    arraydb_schema *schema;
+    assert_ok(db, arraydb_describe(db, name, &schema));
+    int64_t extent = schema->domain.hi[0] - schema->domain.lo[0] + 1;
+    arraydb_free(db, schema);
+    return extent;
 }

@@ -3,7 +3,7 @@
 #ifndef TEST_ARRAY_MODEL_H
 #define TEST_ARRAY_MODEL_H
 
-#include "support.h"
+#include "simulated_disk.h"
 
 #define MODEL_MAX_FIELDS 3
 
@@ -31,13 +31,16 @@ size_t model_box_cells(const arraydb_box *box);
 void model_check_box(const array_model *m, arraydb *db, const arraydb_box *box);
 void model_check(const array_model *m, arraydb *db);
 
-/* Opens a new file among the test's own. */
+/* Open a new file among the test's own, or any file on a simulated disk. */
 arraydb *model_open(const char *file_name);
+arraydb *model_open_on(simulated_disk *disk, const char *path, const arraydb_allocator *allocator);
+size_t model_size_on(simulated_disk *disk, const char *path);
 
 /* Creates an array of one field that has the default tiling, with `open` for its first axis. */
 void model_create_plain(arraydb *db, const char *name, arraydb_type type, arraydb_box domain,
                         int open);
 
-uint64_t model_file_size(const char *path);
+/* The extent of an array's first axis. */
+int64_t model_length(arraydb *db, const char *name);
 
 #endif

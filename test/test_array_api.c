@@ -15,14 +15,6 @@ static arraydb_box line(int64_t lo, int64_t hi) {
     return (arraydb_box){1, {lo}, {hi}};
 }
 
-static int64_t length(arraydb *db, const char *name) {
-    arraydb_schema *schema;
-    assert_ok(db, arraydb_describe(db, name, &schema));
-    int64_t extent = schema->domain.hi[0] - schema->domain.lo[0] + 1;
-    arraydb_free(db, schema);
-    return extent;
-}
-
 static int append(arraydb *db, const char *name, int32_t value, const double *coordinate) {
     return arraydb_append(db, name, 0, 1, &value, sizeof value, NULL, coordinate);
 }
@@ -198,7 +190,7 @@ static void savepoints_nest(void **state) {
     assert_ok(db, arraydb_savepoint(db, &inner));
     assert_ok(db, arraydb_drop(db, "a"));
     assert_ok(db, arraydb_rollback_to(db, inner));
-    assert_int_equal(length(db, "a"), 2);
+    assert_int_equal(model_length(db, "a"), 2);
     assert_ok(db, arraydb_rollback_to(db, outer));
     assert_fails(db, arraydb_release(db, inner), ARRAYDB_RANGE, "no savepoint 1");
     assert_ok(db, append(db, "a", 3, NULL));
@@ -224,7 +216,7 @@ static void appended_times_must_go_on(void **state) {
     const int32_t cells[3] = {2, 3, 4};
     assert_int_equal(arraydb_append(db, "a", 0, 3, cells, 12, NULL, (double[]){11, 13, 12}),
                      ARRAYDB_ERROR);
-    assert_int_equal(length(db, "a"), 1);
+    assert_int_equal(model_length(db, "a"), 1);
     assert_ok(db, arraydb_append(db, "a", 0, 3, cells, 12, NULL, (double[]){11, 12, 14}));
 
     arraydb_box shorter = line(0, 1);
@@ -297,7 +289,7 @@ static void an_interrupted_write_leaves_nothing(void **state) {
     assert_fails(db, arraydb_append(db, "a", 0, sizeof cells, cells, sizeof cells, NULL, NULL),
                  ARRAYDB_INTERRUPT, "interrupted");
     assert_true(share >= 0 && share < 1);
-    assert_int_equal(length(db, "a"), 0);
+    assert_int_equal(model_length(db, "a"), 0);
     assert_ok(db, arraydb_close(db));
 }
 
@@ -309,11 +301,11 @@ static void a_follower_waits_for_commits(void **state) {
     assert_ok(writer, arraydb_open(path, ARRAYDB_OPEN_CREATE, &writer));
     create_series(writer, "a", (arraydb_axis){0});
     assert_ok(reader, arraydb_open(path, ARRAYDB_OPEN_READONLY, &reader));
-    assert_int_equal(length(reader, "a"), 0);
+    assert_int_equal(model_length(reader, "a"), 0);
     assert_int_equal(arraydb_wait(reader, 1), ARRAYDB_BUSY);
     assert_ok(writer, append(writer, "a", 1, NULL));
     assert_ok(reader, arraydb_wait(reader, -1));
-    assert_int_equal(length(reader, "a"), 1);
+    assert_int_equal(model_length(reader, "a"), 1);
     assert_int_equal(arraydb_wait(reader, 0), ARRAYDB_BUSY);
     assert_int_equal(append(reader, "a", 2, NULL), ARRAYDB_READONLY);
     assert_ok(reader, arraydb_close(reader));

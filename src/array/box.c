@@ -159,22 +159,37 @@ CPU_INLINE void box_move_items(box_loop loop, size_t size, const uint8_t *restri
     }
 }
 
+/* Moves items of `half` to twice that many bytes as two pieces that overlap, without a call. */
+CPU_INLINE void box_move_halves(box_loop loop, size_t size, size_t half,
+                                const uint8_t *restrict from, uint8_t *restrict to) {
+    for (size_t i = 0; i < loop.count; i++) {
+        const uint8_t *item = from + i * loop.from_stride;
+        memcpy(to + i * loop.to_stride, item, half);
+        memcpy(to + i * loop.to_stride + size - half, item + size - half, half);
+    }
+}
+
 static void box_run_inner_loop(box_loop loop, size_t size, const uint8_t *from, uint8_t *to) {
-    switch (size) {
-    case 1:
-        box_move_items(loop, 1, from, to);
-        break;
-    case 2:
-        box_move_items(loop, 2, from, to);
-        break;
-    case 4:
-        box_move_items(loop, 4, from, to);
-        break;
-    case 8:
-        box_move_items(loop, 8, from, to);
-        break;
-    default:
+    if (size > 64) {
         box_move_items(loop, size, from, to);
+    } else if (size > 32) {
+        box_move_halves(loop, size, 32, from, to);
+    } else if (size > 16) {
+        box_move_halves(loop, size, 16, from, to);
+    } else if (size > 8) {
+        box_move_halves(loop, size, 8, from, to);
+    } else if (size == 8) {
+        box_move_items(loop, 8, from, to);
+    } else if (size > 4) {
+        box_move_halves(loop, size, 4, from, to);
+    } else if (size == 4) {
+        box_move_items(loop, 4, from, to);
+    } else if (size == 3) {
+        box_move_halves(loop, size, 2, from, to);
+    } else if (size == 2) {
+        box_move_items(loop, 2, from, to);
+    } else {
+        box_move_items(loop, 1, from, to);
     }
 }
 

@@ -100,11 +100,11 @@ static uint64_t write_choose_batches(const worker *w, const source *field, const
 static int write_rounds(worker *w, write_job *job) {
     const box *within = &job->cells[0]->domain;
     size_t count = (size_t)job->field_count;
-    size_t round_size = spool_round_size(w, (const stored_field *)job->fields[0]);
+    size_t round_size = spool_round_size(w, (const stored_field *)job->fields[0]) / count + 1;
     grid batches;
     uint64_t batch_size =
         write_choose_batches(w, job->fields[0], job->cells[0], round_size, &batches);
-    uint64_t most = BASE_MAX(round_size / batch_size / count, (uint64_t)pool_available(w));
+    uint64_t most = BASE_MAX(round_size / batch_size, (uint64_t)pool_available(w));
     size_t capacity = (size_t)BASE_MIN(most, grid_part_count(&batches, within));
     box *round = scratch_allocate(w, capacity * sizeof *round);
     const source **both = (const source **)scratch_allocate(w, 2 * count * sizeof(const source *));

@@ -1,5 +1,5 @@
 /* os_posix.c: the default table on Linux, macOS and other POSIX systems. */
-#include "os.h"
+#include "os_lock.h"
 
 #ifndef _WIN32
 
@@ -14,10 +14,6 @@
 /* macOS refuses a transfer of 2 GiB or more. */
 #define POSIX_LARGEST_TRANSFER ((size_t)1 << 30)
 #define POSIX_PATH_SIZE 4096
-
-typedef struct posix_file {
-    int descriptor;
-} posix_file;
 
 static int posix_descriptor(void *file) {
     return ((posix_file *)file)->descriptor;
@@ -56,8 +52,13 @@ static int posix_avoid_streams(int *descriptor) {
 
 static int posix_open(void *context, const char *path, int flags, void **out) {
     (void)context;
+    bool writable = flags != 0;
+    bool is_new = (flags & (ARRAYDB_FILE_EXCLUSIVE | ARRAYDB_FILE_TEMPORARY)) != 0;
+    *out = is_new ? NULL : posix_lock_reuse(path, writable);
+    if (*out) return 0;
     posix_file *file = calloc(1, sizeof *file);
     if (!file) return ENOMEM;
+    file->writable = writable;
     int error = flags & ARRAYDB_FILE_TEMPORARY ? posix_open_temporary(&file->descriptor)
                                                : posix_open_named(path, flags, &file->descriptor);
     if (!error) error = posix_avoid_streams(&file->descriptor);
@@ -65,13 +66,9 @@ static int posix_open(void *context, const char *path, int flags, void **out) {
         free(file);
         return error;
     }
-    *out = file;
-    return 0;
-}
-
-static void posix_close(void *file) {
-    close(posix_descriptor(file));
-    free(file);
+    error = posix_lock_adopt(file);
+    if (!error) *out = file;
+    return error;
 }
 
 static int posix_read(void *file, void *bytes, size_t size, uint64_t offset, size_t *done) {
@@ -142,20 +139,6 @@ static int posix_truncate(void *file, uint64_t size) {
     while (ftruncate(posix_descriptor(file), (off_t)size) != 0) {
         if (errno != EINTR) return errno;
     }
-    return 0;
-}
-
-static int posix_lock(void *file, uint64_t offset, int mode) {
-    static const short types[] = {F_UNLCK, F_RDLCK, F_WRLCK};
-    struct flock range = {.l_type = types[mode], .l_start = (off_t)offset, .l_len = 1};
-    if (fcntl(posix_descriptor(file), F_OFD_SETLK, &range) == 0) return 0;
-    return errno == EACCES ? EAGAIN : errno;
-}
-
-static int posix_probe(void *file, uint64_t offset, uint64_t size, int *locked) {
-    struct flock range = {.l_type = F_WRLCK, .l_start = (off_t)offset, .l_len = (off_t)size};
-    if (fcntl(posix_descriptor(file), F_OFD_GETLK, &range) != 0) return errno;
-    *locked = range.l_type != F_UNLCK;
     return 0;
 }
 

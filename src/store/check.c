@@ -134,7 +134,6 @@ static int store_check_for_leaks(worker *w, store_checker *checker) {
 
 static int store_check_header(worker *w, store_checker *checker) {
     const os_file *file = &checker->txn->tree.pager->file;
-    const unsigned all = (1U << META_COPIES) - 1;
     lock_patience patience = lock_patience_start(w, STORE_HEADER_PATIENCE_MILLISECONDS);
     unsigned valid = 0;
     int rc = ARRAYDB_OK;
@@ -144,7 +143,7 @@ static int store_check_header(worker *w, store_checker *checker) {
         rc = meta_read(w, file, &record, &survey);
         if (rc != ARRAYDB_OK) return store_report(w, checker, rc);
         valid |= survey.valid;
-        if (survey.blank || valid == all) return ARRAYDB_OK;
+        if (survey.blank || valid == META_ALL_COPIES) return ARRAYDB_OK;
         rc = lock_pause(w, &patience);
     }
     if (rc != ARRAYDB_BUSY) return rc;

@@ -190,7 +190,7 @@ static int meta_judge(worker *w, const os_file *file, const meta_image *image, m
     int rc = os_size(w, file, &size);
     if (rc != ARRAYDB_OK) return rc;
     *survey = (meta_survey){.valid = meta_valid_copies(w, image)};
-    survey->blank = survey->valid != (1U << META_COPIES) - 1 && meta_is_blank(w, image, size);
+    survey->blank = survey->valid != META_ALL_COPIES && meta_is_blank(w, image, size);
     if (survey->blank) {
         meta_first_record(out);
         return ARRAYDB_OK;
@@ -205,22 +205,28 @@ static int meta_judge(worker *w, const os_file *file, const meta_image *image, m
     return other_is_lost ? meta_refuse(w, file, image) : ARRAYDB_OK;
 }
 
+/* A writer can make a sound file look damaged for a moment, or hide its newest record, but not
+ * twice in the same way. */
+static int meta_read_until_stable(worker *w, const os_file *file, meta_image images[2],
+                                  meta_record *out, meta_survey *survey) {
+    int rc = meta_read_image(w, file, &images[0]);
+    for (int attempt = 1; rc == ARRAYDB_OK; attempt++) {
+        int verdict = meta_judge(w, file, &images[(attempt - 1) % 2], out, survey);
+        bool refused = verdict == ARRAYDB_CORRUPT || verdict == ARRAYDB_NOTADB;
+        bool doubtful = refused || (verdict == ARRAYDB_OK && survey->valid != META_ALL_COPIES);
+        if (!doubtful || attempt == META_READ_ATTEMPTS) return verdict;
+        rc = meta_read_image(w, file, &images[attempt % 2]);
+        if (rc == ARRAYDB_OK && memcmp(images[0].copies, images[1].copies, META_HEADER_SIZE) == 0) {
+            return verdict;
+        }
+    }
+    return rc;
+}
+
 int meta_read(worker *w, const os_file *file, meta_record *out, meta_survey *survey) {
     scratch_mark mark = scratch_save(w);
     meta_image *images = scratch_allocate(w, 2 * sizeof *images);
-    int rc = images ? meta_read_image(w, file, &images[0]) : ARRAYDB_NOMEM;
-    /* A writer can make a sound file look damaged for a moment, but not twice in the same way. */
-    for (int attempt = 1; rc == ARRAYDB_OK; attempt++) {
-        int verdict = meta_judge(w, file, &images[(attempt - 1) % 2], out, survey);
-        bool doubtful = verdict == ARRAYDB_CORRUPT || verdict == ARRAYDB_NOTADB;
-        if (doubtful && attempt < META_READ_ATTEMPTS) {
-            rc = meta_read_image(w, file, &images[attempt % 2]);
-            if (rc != ARRAYDB_OK) break;
-            if (memcmp(images[0].copies, images[1].copies, META_HEADER_SIZE) != 0) continue;
-        }
-        rc = verdict;
-        break;
-    }
+    int rc = images ? meta_read_until_stable(w, file, images, out, survey) : ARRAYDB_NOMEM;
     scratch_restore(w, mark);
     return rc;
 }

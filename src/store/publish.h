@@ -29,8 +29,8 @@ typedef struct publisher {
     bool stopping;
     bool locked;
     bool writing;
-    int slot; /* that of the durable commit */
-    publish_commit durable;
+    int slot;               /* that of the durable commit */
+    publish_commit durable; /* from one holding of the lock to the next, only `exists` is cleared */
     publish_commit syncing;
     publish_commit waiting;
     uint64_t due; /* when `waiting` is to be synced */

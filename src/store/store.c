@@ -133,11 +133,7 @@ int store_refresh(worker *w, store *s) {
     if (rc != ARRAYDB_OK || same) return rc;
     meta_record record;
     meta_survey survey;
-    /* Two commits during one read can hide the newer slot, but not from the read after it. */
     rc = meta_read(w, &s->pager.file, &record, &survey);
-    if (rc == ARRAYDB_OK && record.commit < s->head.commit) {
-        rc = meta_read(w, &s->pager.file, &record, &survey);
-    }
     if (rc != ARRAYDB_OK) return rc;
     if (record.commit < s->head.commit) {
         return worker_fail(w, ARRAYDB_CORRUPT, "'%s' was overwritten or damaged while it was open",

@@ -338,12 +338,12 @@ typedef int (*arraydb_reporter)(void *context, const char *text);
 ARRAYDB_API int arraydb_check(arraydb *db, arraydb_reporter report, void *context);
 
 /* Writes a compact copy of what the handle sees, while others go on writing. The file appears at
- * `path` whole or not at all, and replaces any that is there. */
+ * `path` whole or not at all, and replaces any that is there, unless a transaction is open on it. */
 ARRAYDB_API int arraydb_backup(arraydb *db, const char *path);
 
 /* Merges the tiles that partial writes have fragmented, and shrinks the file in place. Call it
- * outside a transaction. A crash loses nothing, and readers go on, though the space that their
- * snapshots hold stays. */
+ * outside a transaction. A crash loses nothing, and readers go on; but if one keeps its snapshot
+ * for the busy timeout, it stops with ARRAYDB_BUSY. It may need twice the data's room meanwhile. */
 ARRAYDB_API int arraydb_compact(arraydb *db);
 
 /* Copies all that is readable from the damaged file at `path` into this database, where the names

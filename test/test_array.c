@@ -2,7 +2,8 @@
 #include "support.h"
 
 #include "../src/api/handle.h"
-#include "../src/array/stored.h"
+#include "../src/array/run.h"
+#include "../src/catalog/catalog.h"
 #include "../src/catalog/schema.h"
 #include "array_model.h"
 
@@ -143,12 +144,14 @@ static void far_apart_cells_cost_only_their_tiles(void **state) {
     assert_ok(db, arraydb_close(db));
 }
 
-/* The tiles of an array, with the most runs and the bytes of blocks that they have. */
+/* What the tiles of an array are like. */
 typedef struct layout {
     int tiles;
     int most_runs;
     int without_sum;
     uint32_t directories; /* a sum of their checksums, which cover every block */
+    uint64_t used;
+    uint64_t padding;
 } layout;
 
 static layout find_layout(arraydb *db, const char *name) {
@@ -166,6 +169,8 @@ static layout find_layout(arraydb *db, const char *name) {
         found.tiles++;
         found.most_runs = BASE_MAX(found.most_runs, t.run_count);
         found.without_sum += !t.has_sum;
+        found.used += run_used_size(&t.runs[0]);
+        found.padding += t.runs[0].extent.size - run_used_size(&t.runs[0]);
         span directory = t.runs[0].directory;
         found.directories += store_checksum(call.worker, directory.bytes, directory.size);
     }
@@ -198,9 +203,92 @@ static void appends_end_in_the_layout_of_a_bulk_load(void **state) {
     layout bulk = find_layout(db, "bulk");
     layout grown = find_layout(db, "grown");
     assert_true(bulk.tiles == 3 * 2 * 2 && bulk.most_runs == 1 && bulk.without_sum == 0);
-    assert_memory_equal(&grown, &bulk, sizeof bulk);
+    assert_memory_equal(&grown, &bulk, offsetof(layout, padding));
     assert_ok(db, arraydb_close(db));
     test_free(cells);
+}
+
+static void padding_is_small_after_a_bulk_load_or_compaction(void **state) {
+    (void)state;
+    enum {
+        TILES = 600,
+        TILE = 65536
+    };
+    test_random random = test_random_start();
+    uint8_t *cells = test_calloc(TILES, TILE);
+    for (size_t i = 0; i < (size_t)TILES * TILE; i += 97) {
+        cells[i] = (uint8_t)test_random_bits(&random);
+    }
+    arraydb *db = model_open("padding.adb");
+    model_create_plain(db, "a", ARRAYDB_UINT8, (box){1, {0}, {TILES * TILE - 1}}, 0);
+    assert_ok(db, arraydb_write(db, "a", NULL, cells, (size_t)TILES * TILE, NULL));
+    layout bulk = find_layout(db, "a");
+    assert_true(bulk.used < TILES * TILE / 10 && bulk.padding < bulk.used / 200);
+
+    assert_ok(db, arraydb_begin(db, ARRAYDB_WRITE));
+    for (int64_t first = 0; first < (int64_t)TILES * TILE; first += TILE) {
+        box one = {1, {first}, {first + TILE - 1}};
+        assert_ok(db, arraydb_write(db, "a", &one, cells + first, TILE, NULL));
+    }
+    assert_ok(db, arraydb_commit(db));
+    assert_true(find_layout(db, "a").padding > bulk.used / 20);
+    assert_ok(db, arraydb_compact(db));
+    assert_true(find_layout(db, "a").padding < bulk.used / 200);
+    assert_ok(db, arraydb_close(db));
+    test_free(cells);
+}
+
+typedef struct forgery {
+    test_random *random;
+    store_txn *txn;
+} forgery;
+
+static int forge_value(worker *w, void *context, span key, span value) {
+    const forgery *f = context;
+    if (test_random_between(f->random, 0, 7) != 0) return ARRAYDB_OK;
+    uint8_t *bytes = scratch_allocate(w, value.size);
+    assert_non_null(bytes);
+    memcpy(bytes, value.bytes, value.size);
+    uint64_t reach = test_random_bits(f->random) % value.size + 1; /* favours the first bytes */
+    uint64_t bit = test_random_bits(f->random) % (8 * reach);
+    bytes[bit / 8] ^= (uint8_t)(1U << bit % 8);
+    return store_put(w, f->txn, key, (span){bytes, value.size});
+}
+
+/* Values that are wrong under a right checksum must reach no assertion and no stray pointer. */
+static void forged_records_are_survived(void **state) {
+    (void)state;
+    test_random random = test_random_start();
+    int found = 0;
+    for (int round = 0; round < test_rounds(300); round++) {
+        arraydb *db;
+        assert_ok(db, arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &db));
+        array_model m;
+        model_create(&m, &random, db, "a", 1000);
+        for (int step = 0; step < 6; step++) {
+            model_change(&m, &random, db);
+        }
+        api_call call;
+        assert_ok(db, api_enter(db, ARRAYDB_WRITE, &call));
+        forgery f = {&random, call.txn.store};
+        span any_key = {(const uint8_t *)"", 0};
+        assert_ok(db, api_leave(&call, catalog_scan(call.worker, f.txn, any_key, forge_value, &f)));
+
+        box b = model_random_box(&random, &m.schema.domain);
+        size_t size = model_box_cells(&b) * m.cell_size;
+        int checked = arraydb_check(db, NULL, NULL);
+        assert_true(checked == ARRAYDB_OK || checked == ARRAYDB_CORRUPT);
+        found += checked == ARRAYDB_CORRUPT;
+        if (arraydb_read(db, "a", &b, m.cells, size, m.nulls) == ARRAYDB_CORRUPT) {
+            assert_int_equal(checked, ARRAYDB_CORRUPT);
+        }
+        arraydb_write(db, "a", &b, m.cells, size, NULL);
+        arraydb_compact(db);
+        arraydb_drop(db, "a");
+        assert_ok(db, arraydb_close(db));
+        model_free(&m);
+    }
+    assert_true(found > 0);
 }
 
 static void nulls_take_no_tiles_but_odd_nans_keep_their_bits(void **state) {
@@ -290,6 +378,8 @@ int main(void) {
         cmocka_unit_test(random_changes_match_the_model),
         cmocka_unit_test(far_apart_cells_cost_only_their_tiles),
         cmocka_unit_test(appends_end_in_the_layout_of_a_bulk_load),
+        cmocka_unit_test(padding_is_small_after_a_bulk_load_or_compaction),
+        cmocka_unit_test(forged_records_are_survived),
         cmocka_unit_test(nulls_take_no_tiles_but_odd_nans_keep_their_bits),
         cmocka_unit_test(attributes_are_added_replaced_and_removed),
         cmocka_unit_test(views_are_appended_only_where_they_fit),

@@ -5,6 +5,9 @@
 #include "../base/draft.h"
 #include "../base/os.h"
 
+/* Less padding than 1 part in this many is not worth rewriting everything. */
+#define API_TOLERATED_PADDING 64
+
 /* A pass, and the state of each kind of object in it. */
 typedef struct api_pass {
     upkeep shared;
@@ -84,14 +87,13 @@ static int api_pass_end(worker *w, api_pass *pass, int rc) {
 }
 
 /* A whole pass that tolerates no damage. */
-static int api_pass_run(worker *w, upkeep_task task, store_txn *from, store_txn *to,
-                        uint64_t limit) {
-    static const uint8_t any_key[1];
+static int api_pass_run(worker *w, api_pass *pass) {
+    static const uint8_t nothing[1];
+    span any_key = {nothing, 0};
     scratch_mark mark = scratch_save(w);
-    api_pass pass = {.shared = {.task = task, .from = from, .to = to, .limit = limit}};
-    int rc = api_pass_start(w, &pass);
-    if (rc == ARRAYDB_OK) rc = catalog_scan(w, from, (span){any_key, 0}, api_pass_visit, &pass);
-    rc = api_pass_end(w, &pass, rc);
+    int rc = api_pass_start(w, pass);
+    if (rc == ARRAYDB_OK) rc = catalog_scan(w, pass->shared.from, any_key, api_pass_visit, pass);
+    rc = api_pass_end(w, pass, rc);
     scratch_restore(w, mark);
     return rc;
 }
@@ -153,7 +155,8 @@ static int api_copy_to(worker *w, store_txn *from, const char *path) {
     store_txn *to = NULL;
     int rc = store_open(w, path, ARRAYDB_OPEN_READWRITE, &copy);
     if (rc == ARRAYDB_OK) rc = store_begin(w, copy, true, &to);
-    if (rc == ARRAYDB_OK) rc = api_pass_run(w, UPKEEP_COPY, from, to, 0);
+    api_pass pass = {.shared = {.task = UPKEEP_COPY, .from = from, .to = to}};
+    if (rc == ARRAYDB_OK) rc = api_pass_run(w, &pass);
     if (rc == ARRAYDB_OK) {
         rc = store_commit(w, to);
     } else {
@@ -180,7 +183,17 @@ int arraydb_backup(arraydb *db, const char *path) {
 
 static int api_move_past(worker *w, void *context, store_txn *txn, uint64_t limit) {
     (void)context;
-    return api_pass_run(w, UPKEEP_MOVE, txn, txn, limit);
+    api_pass pass = {.shared = {.task = UPKEEP_MOVE, .from = txn, .to = txn, .limit = limit}};
+    return api_pass_run(w, &pass);
+}
+
+/* The store sees no waste in the padding of many small writes, so that is squeezed out here. */
+static int api_merge(worker *w, store_txn *txn) {
+    api_pass pass = {.shared = {.task = UPKEEP_MERGE, .from = txn, .to = txn}};
+    int rc = api_pass_run(w, &pass);
+    uint64_t tolerated = pass.shared.used / API_TOLERATED_PADDING + STORE_PAGE_SIZE;
+    return rc == ARRAYDB_OK && pass.shared.padding > tolerated ? api_move_past(w, NULL, txn, 0)
+                                                               : rc;
 }
 
 int arraydb_compact(arraydb *db) {
@@ -189,7 +202,7 @@ int arraydb_compact(arraydb *db) {
     worker *w = &db->runtime.caller;
     api_call call;
     rc = api_enter(db, ARRAYDB_WRITE, &call);
-    if (rc == ARRAYDB_OK) rc = api_pass_run(w, UPKEEP_MERGE, call.txn.store, call.txn.store, 0);
+    if (rc == ARRAYDB_OK) rc = api_merge(w, call.txn.store);
     rc = api_leave(&call, rc);
     return rc == ARRAYDB_OK ? store_compact(w, db->store, api_move_past, NULL) : rc;
 }

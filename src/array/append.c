@@ -235,6 +235,13 @@ static int append_follow(worker *w, append_trend *trend, double next) {
     return ARRAYDB_OK;
 }
 
+/* The first of the names that CF gives an axis's calendar. */
+static const char *append_calendar(const arraydb_axis *axis) {
+    if (!axis->calendar || strcmp(axis->calendar, "gregorian") == 0) return "standard";
+    if (strcmp(axis->calendar, "365_day") == 0) return "noleap";
+    return strcmp(axis->calendar, "366_day") == 0 ? "all_leap" : axis->calendar;
+}
+
 /* Checks the new coordinates, and finds whether the array's regular ones give them too. */
 static int append_check_order(worker *w, const append_job *job, bool *regular) {
     const arraydb_axis *own = &job->array.view.schema.axes[job->axis];
@@ -242,8 +249,8 @@ static int append_check_order(worker *w, const append_job *job, bool *regular) {
     *regular = own->coordinates == ARRAYDB_COORDINATES_REGULAR;
     append_trend trend;
     int rc = append_check_same(w, "coordinates are in", own->units, given->units);
-    if (rc == ARRAYDB_OK) {
-        rc = append_check_same(w, "the calendar is", own->calendar, given->calendar);
+    if (rc == ARRAYDB_OK && own->units && given->units) {
+        rc = append_check_same(w, "the calendar is", append_calendar(own), append_calendar(given));
     }
     if (rc == ARRAYDB_OK) rc = append_find_trend(w, job, &trend);
     double chunk[APPEND_CHUNK];

@@ -32,13 +32,10 @@ int mend_check(worker *w, const stored_field *field, const tile *t) {
     if (rc == ARRAYDB_OK) rc = update_read(w, field, t, &t->bounds, &cells);
     if (rc != ARRAYDB_OK) return rc;
     summary found = cell_buffer_summarise(w, field->base.type, &t->bounds, &cells, SUMMARY_ALL);
-    if (!box_contains(&field->base.domain, &t->bounds)) {
-        rc = worker_fail(w, ARRAYDB_CORRUPT, "the tile has cells outside the domain");
-    } else if (!mend_summary_holds(field->base.type, t, &found)) {
-        rc = worker_fail(w, ARRAYDB_CORRUPT, "the tile's summary is not that of its cells");
-    }
-    if (rc != ARRAYDB_OK) tile_add_context(w, field, &t->bounds);
-    return rc;
+    if (mend_summary_holds(field->base.type, t, &found)) return ARRAYDB_OK;
+    worker_describe(w, "the tile's summary is not that of its cells");
+    tile_add_context(w, field, &t->bounds);
+    return ARRAYDB_CORRUPT;
 }
 
 /* Stores the cells of a tile's bounds. A copy in another store has no runs to free. */

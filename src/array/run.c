@@ -191,6 +191,24 @@ typedef struct run_entry {
     uint32_t checksum;
 } run_entry;
 
+/* Steps from one block's entry to the next, starting from all zero. */
+static void run_take_entry(bytes_reader *in, run_entry *entry) {
+    uint64_t size = bytes_read_varint(in);
+    if (size > RUN_LARGEST_FETCH) in->failed = true;
+    entry->start += entry->size;
+    entry->size = (uint32_t)size;
+    entry->checksum = size ? (uint32_t)bytes_read(in, RUN_CHECKSUM_SIZE) : 0;
+}
+
+uint64_t run_used_size(const tile_run *run) {
+    bytes_reader in = {run->directory.bytes, run->directory.size, false};
+    run_entry entry = {0};
+    while (in.left > 0) {
+        run_take_entry(&in, &entry);
+    }
+    return BASE_MIN(entry.start + entry.size, run->extent.size);
+}
+
 /* Lists the entries of the blocks that the cursor will visit, in scratch memory. */
 static int run_list_entries(worker *w, const tile_run *run, const run_cursor *c, run_entry **out,
                             size_t *count) {
@@ -205,11 +223,7 @@ static int run_list_entries(worker *w, const tile_run *run, const run_cursor *c,
     *count = 0;
     do {
         for (size_t wanted = box_offset(&c->all, index); passed <= wanted; passed++) {
-            uint64_t size = bytes_read_varint(&in);
-            if (size > RUN_LARGEST_FETCH) in.failed = true;
-            entry.start += entry.size;
-            entry.size = (uint32_t)size;
-            entry.checksum = size ? (uint32_t)bytes_read(&in, RUN_CHECKSUM_SIZE) : 0;
+            run_take_entry(&in, &entry);
         }
         entries[(*count)++] = entry;
     } while (box_next_point(&c->wanted, index));

@@ -24,6 +24,9 @@ INTERNAL int run_encode(worker *w, const stored_field *field, const tile *t, con
 INTERNAL int run_copy(worker *w, const stored_field *field, const tile *t, const tile_run *run,
                       buffer *bytes);
 
+/* The bytes of a run's extent that its blocks take. The rest is padding. */
+INTERNAL uint64_t run_used_size(const tile_run *run);
+
 /* Whether a part of a frame is what reading gives for cells that were never written. */
 INTERNAL bool run_is_blank(arraydb_type type, const box *part, const box *frame,
                            const cell_buffer *cells);

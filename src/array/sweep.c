@@ -3,6 +3,7 @@
 
 #include "../base/pool.h"
 #include "mend.h"
+#include "run.h"
 
 /* In the queue, this is followed by the tile's key and value. */
 typedef struct sweep_queued {
@@ -90,9 +91,15 @@ static int sweep_run_queue(worker *w, sweep *s) {
         if (round.items[i].damaged) rc = sweep_redo_item(w, s, &round.items[i]);
         scratch_restore(w, inner);
     }
-    if (rc == ARRAYDB_OK && s->spool) rc = spool_finish_round(w, s->spool);
     scratch_restore(w, mark);
     return rc;
+}
+
+/* A round goes on from one array to the next, so that small arrays share their pages. */
+static int sweep_finish_round(worker *w, sweep *s) {
+    s->round_count = 0;
+    int rc = sweep_run_queue(w, s);
+    return rc == ARRAYDB_OK && s->spool ? spool_finish_round(w, s->spool) : rc;
 }
 
 /* ---- Arrays ---- */
@@ -132,7 +139,7 @@ int sweep_nameless(worker *w, sweep *s, uint64_t id) {
     return rc == ARRAYDB_OK ? sweep_array(w, s, object) : rc;
 }
 
-int sweep_finish(worker *w, sweep *s) {
+static int sweep_close(worker *w, sweep *s) {
     int rc = sweep_run_queue(w, s);
     if (rc == ARRAYDB_OK && s->is_open && s->nameless && s->seen.rank > 0) {
         rc = stored_set_domain(w, &s->to, &s->seen);
@@ -140,6 +147,11 @@ int sweep_finish(worker *w, sweep *s) {
     arena_free(w, &s->arrays);
     s->is_open = false;
     return rc;
+}
+
+int sweep_finish(worker *w, sweep *s) {
+    int rc = sweep_close(w, s);
+    return rc == ARRAYDB_OK ? sweep_finish_round(w, s) : rc;
 }
 
 /* Each array is an equal share of the progress, and each tile of its domain one of that. */
@@ -155,7 +167,7 @@ static void sweep_start_progress(sweep *s, const upkeep_object *object) {
 /* Opens the array that the next tiles belong to, unless it is unreadable. */
 static int sweep_open(worker *w, sweep *s, uint64_t id) {
     upkeep *pass = s->pass;
-    int rc = sweep_finish(w, s);
+    int rc = sweep_close(w, s);
     if (rc != ARRAYDB_OK) return rc;
     const upkeep_object *object = upkeep_find_object(pass, id);
     if (!object) {
@@ -204,12 +216,21 @@ static bool sweep_has_work(const upkeep *pass, const tile *t) {
 }
 
 /* Notes what a tile owns and covers. */
-static int sweep_account(worker *w, sweep *s, int position, const tile *t) {
+static int sweep_account(worker *w, sweep *s, const stored_field *field, const tile *t) {
     int rc = ARRAYDB_OK;
     for (int i = 0; s->pass->checker && i < t->run_count && rc == ARRAYDB_OK; i++) {
         if (!t->runs[i].bytes) rc = store_claim(w, s->pass->checker, t->runs[i].extent);
     }
-    if (s->nameless && position < s->from.view.schema.field_count) {
+    if (rc == ARRAYDB_OK && !box_contains(&field->base.domain, &t->bounds)) {
+        worker_describe(w, "the tile has cells outside the domain");
+        tile_add_context(w, field, &t->bounds);
+        return ARRAYDB_CORRUPT;
+    }
+    if (s->pass->task == UPKEEP_MERGE && t->run_count == 1 && !t->runs[0].bytes) {
+        s->pass->used += t->runs[0].extent.size;
+        s->pass->padding += t->runs[0].extent.size - run_used_size(&t->runs[0]);
+    }
+    if (s->nameless && field->number < TILE_COORDINATES) {
         if (s->seen.rank == 0) s->seen = t->bounds;
         box_include(&s->seen, &t->bounds);
     }
@@ -228,16 +249,17 @@ int sweep_tile(worker *w, sweep *s, span key, span value) {
     if (rc != ARRAYDB_OK) return upkeep_absorb(w, s->pass, rc);
     const stored_field *field = stored_field_at(&s->from, queued.position);
     rc = tile_parse(w, field, key, value, &t);
+    if (rc == ARRAYDB_OK) rc = sweep_account(w, s, field, &t);
     if (rc != ARRAYDB_OK) return upkeep_absorb(w, s->pass, rc);
-    rc = sweep_account(w, s, queued.position, &t);
     s->share = BASE_MIN(s->share + s->share_per_tile, 1);
-    if (rc == ARRAYDB_OK && !s->pass->checker) rc = worker_report_progress(w, s->share);
+    if (!s->pass->checker) rc = worker_report_progress(w, s->share);
     if (rc != ARRAYDB_OK || !sweep_has_work(s->pass, &t)) return rc;
     buffer_append(w, &s->queue, &queued, sizeof queued);
     buffer_append(w, &s->queue, key.bytes, key.size);
     buffer_append(w, &s->queue, value.bytes, value.size);
     if (s->queue.failed) return ARRAYDB_NOMEM;
-    return ++s->queue_count < spool_round_size(w, field) ? ARRAYDB_OK : sweep_run_queue(w, s);
+    s->queue_count++;
+    return ++s->round_count < spool_round_size(w, field) ? ARRAYDB_OK : sweep_finish_round(w, s);
 }
 
 /* Whether an array may have tiles in a range of keys. */

@@ -19,8 +19,9 @@ typedef struct sweep {
     box seen; /* of a nameless array: the bounds of its cells so far, or rank 0 */
     double share;
     double share_per_tile;
-    buffer queue;
+    buffer queue; /* tiles of the open array */
     size_t queue_count;
+    size_t round_count; /* tiles that are queued, or in the spool's round */
 } sweep;
 
 /* sweep_end() must follow, also after a failure. */

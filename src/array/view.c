@@ -197,7 +197,8 @@ static int view_read_part(worker *w, void *argument, size_t index) {
     const view_reading *job = argument;
     box part;
     grid_part(&job->parts, job->frame, index, &part);
-    int rc = worker_report_progress(w, (double)index / (double)job->part_count);
+    int rc =
+        index ? worker_report_progress(w, (double)index / (double)job->part_count) : ARRAYDB_OK;
     if (rc == ARRAYDB_OK && job->in_place) {
         const source *s = job->v->fields[0];
         cell_buffer out = {job->cells, job->nulls, false};

@@ -31,6 +31,8 @@ typedef struct upkeep {
     void *reporter_context;
     uint64_t problem_count;
     char first_problem[WORKER_MESSAGE_SIZE];
+    uint64_t used; /* bytes of extents that a merge left alone, and the padding in them */
+    uint64_t padding;
     uint64_t last_id;
     arena names;
     buffer objects;

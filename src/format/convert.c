@@ -33,3 +33,24 @@ number convert_greatest(arraydb_type type) {
 number convert_least(arraydb_type type) {
     return (number){.i = type_is_signed(type) ? -convert_greatest(type).i - 1 : 0};
 }
+
+#define CONVERT_FILL(code, name, T)                                                      \
+    static void convert_fill_##name(T mark, const uint8_t *restrict nulls, size_t count, \
+                                    T *restrict values) {                                \
+        for (size_t i = 0; i < count; i++) {                                             \
+            T value = values[i];                                                         \
+            values[i] = nulls[i] ? mark : value;                                         \
+        }                                                                                \
+    }
+TYPE_UNSIGNED(CONVERT_FILL)
+#undef CONVERT_FILL
+
+void convert_fill(arraydb_type type, number fill, const uint8_t *nulls, size_t count,
+                  void *values) {
+    uint64_t bits = 0;
+    number_store(type, fill, &bits);
+#define CONVERT_FILL(code, name, T) \
+    if (type_size(type) == sizeof(T)) convert_fill_##name((T)bits, nulls, count, values);
+    TYPE_UNSIGNED(CONVERT_FILL)
+#undef CONVERT_FILL
+}

@@ -39,14 +39,7 @@ static int dense_summarise(worker *w, void *job, size_t index) {
 }
 
 static int dense_summarise_all(worker *w, const source *field, summary *total) {
-    grid tiles = field->tiles;
-    uint64_t tile_cells = 1;
-    for (int axis = 0; axis < field->domain.rank; axis++) {
-        tile_cells = size_multiply(tile_cells, (uint64_t)tiles.step[axis]);
-    }
-    uint64_t most = worker_budget(w) / (4 * sizeof(number));
-    if (tile_cells > most) tiles = slab_grid(&field->domain, &tiles, most);
-
+    grid tiles = slab_tiles(w, field);
     dense_batch *batch = scratch_allocate(w, sizeof *batch);
     if (!batch) return ARRAYDB_NOMEM;
     batch->field = field;
@@ -105,21 +98,6 @@ static void dense_convert(arraydb_type from_type, const cell_buffer *from, size_
     }
 }
 
-#define DENSE_FILL(code, name, T)                                  \
-    if (type_storage(type) == (code)) {                            \
-        T mark;                                                    \
-        number_store(type, fill, &mark);                           \
-        for (size_t i = 0; i < count; i++) {                       \
-            ((T *)values)[i] = nulls[i] ? mark : ((T *)values)[i]; \
-        }                                                          \
-    }
-
-static void dense_fill(arraydb_type type, number fill, const uint8_t *restrict nulls, size_t count,
-                       void *restrict values) {
-    TYPE_NUMBERS(DENSE_FILL)
-}
-#undef DENSE_FILL
-
 static int dense_read(worker *w, const source *s, const box *b, cell_buffer *out) {
     const dense_source *d = (const dense_source *)s;
     size_t count = (size_t)box_cells(b);
@@ -130,7 +108,7 @@ static int dense_read(worker *w, const source *s, const box *b, cell_buffer *out
     if (rc == ARRAYDB_OK) rc = source_read(w, d->from, b, &cells);
     if (rc == ARRAYDB_OK) {
         if (converts) dense_convert(d->from->type, &cells, count, s->type, out->values);
-        if (cells.has_nulls) dense_fill(s->type, d->fill, cells.nulls, count, out->values);
+        if (cells.has_nulls) convert_fill(s->type, d->fill, cells.nulls, count, out->values);
     }
     out->has_nulls = false;
     scratch_restore(w, mark);

@@ -50,6 +50,20 @@ grid slab_grid(const box *domain, const grid *units, uint64_t cells) {
     return g;
 }
 
+uint64_t slab_cells(const grid *g, const box *domain) {
+    uint64_t cells = 1;
+    for (int axis = 0; axis < domain->rank; axis++) {
+        cells = size_multiply(cells, (uint64_t)BASE_MIN(g->step[axis], box_extent(domain, axis)));
+    }
+    return cells;
+}
+
+grid slab_tiles(const worker *w, const source *s) {
+    uint64_t most = worker_budget(w) / (3 * sizeof(double));
+    return slab_cells(&s->tiles, &s->domain) > most ? slab_grid(&s->domain, &s->tiles, most)
+                                                    : s->tiles;
+}
+
 /* The cells in a row of tiles that has runs of `run` cells, or that spans the whole domain. */
 static uint64_t slab_tile_row(const box *domain, const grid *tiles, uint64_t run) {
     uint64_t cells = 1;
@@ -62,16 +76,15 @@ static uint64_t slab_tile_row(const box *domain, const grid *tiles, uint64_t run
     return cells;
 }
 
-static grid slab_plan(const worker *w, const view *v, int flags) {
+static grid slab_plan(const worker *w, const view *v, const grid *units, int flags) {
     const box *domain = &v->schema.domain;
     uint64_t cell_size = view_cell_size(&v->schema);
     if (flags & SLAB_WITH_NULLS) cell_size += (uint64_t)v->schema.field_count;
     uint64_t most = worker_budget(w) / 2 / cell_size;
-    grid units = flags & SLAB_IN_ORDER ? slab_single_cells() : v->fields[0]->tiles;
-    if (!(flags & SLAB_ALL_CORES)) return slab_grid(domain, &units, most);
-    uint64_t row = slab_tile_row(domain, &units, SLAB_RUN_BYTES / cell_size);
+    if (!(flags & SLAB_ALL_CORES)) return slab_grid(domain, units, most);
+    uint64_t row = slab_tile_row(domain, units, SLAB_RUN_BYTES / cell_size);
     uint64_t wanted = BASE_MAX(row, SLAB_USUAL_BYTES / cell_size);
-    return slab_grid(domain, &units, BASE_MIN(wanted, most));
+    return slab_grid(domain, units, BASE_MIN(wanted, most));
 }
 
 static int slab_visit(worker *w, void *argument, size_t index) {
@@ -93,10 +106,11 @@ static int slab_visit(worker *w, void *argument, size_t index) {
     return rc;
 }
 
-int slab_each(worker *w, const view *v, int flags, slab_visitor visit, void *context) {
+int slab_each_of(worker *w, const view *v, const grid *units, int flags, slab_visitor visit,
+                 void *context) {
     const box *domain = &v->schema.domain;
     if (box_is_empty(domain)) return ARRAYDB_OK;
-    slab_job job = {v, flags, slab_plan(w, v, flags), 0, visit, context};
+    slab_job job = {v, flags, slab_plan(w, v, units, flags), 0, visit, context};
     job.count = (size_t)BASE_MIN(grid_part_count(&job.grid, domain), SIZE_MAX);
     if (flags & SLAB_ALL_CORES) return pool_run(w, job.count, slab_visit, &job);
 
@@ -107,4 +121,9 @@ int slab_each(worker *w, const view *v, int flags, slab_visitor visit, void *con
         scratch_restore(w, mark);
     }
     return rc;
+}
+
+int slab_each(worker *w, const view *v, int flags, slab_visitor visit, void *context) {
+    grid units = flags & SLAB_IN_ORDER ? slab_single_cells() : v->fields[0]->tiles;
+    return slab_each_of(w, v, &units, flags, visit, context);
 }

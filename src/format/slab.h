@@ -23,9 +23,19 @@ enum {
 
 INTERNAL int slab_each(worker *w, const view *v, int flags, slab_visitor visit, void *context);
 
+/* The same with slabs made of the visitor's own `units`, in place of the view's tiles. */
+INTERNAL int slab_each_of(worker *w, const view *v, const grid *units, int flags,
+                          slab_visitor visit, void *context);
+
 /* A grid of whole `units`, joined along the last axes first, with at most `cells` in a part. A
  * unit that is larger than that is cut. The domain may not be empty. */
 INTERNAL grid slab_grid(const box *domain, const grid *units, uint64_t cells);
+
+/* The cells in a whole part of a grid, as far as the domain has room for them. */
+INTERNAL uint64_t slab_cells(const grid *g, const box *domain);
+
+/* A source's tiles, cut if one of them is too large for a thread to hold as doubles. */
+INTERNAL grid slab_tiles(const worker *w, const source *s);
 
 /* The grid in which each cell is a part. Slabs made of those continue each other. */
 INTERNAL grid slab_single_cells(void);

@@ -1,0 +1,122 @@
+/* formats.c: messages, memory, types, attributes and coordinate systems, for every format. */
+#include "formats.h"
+
+#include <stdarg.h>
+
+static const struct {
+    arraydb_type ours;
+    GDALDataType theirs;
+} formats_types[] = {
+#if FORMATS_HAS_INT8
+    {ARRAYDB_INT8, GDT_Int8},
+#endif
+    {ARRAYDB_UINT8, GDT_Byte},    {ARRAYDB_INT16, GDT_Int16},     {ARRAYDB_UINT16, GDT_UInt16},
+    {ARRAYDB_INT32, GDT_Int32},   {ARRAYDB_UINT32, GDT_UInt32},   {ARRAYDB_INT64, GDT_Int64},
+    {ARRAYDB_UINT64, GDT_UInt64}, {ARRAYDB_FLOAT32, GDT_Float32}, {ARRAYDB_FLOAT64, GDT_Float64},
+    {ARRAYDB_INT8, GDT_Byte}, /* before GDAL 3.7, with PIXELTYPE=SIGNEDBYTE */
+};
+
+arraydb_type formats_type_of(GDALDataType type) {
+    for (size_t i = 0; i < sizeof formats_types / sizeof formats_types[0]; i++) {
+        if (formats_types[i].theirs == type) return formats_types[i].ours;
+    }
+    return ARRAYDB_NULL;
+}
+
+GDALDataType formats_gdal_type(arraydb_type type) {
+    for (size_t i = 0; i < sizeof formats_types / sizeof formats_types[0]; i++) {
+        if (formats_types[i].ours == type) return formats_types[i].theirs;
+    }
+    return GDT_Unknown;
+}
+
+void formats_describe(plugin_call *call, const char *format, ...) {
+    char theirs[PLUGIN_MESSAGE_SIZE];
+    memcpy(theirs, call->error, sizeof theirs);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(call->error, sizeof call->error, format, arguments);
+    va_end(arguments);
+    if (!theirs[0]) return;
+    CPLStrlcat(call->error, ": ", sizeof call->error);
+    CPLStrlcat(call->error, theirs, sizeof call->error);
+}
+
+void *formats_allocate(plugin_call *call, size_t count, size_t size) {
+    return count < SIZE_MAX / size ? call->allocate(call->context, count * size + 1) : NULL;
+}
+
+char *formats_text(plugin_call *call, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *text = formats_allocate(call, size, 1);
+    va_start(arguments, format);
+    if (text) vsnprintf(text, size, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+static bool formats_make_room(formats_list *list) {
+    if (list->count < list->capacity) return true;
+    int capacity = 2 * list->capacity + 8;
+    arraydb_attribute *items = formats_allocate(list->call, (size_t)capacity, sizeof *items);
+    if (!items) return false;
+    if (list->count > 0) memcpy(items, list->items, (size_t)list->count * sizeof *items);
+    list->items = items;
+    list->capacity = capacity;
+    return true;
+}
+
+void formats_add(formats_list *list, const char *name, arraydb_type type, size_t count,
+                 const void *value) {
+    if (list->rc != ARRAYDB_OK || !name[0]) return;
+    size_t size =
+        type == ARRAYDB_TEXT ? 1 : (size_t)GDALGetDataTypeSizeBytes(formats_gdal_type(type));
+    const char *kept_name = formats_text(list->call, "%s", name);
+    void *kept_value = formats_allocate(list->call, count, size);
+    if (!kept_name || !kept_value || !formats_make_room(list)) {
+        list->rc = ARRAYDB_NOMEM;
+        return;
+    }
+    memcpy(kept_value, value, count * size);
+    list->items[list->count++] = (arraydb_attribute){kept_name, type, count, kept_value};
+}
+
+void formats_add_text(formats_list *list, const char *name, const char *text) {
+    if (text && text[0]) formats_add(list, name, ARRAYDB_TEXT, strlen(text), text);
+}
+
+int formats_end_list(const formats_list *list, plugin_attributes *out) {
+    *out = (plugin_attributes){list->count, list->items};
+    return list->rc;
+}
+
+int formats_crs_text(plugin_call *call, OGRSpatialReferenceH crs, const char **wkt) {
+    static const char *const options[] = {"FORMAT=WKT2_2019", "MULTILINE=NO", NULL};
+    *wkt = NULL;
+    if (!crs) return ARRAYDB_OK;
+    char *text = NULL;
+    bool exported = OSRExportToWktEx(crs, &text, options) == OGRERR_NONE;
+    if (exported) *wkt = formats_text(call, "%s", text);
+    CPLFree(text);
+    if (!exported) return formats_fail(call, ARRAYDB_ERROR, "the coordinate system is unreadable");
+    return *wkt ? ARRAYDB_OK : ARRAYDB_NOMEM;
+}
+
+/* OSRSetFromUserInput() would follow a text that names a file or an address. */
+int formats_parse_crs(plugin_call *call, const char *text, OGRSpatialReferenceH *crs) {
+    *crs = NULL;
+    if (!text) return ARRAYDB_OK;
+    *crs = OSRNewSpatialReference(NULL);
+    char *rest = (char *)text;
+    OGRErr error = STARTS_WITH_CI(text, "EPSG:")
+                       ? OSRImportFromEPSG(*crs, (int)strtol(text + strlen("EPSG:"), NULL, 10))
+                       : OSRImportFromWkt(*crs, &rest);
+    OSRSetAxisMappingStrategy(*crs, OAMS_TRADITIONAL_GIS_ORDER);
+    if (error == OGRERR_NONE) return ARRAYDB_OK;
+    OSRRelease(*crs);
+    *crs = NULL;
+    return formats_fail(call, ARRAYDB_ERROR, "the attribute crs is neither WKT nor \"EPSG:n\"");
+}

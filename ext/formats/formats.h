@@ -1,0 +1,83 @@
+/* formats.h: what the parts of the plug-in share. */
+#ifndef FORMATS_FORMATS_H
+#define FORMATS_FORMATS_H
+
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
+#include "../../src/format/plugin_table.h"
+
+#include <cpl_conv.h>
+#include <cpl_string.h>
+#include <gdal.h>
+#include <ogr_srs_api.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FORMATS_HAS_INT8 (GDAL_VERSION_NUM >= GDAL_COMPUTE_VERSION(3, 7, 0))
+
+/* One format's part of the table. A file is its own struct, which starts with a plugin_file. */
+typedef struct formats_driver {
+    size_t file_size;
+    int (*open)(plugin_call *call, plugin_file *file, plugin_contents *contents);
+    int (*crs)(plugin_call *call, plugin_file *file, const plugin_variable *v, const char **wkt);
+    int (*read)(plugin_call *call, plugin_file *file, const plugin_variable *v, int first_band,
+                int band_count, const arraydb_box *box, void *values);
+    int (*create)(plugin_call *call, plugin_file *file, const plugin_array *array, int64_t *chunks);
+    int (*write)(plugin_call *call, plugin_file *file, int field, const arraydb_box *box,
+                 const void *values);
+    int (*write_coordinates)(plugin_call *call, plugin_file *file, int axis, const arraydb_box *box,
+                             const void *values);
+    int (*close)(plugin_call *call, plugin_file *file);
+} formats_driver;
+
+struct plugin_file {
+    const formats_driver *driver;
+    const char *path; /* in a form that GDAL can only take for a local file */
+};
+
+extern const formats_driver tiff_reader;
+extern const formats_driver tiff_writer;
+extern const formats_driver multidim_reader;
+extern const formats_driver netcdf_writer;
+
+/* Describes a failure, with GDAL's own message after it if there is one. */
+#define formats_fail(call, code, ...) (formats_describe(call, __VA_ARGS__), (code))
+void formats_describe(plugin_call *call, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Memory that lasts as long as the file. NULL is ARRAYDB_NOMEM, and has been described. */
+void *formats_allocate(plugin_call *call, size_t count, size_t size);
+char *formats_text(plugin_call *call, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* ARRAYDB_NULL and GDT_Unknown where the other side has no such type. */
+arraydb_type formats_type_of(GDALDataType type);
+GDALDataType formats_gdal_type(arraydb_type type);
+
+/* Attributes, while they are collected. The first failure stays in `rc`. */
+typedef struct formats_list {
+    plugin_call *call;
+    int rc;
+    int count;
+    int capacity;
+    arraydb_attribute *items;
+} formats_list;
+
+/* These copy what they are given. Text that is NULL or empty adds nothing. */
+void formats_add(formats_list *list, const char *name, arraydb_type type, size_t count,
+                 const void *value);
+void formats_add_text(formats_list *list, const char *name, const char *text);
+int formats_end_list(const formats_list *list, plugin_attributes *out);
+
+/* Between a coordinate system, which may be NULL, and its text. Release what the second gives. */
+int formats_crs_text(plugin_call *call, OGRSpatialReferenceH crs, const char **wkt);
+int formats_parse_crs(plugin_call *call, const char *text, OGRSpatialReferenceH *crs);
+
+/* Reads or writes a box of a multidimensional array, in the array's own type. */
+bool multidim_transfer(GDALRWFlag direction, GDALMDArrayH array, const arraydb_box *box,
+                       void *values);
+
+#endif

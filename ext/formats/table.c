@@ -1,0 +1,117 @@
+/* table.c: the plug-in's one exported name, and the frame around each call.
+ *
+ * T1. GDAL never prints: during a call, its messages on that thread go to the call.
+ * T2. GDAL sees only local paths, and opens them only with the driver that we name.
+ * T3. Nothing that a host program's own use of GDAL depends on is changed. */
+#include "formats.h"
+
+#include <dlfcn.h>
+#include <gdal_frmts.h>
+#include <pthread.h>
+
+/* HDF5 prints its errors unless each thread tells it not to, and netCDF tells it for only one. */
+typedef int (*table_hdf5_printer)(int64_t stack, void *function, void *data);
+static table_hdf5_printer table_set_hdf5_printer;
+
+static void table_set_up(void) {
+    /* Through pointers, so that a GDAL without these drivers fails to load instead of crashing. */
+    static void (*const volatile drivers[])(void) = {GDALRegister_GTiff, GDALRegister_netCDF};
+    for (size_t i = 0; i < sizeof drivers / sizeof drivers[0]; i++) {
+        drivers[i]();
+    }
+    void *symbol = dlsym(RTLD_DEFAULT, "H5Eset_auto2");
+    memcpy((void *)&table_set_hdf5_printer, (void *)&symbol, sizeof symbol);
+}
+
+static void CPL_STDCALL table_hear(CPLErr level, CPLErrorNum number, const char *text) {
+    (void)number;
+    plugin_call *call = CPLGetErrorHandlerUserData();
+    char *kept = level >= CE_Failure ? call->error : call->warning;
+    if (level >= CE_Warning && !kept[0]) snprintf(kept, PLUGIN_MESSAGE_SIZE, "%s", text);
+}
+
+static void table_enter(plugin_call *call) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    CPLPushErrorHandlerEx(table_hear, call);
+    pthread_once(&once, table_set_up);
+    if (table_set_hdf5_printer) table_set_hdf5_printer(0, NULL, NULL);
+}
+
+static int table_leave(plugin_call *call, int rc) {
+    CPLPopErrorHandler();
+    if (rc == ARRAYDB_NOMEM) snprintf(call->error, sizeof call->error, "out of memory");
+    return rc;
+}
+
+/* GDAL gives meaning to prefixes such as "/vsicurl/", "http:" and "NETCDF:". */
+static int table_new_file(plugin_call *call, const formats_driver *driver, const char *path,
+                          plugin_file **out) {
+    const char *prefix = path[0] != '/' ? "./" : STARTS_WITH(path, "/vsi") ? "/." : "";
+    const char *local = formats_text(call, "%s%s", prefix, path);
+    *out = local ? formats_allocate(call, 1, driver->file_size) : NULL;
+    if (!*out) return ARRAYDB_NOMEM;
+    **out = (plugin_file){driver, local};
+    return ARRAYDB_OK;
+}
+
+static int table_open(plugin_call *call, plugin_format format, const char *path, plugin_file **file,
+                      plugin_contents *contents) {
+    const formats_driver *driver = format == PLUGIN_GEOTIFF ? &tiff_reader : &multidim_reader;
+    table_enter(call);
+    int rc = table_new_file(call, driver, path, file);
+    return table_leave(call, rc == ARRAYDB_OK ? driver->open(call, *file, contents) : rc);
+}
+
+static int table_crs(plugin_call *call, plugin_file *file, const plugin_variable *v,
+                     const char **wkt) {
+    table_enter(call);
+    return table_leave(call, file->driver->crs(call, file, v, wkt));
+}
+
+static int table_read(plugin_call *call, plugin_file *file, const plugin_variable *v,
+                      int first_band, int band_count, const arraydb_box *box, void *values) {
+    table_enter(call);
+    int rc = file->driver->read(call, file, v, first_band, band_count, box, values);
+    return table_leave(call, rc);
+}
+
+static int table_create(plugin_call *call, plugin_format format, const char *path,
+                        const plugin_array *array, plugin_file **file,
+                        int64_t chunks[ARRAYDB_MAX_RANK]) {
+    const formats_driver *driver = format == PLUGIN_GEOTIFF ? &tiff_writer : &netcdf_writer;
+    table_enter(call);
+    int rc = table_new_file(call, driver, path, file);
+    return table_leave(call, rc == ARRAYDB_OK ? driver->create(call, *file, array, chunks) : rc);
+}
+
+static int table_write(plugin_call *call, plugin_file *file, int field, const arraydb_box *box,
+                       const void *values) {
+    table_enter(call);
+    return table_leave(call, file->driver->write(call, file, field, box, values));
+}
+
+static int table_write_coordinates(plugin_call *call, plugin_file *file, int axis,
+                                   const arraydb_box *box, const void *values) {
+    table_enter(call);
+    return table_leave(call, file->driver->write_coordinates(call, file, axis, box, values));
+}
+
+static int table_close(plugin_call *call, plugin_file *file) {
+    table_enter(call);
+    int rc = file->driver->close(call, file);
+    if (rc == ARRAYDB_OK && call->error[0]) {
+        rc = formats_fail(call, ARRAYDB_IOERR, "the file could not be finished");
+    }
+    return table_leave(call, rc);
+}
+
+ARRAYDB_API const plugin_table arraydb_formats = {
+    .version = PLUGIN_VERSION,
+    .open = table_open,
+    .crs = table_crs,
+    .read = table_read,
+    .create = table_create,
+    .write = table_write,
+    .write_coordinates = table_write_coordinates,
+    .close = table_close,
+};

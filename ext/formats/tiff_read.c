@@ -1,0 +1,270 @@
+/* tiff_read.c: a GeoTIFF as one variable with axes y and x, and a band for each of its own. */
+#include "formats.h"
+
+#include <math.h>
+
+#define TIFF_MAX_SIDE_FILES 8
+
+typedef struct tiff_input {
+    plugin_file base;
+    const char *side_files[TIFF_MAX_SIDE_FILES + 1];
+    int dataset_count;
+    GDALDatasetH *datasets; /* one for each thread, since a dataset serves one at a time */
+    plugin_variable image;
+    plugin_variable mask;
+} tiff_input;
+
+static const char *const tiff_only[] = {"GTiff", NULL};
+
+/* GDAL looks only at the files beside the image that are listed here. It would open overviews
+ * and masks with any driver, and some drivers follow addresses. */
+static int tiff_list_side_files(plugin_call *call, tiff_input *in) {
+    static const char *const world_files[] = {"tfw", "TFW", "tifw", "wld"};
+    const char *name = CPLGetFilename(in->base.path);
+    const char *mask = formats_text(call, "%s.msk", in->base.path);
+    if (!mask) return ARRAYDB_NOMEM;
+    size_t count = 0;
+    in->side_files[count++] = name;
+    for (size_t i = 0; i < sizeof world_files / sizeof world_files[0]; i++) {
+        VSIStatBufL status;
+        if (VSIStatL(CPLResetExtension(in->base.path, world_files[i]), &status) != 0) continue;
+        in->side_files[count++] = formats_text(call, "%s", CPLResetExtension(name, world_files[i]));
+    }
+    in->side_files[count++] = formats_text(call, "%s.aux.xml", name);
+    if (GDALIdentifyDriver(mask, NULL) == GDALGetDriverByName(tiff_only[0])) {
+        in->side_files[count++] = CPLGetFilename(mask);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!in->side_files[i]) return ARRAYDB_NOMEM;
+    }
+    return ARRAYDB_OK;
+}
+
+static int tiff_dataset(plugin_call *call, tiff_input *in, GDALDatasetH *out) {
+    const unsigned flags =
+        GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR | GDAL_OF_INTERNAL | GDAL_OF_HASHSET_BLOCK_ACCESS;
+    GDALDatasetH *own = &in->datasets[call->thread];
+    if (!*own) *own = GDALOpenEx(in->base.path, flags, tiff_only, NULL, in->side_files);
+    *out = *own;
+    return *own ? ARRAYDB_OK
+                : formats_fail(call, ARRAYDB_ERROR, "the TIFF is damaged or truncated");
+}
+
+/* Metadata that GDAL has applied already, or that is left over from a file before this one. */
+static bool tiff_is_stale(const char *key) {
+    static const char *const keys[] = {"AREA_OR_POINT", "_FillValue",   "missing_value",
+                                       "scale_factor",  "add_offset",   "valid_range",
+                                       "valid_min",     "valid_max",    "_Unsigned",
+                                       "coordinates",   "grid_mapping", NULL};
+    return STARTS_WITH(key, "STATISTICS_") || CSLFindString(keys, key) >= 0;
+}
+
+static void tiff_add_metadata(formats_list *list, GDALMajorObjectH object) {
+    for (CSLConstList item = (CSLConstList)GDALGetMetadata(object, NULL); item && *item; item++) {
+        const char *equals = strchr(*item, '=');
+        if (!equals || equals - *item > ARRAYDB_MAX_NAME / 2) continue;
+        char key[ARRAYDB_MAX_NAME];
+        snprintf(key, sizeof key, "%.*s", (int)(equals - *item), *item);
+        if (!tiff_is_stale(key)) formats_add_text(list, key, equals + 1);
+    }
+}
+
+static void tiff_add_nodata(formats_list *list, GDALRasterBandH band) {
+    int present = 0;
+    if (GDALGetRasterDataType(band) == GDT_Int64) {
+        int64_t value = GDALGetRasterNoDataValueAsInt64(band, &present);
+        if (present) formats_add(list, "_FillValue", ARRAYDB_INT64, 1, &value);
+    } else if (GDALGetRasterDataType(band) == GDT_UInt64) {
+        uint64_t value = GDALGetRasterNoDataValueAsUInt64(band, &present);
+        if (present) formats_add(list, "_FillValue", ARRAYDB_UINT64, 1, &value);
+    } else {
+        double value = GDALGetRasterNoDataValue(band, &present);
+        if (present) formats_add(list, "_FillValue", ARRAYDB_FLOAT64, 1, &value);
+    }
+}
+
+static int tiff_describe_band(plugin_call *call, GDALRasterBandH band, plugin_band *out) {
+    const char *description = GDALGetDescription(band);
+    if (description[0]) {
+        out->name = formats_text(call, "%s", description);
+        if (!out->name) return ARRAYDB_NOMEM;
+    }
+    formats_list list = {.call = call};
+    double scale = GDALGetRasterScale(band, NULL);
+    double offset = GDALGetRasterOffset(band, NULL);
+    formats_add(&list, "scale_factor", ARRAYDB_FLOAT64, 1, &scale);
+    formats_add(&list, "add_offset", ARRAYDB_FLOAT64, 1, &offset);
+    formats_add_text(&list, "units", GDALGetRasterUnitType(band));
+    tiff_add_nodata(&list, band);
+    tiff_add_metadata(&list, band);
+    return formats_end_list(&list, &out->attributes);
+}
+
+static int tiff_name_axes(plugin_call *call, OGRSpatialReferenceH crs, arraydb_axis *y,
+                          arraydb_axis *x) {
+    const double degree = M_PI / 180;
+    bool in_degrees = crs && OSRIsGeographic(crs) && !OSRIsDerivedGeographic(crs) &&
+                      fabs(OSRGetAngularUnits(crs, NULL) / degree - 1) < 1e-6;
+    y->role = in_degrees ? ARRAYDB_ROLE_LATITUDE : ARRAYDB_ROLE_NORTHING;
+    x->role = in_degrees ? ARRAYDB_ROLE_LONGITUDE : ARRAYDB_ROLE_EASTING;
+    if (in_degrees) {
+        y->units = "degrees_north";
+        x->units = "degrees_east";
+    } else if (crs && OSRIsProjected(crs)) {
+        char *name = NULL;
+        y->units = OSRGetLinearUnits(crs, &name) == 1 ? "m" : formats_text(call, "%s", name);
+        x->units = y->units;
+        if (!x->units) return ARRAYDB_NOMEM;
+    }
+    return ARRAYDB_OK;
+}
+
+/* GDAL's transform always starts at the corner of a cell, for PixelIsPoint too. */
+static int tiff_describe_axes(plugin_call *call, GDALDatasetH dataset, plugin_variable *image) {
+    double t[6];
+    if (GDALGetGeoTransform(dataset, t) != CE_None) {
+        if (GDALGetGCPCount(dataset) == 0) return ARRAYDB_OK;
+        snprintf(call->warning, sizeof call->warning,
+                 "the image is placed by control points, which are left out: gdalwarp makes a "
+                 "grid of it");
+        return ARRAYDB_OK;
+    }
+    plugin_dimension *y = &image->dimensions[0];
+    plugin_dimension *x = &image->dimensions[1];
+    const double negligible = 1e-6; /* of a cell, over the whole image */
+    if (fabs(t[2]) * (double)y->length > negligible * fabs(t[1]) ||
+        fabs(t[4]) * (double)x->length > negligible * fabs(t[5])) {
+        return formats_fail(call, ARRAYDB_ERROR,
+                            "the grid is rotated or sheared, and each axis of an array has "
+                            "coordinates of its own: gdalwarp turns it north up");
+    }
+    y->axis = (arraydb_axis){
+        .coordinates = ARRAYDB_COORDINATES_REGULAR, .origin = t[3] + t[5] / 2, .step = t[5]};
+    x->axis = (arraydb_axis){
+        .coordinates = ARRAYDB_COORDINATES_REGULAR, .origin = t[0] + t[1] / 2, .step = t[1]};
+    return tiff_name_axes(call, GDALGetSpatialRef(dataset), &y->axis, &x->axis);
+}
+
+static plugin_variable tiff_variable(GDALRasterBandH band) {
+    int chunk_width = 0;
+    int chunk_height = 0;
+    GDALGetBlockSize(band, &chunk_width, &chunk_height);
+    static const plugin_band plain = {0};
+    return (plugin_variable){
+        .path = "image",
+        .type = formats_type_of(GDALGetRasterDataType(band)),
+        .rank = 2,
+        .dimensions = {{.path = "y", .length = GDALGetRasterBandYSize(band), .chunk = chunk_height},
+                       {.path = "x", .length = GDALGetRasterBandXSize(band), .chunk = chunk_width}},
+        .band_count = 1,
+        .bands = &plain,
+    };
+}
+
+static bool tiff_structure_is(GDALMajorObjectH object, const char *key, const char *value) {
+    const char *found = GDALGetMetadataItem(object, key, "IMAGE_STRUCTURE");
+    return found && EQUAL(found, value);
+}
+
+static int tiff_describe_image(plugin_call *call, GDALDatasetH dataset, tiff_input *in) {
+    GDALRasterBandH first = GDALGetRasterBand(dataset, 1);
+    plugin_variable *image = &in->image;
+    *image = tiff_variable(first);
+    if (tiff_structure_is(first, "PIXELTYPE", "SIGNEDBYTE")) image->type = ARRAYDB_INT8;
+    image->band_count = GDALGetRasterCount(dataset);
+    image->bands_share_chunks = tiff_structure_is(dataset, "INTERLEAVE", "PIXEL");
+
+    /* To look for a mask, GDAL would first open whatever this item names. */
+    bool names_overviews = GDALGetMetadataItem(dataset, "OVERVIEW_FILE", "OVERVIEWS") != NULL;
+    if (!names_overviews && GDALGetMaskFlags(first) == GMF_PER_DATASET) {
+        in->mask = tiff_variable(GDALGetMaskBand(first));
+        image->mask = &in->mask;
+    }
+    plugin_band *bands = formats_allocate(call, (size_t)image->band_count, sizeof *bands);
+    image->bands = bands;
+    int rc = bands ? ARRAYDB_OK : ARRAYDB_NOMEM;
+    for (int i = 0; i < image->band_count && rc == ARRAYDB_OK; i++) {
+        rc = tiff_describe_band(call, GDALGetRasterBand(dataset, i + 1), &bands[i]);
+    }
+    return rc == ARRAYDB_OK ? tiff_describe_axes(call, dataset, image) : rc;
+}
+
+static int tiff_open(plugin_call *call, plugin_file *file, plugin_contents *contents) {
+    tiff_input *in = (tiff_input *)file;
+    in->datasets = formats_allocate(call, (size_t)call->threads, sizeof *in->datasets);
+    if (!in->datasets) return ARRAYDB_NOMEM;
+    in->dataset_count = call->threads;
+    GDALDatasetH dataset = NULL;
+    int rc = tiff_list_side_files(call, in);
+    if (rc == ARRAYDB_OK) rc = tiff_dataset(call, in, &dataset);
+    if (rc != ARRAYDB_OK) return rc;
+
+    /* Where a tag lies past the end of the file, the TIFF library only warns. */
+    if (strstr(call->warning, "IO error") || GDALGetRasterCount(dataset) == 0) {
+        return formats_fail(call, ARRAYDB_ERROR, "the TIFF is truncated: %s", call->warning);
+    }
+    int pages = CSLCount((CSLConstList)GDALGetMetadata(dataset, "SUBDATASETS")) / 2;
+    if (pages > 1) {
+        return formats_fail(call, ARRAYDB_ERROR,
+                            "the TIFF has %d pages, and only a single image can be read", pages);
+    }
+    rc = tiff_describe_image(call, dataset, in);
+    formats_list list = {.call = call, .rc = rc};
+    tiff_add_metadata(&list, dataset);
+    *contents = (plugin_contents){.variable_count = 1, .variables = &in->image};
+    return formats_end_list(&list, &contents->attributes);
+}
+
+static int tiff_crs(plugin_call *call, plugin_file *file, const plugin_variable *v,
+                    const char **wkt) {
+    (void)v;
+    GDALDatasetH dataset = NULL;
+    int rc = tiff_dataset(call, (tiff_input *)file, &dataset);
+    return rc == ARRAYDB_OK ? formats_crs_text(call, GDALGetSpatialRef(dataset), wkt) : rc;
+}
+
+/* The library keeps what it will need again, so GDAL's copy is dropped once a chunk is used up. */
+static bool tiff_ends_chunk(const plugin_variable *v, const arraydb_box *box) {
+    int64_t end = box->hi[0] + 1;
+    return end == v->dimensions[0].length || end % v->dimensions[0].chunk == 0;
+}
+
+static int tiff_read(plugin_call *call, plugin_file *file, const plugin_variable *v, int first_band,
+                     int band_count, const arraydb_box *box, void *values) {
+    tiff_input *in = (tiff_input *)file;
+    GDALDatasetH dataset = NULL;
+    int rc = tiff_dataset(call, in, &dataset);
+    if (rc != ARRAYDB_OK) return rc;
+    int height = (int)(box->hi[0] - box->lo[0] + 1);
+    int width = (int)(box->hi[1] - box->lo[1] + 1);
+    GDALDataType type = formats_gdal_type(v->type);
+    size_t band_size = (size_t)height * (size_t)width * (size_t)GDALGetDataTypeSizeBytes(type);
+    for (int i = 0; i < band_count; i++) {
+        GDALRasterBandH band = GDALGetRasterBand(dataset, first_band + i + 1);
+        if (v == &in->mask) band = GDALGetMaskBand(band);
+        if (GDALRasterIO(band, GF_Read, (int)box->lo[1], (int)box->lo[0], width, height,
+                         (char *)values + (size_t)i * band_size, width, height, type, 0,
+                         0) != CE_None) {
+            return formats_fail(call, ARRAYDB_ERROR, "the TIFF is damaged or truncated");
+        }
+        if (tiff_ends_chunk(v, box)) GDALFlushRasterCache(band);
+    }
+    return ARRAYDB_OK;
+}
+
+static int tiff_close_input(plugin_call *call, plugin_file *file) {
+    (void)call;
+    tiff_input *in = (tiff_input *)file;
+    for (int i = 0; i < in->dataset_count; i++) {
+        if (in->datasets[i]) GDALClose(in->datasets[i]);
+    }
+    return ARRAYDB_OK;
+}
+
+const formats_driver tiff_reader = {
+    .file_size = sizeof(tiff_input),
+    .open = tiff_open,
+    .crs = tiff_crs,
+    .read = tiff_read,
+    .close = tiff_close_input,
+};

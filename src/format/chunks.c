@@ -1,0 +1,215 @@
+/* chunks.c: the cache of decoded chunks. It works in pieces: one chunk, or several small ones.
+ *
+ * C1. A slot's key, state and users change only under the mutex. Its values are written by the
+ *     thread that claimed it while it is loading, and only read while it is ready.
+ * C2. A thread uses one slot at a time, and there is a slot for each thread, so a thread that
+ *     wants a new piece always finds a slot without users. */
+#include "chunks.h"
+
+#include "../base/pool.h"
+#include "../base/thread.h"
+#include "slab.h"
+
+#define CHUNKS_PIECE_BYTES ((size_t)256 << 10)
+#define CHUNKS_MAX_SLOTS 1024
+
+typedef enum chunks_state {
+    CHUNKS_EMPTY,
+    CHUNKS_LOADING,
+    CHUNKS_READY
+} chunks_state;
+
+typedef struct chunks_slot {
+    box piece;
+    uint64_t key;
+    chunks_state state;
+    int users;
+    uint64_t unread; /* cells; a slot that has given them all is the first to be used again */
+    uint64_t last_use;
+    uint8_t *values;
+} chunks_slot;
+
+typedef struct chunks_cache {
+    chunks_file file;
+    grid pieces;
+    int piece_bands;
+    size_t piece_size;
+    thread_mutex mutex;
+    thread_condition loaded;
+    uint64_t clock;
+    size_t slot_count; /* those that have been used */
+    size_t most_slots;
+    chunks_slot slots[];
+} chunks_cache;
+
+typedef struct chunks_source {
+    source base;
+    chunks_cache *cache;
+    int band;
+} chunks_source;
+
+/* Tells a piece from all others by its first cell. The caller has limited the domain's size. */
+static uint64_t chunks_key(const chunks_cache *c, const box *piece, int first_band) {
+    uint64_t key = (uint64_t)first_band;
+    for (int axis = 0; axis < piece->rank; axis++) {
+        key = key * (uint64_t)box_extent(&c->file.domain, axis) + (uint64_t)piece->lo[axis];
+    }
+    return key;
+}
+
+static chunks_slot *chunks_find(chunks_cache *c, uint64_t key) {
+    for (size_t i = 0; i < c->slot_count; i++) {
+        if (c->slots[i].key == key && c->slots[i].state != CHUNKS_EMPTY) return &c->slots[i];
+    }
+    return NULL;
+}
+
+static chunks_slot *chunks_spare_slot(chunks_cache *c) {
+    chunks_slot *oldest = NULL;
+    for (size_t i = 0; i < c->slot_count; i++) {
+        chunks_slot *slot = &c->slots[i];
+        if (slot->users > 0) continue;
+        if (slot->state == CHUNKS_EMPTY || slot->unread == 0) return slot;
+        if (!oldest || slot->last_use < oldest->last_use) oldest = slot;
+    }
+    return oldest && c->slot_count == c->most_slots ? oldest : &c->slots[c->slot_count++];
+}
+
+/* Takes the slot of a piece, and sets *load if the caller has to fill it. If another thread is
+ * doing that, it waits or returns NULL. */
+static chunks_slot *chunks_take(chunks_cache *c, const box *piece, int first_band, bool wait,
+                                bool *load) {
+    uint64_t key = chunks_key(c, piece, first_band);
+    thread_lock(&c->mutex);
+    chunks_slot *slot = chunks_find(c, key);
+    while (wait && slot && slot->state == CHUNKS_LOADING) {
+        thread_wait(&c->loaded, &c->mutex);
+        slot = chunks_find(c, key);
+    }
+    *load = !slot;
+    if (*load) {
+        slot = chunks_spare_slot(c);
+        slot->piece = *piece;
+        slot->key = key;
+        slot->state = CHUNKS_LOADING;
+        slot->unread = box_cells(piece) * (uint64_t)c->piece_bands;
+    } else if (slot->state == CHUNKS_LOADING) {
+        slot = NULL;
+    }
+    if (slot) slot->users++;
+    thread_unlock(&c->mutex);
+    return slot;
+}
+
+static int chunks_load(worker *w, chunks_cache *c, chunks_slot *slot, int first_band) {
+    if (!slot->values) slot->values = memory_allocate(w, c->piece_size);
+    int rc = slot->values ? worker_check_interrupt(w) : ARRAYDB_NOMEM;
+    if (rc == ARRAYDB_OK) {
+        rc = c->file.decode(w, c->file.context, first_band, c->piece_bands, &slot->piece,
+                            slot->values);
+    }
+    thread_lock(&c->mutex);
+    slot->state = rc == ARRAYDB_OK ? CHUNKS_READY : CHUNKS_EMPTY;
+    thread_unlock(&c->mutex);
+    thread_wake_all(&c->loaded);
+    return rc;
+}
+
+/* Copies the n-th of the pieces that a box touches, unless it would have to wait and may not. */
+static int chunks_copy(worker *w, const chunks_source *s, const box *b, uint64_t n, bool wait,
+                       void *values, bool *copied) {
+    chunks_cache *c = s->cache;
+    box part;
+    box index;
+    box piece;
+    grid_part(&c->pieces, b, n, &part);
+    grid_cover(&c->pieces, &part, &index);
+    grid_cells(&c->pieces, &index, &c->file.domain, &piece);
+    int first_band = c->file.bands_share_chunks ? 0 : s->band;
+    bool load = false;
+    chunks_slot *slot = chunks_take(c, &piece, first_band, wait, &load);
+    *copied = slot != NULL;
+    if (!slot) return ARRAYDB_OK;
+
+    int rc = load ? chunks_load(w, c, slot, first_band) : ARRAYDB_OK;
+    if (rc == ARRAYDB_OK) {
+        size_t size = type_size(c->file.type);
+        size_t offset = (size_t)(s->band - first_band) * (size_t)box_cells(&piece) * size;
+        box_copy(&part, size, &piece, slot->values + offset, b, values);
+    }
+    thread_lock(&c->mutex);
+    slot->users--;
+    slot->unread -= BASE_MIN(slot->unread, box_cells(&part));
+    slot->last_use = ++c->clock;
+    thread_unlock(&c->mutex);
+    return rc;
+}
+
+/* Threads that want the same pieces share the decoding: each first passes over those that
+ * another is busy with. */
+static int chunks_read(worker *w, const source *base, const box *b, cell_buffer *out) {
+    const chunks_source *s = (const chunks_source *)base;
+    uint64_t count = grid_part_count(&s->cache->pieces, b);
+    scratch_mark mark = scratch_save(w);
+    bool *copied = scratch_allocate(w, count * sizeof *copied);
+    int rc = copied ? ARRAYDB_OK : ARRAYDB_NOMEM;
+    for (uint64_t n = 0; n < count && rc == ARRAYDB_OK; n++) {
+        rc = chunks_copy(w, s, b, n, false, out->values, &copied[n]);
+    }
+    for (uint64_t n = 0; n < count && rc == ARRAYDB_OK; n++) {
+        if (!copied[n]) rc = chunks_copy(w, s, b, n, true, out->values, &copied[n]);
+    }
+    scratch_restore(w, mark);
+    out->has_nulls = false;
+    return rc;
+}
+
+static void chunks_free(worker *w, void *cache) {
+    chunks_cache *c = cache;
+    for (size_t i = 0; i < c->slot_count; i++) {
+        memory_free(w, c->slots[i].values);
+    }
+    thread_condition_destroy(&c->loaded);
+    thread_mutex_destroy(&c->mutex);
+}
+
+static int chunks_new_cache(worker *w, arena *a, const chunks_file *file, size_t room,
+                            chunks_cache **out) {
+    const box *domain = &file->domain;
+    size_t threads = (size_t)pool_width(w->runtime);
+    int bands = file->bands_share_chunks ? file->band_count : 1;
+    size_t cell_size = type_size(file->type) * (size_t)bands;
+    uint64_t wanted = BASE_MAX(slab_cells(&file->chunks, domain), CHUNKS_PIECE_BYTES / cell_size);
+    grid pieces = slab_grid(domain, &file->chunks, BASE_MIN(wanted, room / threads / cell_size));
+    size_t piece_size = (size_t)slab_cells(&pieces, domain) * cell_size;
+    uint64_t all = size_multiply(grid_part_count(&pieces, domain), (uint64_t)file->band_count);
+    size_t slots = (size_t)BASE_MIN(BASE_MIN(room / piece_size, CHUNKS_MAX_SLOTS), all);
+    slots = BASE_MAX(slots, threads);
+
+    chunks_cache *c = arena_allocate(w, a, sizeof *c + slots * sizeof c->slots[0]);
+    if (!c) return ARRAYDB_NOMEM;
+    c->file = *file;
+    c->pieces = pieces;
+    c->piece_bands = bands;
+    c->piece_size = piece_size;
+    c->most_slots = slots;
+    thread_mutex_init(&c->mutex);
+    thread_condition_init(&c->loaded);
+    *out = c;
+    return arena_defer(w, a, chunks_free, c);
+}
+
+int chunks_sources(worker *w, arena *a, const chunks_file *file, size_t room,
+                   const source **bands) {
+    static const source_methods methods = {.read = chunks_read};
+    chunks_source *sources = arena_allocate(w, a, (size_t)file->band_count * sizeof *sources);
+    if (!sources) return ARRAYDB_NOMEM;
+    chunks_cache *cache = NULL;
+    int rc = box_is_empty(&file->domain) ? ARRAYDB_OK : chunks_new_cache(w, a, file, room, &cache);
+    for (int band = 0; band < file->band_count; band++) {
+        grid tiles = cache ? cache->pieces : file->chunks;
+        sources[band] = (chunks_source){{&methods, file->type, file->domain, tiles}, cache, band};
+        bands[band] = &sources[band].base;
+    }
+    return rc;
+}

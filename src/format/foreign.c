@@ -1,0 +1,146 @@
+/* foreign.c: opens a file through the plug-in, and reads its cells. */
+#include "foreign.h"
+
+#include "cf.h"
+#include "chunks.h"
+
+/* Compressed and sparse files may claim any size. No real one is both this large and this empty. */
+#define FOREIGN_PLAUSIBLE_BYTES (UINT64_C(1) << 32)
+#define FOREIGN_PLAUSIBLE_RATIO 100000
+
+/* Shares of the memory budget for decoded chunks. */
+#define FOREIGN_CELL_SHARE 4
+#define FOREIGN_SIDE_SHARE 32 /* a mask or coordinates */
+
+typedef struct foreign_reader {
+    const foreign *file;
+    const plugin_variable *variable;
+} foreign_reader;
+
+static void foreign_close(worker *w, void *object) {
+    const foreign *f = object;
+    plugin_frame frame;
+    f->table->close(plugin_enter(w, NULL, &frame), f->file);
+}
+
+int foreign_open(worker *w, arena *a, plugin_format format, const char *path, uint64_t size,
+                 const foreign **out) {
+    foreign *f = arena_allocate(w, a, sizeof *f);
+    int rc = f ? plugin_load(w, format, &f->table) : ARRAYDB_NOMEM;
+    if (rc != ARRAYDB_OK) return rc;
+    f->size = size;
+    *out = f;
+    plugin_frame frame;
+    rc = f->table->open(plugin_enter(w, a, &frame), format, path, &f->file, &f->contents);
+    if (rc != ARRAYDB_OK && f->file) foreign_close(w, f);
+    rc = plugin_leave(&frame, rc);
+    return rc == ARRAYDB_OK ? arena_defer(w, a, foreign_close, f) : rc;
+}
+
+const char *foreign_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool foreign_is_data(const foreign *f, const plugin_variable *v) {
+    const char *name = foreign_name(v->path);
+    if (v->rank == 0 || cf_find(v->bands[0].attributes, "grid_mapping_name")) return false;
+    if (v->rank == 1 && strcmp(foreign_name(v->dimensions[0].path), name) == 0) return false;
+    if (cf_lists(cf_text(f->contents.attributes, "coordinates"), name)) return false;
+    for (int i = 0; i < f->contents.variable_count; i++) {
+        const plugin_variable *other = &f->contents.variables[i];
+        if (other != v && cf_refers_to(other->bands[0].attributes, name)) return false;
+    }
+    return true;
+}
+
+static int foreign_decode(worker *w, const void *context, int first_band, int band_count,
+                          const box *b, void *values) {
+    const foreign_reader *r = context;
+    plugin_frame frame;
+    int rc = r->file->table->read(plugin_enter(w, NULL, &frame), r->file->file, r->variable,
+                                  first_band, band_count, b, values);
+    return plugin_leave(&frame, rc);
+}
+
+static int foreign_stored(worker *w, arena *a, const foreign *f, const plugin_variable *v,
+                          size_t share, const source **sources) {
+    foreign_reader *reader = arena_allocate(w, a, sizeof *reader);
+    if (!reader) return ARRAYDB_NOMEM;
+    *reader = (foreign_reader){f, v};
+    chunks_file file = {
+        .type = cf_stored_type(v),
+        .domain.rank = v->rank,
+        .band_count = v->band_count,
+        .bands_share_chunks = v->bands_share_chunks,
+        .decode = foreign_decode,
+        .context = reader,
+    };
+    uint64_t size = type_size(file.type) * (uint64_t)v->band_count;
+    for (int axis = 0; axis < v->rank; axis++) {
+        int64_t length = BASE_MIN(v->dimensions[axis].length, ARRAYDB_MAX_INDEX);
+        file.domain.hi[axis] = length - 1;
+        file.chunks.step[axis] = BASE_MAX(v->dimensions[axis].chunk, 1);
+        size = size_multiply(size, (uint64_t)length);
+    }
+    if (size > FOREIGN_PLAUSIBLE_BYTES && size / FOREIGN_PLAUSIBLE_RATIO > f->size) {
+        return worker_fail(w, ARRAYDB_TOOBIG,
+                           "the header claims the cells %s, which is absurd for a file of "
+                           "%" PRIu64 " bytes",
+                           box_format(&file.domain).text, f->size);
+    }
+    return chunks_sources(w, a, &file, w->runtime->budget / share, sources);
+}
+
+int foreign_sources(worker *w, arena *a, const foreign *f, const plugin_variable *v, bool as_double,
+                    const source **sources, arraydb_field *fields) {
+    const source *mask = NULL;
+    int rc = foreign_stored(w, a, f, v, fields ? FOREIGN_CELL_SHARE : FOREIGN_SIDE_SHARE, sources);
+    if (rc == ARRAYDB_OK && v->mask) {
+        rc = foreign_stored(w, a, f, v->mask, FOREIGN_SIDE_SHARE, &mask);
+    }
+    for (int band = 0; band < v->band_count && rc == ARRAYDB_OK; band++) {
+        unpack_rules rules;
+        rc = cf_unpack_rules(w, v, band, &rules);
+        if (rc != ARRAYDB_OK) return rc;
+        rules.mask = mask;
+        rules.to_double |= as_double;
+        rc = unpack_source(w, a, sources[band], &rules, &sources[band]);
+        if (!fields) continue;
+        fields[band].type = sources[band]->type;
+        if (!rules.to_double || type_is_float(v->type)) continue;
+        fields[band].scale = rules.scale;
+        fields[band].offset = rules.offset;
+    }
+    return rc;
+}
+
+static int foreign_check(worker *w, const plugin_variable *v) {
+    if (v->type == ARRAYDB_NULL) {
+        return worker_fail(w, ARRAYDB_ERROR,
+                           "its values are text, complex or compound, and cells are real numbers");
+    }
+    if (v->rank < 1 || v->rank > ARRAYDB_MAX_RANK) {
+        return worker_fail(w, v->rank < 1 ? ARRAYDB_ERROR : ARRAYDB_TOOBIG,
+                           "it has %d axes, and an array has 1 to %d", v->rank, ARRAYDB_MAX_RANK);
+    }
+    if (v->band_count <= ARRAYDB_MAX_FIELDS) return ARRAYDB_OK;
+    return worker_fail(w, ARRAYDB_TOOBIG, "it has %d bands, and a cell has at most %d fields",
+                       v->band_count, ARRAYDB_MAX_FIELDS);
+}
+
+int foreign_view(worker *w, arena *a, const foreign *f, const plugin_variable *v, view *out) {
+    int rc = foreign_check(w, v);
+    if (rc != ARRAYDB_OK) return rc;
+    size_t count = (size_t)v->band_count;
+    arraydb_field *fields = arena_allocate(w, a, count * sizeof *fields);
+    const source **sources = arena_allocate(w, a, count * sizeof *sources);
+    if (!fields || !sources) return ARRAYDB_NOMEM;
+    rc = foreign_sources(w, a, f, v, false, sources, fields);
+    if (rc != ARRAYDB_OK) return rc;
+    *out = (view){
+        .schema = {.domain = sources[0]->domain, .field_count = v->band_count, .fields = fields},
+        .fields = sources,
+    };
+    return foreign_describe(w, a, f, v, fields, out);
+}

@@ -1,0 +1,39 @@
+/* foreign.h: the variables of a file that the plug-in reads, as views. */
+#ifndef FORMAT_FOREIGN_H
+#define FORMAT_FOREIGN_H
+
+#include "../array/view.h"
+#include "plugin.h"
+
+typedef struct foreign {
+    const plugin_table *table;
+    plugin_file *file;
+    plugin_contents contents;
+    uint64_t size; /* bytes */
+} foreign;
+
+/* The file stays open until the arena ends. */
+INTERNAL int foreign_open(worker *w, arena *a, plugin_format format, const char *path,
+                          uint64_t size, const foreign **out);
+
+/* The last part of "group/name". */
+INTERNAL const char *foreign_name(const char *path);
+
+/* Whether a variable is there for its own sake, and not as another's coordinates or bounds. */
+INTERNAL bool foreign_is_data(const foreign *f, const plugin_variable *v);
+
+/* Decoded chunks are kept in the arena, which may be another than the file's and end sooner. */
+INTERNAL int foreign_view(worker *w, arena *a, const foreign *f, const plugin_variable *v,
+                          view *out);
+
+/* ---- For the parts of foreign_view() ---- */
+
+/* A source for each band, unpacked; as float64 if `as_double`. `fields` may be NULL. */
+INTERNAL int foreign_sources(worker *w, arena *a, const foreign *f, const plugin_variable *v,
+                             bool as_double, const source **sources, arraydb_field *fields);
+
+/* Gives a view that has its domain and fields their names, its axes and its attributes. */
+INTERNAL int foreign_describe(worker *w, arena *a, const foreign *f, const plugin_variable *v,
+                              arraydb_field *fields, view *out);
+
+#endif

@@ -1,0 +1,118 @@
+/* plugin.c: loads the plug-in from beside our own binary, or from the folder that the build names
+ * as ARRAYDB_PLUGIN_FOLDER. It never searches, so the working directory plays no part.
+ *
+ * The plug-in stays loaded: GDAL cannot be unloaded safely. */
+#include "plugin.h"
+
+#include "../base/pool.h"
+
+#define PLUGIN_FILE "arraydb_formats.so"
+
+static const char *plugin_format_name(plugin_format format) {
+    return format == PLUGIN_GEOTIFF ? "GeoTIFF" : "netCDF";
+}
+
+#ifdef ARRAYDB_WITH_PLUGINS
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#ifdef __linux__
+#include <link.h>
+#endif
+
+/* Written before any thread can call us, and constant from then on. */
+static char plugin_own_folder[PATH_MAX];
+
+static const char *plugin_own_file(void) {
+    Dl_info info;
+#ifdef __GLIBC__
+    /* For the main program dladdr() gives argv[0], which need not be a path to it. */
+    struct link_map *map = NULL;
+    if (!dladdr1(plugin_own_folder, &info, (void **)&map, RTLD_DL_LINKMAP)) return NULL;
+    return map->l_name[0] ? map->l_name : "/proc/self/exe";
+#else
+    bool found = dladdr(plugin_own_folder, &info) && strchr(info.dli_fname, '/');
+    return found ? info.dli_fname : NULL;
+#endif
+}
+
+/* Runs as we are loaded, since a relative path means something else after a chdir(). */
+__attribute__((constructor)) static void plugin_find_own_folder(void) {
+    const char *file = plugin_own_file();
+    char *slash =
+        file && realpath(file, plugin_own_folder) ? strrchr(plugin_own_folder, '/') : NULL;
+    *(slash ? slash : plugin_own_folder) = '\0';
+}
+
+static bool plugin_find(char *path, size_t size) {
+    static const char *const folders[] = {
+        plugin_own_folder,
+#ifdef ARRAYDB_PLUGIN_FOLDER
+        ARRAYDB_PLUGIN_FOLDER,
+#endif
+    };
+    for (size_t i = 0; i < BASE_COUNT(folders); i++) {
+        snprintf(path, size, "%s/" PLUGIN_FILE, folders[i]);
+        if (folders[i][0] == '/' && access(path, F_OK) == 0) return true;
+    }
+    return false;
+}
+
+int plugin_load(worker *w, plugin_format format, const plugin_table **out) {
+    const char *name = plugin_format_name(format);
+    char path[PATH_MAX + sizeof PLUGIN_FILE];
+    if (!plugin_find(path, sizeof path)) {
+        return worker_fail(w, ARRAYDB_ERROR,
+                           "%s needs the plug-in " PLUGIN_FILE ", which is not in '%s'", name,
+                           plugin_own_folder);
+    }
+    void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    if (!library) {
+        return worker_fail(w, ARRAYDB_ERROR, "%s needs a plug-in that does not load: %s", name,
+                           dlerror());
+    }
+    *out = dlsym(library, PLUGIN_SYMBOL);
+    if (*out && (*out)->version == PLUGIN_VERSION) return ARRAYDB_OK;
+    return worker_fail(w, ARRAYDB_ERROR, "the plug-in '%s' is not for arraydb " ARRAYDB_VERSION,
+                       path);
+}
+
+#else
+
+int plugin_load(worker *w, plugin_format format, const plugin_table **out) {
+    *out = NULL;
+    return worker_fail(w, ARRAYDB_ERROR,
+                       "%s needs the plug-in " PLUGIN_FILE ", which uses GDAL, and a library "
+                       "that is built with -DARRAYDB_WITH_PLUGINS",
+                       plugin_format_name(format));
+}
+
+#endif
+
+static void *plugin_allocate(void *context, size_t size) {
+    plugin_frame *frame = context;
+    return arena_allocate(frame->worker, frame->arena, size);
+}
+
+plugin_call *plugin_enter(worker *w, arena *a, plugin_frame *frame) {
+    *frame = (plugin_frame){
+        .call = {.thread = w->index,
+                 .threads = pool_width(w->runtime),
+                 .allocate = a ? plugin_allocate : NULL,
+                 .context = frame},
+        .worker = w,
+        .arena = a,
+    };
+    return &frame->call;
+}
+
+int plugin_leave(const plugin_frame *frame, int rc) {
+    worker *w = frame->worker;
+    if (rc != ARRAYDB_OK) return worker_fail(w, rc, "%s", frame->call.error);
+    if (frame->call.warning[0] && w->index == 0) worker_notice(w, "%s", frame->call.warning);
+    return ARRAYDB_OK;
+}

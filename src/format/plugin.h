@@ -1,0 +1,27 @@
+/* plugin.h: finds arraydb_formats.so, and frames the calls to it. */
+#ifndef FORMAT_PLUGIN_H
+#define FORMAT_PLUGIN_H
+
+#include "../base/memory.h"
+#include "plugin_table.h"
+
+/* Opens the plug-in on first use. Without it, the message says what the format needs. */
+INTERNAL int plugin_load(worker *w, plugin_format format, const plugin_table **out);
+
+/* One call:
+ *
+ *     plugin_frame frame;
+ *     int rc = plugin_leave(&frame, table->close(plugin_enter(w, NULL, &frame), file)); */
+typedef struct plugin_frame {
+    plugin_call call;
+    worker *worker;
+    arena *arena;
+} plugin_frame;
+
+/* The arena is for the calls that allocate. */
+INTERNAL plugin_call *plugin_enter(worker *w, arena *a, plugin_frame *frame);
+
+/* Makes the plug-in's messages ours, and returns rc. */
+INTERNAL int plugin_leave(const plugin_frame *frame, int rc);
+
+#endif

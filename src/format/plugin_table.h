@@ -1,0 +1,108 @@
+/* plugin_table.h: all that the library and arraydb_formats.so know of each other.
+ *
+ * The plug-in moves bytes, and describes every format in the words of netCDF and the CF
+ * conventions. What those mean is decided once, in the library.
+ *
+ * Each function returns an arraydb status, and describes a failure in its `call`. Any change to
+ * this file raises PLUGIN_VERSION. */
+#ifndef FORMAT_PLUGIN_TABLE_H
+#define FORMAT_PLUGIN_TABLE_H
+
+#include "../../arraydb.h"
+
+#include <stdbool.h>
+
+#define PLUGIN_VERSION 1
+#define PLUGIN_SYMBOL "arraydb_formats"
+#define PLUGIN_MESSAGE_SIZE 512
+
+typedef enum plugin_format {
+    PLUGIN_GEOTIFF,
+    PLUGIN_NETCDF
+} plugin_format;
+
+typedef struct plugin_call {
+    int thread;  /* below `threads`, and different for calls that are made at the same time */
+    int threads; /* the same for all calls on one file */
+    /* Zeroed memory that lasts as long as the file. Only open, crs and create may take it. */
+    void *(*allocate)(void *context, size_t size);
+    void *context;
+    char error[PLUGIN_MESSAGE_SIZE];
+    char warning[PLUGIN_MESSAGE_SIZE]; /* for the user, if it is not empty */
+} plugin_call;
+
+typedef struct plugin_attributes {
+    int count;
+    const arraydb_attribute *items; /* text has a zero after it */
+} plugin_attributes;
+
+typedef struct plugin_band {
+    const char *name;             /* may be NULL */
+    plugin_attributes attributes; /* with _FillValue, scale_factor, units and so on */
+} plugin_band;
+
+typedef struct plugin_dimension {
+    const char *path; /* as "group/name"; a variable with the same path holds its coordinates */
+    int64_t length;
+    int64_t chunk;     /* the cells along it that are decoded together */
+    arraydb_axis axis; /* what is known of it without such a variable */
+} plugin_dimension;
+
+typedef struct plugin_variable {
+    const char *path;
+    arraydb_type type; /* ARRAYDB_NULL unless its values are real numbers */
+    int rank;          /* if above ARRAYDB_MAX_RANK, it has no dimensions */
+    plugin_dimension dimensions[ARRAYDB_MAX_RANK];
+    int band_count;
+    const plugin_band *bands;
+    bool bands_share_chunks;
+    bool has_default_fill;              /* netCDF's, in cells that were never written */
+    const struct plugin_variable *mask; /* NULL, or bytes that are 0 where a cell is null */
+    void *handle;                       /* the plug-in's own */
+} plugin_variable;
+
+typedef struct plugin_contents {
+    int variable_count;
+    const plugin_variable *variables;
+    plugin_attributes attributes;
+} plugin_contents;
+
+/* An array to write. Its domain starts at 0, and its axes and fields all have names. */
+typedef struct plugin_array {
+    const arraydb_schema *schema;
+    const char *crs;           /* WKT or "EPSG:n"; may be NULL */
+    const void *const *nodata; /* for each field NULL, or one value of its type */
+    bool is_struct;
+} plugin_array;
+
+typedef struct plugin_file plugin_file;
+
+typedef struct plugin_table {
+    int version;
+
+    /* After open or create, *file must be closed unless it is NULL, even if they failed. */
+    int (*open)(plugin_call *call, plugin_format format, const char *path, plugin_file **file,
+                plugin_contents *contents);
+
+    /* The coordinate system as WKT, or NULL. */
+    int (*crs)(plugin_call *call, plugin_file *file, const plugin_variable *v, const char **wkt);
+
+    /* Gives the box of one band after another. Threads may call it at the same time. */
+    int (*read)(plugin_call *call, plugin_file *file, const plugin_variable *v, int first_band,
+                int band_count, const arraydb_box *box, void *values);
+
+    /* `chunks` receives the sizes that written boxes should be multiples of, or 0 for any. */
+    int (*create)(plugin_call *call, plugin_format format, const char *path,
+                  const plugin_array *array, plugin_file **file, int64_t chunks[ARRAYDB_MAX_RANK]);
+    int (*write)(plugin_call *call, plugin_file *file, int field, const arraydb_box *box,
+                 const void *values);
+
+    /* For netCDF, and each axis that has coordinates. The box has rank 1. */
+    int (*write_coordinates)(plugin_call *call, plugin_file *file, int axis, const arraydb_box *box,
+                             const void *values);
+
+    /* Fails if what was written could not be finished. */
+    int (*close)(plugin_call *call, plugin_file *file);
+} plugin_table;
+
+#endif

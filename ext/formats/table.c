@@ -96,6 +96,18 @@ static int table_write_coordinates(plugin_call *call, plugin_file *file, int axi
     return table_leave(call, file->driver->write_coordinates(call, file, axis, box, values));
 }
 
+static int table_same_crs(plugin_call *call, const char *first, const char *second, bool *same) {
+    OGRSpatialReferenceH a = NULL;
+    OGRSpatialReferenceH b = NULL;
+    table_enter(call);
+    int rc = formats_parse_crs(call, first, &a);
+    if (rc == ARRAYDB_OK) rc = formats_parse_crs(call, second, &b);
+    *same = rc == ARRAYDB_OK && OSRIsSame(a, b);
+    if (a) OSRRelease(a);
+    if (b) OSRRelease(b);
+    return table_leave(call, rc);
+}
+
 static int table_close(plugin_call *call, plugin_file *file) {
     table_enter(call);
     int rc = file->driver->close(call, file);
@@ -113,5 +125,6 @@ ARRAYDB_API const plugin_table arraydb_formats = {
     .create = table_create,
     .write = table_write,
     .write_coordinates = table_write_coordinates,
+    .same_crs = table_same_crs,
     .close = table_close,
 };

@@ -56,7 +56,7 @@ static bool tiff_is_stale(const char *key) {
                                        "scale_factor",  "add_offset",   "valid_range",
                                        "valid_min",     "valid_max",    "_Unsigned",
                                        "coordinates",   "grid_mapping", NULL};
-    return STARTS_WITH(key, "STATISTICS_") || CSLFindString(keys, key) >= 0;
+    return STARTS_WITH(key, "STATISTICS_") || CSLFindString((CSLConstList)keys, key) >= 0;
 }
 
 static void tiff_add_metadata(formats_list *list, GDALMajorObjectH object) {

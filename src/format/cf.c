@@ -1,6 +1,7 @@
 /* cf.c: reads missing values, packing and the roles of axes from attributes. */
 #include "cf.h"
 
+#include "../catalog/schema.h"
 #include "convert.h"
 #include "text.h"
 
@@ -30,15 +31,22 @@ typedef struct cf_reading {
 } cf_reading;
 
 const arraydb_attribute *cf_find(plugin_attributes list, const char *name) {
-    for (int i = 0; i < list.count; i++) {
-        if (strcmp(list.items[i].name, name) == 0) return &list.items[i];
-    }
-    return NULL;
+    arraydb_schema holder = {.attribute_count = list.count, .attributes = list.items};
+    return schema_attribute(&holder, name);
 }
 
 const char *cf_text(plugin_attributes list, const char *name) {
     const arraydb_attribute *found = cf_find(list, name);
     return found && found->type == ARRAYDB_TEXT && found->count > 0 ? found->value : NULL;
+}
+
+int cf_schema_text(worker *w, arena *a, const arraydb_schema *schema, const char *name,
+                   const char **out) {
+    const arraydb_attribute *found = schema_attribute(schema, name);
+    *out = NULL;
+    if (!found || found->type != ARRAYDB_TEXT || found->count == 0) return ARRAYDB_OK;
+    *out = arena_copy(w, a, found->value, found->count);
+    return *out ? ARRAYDB_OK : ARRAYDB_NOMEM;
 }
 
 static bool cf_same_letters(const char *a, const char *b, size_t count) {

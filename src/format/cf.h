@@ -11,6 +11,10 @@ INTERNAL const arraydb_attribute *cf_find(plugin_attributes list, const char *na
 /* NULL unless it is text, and not empty. */
 INTERNAL const char *cf_text(plugin_attributes list, const char *name);
 
+/* The same for a schema, whose texts need not have a zero after them. */
+INTERNAL int cf_schema_text(worker *w, arena *a, const arraydb_schema *schema, const char *name,
+                            const char **out);
+
 /* Whether an attribute is used up by reading the cells, and would be false afterwards. */
 INTERNAL bool cf_describes_storage(const char *name);
 

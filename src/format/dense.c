@@ -20,6 +20,11 @@ typedef struct dense_survey {
     bool has_zero;
 } dense_survey;
 
+typedef struct dense_nodata {
+    bool used;
+    number value;
+} dense_nodata;
+
 typedef struct dense_batch {
     const source *field;
     box parts[DENSE_BATCH];
@@ -175,8 +180,8 @@ static bool dense_fits(const dense_survey *survey, arraydb_type type, dense_noda
 }
 
 /* Chooses one type and one mark for some fields. */
-static int dense_choose(worker *w, const source *const *fields, int count, arraydb_type *type,
-                        dense_nodata *nodata) {
+static int dense_choose(worker *w, const source *const *fields, int count, int flags,
+                        arraydb_type *type, dense_nodata *nodata) {
     dense_survey survey = {0};
     arraydb_type widest = ARRAYDB_BOOL;
     for (int f = 0; f < count; f++) {
@@ -192,6 +197,7 @@ static int dense_choose(worker *w, const source *const *fields, int count, array
         return rc;
     }
     for (*type = type_storage(widest); *type <= ARRAYDB_UINT64; (*type)++) {
+        if (*type == ARRAYDB_INT8 && (flags & DENSE_NO_INT8)) continue;
         bool exact = dense_is_within(&survey, DBL_MANT_DIG); /* conversions go through doubles */
         for (int f = 0; !exact && f < count && fields[f]->type == *type; f++) {
             exact = f == count - 1;
@@ -203,22 +209,24 @@ static int dense_choose(worker *w, const source *const *fields, int count, array
                        "to float64 to accept the rounding");
 }
 
-int dense_with_nodata(worker *w, arena *a, const view *v, bool one_type, view *out,
-                      const dense_nodata **nodata) {
+int dense_with_nodata(worker *w, arena *a, const view *v, int flags, view *out,
+                      const void *const **nodata) {
     int count = v->schema.field_count;
-    dense_nodata *marks = arena_allocate(w, a, (size_t)count * sizeof *marks);
-    if (!marks) return ARRAYDB_NOMEM;
+    int together = flags & DENSE_ONE_TYPE ? count : 1;
+    const void **marks = arena_allocate(w, a, (size_t)count * sizeof *marks);
+    number *values = arena_allocate(w, a, (size_t)count * sizeof *values);
+    if (!marks || !values) return ARRAYDB_NOMEM;
     *nodata = marks;
     arraydb_field *fields = NULL;
     arraydb_type type = ARRAYDB_UINT8;
+    dense_nodata mark = {0};
     int rc = dense_copy(w, a, v, out, &fields);
     for (int f = 0; f < count && rc == ARRAYDB_OK; f++) {
-        if (one_type && f > 0) {
-            marks[f] = marks[0];
-        } else {
-            rc = dense_choose(w, &v->fields[f], one_type ? count : 1, &type, &marks[f]);
-        }
-        if (rc == ARRAYDB_OK) rc = dense_replace(w, a, out, fields, f, type, marks[f].value);
+        if (f % together == 0) rc = dense_choose(w, &v->fields[f], together, flags, &type, &mark);
+        if (rc != ARRAYDB_OK) return rc;
+        number_store(type, mark.value, &values[f]);
+        marks[f] = mark.used ? &values[f] : NULL;
+        rc = dense_replace(w, a, out, fields, f, type, mark.value);
     }
     return rc;
 }

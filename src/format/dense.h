@@ -11,16 +11,15 @@
  * exactly, with NaN for null. */
 INTERNAL int dense_with_nan(worker *w, arena *a, const view *v, view *out);
 
-/* The value that stands for null in a field. */
-typedef struct dense_nodata {
-    bool used;
-    number value;
-} dense_nodata;
+enum {
+    DENSE_ONE_TYPE = 1, /* all fields get the same type and the same mark */
+    DENSE_NO_INT8 = 2
+};
 
 /* Floats keep their NaN. For integers the mark is an end of the type's range that no cell
- * reaches; if they reach both, the type is widened. A bool becomes a uint8. With `one_type`, all
- * fields get the same type and the same mark. *nodata has an entry for each field. */
-INTERNAL int dense_with_nodata(worker *w, arena *a, const view *v, bool one_type, view *out,
-                               const dense_nodata **nodata);
+ * reaches; if they reach both, the type is widened. A bool becomes a uint8. *nodata has for each
+ * field its mark, as a value of its new type, or NULL if it needs none. */
+INTERNAL int dense_with_nodata(worker *w, arena *a, const view *v, int flags, view *out,
+                               const void *const **nodata);
 
 #endif

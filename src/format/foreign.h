@@ -26,6 +26,10 @@ INTERNAL bool foreign_is_data(const foreign *f, const plugin_variable *v);
 INTERNAL int foreign_view(worker *w, arena *a, const foreign *f, const plugin_variable *v,
                           view *out);
 
+/* Writes a file at `path`. In netCDF, a view that is not of structs is the variable `name`. */
+INTERNAL int foreign_write(worker *w, arena *a, plugin_format format, const char *path,
+                           const view *v, const char *name);
+
 /* ---- For the parts of foreign_view() ---- */
 
 /* A source for each band, unpacked; as float64 if `as_double`. `fields` may be NULL. */

@@ -27,7 +27,7 @@ static const plugin_variable *foreign_coordinates(const foreign *f, const char *
     return NULL;
 }
 
-/* Times stay listed, since those that are appended need not keep the step. */
+/* Listed coordinates become regular if that gives each of them back exactly. */
 static int foreign_settle_coordinates(foreign_builder *b, int axis) {
     arraydb_axis *out = &b->out->schema.axes[axis];
     if (box_extent(&b->out->schema.domain, axis) == 0) return ARRAYDB_OK;
@@ -38,7 +38,7 @@ static int foreign_settle_coordinates(foreign_builder *b, int axis) {
         worker_notice(b->w, "axis %s has missing coordinates, so it is stored without any",
                       out->name);
         *out = (arraydb_axis){.name = out->name};
-    } else if (found.deviation == 0 && found.step != 0 && out->role != ARRAYDB_ROLE_TIME) {
+    } else if (found.deviation == 0 && found.step != 0) {
         out->coordinates = ARRAYDB_COORDINATES_REGULAR;
         out->origin = found.first;
         out->step = found.step;

@@ -101,6 +101,9 @@ typedef struct plugin_table {
     int (*write_coordinates)(plugin_call *call, plugin_file *file, int axis, const arraydb_box *box,
                              const void *values);
 
+    /* Whether two texts, as in plugin_array, mean one coordinate system. */
+    int (*same_crs)(plugin_call *call, const char *first, const char *second, bool *same);
+
     /* Fails if what was written could not be finished. */
     int (*close)(plugin_call *call, plugin_file *file);
 } plugin_table;

@@ -9,10 +9,6 @@ static int spacing_compare(worker *w, const view *v, int axis, spacing *s) {
     int64_t lo = v->schema.domain.lo[axis];
     int64_t length = box_extent(&v->schema.domain, axis);
     double run[SPACING_RUN];
-    double previous = s->first;
-    s->deviation = 0;
-    s->finite = true;
-    s->monotonic = true;
     for (int64_t start = 0; start < length && s->finite; start += SPACING_RUN) {
         int64_t count = BASE_MIN(length - start, SPACING_RUN);
         int rc = view_read_coordinates(w, v, axis, lo + start, lo + start + count - 1, run);
@@ -21,8 +17,6 @@ static int spacing_compare(worker *w, const view *v, int axis, spacing *s) {
             double distance = fabs(run[i] - (s->first + (double)(start + i) * s->step));
             s->deviation = BASE_MAX(s->deviation, distance);
             s->finite &= isfinite(run[i]) != 0;
-            s->monotonic &= start + i == 0 || (s->step > 0 ? run[i] > previous : run[i] < previous);
-            previous = run[i];
         }
     }
     return ARRAYDB_OK;
@@ -31,7 +25,7 @@ static int spacing_compare(worker *w, const view *v, int axis, spacing *s) {
 int spacing_measure(worker *w, const view *v, int axis, spacing *out) {
     int64_t lo = v->schema.domain.lo[axis];
     int64_t hi = v->schema.domain.hi[axis];
-    *out = (spacing){.step = v->schema.axes[axis].step, .finite = true, .monotonic = true};
+    *out = (spacing){.step = v->schema.axes[axis].step, .finite = true};
     int rc = view_read_coordinates(w, v, axis, lo, lo, &out->first);
     if (rc == ARRAYDB_OK) rc = view_read_coordinates(w, v, axis, hi, hi, &out->last);
     if (rc != ARRAYDB_OK || v->schema.axes[axis].coordinates == ARRAYDB_COORDINATES_REGULAR) {

@@ -1,0 +1,34 @@
+/* files.c: the calls of the API that read and write other files. */
+#include "handle.h"
+
+#include "../transfer/transfer.h"
+
+int arraydb_import(arraydb *db, const char *path, const char *name,
+                   const arraydb_import_options *options) {
+    api_call call;
+    int rc = api_enter(db, ARRAYDB_WRITE, &call);
+    if (rc == ARRAYDB_OK) rc = api_require(&call, path, "the path");
+    if (rc == ARRAYDB_OK) rc = api_require(&call, name, "the name");
+    if (rc == ARRAYDB_OK) rc = transfer_import(call.worker, call.txn, path, name, options);
+    return api_leave(&call, rc);
+}
+
+static int files_enter_to_write(arraydb *db, const char *path, const char *text, api_call *call) {
+    int rc = api_enter(db, ARRAYDB_READ, call);
+    if (rc == ARRAYDB_OK) rc = api_require(call, path, "the path");
+    return rc == ARRAYDB_OK ? api_require(call, text, "the query") : rc;
+}
+
+int arraydb_export(arraydb *db, const char *path, const char *query) {
+    api_call call;
+    int rc = files_enter_to_write(db, path, query, &call);
+    if (rc == ARRAYDB_OK) rc = transfer_export(call.worker, &call.arena, call.txn, path, query);
+    return api_leave(&call, rc);
+}
+
+int arraydb_plot(arraydb *db, const char *path, const char *query) {
+    api_call call;
+    int rc = files_enter_to_write(db, path, query, &call);
+    if (rc == ARRAYDB_OK) rc = transfer_plot(call.worker, &call.arena, call.txn, path, query);
+    return api_leave(&call, rc);
+}

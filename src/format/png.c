@@ -1,0 +1,108 @@
+/* png.c: the chunks of a PNG, and its one stream of deflated rows. */
+#include "png.h"
+
+#include "../base/bytes.h"
+
+#include <zlib.h>
+
+#define PNG_CHUNK_BYTES 65536
+#define PNG_WITH_PALETTE 3
+#define PNG_FILTER_UP 2 /* pays because neighbours in our palettes are similar colours */
+
+struct png_writer {
+    sink out;
+    uint32_t width;
+    uint32_t rows_left;
+    uint8_t *above;
+    uint8_t *filtered;
+    z_stream stream;
+    uint8_t deflated[PNG_CHUNK_BYTES];
+};
+
+static void png_store(uint8_t *at, uint32_t value) {
+    bytes_store32(at, __builtin_bswap32(value));
+}
+
+static int png_put_chunk(worker *w, png_writer *p, const char *type, const void *data,
+                         size_t size) {
+    uint8_t head[8];
+    uint8_t tail[4];
+    png_store(head, (uint32_t)size);
+    memcpy(head + 4, type, 4);
+    png_store(tail, (uint32_t)crc32(crc32(0, head + 4, 4), data, (uInt)size));
+    int rc = p->out.write(w, p->out.context, head, sizeof head);
+    if (rc == ARRAYDB_OK) rc = p->out.write(w, p->out.context, data, size);
+    return rc == ARRAYDB_OK ? p->out.write(w, p->out.context, tail, sizeof tail) : rc;
+}
+
+static int png_put_header(worker *w, png_writer *p, const png_palette *palette) {
+    static const uint8_t signature[] = {0x89, 'P', 'N', 'G', '\r', '\n', 0x1a, '\n'};
+    static const uint8_t first_alpha = 0;
+    uint8_t header[13] = {[8] = 8, [9] = PNG_WITH_PALETTE};
+    png_store(header, p->width);
+    png_store(header + 4, p->rows_left);
+    int rc = p->out.write(w, p->out.context, signature, sizeof signature);
+    if (rc == ARRAYDB_OK) rc = png_put_chunk(w, p, "IHDR", header, sizeof header);
+    if (rc == ARRAYDB_OK) rc = png_put_chunk(w, p, "PLTE", palette, sizeof *palette);
+    return rc == ARRAYDB_OK ? png_put_chunk(w, p, "tRNS", &first_alpha, 1) : rc;
+}
+
+static voidpf png_allocate(voidpf w, uInt count, uInt size) {
+    return memory_allocate(w, size_multiply(count, size));
+}
+
+static void png_release(voidpf w, voidpf memory) {
+    memory_free(w, memory);
+}
+
+static void png_end_stream(worker *w, void *stream) {
+    (void)w;
+    deflateEnd(stream);
+}
+
+int png_start(worker *w, arena *a, uint32_t width, uint32_t height, const png_palette *palette,
+              sink out, png_writer **writer) {
+    png_writer *p = arena_allocate(w, a, sizeof *p);
+    uint8_t *rows = arena_allocate(w, a, 2 * (uint64_t)width + 1);
+    if (!p || !rows) return ARRAYDB_NOMEM;
+    p->out = out;
+    p->width = width;
+    p->rows_left = height;
+    p->above = rows;
+    p->filtered = rows + width;
+    p->stream = (z_stream){.zalloc = png_allocate, .zfree = png_release, .opaque = w};
+    if (deflateInit2(&p->stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS, 8, Z_RLE) != Z_OK) {
+        return worker_fail(w, ARRAYDB_NOMEM, "out of memory");
+    }
+    p->stream.next_out = p->deflated;
+    p->stream.avail_out = sizeof p->deflated;
+    *writer = p;
+    int rc = arena_defer(w, a, png_end_stream, &p->stream);
+    return rc == ARRAYDB_OK ? png_put_header(w, p, palette) : rc;
+}
+
+static int png_deflate(worker *w, png_writer *p, bool last) {
+    for (;;) {
+        bool ended = deflate(&p->stream, last ? Z_FINISH : Z_NO_FLUSH) == Z_STREAM_END;
+        if (!ended && p->stream.avail_out > 0) return ARRAYDB_OK;
+        int rc = png_put_chunk(w, p, "IDAT", p->deflated, sizeof p->deflated - p->stream.avail_out);
+        if (rc != ARRAYDB_OK) return rc;
+        if (ended) return png_put_chunk(w, p, "IEND", "", 0);
+        p->stream.next_out = p->deflated;
+        p->stream.avail_out = sizeof p->deflated;
+    }
+}
+
+int png_write_row(worker *w, png_writer *p, const uint8_t *pixels) {
+    uint8_t *filtered = p->filtered;
+    uint8_t *above = p->above;
+    size_t width = p->width;
+    filtered[0] = PNG_FILTER_UP;
+    for (size_t x = 0; x < width; x++) {
+        filtered[x + 1] = (uint8_t)(pixels[x] - above[x]);
+    }
+    memcpy(above, pixels, width);
+    p->stream.next_in = filtered;
+    p->stream.avail_in = p->width + 1;
+    return png_deflate(w, p, --p->rows_left == 0);
+}

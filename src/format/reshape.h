@@ -1,0 +1,14 @@
+/* reshape.h: views with axes of one cell put in or taken out, which moves no cell. */
+#ifndef FORMAT_RESHAPE_H
+#define FORMAT_RESHAPE_H
+
+#include "../array/view.h"
+
+/* Puts in a plain axis with the one index 0. The rank must be below ARRAYDB_MAX_RANK. */
+INTERNAL int reshape_add_axis(worker *w, arena *a, const view *v, int axis, view *out);
+
+/* Takes out axes of one cell until two are left. If that cannot be done, the message says that
+ * `product`, such as "a picture", has two axes. An empty view is an error too. */
+INTERNAL int reshape_to_plane(worker *w, arena *a, const view *v, const char *product, view *out);
+
+#endif

@@ -76,15 +76,44 @@
 #include "src/array/zorder.c"
 
 /* format: other files' bytes to boxes and back */
+#include "src/format/cf.c"
+#include "src/format/cf_time.c"
+#include "src/format/chunks.c"
+#include "src/format/convert.c"
+#include "src/format/dense.c"
+#include "src/format/foreign.c"
+#include "src/format/foreign_schema.c"
+#include "src/format/foreign_write.c"
+#include "src/format/netcdf3.c"
+#include "src/format/npy_read.c"
+#include "src/format/npy_write.c"
+#include "src/format/plugin.c"
+#include "src/format/png.c"
+#include "src/format/raw.c"
+#include "src/format/reshape.c"
+#include "src/format/sink.c"
+#include "src/format/slab.c"
+#include "src/format/spacing.c"
+#include "src/format/text_array.c"
+#include "src/format/text_number.c"
+#include "src/format/unpack.c"
 
 /* query: the array language */
 
 /* plot: pictures */
+#include "src/plot/canvas.c"
+#include "src/plot/colour.c"
+#include "src/plot/plot.c"
 
 /* transfer: import and export */
+#include "src/transfer/export.c"
+#include "src/transfer/import.c"
+#include "src/transfer/output.c"
+#include "src/transfer/place.c"
 
 /* api: arraydb.h */
 #include "src/api/arrays.c"
+#include "src/api/files.c"
 #include "src/api/handle.c"
 #include "src/api/upkeep.c"
 

@@ -7,7 +7,6 @@
  *     each byte is zero or what it was to be. */
 #include "meta.h"
 
-#define META_MAGIC "arraydb"
 #define META_VERSION 1
 #define META_READ_ATTEMPTS 100
 
@@ -36,7 +35,7 @@ static uint32_t meta_checksum(const worker *w, const uint8_t *copy) {
 }
 
 static bool meta_has_magic(const uint8_t *copy) {
-    return memcmp(copy, META_MAGIC, sizeof META_MAGIC) == 0;
+    return memcmp(copy, STORE_MAGIC, sizeof STORE_MAGIC) == 0;
 }
 
 static uint64_t meta_commit_of(const uint8_t *copy) {
@@ -45,7 +44,7 @@ static uint64_t meta_commit_of(const uint8_t *copy) {
 
 void meta_encode(const worker *w, const meta_record *record, uint8_t *slot) {
     memset(slot, 0, STORE_PAGE_SIZE);
-    memcpy(slot, META_MAGIC, sizeof META_MAGIC);
+    memcpy(slot, STORE_MAGIC, sizeof STORE_MAGIC);
     bytes_store32(slot + META_AT_VERSION, META_VERSION);
     bytes_store64(slot + META_AT_COMMIT, record->commit);
     bytes_store64(slot + META_AT_SIZE, record->size);

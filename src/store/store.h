@@ -11,6 +11,7 @@
 
 #include "../base/memory.h"
 
+#define STORE_MAGIC "arraydb" /* with its zero, the first bytes of a file */
 #define STORE_PAGE_SIZE 4096
 #define STORE_MAX_KEY 512
 #define STORE_MAX_VALUE ((size_t)1 << 30)

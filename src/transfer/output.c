@@ -12,7 +12,7 @@ static int output_spare_database(worker *w, const char *path) {
     const arraydb_os *os = &w->runtime->os;
     void *file = NULL;
     if (os->open(os->context, path, 0, &file) != 0) return ARRAYDB_OK;
-    uint8_t head[STORE_MAGIC_SIZE];
+    uint8_t head[sizeof STORE_MAGIC];
     size_t size = 0;
     int error = os->read(file, head, sizeof head, 0, &size);
     os->close(file);

@@ -18,7 +18,7 @@ static void *failing_allocate(void *context, size_t size) {
     if (!header) return NULL;
     header->size = size;
     state->live_blocks++;
-    size_t live = state->live_bytes += size;
+    size_t live = atomic_fetch_add(&state->live_bytes, size) + size;
     size_t peak = state->peak_bytes;
     while (live > peak && !atomic_compare_exchange_weak(&state->peak_bytes, &peak, live)) {
     }

@@ -204,13 +204,22 @@ static void the_crash_test_fails_without_any_one_sync(void **state) {
     }
 }
 
-/* With the power on or off, nothing that was acknowledged is lost. */
+/* Nothing that was acknowledged is lost: at a crash now, or after the next writer's commit. */
 static void assert_survives(trial *t) {
     simulated_disk_arm(t->disk, 0, 0, false);
     simulated_disk_controls(t->disk)->capacity = 0;
     crash_here(t, t->disk);
     assert_int_equal(t->bad_crashes, 0);
     assert_true(holds_allowed_state(t, t->disk));
+    rig r;
+    rig_open(&r, t->disk, TWIN_PATH);
+    store_txn *txn = rig_begin(&r, false);
+    assert_done(r.w, twin_read(r.w, txn, &t->allowed[0]));
+    store_end(r.w, txn);
+    rig_stop(&r);
+    t->allowed_count = 1;
+    crash_here(t, t->disk);
+    assert_int_equal(t->bad_crashes, 0);
 }
 
 static void every_allocation_may_fail(void **state) {
@@ -226,6 +235,31 @@ static void every_allocation_may_fail(void **state) {
         assert_survives(t);
         trial_free(t);
     }
+}
+
+/* The tree here is deep, and the file itself takes memory. */
+static void every_allocation_may_fail_in_memory(void **state) {
+    (void)state;
+    int rc = ARRAYDB_NOMEM;
+    for (size_t nth = 1; rc == ARRAYDB_NOMEM; nth++) {
+        rig r;
+        twin m = {0};
+        store_txn *txn = NULL;
+        rig_start(&r, NULL);
+        failing_allocator_arm(&r.memory, nth, false);
+        rc = store_open(r.w, ":memory:", ARRAYDB_OPEN_CREATE, &r.store);
+        if (rc == ARRAYDB_OK) rc = store_begin(r.w, r.store, true, &txn);
+        for (int i = 0; i < 200 && rc == ARRAYDB_OK; i++) {
+            rc = twin_set(r.w, txn, &m, 256 + i % 64 + (i < 128 ? i / 64 * 192 : 0), i < 128);
+        }
+        if (rc != ARRAYDB_OK) store_end(r.w, txn);
+        if (rc == ARRAYDB_OK) rc = store_commit(r.w, txn);
+        failing_allocator_arm(&r.memory, 0, false);
+        if (rc != ARRAYDB_OK) m = (twin){0};
+        if (r.store) rig_verify(&r, &m);
+        rig_stop(&r);
+    }
+    assert_int_equal(rc, ARRAYDB_OK);
 }
 
 static void every_call_to_the_disk_may_fail(void **state) {
@@ -339,6 +373,7 @@ int main(void) {
         cmocka_unit_test(a_crash_leaves_an_acknowledged_commit_or_one_in_flight),
         cmocka_unit_test(the_crash_test_fails_without_any_one_sync),
         cmocka_unit_test(every_allocation_may_fail),
+        cmocka_unit_test(every_allocation_may_fail_in_memory),
         cmocka_unit_test(every_call_to_the_disk_may_fail),
         cmocka_unit_test(the_disk_may_fill_at_any_size),
         cmocka_unit_test(a_full_disk_dooms_only_the_transaction),

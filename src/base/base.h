@@ -31,7 +31,12 @@
 #define INTERNAL
 #endif
 
+#if defined(__MINGW32__) && \
+    !defined(__clang__) /* where plain printf means Microsoft's, without %zu */
+#define BASE_PRINTF(text, first) __attribute__((format(gnu_printf, text, first)))
+#else
 #define BASE_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#endif
 #define BASE_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define BASE_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define BASE_MAX(a, b) ((a) > (b) ? (a) : (b))

@@ -58,16 +58,16 @@ int posix_lock_adopt(posix_file *file) {
     return 0;
 }
 
-void posix_close(void *file) {
-    posix_destroy(file);
+void posix_lock_close(void *handle) {
+    posix_destroy(handle);
 }
 
-int posix_lock(void *file, uint64_t offset, int mode) {
-    return posix_kernel_lock(file, offset, mode);
+int posix_lock(void *handle, uint64_t offset, int mode) {
+    return posix_kernel_lock(handle, offset, mode);
 }
 
-int posix_probe(void *file, uint64_t offset, uint64_t size, int *locked) {
-    return posix_kernel_probe(file, offset, size, locked);
+int posix_probe(void *handle, uint64_t offset, uint64_t size, int *locked) {
+    return posix_kernel_probe(handle, offset, size, locked);
 }
 
 #else
@@ -170,7 +170,7 @@ static int posix_release(posix_file *file, posix_held **link) {
     return posix_kernel_lock(file, offset, ARRAYDB_UNLOCK);
 }
 
-void posix_close(void *handle) {
+void posix_lock_close(void *handle) {
     posix_file *file = handle;
     posix_enter();
     while (file->held) {
@@ -213,11 +213,11 @@ int posix_lock(void *handle, uint64_t offset, int mode) {
     return error;
 }
 
-int posix_probe(void *file, uint64_t offset, uint64_t size, int *locked) {
+int posix_probe(void *handle, uint64_t offset, uint64_t size, int *locked) {
     posix_enter();
-    *locked = posix_held_by_others(file, offset, size) != ARRAYDB_UNLOCK;
+    *locked = posix_held_by_others(handle, offset, size) != ARRAYDB_UNLOCK;
     posix_leave();
-    return *locked ? 0 : posix_kernel_probe(file, offset, size, locked);
+    return *locked ? 0 : posix_kernel_probe(handle, offset, size, locked);
 }
 
 #endif

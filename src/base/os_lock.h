@@ -27,9 +27,9 @@ INTERNAL posix_file *posix_lock_reuse(const char *path, bool writable);
 INTERNAL int posix_lock_adopt(posix_file *file);
 
 /* As in arraydb_os. */
-INTERNAL void posix_close(void *file);
-INTERNAL int posix_lock(void *file, uint64_t offset, int mode);
-INTERNAL int posix_probe(void *file, uint64_t offset, uint64_t size, int *locked);
+INTERNAL void posix_lock_close(void *handle);
+INTERNAL int posix_lock(void *handle, uint64_t offset, int mode);
+INTERNAL int posix_probe(void *handle, uint64_t offset, uint64_t size, int *locked);
 
 #endif
 #endif

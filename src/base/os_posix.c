@@ -189,7 +189,7 @@ static void posix_sleep(void *context, uint64_t microseconds) {
 const arraydb_os *arraydb_default_os(void) {
     static const arraydb_os table = {
         .open = posix_open,
-        .close = posix_close,
+        .close = posix_lock_close,
         .read = posix_read,
         .write = posix_write,
         .write_back = posix_write_back,

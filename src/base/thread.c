@@ -19,6 +19,8 @@ int thread_core_count(void) {
 #elif defined(__linux__)
     cpu_set_t allowed; /* a batch system grants fewer cores than the machine has */
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+#elif defined(_WIN32)
+    return pthread_num_processors_np();
 #else
     long count = sysconf(_SC_NPROCESSORS_ONLN);
     return count > 0 ? (int)count : 1;
@@ -35,6 +37,9 @@ bool thread_start(thread_handle *thread, void *(*run)(void *argument), void *arg
     pthread_attr_t attributes;
     if (pthread_attr_init(&attributes) != 0) return false;
     pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
+#ifdef _WIN32
+    int error = pthread_create(thread, &attributes, run, argument);
+#else
     /* The application's signals belong on the application's threads. */
     sigset_t all;
     sigset_t saved;
@@ -42,6 +47,7 @@ bool thread_start(thread_handle *thread, void *(*run)(void *argument), void *arg
     pthread_sigmask(SIG_SETMASK, &all, &saved);
     int error = pthread_create(thread, &attributes, run, argument);
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
+#endif
     pthread_attr_destroy(&attributes);
     return error == 0;
 #endif

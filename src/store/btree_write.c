@@ -87,6 +87,7 @@ static int btree_own_child(worker *w, btree *tree, page_node *parent, size_t ind
     page_ref child = page_child(parent->bytes, index);
     int rc = btree_own(w, tree, &child, page_level(parent->bytes) - 1);
     if (rc != ARRAYDB_OK) return rc;
+    assert(child.node);
     page_set_child(parent->bytes, index, child);
     *out = child.node;
     return ARRAYDB_OK;

@@ -254,6 +254,16 @@ int meta_unchanged(worker *w, const os_file *file, const meta_survey *survey, bo
     return rc;
 }
 
+int meta_write(worker *w, const os_file *file, const uint8_t *bytes, size_t size, uint64_t offset) {
+    int rc = os_write(w, file, bytes, size, offset);
+    if (rc != ARRAYDB_OK) return rc;
+    rc = os_sync(w, file);
+    /* The kernel may now hold the bytes as clean though the disk lacks them. Written again, they
+     * are covered by the sync of the next writer, which will build on them. */
+    if (rc != ARRAYDB_OK) file->os->write(file->handle, bytes, size, offset);
+    return rc;
+}
+
 int meta_create(worker *w, const os_file *file) {
     meta_record first;
     uint8_t header[META_HEADER_SIZE];
@@ -266,8 +276,7 @@ int meta_create(worker *w, const os_file *file) {
     if (rc != ARRAYDB_OK) return rc;
     int error = file->os->sync_name(file->os->context, file->path);
     if (error) return os_fail(w, error, "sync the folder of", file->path);
-    rc = os_write(w, file, header, sizeof header, 0);
-    return rc == ARRAYDB_OK ? os_sync(w, file) : rc;
+    return meta_write(w, file, header, sizeof header, 0);
 }
 
 int meta_mend(worker *w, const os_file *file, const meta_record *record,

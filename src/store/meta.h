@@ -55,6 +55,10 @@ INTERNAL int meta_unchanged(worker *w, const os_file *file, const meta_survey *s
 /* Makes the bytes of a slot, both copies. */
 INTERNAL void meta_encode(const worker *w, const meta_record *record, uint8_t *slot);
 
+/* Writes part of the header, and syncs it. */
+INTERNAL int meta_write(worker *w, const os_file *file, const uint8_t *bytes, size_t size,
+                        uint64_t offset);
+
 /* Gives a blank file its header, durably. */
 INTERNAL int meta_create(worker *w, const os_file *file);
 

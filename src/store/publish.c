@@ -47,19 +47,6 @@ static void publish_settle(publisher *p) {
     p->locked = false;
 }
 
-/* D1. The mutex is let go around it. */
-static int publish_write(worker *w, const os_file *file, const uint8_t *bytes, int slot) {
-    uint64_t offset = (uint64_t)slot * META_SLOT_SIZE;
-    int rc = os_sync(w, file);
-    if (rc == ARRAYDB_OK) rc = os_write(w, file, bytes, META_SLOT_SIZE, offset);
-    if (rc != ARRAYDB_OK) return rc;
-    rc = os_sync(w, file);
-    /* The kernel may now hold the record as clean though the disk lacks it. Written again, it is
-     * covered by the sync of the next writer, which will build on it. */
-    if (rc != ARRAYDB_OK) file->os->write(file->handle, bytes, META_SLOT_SIZE, offset);
-    return rc;
-}
-
 static void publish_sync_waiting(worker *w, publisher *p) {
     while (p->syncing.exists) {
         thread_wait(&p->changed, &p->mutex);
@@ -71,7 +58,9 @@ static void publish_sync_waiting(worker *w, publisher *p) {
     p->syncing = p->waiting;
     p->waiting.exists = false;
     thread_unlock(&p->mutex);
-    int rc = publish_write(w, p->file, bytes, slot);
+    int rc = os_sync(w, p->file); /* D1 */
+    if (rc == ARRAYDB_OK)
+        rc = meta_write(w, p->file, bytes, sizeof bytes, (uint64_t)slot * META_SLOT_SIZE);
     thread_lock(&p->mutex);
     if (rc == ARRAYDB_OK) {
         p->durable = p->syncing;

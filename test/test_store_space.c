@@ -117,6 +117,21 @@ static void a_free_tail_is_given_back(void **state) {
     assert_in_range(rig_file_size(f->disk), 0, 6 * STORE_PAGE_SIZE);
 }
 
+static void lasting_data_leaves_short_lived_holes_alone_until_they_are_large(void **state) {
+    fixture *f = *state;
+    rig *r = &f->rig;
+    store_txn *txn = rig_begin(r, true);
+    store_extent small = write_zeros(r, txn, 100 * KIB, STORE_SHORT_LIVED);
+    store_extent large = write_zeros(r, txn, MIB, STORE_SHORT_LIVED);
+    store_extent last = write_zeros(r, txn, MIB, STORE_LASTING);
+    assert_done(f->w, store_free_extent(f->w, txn, small));
+    assert_true(write_zeros(r, txn, 8 * KIB, STORE_LASTING).offset > last.offset);
+    assert_int_equal(write_zeros(r, txn, 100 * KIB, STORE_SHORT_LIVED).offset, small.offset);
+    assert_done(f->w, store_free_extent(f->w, txn, large));
+    assert_int_equal(write_zeros(r, txn, 8 * KIB, STORE_LASTING).offset, large.offset);
+    store_end(f->w, txn);
+}
+
 /* Each frame is a short-lived extent, until four become lasting ones of about that size. */
 static void appending_leaves_no_trail_of_holes(void **state) {
     fixture *f = *state;
@@ -289,6 +304,7 @@ int main(void) {
         fixture_test(a_transaction_reuses_what_no_view_sees),
         fixture_test(parts_of_pages_are_reused_once_they_join),
         fixture_test(a_free_tail_is_given_back),
+        fixture_test(lasting_data_leaves_short_lived_holes_alone_until_they_are_large),
         fixture_test(appending_leaves_no_trail_of_holes),
         fixture_test(ascending_keys_fill_their_pages),
         fixture_test(deleting_merges_pages),

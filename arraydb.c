@@ -72,6 +72,7 @@
 #include "src/array/tiling.c"
 #include "src/array/update.c"
 #include "src/array/view.c"
+#include "src/array/weave.c"
 #include "src/array/write.c"
 #include "src/array/zorder.c"
 

@@ -100,7 +100,7 @@ static void model_choose_axis(array_model *m, test_random *random, int axis, int
 }
 
 void model_create(array_model *m, test_random *random, arraydb *db, const char *name, int cells) {
-    static const char *const field_names[MODEL_MAX_FIELDS] = {"u", "v", "w"};
+    static const char *const field_names[MODEL_MAX_FIELDS] = {"u", "v", "w", "p", "q"};
     int rank = (int)test_random_between(random, 1, model_chance(random, 3) ? ARRAYDB_MAX_RANK : 3);
     *m = (array_model){.name = name, .schema.domain.rank = rank, .world.rank = rank};
     bool own_tiling = !model_chance(random, 4);
@@ -112,13 +112,15 @@ void model_create(array_model *m, test_random *random, arraydb *db, const char *
         model_choose_axis(m, random, axis, extent, own_tiling);
         left /= (double)extent;
     }
+    bool alike = model_chance(random, 2);
     m->schema.fields = m->fields;
     m->schema.field_count =
         model_chance(random, 4) ? (int)test_random_between(random, 2, MODEL_MAX_FIELDS) : 1;
-    for (int i = 0; i < m->schema.field_count; i++) {
+    for (int i = 0; i < MODEL_MAX_FIELDS && i < m->schema.field_count; i++) {
         m->fields[i].name = m->schema.field_count > 1 ? field_names[i] : NULL;
         m->fields[i].type =
             (arraydb_type)test_random_between(random, ARRAYDB_BOOL, ARRAYDB_FLOAT64);
+        if (alike) m->fields[i].type = m->fields[0].type;
         m->cell_size += arraydb_type_size(m->fields[i].type);
     }
     size_t count = model_box_cells(&m->world);

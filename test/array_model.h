@@ -5,7 +5,7 @@
 
 #include "simulated_disk.h"
 
-#define MODEL_MAX_FIELDS 3
+#define MODEL_MAX_FIELDS 5
 
 typedef struct array_model {
     const char *name;

@@ -72,8 +72,9 @@ static void random_changes_match_the_model(void **state) {
     (void)state;
     test_random random = test_random_start();
     arraydb *db = model_open("model.adb");
-    for (int round = 0; round < test_rounds(150); round++) {
+    for (int round = 0; round < test_rounds(400); round++) {
         assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, 1 + round % 2));
+        assert_ok(db, arraydb_set_option(db, ARRAYDB_INSTRUCTION_SET, round / 6 % 3));
         assert_ok(db, arraydb_set_option(db, ARRAYDB_MEMORY, round % 3 ? 256 << 20 : 8 << 20));
         assert_ok(db, arraydb_begin(db, ARRAYDB_WRITE));
         bool large = round % 25 == 0;

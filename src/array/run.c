@@ -62,24 +62,24 @@ typedef struct run_layout {
 } run_layout;
 
 /* Axes of one cell are left out. The last of the others gives the columns, the one before it the
- * rows, and the rest the planes. Channels join the columns, so that the cell above is alike. */
+ * rows, and the rest the planes. */
 static run_layout run_lay_out(const stored_field *field, const box *block, const box *frame) {
+    assert(block->rank <= ARRAYDB_MAX_RANK);
     uint32_t sizes[3] = {1, 1, 1};
     size_t strides[3] = {1, 0, 0};
     int level = -1;
     bool fits = true;
-    bool channels = false;
     size_t stride = 1;
-    for (int axis = block->rank - 1; axis >= 0; stride *= (size_t)box_extent(frame, axis--)) {
+    for (int axis = block->rank - 1; axis >= 0; axis--) {
         uint32_t extent = (uint32_t)box_extent(block, axis);
-        if (extent == 1) continue;
-        if (level < 2 && !(channels && axis > 0)) {
+        if (extent > 1 && level < 2) {
             strides[++level] = stride;
-        } else {
+            sizes[level] = extent;
+        } else if (extent > 1) {
             fits = fits && stride == strides[level] * sizes[level];
+            sizes[level] *= extent;
         }
-        sizes[level] *= extent;
-        channels = level == 0 && field->tiling.tiles.step[axis] <= TILING_MAX_CHANNELS;
+        stride *= (size_t)box_extent(frame, axis);
     }
     if (level < 1) strides[1] = sizes[0];
     if (level < 2) strides[2] = strides[1] * sizes[1];

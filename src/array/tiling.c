@@ -6,6 +6,7 @@
 
 #define TILING_BLOCK_CELLS 4096
 #define TILING_DEEP_BLOCK_CELLS 1024 /* with three axes, a series or a map crosses many blocks */
+#define TILING_MAX_CHANNELS 8        /* last axes this short, such as colours, are not cut */
 #define TILING_UNBOUNDED INT64_MAX
 
 /* The sizes of a tile or block, while they are being chosen. */
@@ -26,7 +27,7 @@ static uint64_t tiling_cells(const tiling_shape *shape) {
 }
 
 static void tiling_set(tiling_shape *shape, int axis, int64_t size) {
-    int64_t unit = shape->unit[axis];
+    int64_t unit = BASE_MAX(shape->unit[axis], 1);
     if (shape->given[axis]) return;
     shape->size[axis] = BASE_MAX(BASE_MIN((size + unit - 1) / unit * unit, shape->length[axis]), 1);
 }

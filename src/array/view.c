@@ -4,6 +4,7 @@
 
 #include "../base/pool.h"
 #include "tiling.h"
+#include "weave.h"
 
 #include <math.h>
 
@@ -36,7 +37,7 @@ static bool view_normalise(uint8_t *bytes, size_t count) {
     static void view_mask_##name(void *restrict values, const uint8_t *restrict nulls, size_t n) { \
         for (size_t i = 0; i < n; i++) {                                                           \
             T value = ((T *)values)[i];                                                            \
-            ((T *)values)[i] = (nulls[i] != 0) & !isnan(value) ? (T)NAN : value;                   \
+            ((T *)values)[i] = ((nulls[i] != 0) & !isnan(value)) ? (T)NAN : value;                 \
         }                                                                                          \
     }                                                                                              \
     static void view_nulls_##name(const void *restrict values, uint8_t *restrict nulls,            \
@@ -142,6 +143,7 @@ typedef struct view_reading {
     uint8_t *nulls;
     size_t cell_size;
     bool in_place; /* whether the source can put its cells where they belong */
+    bool weaves;   /* whether the fields are few and of one size */
     grid parts;
     size_t part_count;
 } view_reading;
@@ -157,39 +159,77 @@ static int view_refuse_null(worker *w, const box *part, const uint8_t *nulls) {
                        box_format(&cell).text);
 }
 
-static int view_copy_nulls(worker *w, const view_reading *job, int field, const box *part,
-                           const cell_buffer *cells) {
-    static const uint8_t zero = 0;
-    arraydb_type type = job->v->fields[field]->type;
+/* Reads a part of one field into scratch memory, with the nulls as the caller will get them. */
+static int view_fetch(worker *w, const view_reading *job, int field, const box *part,
+                      cell_buffer *out) {
+    const source *s = job->v->fields[field];
     size_t count = (size_t)box_cells(part);
-    const uint8_t *nulls = cells->has_nulls ? cells->nulls : &zero;
-    if (type_is_float(type)) {
-        uint8_t *found = scratch_allocate(w, count);
-        if (!found) return ARRAYDB_NOMEM;
-        (type == ARRAYDB_FLOAT32 ? view_nulls_float32 : view_nulls_float64)(cells->values, found,
-                                                                            count);
-        nulls = found;
+    int rc = cell_buffer_allocate(w, s->type, count, out);
+    if (rc == ARRAYDB_OK) rc = source_read(w, s, part, out);
+    if (rc != ARRAYDB_OK) return rc;
+    if (out->has_nulls) view_mask(s->type, out->values, out->nulls, count);
+    if (!job->nulls) return out->has_nulls ? view_refuse_null(w, part, out->nulls) : ARRAYDB_OK;
+    if (!type_is_float(s->type)) {
+        if (!out->has_nulls) memset(out->nulls, 0, count);
+        return ARRAYDB_OK;
     }
-    box_copy_field(part, 1, part, nulls, nulls == &zero ? 0 : 1, job->frame, job->nulls + field,
-                   (size_t)job->v->schema.field_count);
+    out->nulls = scratch_allocate(w, count);
+    if (!out->nulls) return ARRAYDB_NOMEM;
+    if (s->type == ARRAYDB_FLOAT32) view_nulls_float32(out->values, out->nulls, count);
+    if (s->type == ARRAYDB_FLOAT64) view_nulls_float64(out->values, out->nulls, count);
     return ARRAYDB_OK;
 }
 
-/* Reads one field, which starts at `offset` in a cell, by way of scratch memory. */
-static int view_copy_field(worker *w, const view_reading *job, int field, size_t offset,
-                           const box *part) {
-    const source *s = job->v->fields[field];
+static int view_copy_fields(worker *w, const view_reading *job, const box *part) {
+    int field_count = job->v->schema.field_count;
+    uint8_t *to = job->cells;
+    for (int field = 0; field < field_count; field++) {
+        scratch_mark mark = scratch_save(w);
+        size_t size = type_size(job->v->fields[field]->type);
+        cell_buffer cells;
+        int rc = view_fetch(w, job, field, part, &cells);
+        if (rc != ARRAYDB_OK) return rc;
+        box_copy_field(part, size, part, cells.values, size, job->frame, to, job->cell_size);
+        if (job->nulls) {
+            box_copy_field(part, 1, part, cells.nulls, 1, job->frame, job->nulls + field,
+                           (size_t)field_count);
+        }
+        to += size;
+        scratch_restore(w, mark);
+    }
+    return ARRAYDB_OK;
+}
+
+static int view_weave_fields(worker *w, const view_reading *job, const box *part) {
+    int field_count = job->v->schema.field_count;
     size_t count = (size_t)box_cells(part);
-    size_t size = type_size(s->type);
-    cell_buffer cells;
-    int rc = cell_buffer_allocate(w, s->type, count, &cells);
-    if (rc == ARRAYDB_OK) rc = source_read(w, s, part, &cells);
-    if (rc != ARRAYDB_OK) return rc;
-    if (cells.has_nulls) view_mask(s->type, cells.values, cells.nulls, count);
-    box_copy_field(part, size, part, cells.values, size, job->frame, job->cells + offset,
-                   job->cell_size);
-    if (job->nulls) return view_copy_nulls(w, job, field, part, &cells);
-    return cells.has_nulls ? view_refuse_null(w, part, cells.nulls) : ARRAYDB_OK;
+    const void *values[WEAVE_MAX_FIELDS];
+    const void *nulls[WEAVE_MAX_FIELDS];
+    for (int field = 0; field < field_count; field++) {
+        cell_buffer cells;
+        int rc = view_fetch(w, job, field, part, &cells);
+        if (rc != ARRAYDB_OK) return rc;
+        values[field] = cells.values;
+        nulls[field] = cells.nulls;
+    }
+    void *woven = scratch_allocate(w, size_multiply(count, job->cell_size));
+    if (!woven) return ARRAYDB_NOMEM;
+    weave(w, values, field_count, type_size(job->v->fields[0]->type), count, woven);
+    box_copy(part, job->cell_size, part, woven, job->frame, job->cells);
+    if (!job->nulls) return ARRAYDB_OK;
+    weave(w, nulls, field_count, 1, count, woven);
+    box_copy(part, (size_t)field_count, part, woven, job->frame, job->nulls);
+    return ARRAYDB_OK;
+}
+
+static bool view_can_weave(const worker *w, const view_reading *job, uint64_t part_cells) {
+    const arraydb_schema *schema = &job->v->schema;
+    if (schema->field_count < 2 || schema->field_count > WEAVE_MAX_FIELDS) return false;
+    for (int field = 1; field < schema->field_count; field++) {
+        if (type_size(schema->fields[field].type) != type_size(schema->fields[0].type))
+            return false;
+    }
+    return size_multiply(part_cells, 3 * job->cell_size) <= worker_budget(w) / 2;
 }
 
 static int view_read_part(worker *w, void *argument, size_t index) {
@@ -207,14 +247,8 @@ static int view_read_part(worker *w, void *argument, size_t index) {
         bool null_to_name = out.has_nulls && !job->nulls;
         if (!null_to_name) return rc;
     }
-    size_t offset = 0;
-    for (int field = 0; field < job->v->schema.field_count && rc == ARRAYDB_OK; field++) {
-        scratch_mark mark = scratch_save(w);
-        rc = view_copy_field(w, job, field, offset, &part);
-        scratch_restore(w, mark);
-        offset += type_size(job->v->fields[field]->type);
-    }
-    return rc;
+    if (rc != ARRAYDB_OK) return rc;
+    return job->weaves ? view_weave_fields(w, job, &part) : view_copy_fields(w, job, &part);
 }
 
 static uint64_t view_part_cells(const grid *g, const box *within) {
@@ -276,12 +310,15 @@ int view_read(worker *w, const view *v, const box *b, void *cells, size_t size, 
                    (uintptr_t)cells % type_size(first->type) == 0 &&
                    !(nulls && type_is_float(first->type));
     job.parts = view_choose_parts(w, first, b);
+    job.weaves = view_can_weave(w, &job, view_part_cells(&job.parts, b));
     job.part_count = (size_t)grid_part_count(&job.parts, b);
     if (box_cells(b) >= VIEW_LEAST_SHARED_CELLS || job.part_count >= VIEW_LEAST_SHARED_PARTS) {
         return pool_run(w, job.part_count, view_read_part, &job);
     }
     for (size_t index = 0; index < job.part_count && rc == ARRAYDB_OK; index++) {
+        scratch_mark mark = scratch_save(w);
         rc = view_read_part(w, &job, index);
+        scratch_restore(w, mark);
     }
     return rc;
 }

@@ -29,8 +29,8 @@ size_t zorder_encode(int rank, const int64_t *point, uint8_t *key) {
     size_t size = 2;
     unsigned bits = 0;
     int bit_count = 0;
-    for (int bit = digits - 1; bit >= 0; bit--) {
-        bits = bits << rank | zorder_digit(rank, point, bit);
+    for (int left = digits; left > 0; left--) {
+        bits = bits << rank | zorder_digit(rank, point, left - 1);
         bit_count += rank;
         if (bit_count >= 8) {
             bit_count -= 8;

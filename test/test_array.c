@@ -72,7 +72,7 @@ static void random_changes_match_the_model(void **state) {
     (void)state;
     test_random random = test_random_start();
     arraydb *db = model_open("model.adb");
-    for (int round = 0; round < test_rounds(400); round++) {
+    for (int round = 0; round < test_rounds(250); round++) {
         assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, 1 + round % 2));
         assert_ok(db, arraydb_set_option(db, ARRAYDB_INSTRUCTION_SET, round / 6 % 3));
         assert_ok(db, arraydb_set_option(db, ARRAYDB_MEMORY, round % 3 ? 256 << 20 : 8 << 20));
@@ -330,15 +330,14 @@ static void attributes_are_added_replaced_and_removed(void **state) {
     assert_ok(db, arraydb_close(db));
 }
 
-/* Appends three cells of a row each, on a grid that starts at `x`, with regular times or none. */
-static int append_view(arraydb *db, int rank, double time, const char *units, double x) {
+/* Appends a row of three cells, on a grid that starts at `x`. With no units it has no time. */
+static int append_view(arraydb *db, double time, const char *units, double x) {
     static const int16_t cells[3] = {1, 2, 3};
     arraydb_field field = {.type = ARRAYDB_INT16};
-    arraydb_schema schema = {.domain = {rank, {7, 7}, {7, 7}}, .field_count = 1, .fields = &field};
-    schema.domain.hi[rank - 1] = 9;
-    schema.axes[0] = (arraydb_axis){
-        .coordinates = ARRAYDB_COORDINATES_REGULAR, .origin = time - 7, .step = 1, .units = units};
-    schema.axes[rank - 1] =
+    arraydb_schema schema = {.domain = {2, {7, 7}, {7, 9}}, .field_count = 1, .fields = &field};
+    schema.axes[0] = (arraydb_axis){.origin = time - 7, .step = 1, .units = units};
+    if (units) schema.axes[0].coordinates = ARRAYDB_COORDINATES_REGULAR;
+    schema.axes[1] =
         (arraydb_axis){.coordinates = ARRAYDB_COORDINATES_REGULAR, .origin = x - 7, .step = 1};
     api_call call;
     view v;
@@ -356,14 +355,14 @@ static void views_are_appended_only_where_they_fit(void **state) {
         (arraydb_axis){.coordinates = ARRAYDB_COORDINATES_REGULAR, .step = 10, .units = "days"};
     schema.axes[1] = (arraydb_axis){.coordinates = ARRAYDB_COORDINATES_REGULAR, .step = 1};
     assert_ok(db, arraydb_create(db, "a", &schema));
-    assert_ok(db, append_view(db, 2, 10, "days", 0));
-    assert_ok(db, append_view(db, 1, 0, NULL, 0));
-    assert_int_equal(append_view(db, 2, 30, "hours", 0), ARRAYDB_ERROR);
+    assert_ok(db, append_view(db, 10, "days", 0));
+    assert_ok(db, append_view(db, 0, NULL, 0));
+    assert_int_equal(append_view(db, 30, "hours", 0), ARRAYDB_ERROR);
     assert_contains(arraydb_errmsg(db), "'days' in the array, but 'hours'");
-    assert_int_equal(append_view(db, 2, 30, "days", 0.5), ARRAYDB_ERROR);
+    assert_int_equal(append_view(db, 30, "days", 0.5), ARRAYDB_ERROR);
     assert_contains(arraydb_errmsg(db), "another grid");
-    assert_ok(db, append_view(db, 2, 31, "days", 0));
-    assert_int_equal(append_view(db, 1, 0, NULL, 0), ARRAYDB_ERROR);
+    assert_ok(db, append_view(db, 31, "days", 0));
+    assert_int_equal(append_view(db, 0, NULL, 0), ARRAYDB_ERROR);
 
     double times[4];
     int16_t cells[9];

@@ -15,53 +15,41 @@
 
 /* ---- Sources ---- */
 
-/* Another source, with its cells moved to a new domain that may have one more axis, of one cell. */
+/* Another source, with its cells moved to a new domain of the same shape. */
 typedef struct append_moved {
     source base;
     const source *inner;
-    int added_axis; /* or ARRAYDB_MAX_RANK */
 } append_moved;
 
-static box append_to_inner(const append_moved *moved, const box *b) {
-    box inner = moved->inner->domain;
-    for (int axis = 0; axis < inner.rank; axis++) {
-        int outer = axis + (axis >= moved->added_axis);
-        inner.lo[axis] += b->lo[outer] - moved->base.domain.lo[outer];
-        inner.hi[axis] = inner.lo[axis] + (b->hi[outer] - b->lo[outer]);
+static box append_shift(const box *b, const box *from, const box *to) {
+    box shifted = *b;
+    for (int axis = 0; axis < b->rank; axis++) {
+        shifted.lo[axis] = to->lo[axis] + (b->lo[axis] - from->lo[axis]);
+        shifted.hi[axis] = to->lo[axis] + (b->hi[axis] - from->lo[axis]);
     }
-    return inner;
+    return shifted;
 }
 
 static int append_moved_read(worker *w, const source *s, const box *b, cell_buffer *out) {
-    const append_moved *moved = (const append_moved *)s;
-    box inner = append_to_inner(moved, b);
-    return source_read(w, moved->inner, &inner, out);
+    const source *inner = ((const append_moved *)s)->inner;
+    box own = append_shift(b, &s->domain, &inner->domain);
+    return source_read(w, inner, &own, out);
 }
 
 static int append_moved_narrow(worker *w, const source *s, box *b, bool *occupied) {
-    const append_moved *moved = (const append_moved *)s;
-    box whole = append_to_inner(moved, b);
-    box inner = whole;
-    int rc = source_narrow(w, moved->inner, &inner, occupied);
-    for (int axis = 0; axis < inner.rank && *occupied; axis++) {
-        int outer = axis + (axis >= moved->added_axis);
-        b->lo[outer] += inner.lo[axis] - whole.lo[axis];
-        b->hi[outer] -= whole.hi[axis] - inner.hi[axis];
-    }
+    const source *inner = ((const append_moved *)s)->inner;
+    box own = append_shift(b, &s->domain, &inner->domain);
+    int rc = source_narrow(w, inner, &own, occupied);
+    if (*occupied) *b = append_shift(&own, &inner->domain, &s->domain);
     return rc;
 }
 
-static const source *append_move(worker *w, arena *a, const source *inner, const box *domain,
-                                 int added_axis) {
+static const source *append_move(worker *w, arena *a, const source *inner, const box *domain) {
     static const source_methods methods = {.read = append_moved_read,
                                            .narrow = append_moved_narrow};
     append_moved *moved = arena_allocate(w, a, sizeof *moved);
     if (!moved) return NULL;
-    *moved = (append_moved){{.methods = &methods, inner->type, *domain}, inner, added_axis};
-    for (int axis = 0; axis < domain->rank; axis++) {
-        int64_t step = axis == added_axis ? 1 : inner->tiles.step[axis - (axis > added_axis)];
-        moved->base.tiles.step[axis] = step;
-    }
+    *moved = (append_moved){{&methods, inner->type, *domain, inner->tiles}, inner};
     return &moved->base;
 }
 
@@ -96,7 +84,6 @@ typedef struct append_job {
     stored_array array;
     int axis;
     const view *cells;
-    int added_axis; /* `axis` if the view is one frame without it, else ARRAYDB_MAX_RANK */
     box place;
 } append_job;
 
@@ -142,9 +129,9 @@ static int append_check_fields(worker *w, const append_job *job) {
 }
 
 /* Checks that an axis which does not grow has the same coordinates in the view. */
-static int append_check_grid(worker *w, const append_job *job, int axis, int given_axis) {
+static int append_check_grid(worker *w, const append_job *job, int axis) {
     const view *own = &job->array.view;
-    if (!append_has_coordinates(own, axis) || !append_has_coordinates(job->cells, given_axis)) {
+    if (!append_has_coordinates(own, axis) || !append_has_coordinates(job->cells, axis)) {
         return ARRAYDB_OK;
     }
     double ours[APPEND_CHUNK];
@@ -153,7 +140,7 @@ static int append_check_grid(worker *w, const append_job *job, int axis, int giv
     int rc = ARRAYDB_OK;
     for (int64_t at = 0; at < box_extent(&job->place, axis) && rc == ARRAYDB_OK; at += count) {
         rc = append_read_chunk(w, own, axis, at, ours, &count);
-        if (rc == ARRAYDB_OK) rc = append_read_chunk(w, job->cells, given_axis, at, theirs, &count);
+        if (rc == ARRAYDB_OK) rc = append_read_chunk(w, job->cells, axis, at, theirs, &count);
         for (int64_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
             double spacing = count > 1 ? fabs(ours[i] - ours[i ? i - 1 : 1]) : 0;
             double rounding = FLT_EPSILON * fabs(ours[i]);
@@ -177,17 +164,16 @@ static int append_place(worker *w, append_job *job) {
     if (axis < 0 || axis >= own->rank) {
         return worker_fail(w, ARRAYDB_RANGE, "no axis %d in an array of %d", axis, own->rank);
     }
-    job->added_axis = given->rank == own->rank - 1 ? axis : ARRAYDB_MAX_RANK;
     job->place = *own;
-    bool fits = given->rank == own->rank || job->added_axis == axis;
+    bool fits = given->rank == own->rank;
     for (int i = 0; i < own->rank && fits; i++) {
-        fits = i == axis || box_extent(given, i - (i > job->added_axis)) == box_extent(own, i);
+        fits = i == axis || box_extent(given, i) == box_extent(own, i);
     }
     if (!fits) {
         return worker_fail(w, ARRAYDB_ERROR, "the new cells %s do not fit %s along axis %d",
                            box_format(given).text, box_format(own).text, axis);
     }
-    int64_t count = job->added_axis == axis ? 1 : box_extent(given, axis);
+    int64_t count = box_extent(given, axis);
     if (count > ARRAYDB_MAX_INDEX - own->hi[axis]) {
         return worker_fail(w, ARRAYDB_TOOBIG, "axis %d would pass the index %" PRId64, axis,
                            ARRAYDB_MAX_INDEX);
@@ -196,7 +182,7 @@ static int append_place(worker *w, append_job *job) {
     job->place.hi[axis] = own->hi[axis] + count;
     int rc = append_check_fields(w, job);
     for (int i = 0; i < own->rank && rc == ARRAYDB_OK; i++) {
-        if (i != axis) rc = append_check_grid(w, job, i, i - (i > job->added_axis));
+        if (i != axis) rc = append_check_grid(w, job, i);
     }
     return rc;
 }
@@ -235,11 +221,8 @@ static int append_follow(worker *w, append_trend *trend, double next) {
     return ARRAYDB_OK;
 }
 
-/* The first of the names that CF gives an axis's calendar. */
 static const char *append_calendar(const arraydb_axis *axis) {
-    if (!axis->calendar || strcmp(axis->calendar, "gregorian") == 0) return "standard";
-    if (strcmp(axis->calendar, "365_day") == 0) return "noleap";
-    return strcmp(axis->calendar, "366_day") == 0 ? "all_leap" : axis->calendar;
+    return axis->calendar ? axis->calendar : "standard";
 }
 
 /* Checks the new coordinates, and finds whether the array's regular ones give them too. */
@@ -284,7 +267,7 @@ static int append_list_coordinates(worker *w, append_job *job) {
 static int append_take_coordinates(worker *w, append_job *job, const source **out) {
     int axis = job->axis;
     arraydb_coordinates kind = job->array.view.schema.axes[axis].coordinates;
-    bool given = job->added_axis != axis && append_has_coordinates(job->cells, axis);
+    bool given = append_has_coordinates(job->cells, axis);
     *out = NULL;
     if (!given && kind == ARRAYDB_COORDINATES_LISTED) {
         return worker_fail(w, ARRAYDB_ERROR,
@@ -313,8 +296,7 @@ static int append_write(worker *w, append_job *job) {
     moved.fields = (const source **)arena_allocate(w, array->a, count * sizeof(const source *));
     if (!moved.fields) return ARRAYDB_NOMEM;
     for (size_t i = 0; i < count; i++) {
-        moved.fields[i] =
-            append_move(w, array->a, job->cells->fields[i], &job->place, job->added_axis);
+        moved.fields[i] = append_move(w, array->a, job->cells->fields[i], &job->place);
         if (!moved.fields[i]) return ARRAYDB_NOMEM;
     }
     int rc = append_take_coordinates(w, job, &moved.coordinates[job->axis]);

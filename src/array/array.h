@@ -41,9 +41,9 @@ INTERNAL int array_write(worker *w, array_txn txn, const char *name, const view 
 INTERNAL int array_create_as(worker *w, array_txn txn, const char *name, const view *cells);
 
 /* Writes a view after the end of an axis, and opens that end if it is closed. The view has the
- * array's extents and coordinates on the other axes, and may lack this axis if it is one frame.
- * Its coordinates must continue the array's strictly monotonically, in the same units. Regular
- * ones stay so only if the view's agree with them, and else become listed. */
+ * array's extents and coordinates on the other axes. On this one, its coordinates must continue
+ * the array's strictly monotonically, in the same units and calendar. Regular ones stay so only if
+ * the view's agree with them, and else become listed. */
 INTERNAL int array_append(worker *w, array_txn txn, const char *name, int axis, const view *cells);
 
 /* Sets the domain, whether its axes are open or not. The cells cut off are forgotten. */

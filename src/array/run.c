@@ -38,10 +38,11 @@ static void run_cursor_update(run_cursor *c) {
 
 static void run_cursor_start(run_cursor *c, const stored_field *field, const tile *t,
                              const box *run, const box *part) {
+    grid blocks = tiling_blocks(&field->tiling, &t->frame);
     c->run = run;
-    c->blocks = tiling_blocks(&field->tiling, &t->frame);
-    grid_cover(&c->blocks, run, &c->all);
-    grid_cover(&c->blocks, part, &c->wanted);
+    c->blocks = blocks;
+    grid_cover(&blocks, run, &c->all);
+    grid_cover(&blocks, part, &c->wanted);
     memcpy(c->index, c->wanted.lo, sizeof c->index);
     c->block.rank = run->rank;
     run_cursor_update(c);
@@ -64,7 +65,7 @@ typedef struct run_layout {
 /* Axes of one cell are left out. The last of the others gives the columns, the one before it the
  * rows, and the rest the planes. */
 static run_layout run_lay_out(const stored_field *field, const box *block, const box *frame) {
-    assert(block->rank <= ARRAYDB_MAX_RANK);
+    assert(block->rank > 0 && block->rank <= ARRAYDB_MAX_RANK);
     uint32_t sizes[3] = {1, 1, 1};
     size_t strides[3] = {1, 0, 0};
     int level = -1;

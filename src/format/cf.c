@@ -169,7 +169,7 @@ static bool cf_as_stored(arraydb_type type, cf_value value, number *out) {
         *out = fits ? value.number : negative ? least : greatest;
         return fits;
     }
-    *out = real < 0 ? least : greatest;
+    *out = real > 0 ? greatest : least;
     if (real > (double)least.i && real < (double)greatest.u) {
         *out = real < 0 ? (number){.i = (int64_t)real} : (number){.u = (uint64_t)real};
     }

@@ -64,7 +64,9 @@ static size_t text_put_exponent(char *out, int exponent) {
 static text_decimal text_round(double value, int magnitude, int precision) {
     int exponent = magnitude - precision + 1;
     if (precision <= DBL_DIG && text_scales_exactly(exponent)) {
-        return (text_decimal){(uint64_t)llrint(text_scale(value, -exponent)), exponent};
+        double digits = text_scale(value, -exponent);
+        bool has_all = digits >= text_scale(1, precision - 1); /* the logarithm may round up */
+        if (has_all) return (text_decimal){(uint64_t)llrint(digits), exponent};
     }
     char text[2 * TEXT_NUMBER_SIZE];
     snprintf(text, sizeof text, "%.*e", precision - 1, value);

@@ -44,9 +44,14 @@ static void nodata_is_tested_before_scaling(void **state) {
     arraydb_free(db, schema);
 }
 
-static const sample_tiff_file placed = {
-    .type = ARRAYDB_UINT8, 2, NUMBERS(1, 2, 3, 0), .nodata = "0",
-    .epsg = 32632, .x = 1000, .y = 5000,           .cell_size = 30};
+static const sample_tiff_file placed = {.type = ARRAYDB_UINT8,
+                                        2,
+                                        NUMBERS(1, 2, 3, 0),
+                                        .nodata = "0",
+                                        .epsg = 32632,
+                                        .x = 1000,
+                                        .y = 5000,
+                                        .cell_size = 30};
 
 static void coordinates_are_cell_centres(void **state) {
     arraydb *db = *state;

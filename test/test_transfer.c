@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <glob.h>
+#include <limits.h>
 
 static const char *const exports[] = {"out.npy", "out.tif", "out.nc", "out.png"};
 
@@ -104,12 +105,34 @@ static void any_allocation_may_fail(void **state) {
     }
 }
 
-int main(void) {
+/* A copy of this program runs in the plug-in's folder, under a name that points there too. */
+static void the_working_directory_is_not_searched(void **state) {
+    (void)state;
+    char folder[PATH_MAX];
+    assert_non_null(realpath("/proc/self/exe", folder));
+    const char *copy = test_path("copy");
+    sample_run("cp '%s' %s", folder, copy);
+    *strrchr(folder, '/') = '\0';
+    assert_contains(sample_run("cd '%s' && bash -c 'exec -a ./copy %s %s'", folder, copy, scene()),
+                    "GeoTIFF needs the plug-in arraydb_formats.so");
+}
+
+static int print_import_message(const char *path) {
+    void *db = NULL;
+    sample_open(&db);
+    arraydb_import(db, path, "a", NULL);
+    puts(arraydb_errmsg(db));
+    return sample_close(&db);
+}
+
+int main(int count, char **arguments) {
+    if (count > 1) return print_import_message(arguments[1]);
     const struct CMUnitTest tests[] = {
         sample_test(a_failed_query_keeps_the_old_file),
         cmocka_unit_test(a_full_disk_keeps_the_old_file),
         cmocka_unit_test(a_database_is_never_replaced),
         cmocka_unit_test(any_allocation_may_fail),
+        cmocka_unit_test(the_working_directory_is_not_searched),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 /* formats.c: messages, memory, types, attributes and coordinate systems, for every format. */
 #include "formats.h"
 
+#include <dlfcn.h>
 #include <stdarg.h>
 
 static const struct {
@@ -28,6 +29,11 @@ GDALDataType formats_gdal_type(arraydb_type type) {
         if (formats_types[i].ours == type) return formats_types[i].theirs;
     }
     return GDT_Unknown;
+}
+
+void formats_find_function(const char *name, void *pointer) {
+    void *function = dlsym(RTLD_DEFAULT, name);
+    memcpy(pointer, (void *)&function, sizeof function);
 }
 
 void formats_describe(plugin_call *call, const char *format, ...) {

@@ -53,6 +53,9 @@ void *formats_allocate(plugin_call *call, size_t count, size_t size);
 char *formats_text(plugin_call *call, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Sets a pointer to a function of a library under GDAL, or to NULL. */
+void formats_find_function(const char *name, void *pointer);
+
 /* ARRAYDB_NULL and GDT_Unknown where the other side has no such type. */
 arraydb_type formats_type_of(GDALDataType type);
 GDALDataType formats_gdal_type(arraydb_type type);

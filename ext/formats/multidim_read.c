@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#define MULTIDIM_CACHE_BYTES 4096
 #define MULTIDIM_MAX_DEPTH 32 /* of groups within groups */
 
 typedef struct multidim_input {
@@ -164,17 +165,38 @@ static int multidim_add_group(plugin_call *call, multidim_input *in, GDALGroupH 
     return rc;
 }
 
-static int multidim_open(plugin_call *call, plugin_file *file, plugin_contents *contents) {
+/* The netCDF library would keep 16 MiB of chunks for each variable until the file is closed, and
+ * our own cache makes that needless. It takes the size, as it opens a file, from a global setting
+ * that GDAL gives no way to. */
+static GDALDatasetH multidim_open_uncached(const char *name) {
     static const char *const netcdf_only[] = {"netCDF", NULL};
     static const char *const no_side_files[] = {NULL};
+    static pthread_mutex_t setting = PTHREAD_MUTEX_INITIALIZER;
+    int (*get)(size_t *, size_t *, float *) = NULL;
+    int (*set)(size_t, size_t, float) = NULL;
+    formats_find_function("nc_get_chunk_cache", (void *)&get);
+    formats_find_function("nc_set_chunk_cache", (void *)&set);
+    size_t size = 0;
+    size_t slots = 0;
+    float preemption = 0;
+    pthread_mutex_lock(&setting);
+    bool lowered = get && set && get(&size, &slots, &preemption) == 0 &&
+                   set(MULTIDIM_CACHE_BYTES, slots, preemption) == 0;
+    GDALDatasetH dataset = GDALOpenEx(name, GDAL_OF_MULTIDIM_RASTER | GDAL_OF_INTERNAL, netcdf_only,
+                                      NULL, no_side_files);
+    if (lowered) set(size, slots, preemption);
+    pthread_mutex_unlock(&setting);
+    return dataset;
+}
+
+static int multidim_open(plugin_call *call, plugin_file *file, plugin_contents *contents) {
     multidim_input *in = (multidim_input *)file;
     pthread_mutex_init(&in->mutex, NULL);
 
     /* Without the prefix, the driver goes by the file's extension. */
     const char *name = formats_text(call, "NETCDF:\"%s\"", file->path);
     if (!name) return ARRAYDB_NOMEM;
-    in->dataset = GDALOpenEx(name, GDAL_OF_MULTIDIM_RASTER | GDAL_OF_INTERNAL, netcdf_only, NULL,
-                             no_side_files);
+    in->dataset = multidim_open_uncached(name);
     GDALGroupH root = in->dataset ? GDALDatasetGetRootGroup(in->dataset) : NULL;
     if (!root) {
         return formats_fail(call, ARRAYDB_ERROR, "the file is damaged, truncated or not netCDF");

@@ -5,7 +5,6 @@
  * T3. Nothing that a host program's own use of GDAL depends on is changed. */
 #include "formats.h"
 
-#include <dlfcn.h>
 #include <gdal_frmts.h>
 #include <pthread.h>
 
@@ -19,8 +18,7 @@ static void table_set_up(void) {
     for (size_t i = 0; i < sizeof drivers / sizeof drivers[0]; i++) {
         drivers[i]();
     }
-    void *symbol = dlsym(RTLD_DEFAULT, "H5Eset_auto2");
-    memcpy((void *)&table_set_hdf5_printer, (void *)&symbol, sizeof symbol);
+    formats_find_function("H5Eset_auto2", (void *)&table_set_hdf5_printer);
 }
 
 static void CPL_STDCALL table_hear(CPLErr level, CPLErrorNum number, const char *text) {

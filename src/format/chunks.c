@@ -32,6 +32,7 @@ typedef struct chunks_slot {
 typedef struct chunks_cache {
     chunks_file file;
     grid pieces;
+    grid tiles; /* what readers are advised to ask for */
     int piece_bands;
     size_t piece_size;
     thread_mutex mutex;
@@ -190,6 +191,11 @@ static int chunks_new_cache(worker *w, arena *a, const chunks_file *file, size_t
     if (!c) return ARRAYDB_NOMEM;
     c->file = *file;
     c->pieces = pieces;
+
+    /* Threads read the bands of one box side by side, so it needs pieces for each to decode. */
+    size_t sharers = BASE_MIN((size_t)bands, threads);
+    size_t together = sharers > 1 ? BASE_MAX(BASE_MIN(2 * sharers, slots / 2), 1) : 1;
+    c->tiles = slab_grid(domain, &pieces, slab_cells(&pieces, domain) * together);
     c->piece_bands = bands;
     c->piece_size = piece_size;
     c->most_slots = slots;
@@ -207,7 +213,7 @@ int chunks_sources(worker *w, arena *a, const chunks_file *file, size_t room,
     chunks_cache *cache = NULL;
     int rc = box_is_empty(&file->domain) ? ARRAYDB_OK : chunks_new_cache(w, a, file, room, &cache);
     for (int band = 0; band < file->band_count; band++) {
-        grid tiles = cache ? cache->pieces : file->chunks;
+        grid tiles = cache ? cache->tiles : file->chunks;
         sources[band] = (chunks_source){{&methods, file->type, file->domain, tiles}, cache, band};
         bands[band] = &sources[band].base;
     }

@@ -6,7 +6,8 @@
 #include "dense.h"
 #include "slab.h"
 
-#define NPY_ALIGNMENT 64 /* of the first cell */
+#define NPY_ALIGNMENT 64                       /* of the first cell */
+#define NPY_WRITE_BACK_BYTES ((size_t)1 << 19) /* a run this long goes to the disk at once */
 
 typedef struct npy_target {
     const os_file *file;
@@ -122,7 +123,9 @@ static int npy_write_slab(worker *w, void *context, const slab *part) {
     for (size_t n = 0; n < part->count * target->cell_size / size && rc == ARRAYDB_OK; n++) {
         box run;
         grid_part(&runs, &part->box, n, &run);
-        rc = os_write(w, target->file, part->cells + n * size, size, npy_place(target, run.lo));
+        uint64_t place = npy_place(target, run.lo);
+        rc = os_write(w, target->file, part->cells + n * size, size, place);
+        if (size >= NPY_WRITE_BACK_BYTES) os_write_back(target->file, place, size);
     }
     return rc;
 }

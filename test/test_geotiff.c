@@ -76,7 +76,8 @@ static void coordinates_are_cell_centres(void **state) {
 
 static void side_files_and_masks_count(void **state) {
     arraydb *db = *state;
-    const char *plain = sample_tiff("w.tif", &(sample_tiff_file){ARRAYDB_UINT8, 2, NUMBERS(7, 0)});
+    const char *plain =
+        sample_tiff("w.tif", &(sample_tiff_file){.type = ARRAYDB_UINT8, 2, NUMBERS(7, 0)});
     const char *world = "10\n0\n0\n-10\n105\n205\n";
     const char *notes = "<PAMDataset><PAMRasterBand band='1'><NoDataValue>7</NoDataValue>"
                         "</PAMRasterBand></PAMDataset>";

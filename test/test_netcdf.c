@@ -189,7 +189,7 @@ static int append_step(arraydb *db, step s, const arraydb_import_options *option
              s.is_frame ? "0" : "10",
              ARRAYDB_INT16,
              NUMBERS(100),
-             {{"scale_factor", ARRAYDB_FLOAT64, NUMBERS(s.scale ? s.scale : 1)},
+             {{"scale_factor", ARRAYDB_FLOAT64, NUMBERS(s.scale > 0 ? s.scale : 1)},
               {"add_offset", ARRAYDB_FLOAT64, NUMBERS(s.offset)},
               TEXT("coordinates", "time")}},
         },

@@ -84,7 +84,7 @@ static void floats_are_shortest_and_read_back(void **state) {
         check_shortest(ARRAYDB_FLOAT64, decimal);
         check_shortest(ARRAYDB_FLOAT32, (float)decimal);
         double power = pow(10, round % 61 - 30);
-        check_shortest(ARRAYDB_FLOAT64, power * (1 - (double)(round / 61) * DBL_EPSILON / 2));
+        check_shortest(ARRAYDB_FLOAT64, power * (1 - floor(round / 61.0) * DBL_EPSILON / 2));
     }
 }
 

@@ -35,13 +35,18 @@ char npy_type_letter(arraydb_type type) {
     return type_is_signed(type) ? 'i' : 'u';
 }
 
-static int npy_malformed(npy_parser *p) {
+/* How much of a text a message can show. */
+static int npy_shown(const char *text) {
     int shown = 0;
-    while (shown < 20 && p->at[shown] >= ' ' && p->at[shown] <= '~') {
+    while (shown < 20 && text[shown] >= ' ' && text[shown] <= '~') {
         shown++;
     }
-    return worker_fail(p->w, ARRAYDB_ERROR, "the .npy header is malformed at \"%.*s\"", shown,
-                       p->at);
+    return shown;
+}
+
+static int npy_malformed(npy_parser *p) {
+    return worker_fail(p->w, ARRAYDB_ERROR, "the .npy header is malformed at \"%.*s\"",
+                       npy_shown(p->at), p->at);
 }
 
 static bool npy_sees(npy_parser *p, const char *text) {

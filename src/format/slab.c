@@ -32,6 +32,7 @@ grid slab_grid(const box *domain, const grid *units, uint64_t cells) {
     for (int axis = domain->rank - 1; axis >= 0; axis--) {
         uint64_t step = (uint64_t)BASE_MIN(g.step[axis], box_extent(domain, axis));
         step = BASE_MIN(step, BASE_MAX(cells / held, 1));
+        assert(step > 0);
         if (step < (uint64_t)g.step[axis]) g.origin[axis] = domain->lo[axis];
         g.step[axis] = (int64_t)step;
         held *= step;

@@ -338,7 +338,7 @@ typedef int (*arraydb_reporter)(void *context, const char *text);
 ARRAYDB_API int arraydb_check(arraydb *db, arraydb_reporter report, void *context);
 
 /* Writes a compact copy of what the handle sees, while others go on writing. The file appears at
- * `path` whole or not at all, and replaces any that is there, unless a transaction is open on it. */
+ * `path` whole or not at all. It replaces any that is there, unless that is in a transaction. */
 ARRAYDB_API int arraydb_backup(arraydb *db, const char *path);
 
 /* Merges the tiles that partial writes have fragmented, and shrinks the file in place. Call it

@@ -399,10 +399,10 @@ ARRAYDB_API double arraydb_column_double(arraydb_stmt *stmt, int column); /* nul
 ARRAYDB_API const char *arraydb_column_text(arraydb_stmt *stmt, int column);
 ARRAYDB_API const void *arraydb_column_blob(arraydb_stmt *stmt, int column, size_t *size);
 
-/* Hands the same text to `sink` piece by piece, for arrays too large to hold. The sink stops it
+/* Hands the same text to `write` piece by piece, for arrays too large to hold. That stops it
  * by returning non-zero. */
 ARRAYDB_API int arraydb_column_print(arraydb_stmt *stmt, int column,
-                                     int (*sink)(void *context, const char *text, size_t size),
+                                     int (*write)(void *context, const char *text, size_t size),
                                      void *context);
 
 /* An array's cells are computed only when they are read, box by box, as with arraydb_read(). */

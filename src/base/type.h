@@ -49,6 +49,12 @@ static inline size_t type_size(arraydb_type type) {
     return sizes[type];
 }
 
+/* The integer type of 1, 2, 4 or 8 bytes. */
+static inline arraydb_type type_integer(size_t size, bool is_signed) {
+    int doublings = __builtin_ctz((unsigned)size);
+    return (arraydb_type)((is_signed ? ARRAYDB_INT8 : ARRAYDB_UINT8) + 2 * doublings);
+}
+
 /* The type whose kernels serve this one: a bool is a uint8 that holds 0 or 1. */
 static inline arraydb_type type_storage(arraydb_type type) {
     return type == ARRAYDB_BOOL ? ARRAYDB_UINT8 : type;

@@ -4,7 +4,7 @@
 
 #include "../array/array.h"
 
-/* A parameter, or a column of a result. */
+/* A parameter, or a column of a result. All zero is a parameter that has no value. */
 typedef struct query_value {
     arraydb_type type; /* as arraydb_column_type() */
     number number;     /* for a cell type */
@@ -27,7 +27,17 @@ typedef struct query query;
 /* Parses the first statement into the arena, as arraydb_prepare() does. */
 INTERNAL int query_parse(worker *w, arena *a, const char *text, statement **out, const char **tail);
 
-INTERNAL bool query_writes(const statement *s);
+/* What running a statement takes. The caller carries out the last four itself. */
+typedef enum query_effect {
+    QUERY_READS,
+    QUERY_WRITES,
+    QUERY_BEGINS_READING,
+    QUERY_BEGINS_WRITING,
+    QUERY_COMMITS,
+    QUERY_ROLLS_BACK
+} query_effect;
+
+INTERNAL query_effect query_effect_of(const statement *s);
 INTERNAL int query_parameter_count(const statement *s);
 
 /* Starts a run, which lives in the arena. It reads from `before` and writes to `txn`; for a
@@ -36,7 +46,7 @@ INTERNAL int query_start(worker *w, arena *a, const statement *s, const query_va
                          array_txn before, array_txn txn, query **out);
 
 /* Returns ARRAYDB_ROW, ARRAYDB_DONE or an error. A row lives until the next call. */
-INTERNAL int query_step(worker *w, query *q, query_row *row);
+INTERNAL int query_step(query *q, query_row *row);
 
 /* The one array that an expression or a select gives. Anything else is an error. */
 INTERNAL int query_array(worker *w, arena *a, array_txn txn, const char *text, const view **out);

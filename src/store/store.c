@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #define STORE_MEMORY_PATH ":memory:"
+#define STORE_TEMPORARY_NAME "(temporary file)"
 #define STORE_DEFAULT_BUSY_TIMEOUT 5000
 
 static int store_open_file(worker *w, store *s, int flags) {
@@ -23,8 +24,23 @@ static int store_open_file(worker *w, store *s, int flags) {
     return ARRAYDB_OK;
 }
 
+/* A file with no name is gone after a crash, so nothing in it is ever synced. */
+static int store_open_temporary(worker *w, store *s) {
+    arraydb_os unsynced = memfile_os(&s->allocator);
+    s->os.sync = unsynced.sync;
+    s->os.sync_name = unsynced.sync_name;
+    s->os.write_back = NULL;
+    void *handle = NULL;
+    int error = s->os.open(s->os.context, NULL, ARRAYDB_FILE_TEMPORARY, &handle);
+    if (error) return os_fail(w, error, "open", NULL);
+    s->pager.file = (os_file){&s->os, handle, s->path};
+    return ARRAYDB_OK;
+}
+
 /* *out is set after a failure too, unless memory ran out. */
 static int store_new(worker *w, const char *path, int flags, store **out) {
+    bool is_temporary = !path;
+    if (is_temporary) path = STORE_TEMPORARY_NAME;
     size_t path_size = strlen(path) + 1;
     store *s = memory_allocate_zeroed(w, sizeof *s + path_size);
     *out = s;
@@ -38,7 +54,7 @@ static int store_new(worker *w, const char *path, int flags, store **out) {
     thread_mutex_init(&s->writer.mutex);
     publish_init(&s->publisher, &s->pager.file);
     pager_fit(w, &s->pager);
-    return store_open_file(w, s, flags);
+    return is_temporary ? store_open_temporary(w, s) : store_open_file(w, s, flags);
 }
 
 static int store_finish_opening(worker *w, store *s, int rc, store **out) {

@@ -22,7 +22,8 @@
 typedef struct store store;
 typedef struct store_txn store_txn;
 
-/* `flags` are those of arraydb_open(). The path ":memory:" makes a private database. */
+/* `flags` are those of arraydb_open(). The path ":memory:" makes a private database, and NULL
+ * makes one in a temporary file. */
 INTERNAL int store_open(worker *w, const char *path, int flags, store **out);
 
 /* All transactions must have ended. Accepts NULL. Fails if grouped commits could not be synced. */

@@ -1,0 +1,336 @@
+/* bind_loop.c: marray and condense.
+ *
+ * A loop's body is bound once, as a function of the loop's variables. A marray then renames them
+ * as its axes, and a condense reduces them. */
+#include "bind.h"
+
+#include <math.h>
+
+/* A condense of at most this many points, inside another loop, is written out as a stencil. */
+#define LOOP_MOST_UNROLLED 256
+
+/* The most points of a loop whose body must be bound anew for each. */
+#define LOOP_MOST_TURNS 50000
+
+typedef struct loop {
+    const syntax *call;
+    box domain;
+    int first; /* its first variable */
+    int iterator_count;
+    const char *iterators[ARRAYDB_MAX_RANK];
+    int ranks[ARRAYDB_MAX_RANK]; /* of each iterator */
+    const value *(*body)(binder *b, const syntax *call);
+} loop;
+
+static unsigned loop_variables(const loop *l) {
+    return ((1u << l->domain.rank) - 1) << l->first;
+}
+
+static bool loop_bind_domain(binder *b, loop *l) {
+    l->first = NODE_FIRST_LOOP + b->loops.rank;
+    for (int i = 0; i < l->call->count; i++) {
+        const syntax *iterator = l->call->items[i];
+        if (iterator->kind != SYNTAX_CLAUSE || strcmp(iterator->text, "in") != 0) continue;
+        box part;
+        if (!bind_domain(b, iterator->items[1], "the domain of a loop", &part)) return false;
+        if (b->loops.rank + l->domain.rank + part.rank > ARRAYDB_MAX_RANK) {
+            if (!bind_need_fixed(b, ((1u << b->loops.rank) - 1) << NODE_FIRST_LOOP)) return false;
+            graph_fail(b->graph, ARRAYDB_TOOBIG, "a loop may have at most %d axes",
+                       ARRAYDB_MAX_RANK);
+            return false;
+        }
+        l->iterators[l->iterator_count] = iterator->items[0]->text;
+        l->ranks[l->iterator_count++] = part.rank;
+        for (int axis = 0; axis < part.rank; axis++, l->domain.rank++) {
+            l->domain.lo[l->domain.rank] = part.lo[axis];
+            l->domain.hi[l->domain.rank] = part.hi[axis];
+        }
+    }
+    return true;
+}
+
+/* Binds the body at one point, or with NULL for all points at once. */
+static const value *loop_bind_body(binder *b, const loop *l, const int64_t *point) {
+    graph *g = b->graph;
+    const bind_name *outer_names = b->names;
+    int outer_rank = b->loops.rank;
+    int axis = 0;
+    for (int i = 0; i < l->iterator_count; i++) {
+        value *variable = value_list(g, VALUE_LIST, l->ranks[i]);
+        for (int k = 0; variable && k < l->ranks[i]; k++, axis++) {
+            int64_t lo = l->domain.lo[axis];
+            int64_t hi = l->domain.hi[axis];
+            variable->bounds[k].lo =
+                point ? node_integer(g, point[axis]) : node_variable(g, l->first + axis, lo, hi);
+            if (point) continue;
+            b->loops.lo[b->loops.rank] = lo;
+            b->loops.hi[b->loops.rank++] = hi;
+        }
+        if (variable && variable->count == 1)
+            variable = value_of_node(g, NULL, variable->bounds->lo);
+        bind_define(b, l->iterators[i], variable);
+    }
+    const value *body = value_need_cells(g, l->body(b, l->call), "the body of a loop");
+    b->names = outer_names;
+    b->loops.rank = outer_rank;
+    return body;
+}
+
+/* ---- One turn at a time, where the body's shape depends on the turn ---- */
+
+static bool loop_store_turn(binder *b, const value *turn, const value *first, cell_buffer *fields,
+                            size_t place) {
+    graph *g = b->graph;
+    if (!turn || !bind_need_fixed(b, value_variables(turn))) return false;
+    if (value_rank(turn) > 0) {
+        graph_fail(g, ARRAYDB_ERROR,
+                   "the body of this loop must be a single value, since a bound in it depends on "
+                   "the loop");
+    }
+    for (int i = 0; i < turn->count && g->status == ARRAYDB_OK; i++) {
+        arraydb_type type = first->fields[i].node->type;
+        const node *cell = plan_constant(g, turn->fields[i].node);
+        if (!cell) break;
+        fields[i].nulls[place] = cell->is_null;
+        number_store(type, cell->value, (uint8_t *)fields[i].values + place * type_size(type));
+    }
+    return g->status == ARRAYDB_OK;
+}
+
+static const value *loop_bind_each_turn(binder *b, const loop *l) {
+    graph *g = b->graph;
+    uint64_t turns = box_cells(&l->domain);
+    if (turns > LOOP_MOST_TURNS || turns == 0) {
+        return graph_fail(
+            g, ARRAYDB_TOOBIG,
+            "a bound or an option in this loop depends on the loop, which limits it to "
+            "between 1 and %d points",
+            LOOP_MOST_TURNS);
+    }
+    box at = l->domain;
+    const value *first = loop_bind_body(b, l, at.lo);
+    cell_buffer *fields = first ? graph_allocate(g, (size_t)first->count * sizeof *fields) : NULL;
+    for (int i = 0; fields && i < first->count; i++) {
+        fields[i] = (cell_buffer){graph_allocate(g, turns * sizeof(number)),
+                                  graph_allocate(g, turns), true};
+    }
+    bool going = fields && loop_store_turn(b, first, first, fields, 0);
+    for (size_t place = 1; going && box_next_point(&l->domain, at.lo); place++) {
+        going = graph_check(g, worker_check_interrupt(g->w)) &&
+                loop_store_turn(b, loop_bind_body(b, l, at.lo), first, fields, place);
+    }
+    affine index[ARRAYDB_MAX_RANK];
+    for (int axis = 0; axis < l->domain.rank; axis++) {
+        index[axis] = affine_variable(l->first + axis, 0);
+    }
+    value *v = going ? value_like(g, first, NULL) : NULL;
+    for (int i = 0; v && i < v->count; i++) {
+        const source *cells = NULL;
+        graph_check(g, source_of_memory(g->w, g->arena, first->fields[i].node->type, &l->domain,
+                                        fields[i].values, fields[i].nulls, &cells));
+        v->fields[i].node = node_cells(g, stage_of_source(g, "loop", cells), index);
+    }
+    return value_done(g, v);
+}
+
+static node *loop_term(graph *g, const loop *l, node *cells, const int64_t *point) {
+    substitution s;
+    substitution_reset(&s);
+    for (int axis = 0; axis < l->domain.rank; axis++) {
+        s.of[l->first + axis] = (affine){.constant = point[axis]};
+    }
+    return node_substitute(g, cells, &s);
+}
+
+/* A body whose domain moves with the loop gives the result that of the first turn. */
+static const value *loop_settle_domain(binder *b, const loop *l, const value *body) {
+    graph *g = b->graph;
+    if (!body || !(frame_variables(body->frame) & loop_variables(l))) return body;
+    frame *f = frame_copy(g, body->frame);
+    substitution s;
+    substitution_reset(&s);
+    for (int axis = 0; f && axis < f->domain.rank; axis++) {
+        node *lo = loop_term(g, l, f->moving_lo[axis], l->domain.lo);
+        bool settles = lo && lo->kind == NODE_CONSTANT;
+        f->moving_lo[axis] = settles ? NULL : lo;
+        if (!settles) continue;
+        frame_shift_axis(g, f, axis, lo->value.i);
+        s.of[axis].constant = -lo->value.i;
+    }
+    return value_substitute(g, body, f, &s);
+}
+
+/* The body as a function of the loop's variables. */
+static const value *loop_bind(binder *b, loop *l) {
+    if (!loop_bind_domain(b, l)) return NULL;
+    const value *body = loop_settle_domain(b, l, loop_bind_body(b, l, NULL));
+    if (b->graph->status != BIND_UNWINDING || !(b->unwinding & loop_variables(l))) return body;
+    b->graph->status = ARRAYDB_OK;
+    return loop_bind_each_turn(b, l);
+}
+
+/* ---- marray ---- */
+
+static const value *loop_marray_body(binder *b, const syntax *call) {
+    return bind_expression(b, syntax_clause(call, "values")->items[0]);
+}
+
+/* A body that is an array adds its axes after the loop's. */
+static const value *bind_marray(binder *b, const syntax *call, const bind_function *self) {
+    (void)self;
+    graph *g = b->graph;
+    loop l = {.call = call, .body = loop_marray_body};
+    const value *body = loop_bind(b, &l);
+    frame *f = body ? frame_of_domain(g, &l.domain) : NULL;
+    if (!f) return NULL;
+    if (l.domain.rank + value_rank(body) > ARRAYDB_MAX_RANK) {
+        return graph_fail(g, ARRAYDB_TOOBIG, "an array may have at most %d axes", ARRAYDB_MAX_RANK);
+    }
+    if (box_cells(&l.domain) > STAGE_MAX_DENSE_CELLS) {
+        return graph_fail(g, ARRAYDB_TOOBIG, "the marray over %s has more than 2^50 cells",
+                          box_format(&l.domain).text);
+    }
+    substitution s;
+    substitution_reset(&s);
+    for (int axis = 0; axis < l.domain.rank; axis++) {
+        s.of[l.first + axis] = affine_variable(axis, 0);
+    }
+    for (int axis = 0; axis < value_rank(body); axis++) {
+        s.of[axis] = affine_variable(f->domain.rank, 0);
+        frame_add_axis(f, body->frame, axis);
+    }
+    return value_substitute(g, body, f, &s);
+}
+
+/* ---- condense ---- */
+
+typedef struct loop_condenser {
+    const char *name;
+    aggregate_kind kind;
+    bool on_bools;
+    int neutral; /* what a point that fails `where` counts as; -1 for null */
+} loop_condenser;
+
+static const loop_condenser *loop_find_condenser(const char *name) {
+    static const loop_condenser condensers[] = {
+        {"+", AGGREGATE_SUM, false, 0},    {"*", AGGREGATE_PRODUCT, false, 1},
+        {"min", AGGREGATE_MIN, false, -1}, {"max", AGGREGATE_MAX, false, -1},
+        {"and", AGGREGATE_MIN, true, 1},   {"or", AGGREGATE_MAX, true, 0},
+        {"xor", AGGREGATE_SUM, true, 0},
+    };
+    for (size_t i = 0; i < BASE_COUNT(condensers); i++) {
+        if (syntax_same_word(name, condensers[i].name)) return &condensers[i];
+    }
+    return NULL;
+}
+
+static const value *loop_condense_body(binder *b, const syntax *call) {
+    graph *g = b->graph;
+    const syntax *where = syntax_clause(call, "where");
+    const value *body = bind_expression(b, syntax_clause(call, "using")->items[0]);
+    if (!where || !value_need_cells(g, body, "the body of a loop")) return body;
+    node *passes = value_need_number(g, bind_expression(b, where->items[0]), "the condition");
+    if (!cellwise_check_bool(g, passes, "\"where\"")) return NULL;
+    int neutral = loop_find_condenser(call->items[0]->text)->neutral;
+    node *otherwise = neutral < 0 ? node_null(g, ARRAYDB_BOOL) : node_bool(g, neutral);
+    value *v = value_like(g, body, body->frame);
+    for (int i = 0; v && i < v->count; i++) {
+        v->fields[i].node = cellwise_select(g, passes, body->fields[i].node, otherwise);
+    }
+    return value_done(g, v);
+}
+
+/* Integers are added in the narrowest lanes that cannot overflow. NULL if there are none. */
+static node *loop_unrolled_sum(graph *g, const loop *l, node *cells) {
+    double terms = (double)box_cells(&l->domain);
+    node_range range = {fmin(cells->range.least, 0) * terms,
+                        fmax(cells->range.greatest, 0) * terms};
+    arraydb_type type = ARRAYDB_FLOAT64;
+    if (!type_is_float(cells->type)) {
+        type = node_range_fits(range, ARRAYDB_INT32) ? ARRAYDB_INT32 : ARRAYDB_INT64;
+        if (!node_range_fits(range, type)) return NULL;
+    }
+    node *widened = cellwise_cast(g, cells, type);
+    box at = l->domain;
+    node *sum = loop_term(g, l, widened, at.lo);
+    while (box_next_point(&l->domain, at.lo)) {
+        node *operands[2] = {sum, loop_term(g, l, widened, at.lo)};
+        sum = node_apply(g, OPERATION_ADD_PRESENT, type, 2, operands, &range, NULL);
+    }
+    return cellwise_cast(g, sum, aggregate_result_type((aggregate){AGGREGATE_SUM, cells->type}));
+}
+
+static node *loop_unrolled_extreme(graph *g, const loop *l, operation op, node *cells) {
+    box at = l->domain;
+    node *best = loop_term(g, l, cells, at.lo);
+    while (box_next_point(&l->domain, at.lo)) {
+        node *term = loop_term(g, l, cells, at.lo);
+        best = cellwise_arithmetic(g, op, cellwise_coalesce(g, best, term),
+                                   cellwise_coalesce(g, term, best));
+    }
+    return best;
+}
+
+static node *loop_reduce(binder *b, const loop *l, aggregate_kind kind, node *cells,
+                         const box *domain) {
+    graph *g = b->graph;
+    if (!cells) return NULL;
+    uint64_t points = box_cells(&l->domain);
+    bool is_stencil = points > 0 && points <= LOOP_MOST_UNROLLED &&
+                      (cells->variables & ~NODE_AXIS_VARIABLES & ~loop_variables(l));
+    node *unrolled = NULL;
+    if (is_stencil && kind == AGGREGATE_SUM) unrolled = loop_unrolled_sum(g, l, cells);
+    if (is_stencil && (kind == AGGREGATE_MIN || kind == AGGREGATE_MAX)) {
+        unrolled = loop_unrolled_extreme(
+            g, l, kind == AGGREGATE_MIN ? OPERATION_MIN : OPERATION_MAX, cells);
+    }
+    if (unrolled) return unrolled;
+    box outer = b->loops;
+    for (int axis = 0; axis < l->domain.rank; axis++, b->loops.rank++) {
+        b->loops.lo[b->loops.rank] = l->domain.lo[axis];
+        b->loops.hi[b->loops.rank] = l->domain.hi[axis];
+    }
+    node *result = bind_reduce(b, kind, cells, domain, loop_variables(l));
+    b->loops = outer;
+    if (g->status != BIND_UNWINDING) return result;
+    b->unwinding &= ~loop_variables(l);
+    if (b->unwinding) return NULL;
+    g->status = ARRAYDB_OK;
+    return graph_fail(g, ARRAYDB_TOOBIG, "the loop and its body have more than %d axes together",
+                      ARRAYDB_MAX_RANK);
+}
+
+static const value *bind_condense(binder *b, const syntax *call, const bind_function *self) {
+    (void)self;
+    graph *g = b->graph;
+    const loop_condenser *condenser = loop_find_condenser(call->items[0]->text);
+    if (!condenser) {
+        return graph_fail(g, ARRAYDB_ERROR, "condense takes +, *, min, max, and, or or xor, not %s",
+                          call->items[0]->text);
+    }
+    loop l = {.call = call, .body = loop_condense_body};
+    const value *body = loop_bind(b, &l);
+    value *v = body ? value_like(g, body, bind_reduced_frame(g, body->frame, 0, false)) : NULL;
+    bool orders = !condenser->on_bools && condenser->neutral < 0;
+    node *still_best = NULL; /* structs are ordered by their first field, then by the next... */
+    for (int i = 0; v && i < v->count; i++) {
+        node *cells = body->fields[i].node;
+        if (condenser->on_bools && !cellwise_check_bool(g, cells, condenser->name)) return NULL;
+        if (still_best) cells = cellwise_null_unless(g, still_best, cells);
+        node *result = loop_reduce(b, &l, condenser->kind, cells, &body->frame->domain);
+        if (orders && i + 1 < v->count)
+            still_best = cellwise_compare(g, OPERATION_EQUAL, cells, result);
+        bool is_parity = condenser->on_bools && condenser->kind == AGGREGATE_SUM;
+        v->fields[i].node = is_parity ? cellwise_bit(g, result, node_integer(g, 0)) : result;
+    }
+    return value_done(g, v);
+}
+
+const bind_function *bind_loop_functions(void) {
+    static const bind_function table[] = {
+        {"marray", 0, 0, "in,values,", bind_marray, 0},
+        {"condense", 1, 1, "in,where,using,", bind_condense, 0},
+        {0},
+    };
+    return table;
+}

@@ -1,0 +1,80 @@
+/* program.h: a cell-wise expression as a box source.
+ *
+ * To give a box, a program reads a window of each stage that it uses, and then runs its steps
+ * over one strip of cells after another. So what lies between the steps never leaves the cache. */
+#ifndef QUERY_PROGRAM_H
+#define QUERY_PROGRAM_H
+
+#include "stage.h"
+
+/* Leaves that read one stage a few cells apart, as in a stencil, share a window with a halo. */
+typedef struct program_window {
+    stage *stage;
+    const source *source;
+    const affine *index;              /* of its first leaf */
+    int64_t before[ARRAYDB_MAX_RANK]; /* how far other leaves reach from that one */
+    int64_t after[ARRAYDB_MAX_RANK];
+} program_window;
+
+typedef struct program_step {
+    node_kind kind; /* a leaf that is the same cell everywhere has become a constant */
+    const node *node;
+    int slot; /* the room for its result; steps that are not needed together share one */
+
+    number value; /* of a constant */
+    bool is_null;
+    const char *failure; /* why a constant could not be computed */
+    int failure_offset;
+
+    int window;
+
+    strip_operation operation;
+    int operands[3]; /* earlier steps */
+} program_step;
+
+typedef struct program {
+    source source;
+    int step_count;
+    program_step *steps; /* the last gives the result */
+    int window_count;
+    program_window *windows;
+    int slot_count;
+} program;
+
+INTERNAL const source *program_build(graph *g, node *root, const box *domain);
+
+/* Tiles for a domain, which follow those of a source that it reads at `index`, if there is one. */
+INTERNAL grid program_choose_tiles(const source *s, const affine *index, const box *domain);
+
+/* source_narrow() for a box that reads a source at `index`. */
+INTERNAL int program_narrow_leaf(worker *w, const source *s, const affine *index, box *b,
+                                 bool *occupied);
+
+/* The cells of a window's stage that a box of the program needs. It may pass the stage's edge. */
+INTERNAL void program_window_box(const program_window *window, const box *b, box *out);
+
+INTERNAL int program_read(worker *w, const source *s, const box *b, cell_buffer *out);
+INTERNAL int program_narrow(worker *w, const source *s, box *b, bool *occupied);
+
+/* Where the cells of a box lie: the first at `start`, and the rest by strides. Axes that continue
+ * each other are joined. */
+typedef struct program_walk {
+    int rank;
+    uint64_t extent[ARRAYDB_MAX_RANK];
+    int64_t stride[ARRAYDB_MAX_RANK];
+    int64_t start;
+} program_walk;
+
+/* The walk that an affine function makes over a box. */
+INTERNAL program_walk program_walk_of(const affine *a, const box *b);
+
+/* Gives `count` cells from the `first` of a walk through memory: in place if they are adjacent
+ * there, and else copied to `room`. */
+INTERNAL const void *program_gather(const program_walk *walk, const void *cells, size_t size,
+                                    uint64_t first, size_t count, void *room);
+
+/* Writes the places themselves. */
+INTERNAL void program_count_off(const program_walk *walk, uint64_t first, size_t count,
+                                int64_t *out);
+
+#endif

@@ -1,0 +1,249 @@
+/* program_run.c: computing a box of a program. */
+#include "program.h"
+
+/* A long program takes shorter strips, so that its slots stay within this many bytes. */
+#define PROGRAM_SLOT_BYTES (256 << 10)
+#define PROGRAM_LEAST_STRIP 64
+
+/* A box is cut if it needs this many cells of a window for each of its own, as a diagonal does. */
+#define PROGRAM_MOST_WASTE 256
+
+/* How many steps on strips pass between looks for an interruption. */
+#define PROGRAM_STEPS_UNCHECKED 4096
+
+/* One box in progress. It lives in scratch memory. */
+typedef struct program_run {
+    const program *p;
+    size_t strip_cells;
+    cell_buffer *windows;
+    program_walk *walks; /* for each step that is a leaf */
+    strip_room *rooms;   /* for each slot */
+    strip *results;      /* for each step */
+} program_run;
+
+/* The caller's buffer, of which the first `done` cells are filled. */
+typedef struct program_output {
+    cell_buffer *cells;
+    size_t done;
+} program_output;
+
+void program_window_box(const program_window *window, const box *b, box *out) {
+    out->rank = window->stage->source.domain.rank;
+    for (int axis = 0; axis < out->rank; axis++) {
+        affine_range(&window->index[axis], b, &out->lo[axis], &out->hi[axis]);
+        out->lo[axis] -= window->before[axis];
+        out->hi[axis] += window->after[axis];
+    }
+}
+
+/* Where a leaf's cells lie in the memory that holds its window. */
+static program_walk program_leaf_walk(const node *leaf, const box *window, const box *b) {
+    affine place = {0};
+    int64_t stride = 1;
+    for (int axis = window->rank - 1; axis >= 0; axis--) {
+        affine from_corner = leaf->index[axis];
+        from_corner.constant =
+            (int64_t)((uint64_t)from_corner.constant - (uint64_t)window->lo[axis]);
+        affine_add(&place, &from_corner, stride);
+        stride *= box_extent(window, axis);
+    }
+    return program_walk_of(&place, b);
+}
+
+static int program_allocate(worker *w, program_run *run, size_t cells) {
+    const program *p = run->p;
+    const size_t cell_bytes = sizeof(number) + 2;
+    size_t affordable = PROGRAM_SLOT_BYTES / cell_bytes / (size_t)p->slot_count;
+    size_t length = BASE_MIN(BASE_MIN(affordable, STRIP_CELLS), cells);
+    length = (length + PROGRAM_LEAST_STRIP) / PROGRAM_LEAST_STRIP * PROGRAM_LEAST_STRIP;
+    run->strip_cells = length = BASE_MIN(length, STRIP_CELLS);
+    run->windows = scratch_allocate(w, (size_t)p->window_count * sizeof *run->windows);
+    run->walks = scratch_allocate(w, (size_t)p->step_count * sizeof *run->walks);
+    run->results = scratch_allocate(w, (size_t)p->step_count * sizeof *run->results);
+    run->rooms = scratch_allocate(w, (size_t)p->slot_count * sizeof *run->rooms);
+    uint8_t *memory = scratch_allocate(w, (size_t)p->slot_count * length * cell_bytes);
+    if (!run->windows || !run->walks || !run->results || !run->rooms || !memory)
+        return ARRAYDB_NOMEM;
+    for (int slot = 0; slot < p->slot_count; slot++) {
+        uint8_t *masks = memory + length * sizeof(number);
+        run->rooms[slot] = (strip_room){memory, masks, masks + length};
+        memory += length * cell_bytes;
+    }
+    return ARRAYDB_OK;
+}
+
+/* Reads the windows, and sets up the steps that are not operations. */
+static int program_start(worker *w, const program *p, const box *b, program_run *run) {
+    *run = (program_run){.p = p};
+    size_t cells = (size_t)box_cells(b);
+    int rc = program_allocate(w, run, cells);
+    box window;
+    for (int i = 0; i < p->window_count && rc == ARRAYDB_OK; i++) {
+        const source *s = p->windows[i].source;
+        program_window_box(&p->windows[i], b, &window);
+        rc = cell_buffer_allocate(w, s->type, box_cells(&window), &run->windows[i]);
+        if (rc == ARRAYDB_OK) rc = stage_read_padded(w, s, &window, &run->windows[i]);
+    }
+    for (int i = 0; i < p->step_count && rc == ARRAYDB_OK; i++) {
+        const program_step *step = &p->steps[i];
+        if (step->kind == NODE_CONSTANT) {
+            strip_room room = run->rooms[step->slot];
+            size_t count = BASE_MIN(cells, run->strip_cells);
+            run->results[i] = strip_fill(step->node->type, step->value, step->is_null, room, count);
+            if (step->failure) run->results[i].faults = memset(room.faults, 1, count);
+        } else if (step->kind == NODE_INDEX) {
+            run->walks[i] = program_walk_of(step->node->index, b);
+        } else if (step->kind == NODE_CELLS) {
+            program_window_box(&p->windows[step->window], b, &window);
+            run->walks[i] = program_leaf_walk(step->node, &window, b);
+        }
+    }
+    return rc;
+}
+
+static inline void program_do_step(program_run *run, int i, strip_room room, size_t first,
+                                   size_t count) {
+    const program_step *step = &run->p->steps[i];
+    strip *results = run->results;
+    if (step->kind == NODE_APPLY) {
+        const strip *const operands[3] = {&results[step->operands[0]], &results[step->operands[1]],
+                                          &results[step->operands[2]]};
+        results[i] = strip_apply(&step->operation, operands, room, count);
+    } else if (step->kind == NODE_CELLS) {
+        const cell_buffer *window = &run->windows[step->window];
+        const program_walk *walk = &run->walks[i];
+        size_t size = type_size(step->node->type);
+        results[i] = (strip){program_gather(walk, window->values, size, first, count, room.values),
+                             NULL, NULL};
+        if (window->has_nulls) {
+            results[i].nulls = program_gather(walk, window->nulls, 1, first, count, room.nulls);
+        }
+    } else if (step->kind == NODE_INDEX) {
+        program_count_off(&run->walks[i], first, count, room.values);
+        results[i] = (strip){.values = room.values};
+    }
+}
+
+/* The operand that a step's fault came from, in a run of one cell; or -1 if it is its own. */
+static int program_faulty_operand(const program_run *run, const program_step *step) {
+    if (step->kind != NODE_APPLY) return -1;
+    const strip *first = &run->results[step->operands[0]];
+    if (step->node->op == OPERATION_SELECT && !first->faults) {
+        bool chosen = *(const uint8_t *)first->values && !(first->nulls && *first->nulls);
+        return step->operands[chosen ? 1 : 2];
+    }
+    for (int i = 0; i < step->node->count; i++) {
+        if (run->results[step->operands[i]].faults) return step->operands[i];
+    }
+    return -1;
+}
+
+/* Computes the faulty cell again, alone, to find the step at which its fault began. */
+static int program_report_fault(worker *w, program_run *run, size_t cell) {
+    const program *p = run->p;
+    int *origins = scratch_allocate(w, (size_t)p->step_count * sizeof *origins);
+    if (!origins) return ARRAYDB_NOMEM;
+    int origin = 0;
+    for (int i = 0; i < p->step_count; i++) {
+        program_do_step(run, i, run->rooms[p->steps[i].slot], cell, 1);
+        int from = program_faulty_operand(run, &p->steps[i]);
+        origin = origins[i] = from < 0 ? i : origins[from];
+    }
+    const program_step *cause = &p->steps[origin];
+    worker_describe(w, "%s", cause->failure ? cause->failure : cause->node->fault);
+    if (cause->failure) {
+        w->error_offset = cause->failure_offset;
+    } else {
+        syntax_locate(w, cause->node->at);
+    }
+    return ARRAYDB_ERROR;
+}
+
+static void program_emit(program_output *out, const strip *result, size_t size, size_t count) {
+    cell_buffer *cells = out->cells;
+    uint8_t *place = (uint8_t *)cells->values + out->done * size;
+    if (result->values != place) memcpy(place, result->values, count * size);
+    if (result->nulls) {
+        if (!cells->has_nulls) memset(cells->nulls, 0, out->done);
+        memcpy(cells->nulls + out->done, result->nulls, count);
+        cells->has_nulls = true;
+    } else if (cells->has_nulls) {
+        memset(cells->nulls + out->done, 0, count);
+    }
+    out->done += count;
+}
+
+static int program_run_box(worker *w, const program *p, const box *b, program_output *out) {
+    program_run run;
+    int rc = program_start(w, p, b, &run);
+    size_t cells = (size_t)box_cells(b);
+    size_t size = type_size(p->source.type);
+    int last = p->step_count - 1;
+    int unchecked = 0;
+    for (size_t first = 0; first < cells && rc == ARRAYDB_OK; first += run.strip_cells) {
+        size_t count = BASE_MIN(run.strip_cells, cells - first);
+        for (int i = 0; i <= last; i++) {
+            strip_room room = run.rooms[p->steps[i].slot];
+            if (i == last) room.values = (uint8_t *)out->cells->values + out->done * size;
+            program_do_step(&run, i, room, first, count);
+        }
+        const strip *result = &run.results[last];
+        if (result->faults) {
+            const uint8_t *fault = memchr(result->faults, 1, count);
+            return program_report_fault(w, &run, first + (size_t)(fault - result->faults));
+        }
+        program_emit(out, result, size, count);
+        unchecked += p->step_count;
+        if (unchecked < PROGRAM_STEPS_UNCHECKED) continue;
+        unchecked = 0;
+        rc = worker_check_interrupt(w);
+    }
+    return rc;
+}
+
+static bool program_should_cut(const worker *w, const program *p, const box *b) {
+    uint64_t cells = box_cells(b);
+    uint64_t bytes = 0;
+    for (int i = 0; i < p->window_count; i++) {
+        box window;
+        program_window_box(&p->windows[i], b, &window);
+        uint64_t needed = box_cells(&window);
+        if (needed > SOURCE_TILE_CELLS / 16 && needed / PROGRAM_MOST_WASTE > cells)
+            return cells > 1;
+        bytes = size_add(bytes, size_multiply(needed, type_size(p->windows[i].source->type) + 1));
+    }
+    return cells > 1 && bytes > worker_budget(w) / 4;
+}
+
+/* Halves the box across its first long axis, so that the halves follow each other in the output. */
+static int program_run_halves(worker *w, const program *p, const box *b, program_output *out) {
+    if (!program_should_cut(w, p, b)) {
+        scratch_mark mark = scratch_save(w);
+        int rc = program_run_box(w, p, b, out);
+        scratch_restore(w, mark);
+        return rc == ARRAYDB_OK ? worker_check_interrupt(w) : rc;
+    }
+    int axis = 0;
+    while (box_extent(b, axis) == 1) {
+        axis++;
+    }
+    box half = *b;
+    half.hi[axis] = b->lo[axis] + box_extent(b, axis) / 2 - 1;
+    int rc = program_run_halves(w, p, &half, out);
+    half.lo[axis] = half.hi[axis] + 1;
+    half.hi[axis] = b->hi[axis];
+    return rc == ARRAYDB_OK ? program_run_halves(w, p, &half, out) : rc;
+}
+
+static int program_read_part(worker *w, const source *s, const box *b, cell_buffer *out) {
+    out->has_nulls = false;
+    program_output output = {.cells = out};
+    return program_run_halves(w, (const program *)s, b, &output);
+}
+
+int program_read(worker *w, const source *s, const box *b, cell_buffer *out) {
+    bool about_a_tile =
+        box_cells(b) <= 2 * BASE_MAX(plan_tile_cells(&s->tiles, &s->domain), SOURCE_TILE_CELLS);
+    return about_a_tile ? program_read_part(w, s, b, out)
+                        : stage_read_by_tile(w, s, b, program_read_part, out);
+}

@@ -1,0 +1,99 @@
+/* stage.h: whole arrays that nodes read from, and the planning that turns both into sources.
+ *
+ * A stage is a stored array, or an operator that is not cell-wise, such as a condenser. Binding
+ * only records it. Planning, which happens when its cells are wanted, turns each of its operands
+ * into a source, and then the stage is one too. An operator is written as:
+ *
+ *     typedef struct sort_stage { stage base; ... } sort_stage;
+ *     sort_stage *s = stage_new(g, sizeof *s, &sort_kind, type, &domain, 1);
+ *     s->base.operands[0] = (operand){.node = n, .domain = domain_of_n};
+ *     return node_cells(g, &s->base, NULL); */
+#ifndef QUERY_STAGE_H
+#define QUERY_STAGE_H
+
+#include "node.h"
+
+/* Work that must visit every cell is refused past this many, as it would never end. */
+#define STAGE_MAX_DENSE_CELLS (UINT64_C(1) << 50)
+
+typedef struct operand {
+    node *node; /* uses only the variables of the domain's axes */
+    box domain;
+    const source *source; /* once planned */
+} operand;
+
+typedef struct stage_kind {
+    const char *name;
+    source_methods methods; /* their `source` is the stage */
+    /* Called once, on the caller's thread, when the operands have sources. It sets source.tiles,
+     * and may read. NULL takes the tiles of the first operand. */
+    int (*prepare)(graph *g, stage *s);
+} stage_kind;
+
+struct stage {
+    source source;
+    const stage_kind *kind; /* NULL if it only stands for `ready` */
+    const char *name;
+    position at;
+    int operand_count;
+    operand *operands;
+    bool is_dense;       /* it has values even where its operands have none */
+    const source *ready; /* once planned */
+    const source *held;  /* a copy of the part that was last read over and over */
+};
+
+/* `size` is that of the struct that starts with the stage. It is zeroed. */
+INTERNAL void *stage_new(graph *g, size_t size, const stage_kind *kind, arraydb_type type,
+                         const box *domain, int operand_count);
+
+INTERNAL stage *stage_of_source(graph *g, const char *name, const source *s);
+
+/* The cells of a node in a domain, and null outside it. Asking again gives the same stage. */
+INTERNAL stage *stage_of_node(graph *g, node *n, const box *domain);
+
+/* These return NULL after an error. */
+INTERNAL const source *plan_stage(graph *g, stage *s);
+INTERNAL const source *plan_node(graph *g, node *n, const box *domain);
+
+/* For a leaf that gives the cells of a box inside its stage, each once and in their order. */
+INTERNAL const source *plan_subset_of(graph *g, const node *leaf, const box *domain);
+
+/* A source with at least this part of a stage, which is cheap to read again and again: it is
+ * computed now, into memory or, past the budget, a temporary file. */
+INTERNAL const source *plan_hold(graph *g, stage *s, const box *part);
+
+/* Whether what is left of a quarter of the budget holds all of a source. */
+INTERNAL bool plan_fits_memory(const graph *g, const source *s);
+
+/* Reads all of a source into the graph's arena, on all cores. `what` names it if it is too large.
+ */
+INTERNAL bool plan_read_all(graph *g, const source *s, const char *what, cell_buffer *out);
+
+/* The value of a node that uses no variable, as a constant. */
+INTERNAL node *plan_constant(graph *g, node *n);
+
+/* Doubles or halves the steps of a grid until a tile is near the usual size. */
+INTERNAL void plan_fit_tiles(grid *tiles, const box *domain);
+
+/* The cells in a whole tile, as far as the domain reaches. */
+INTERNAL uint64_t plan_tile_cells(const grid *tiles, const box *domain);
+
+/* For a `read` method that works on one of its own tiles at a time: calls `read_tile` for each
+ * part of the box, on all cores if it may, and puts the parts together. */
+typedef int (*stage_reader)(worker *w, const source *s, const box *b, cell_buffer *out);
+INTERNAL int stage_read_by_tile(worker *w, const source *s, const box *b, stage_reader read_tile,
+                                cell_buffer *out);
+
+/* Reads any box of a source, with nulls where it lies outside the domain. */
+INTERNAL int stage_read_padded(worker *w, const source *s, const box *b, cell_buffer *out);
+
+/* Reads a part into the cells of a frame around it, with its `nulls`. It leaves to->has_nulls. */
+INTERNAL int stage_read_into(worker *w, const source *s, const box *part, stage_reader read,
+                             const box *frame, cell_buffer *to);
+
+/* An array made of pieces that do not overlap: each operand gives the cells of its own domain,
+ * and the rest are null. */
+INTERNAL node *mosaic_node(graph *g, arraydb_type type, const box *domain, const operand *pieces,
+                           int count);
+
+#endif

@@ -1,0 +1,123 @@
+/* statement.c: telling statements apart, and running them. */
+#include "statement.h"
+
+static const statement_kind *statement_transaction_kinds(void) {
+    static const statement_kind table[] = {
+        {"begin read", QUERY_BEGINS_READING, NULL, NULL, NULL},
+        {"begin", QUERY_BEGINS_WRITING, NULL, NULL, NULL},
+        {"commit", QUERY_COMMITS, NULL, NULL, NULL},
+        {"rollback", QUERY_ROLLS_BACK, NULL, NULL, NULL},
+        {0},
+    };
+    return table;
+}
+
+static const statement_kind *statement_find_kind(parser *p) {
+    static const statement_kind *(*const tables[])(void) = {
+        statement_select_kinds,
+        statement_array_kinds,
+        statement_transaction_kinds,
+    };
+    for (size_t i = 0; i < BASE_COUNT(tables); i++) {
+        for (const statement_kind *kind = tables[i](); kind->words; kind++) {
+            if (parser_sees(p, 0, kind->words)) return kind;
+        }
+    }
+    return NULL;
+}
+
+/* Two words in a row start no expression, so they are more likely a misspelled statement. */
+static bool statement_sees_expression(parser *p) {
+    if (parser_peek(p, 0)->kind != TOKEN_WORD || !parse_sees_operand(p, 1) ||
+        parser_sees(p, 1, "("))
+        return true;
+    return parser_sees(p, 0, "not") || parser_sees(p, 0, "struct") ||
+           bind_find_function(parser_peek(p, 0)->text);
+}
+
+static void statement_parse(parser *p, statement *out) {
+    out->kind = statement_find_kind(p);
+    syntax *s = parser_make(p, SYNTAX_CALL, "statement");
+    if (out->kind) {
+        parser_accept(p, out->kind->words);
+    } else if (statement_sees_expression(p)) {
+        out->kind = statement_select_kinds();
+    } else {
+        parser_expected(p, "a statement such as select, create array or drop array");
+        return;
+    }
+    if (out->kind->parse) out->kind->parse(p, s);
+    if (out->kind->effect >= QUERY_BEGINS_READING) parser_accept(p, "transaction");
+    if (!parser_accept(p, ";") && parser_peek(p, 0)->kind != TOKEN_END) {
+        parser_expected(p, "an operator or the end of the statement");
+    }
+    out->syntax = s;
+    out->parameter_count = p->parameter_count;
+}
+
+int query_parse(worker *w, arena *a, const char *text, statement **out, const char **tail) {
+    *out = NULL;
+    parser p = parser_start(w, a, text);
+    while (parser_accept(&p, ";")) {
+        continue;
+    }
+    statement parsed = {0};
+    if (parser_peek(&p, 0)->kind != TOKEN_END) statement_parse(&p, &parsed);
+    if (p.status != ARRAYDB_OK) return p.status;
+    if (tail) *tail = text + p.cursor.offset;
+    if (!parsed.kind) return ARRAYDB_OK;
+    *out = arena_copy(w, a, &parsed, sizeof parsed);
+    return *out ? ARRAYDB_OK : ARRAYDB_NOMEM;
+}
+
+query_effect query_effect_of(const statement *s) {
+    return s->kind->effect;
+}
+
+int query_parameter_count(const statement *s) {
+    return s->parameter_count;
+}
+
+int query_start(worker *w, arena *a, const statement *s, const query_value *parameters,
+                array_txn before, array_txn txn, query **out) {
+    query *q = *out = arena_allocate(w, a, sizeof *q);
+    if (!q) return ARRAYDB_NOMEM;
+    q->statement = s;
+    q->graph = (graph){.w = w, .arena = a, .at = s->syntax->at};
+    q->binder = (binder){.graph = &q->graph, .txn = before, .parameters = parameters};
+    q->txn = txn;
+    if (s->kind->run) s->kind->run(q, s->syntax);
+    return q->graph.status;
+}
+
+int query_step(query *q, query_row *row) {
+    const statement *s = q->statement;
+    bool has_row = s->kind->next_row && s->kind->next_row(q, s->syntax, row);
+    q->rows += has_row;
+    if (q->graph.status != ARRAYDB_OK) return q->graph.status;
+    return has_row ? ARRAYDB_ROW : ARRAYDB_DONE;
+}
+
+int query_array(worker *w, arena *a, array_txn txn, const char *text, const view **out) {
+    *out = NULL;
+    statement *s;
+    statement *second = NULL;
+    const char *tail;
+    int rc = query_parse(w, a, text, &s, &tail);
+    if (rc == ARRAYDB_OK) rc = query_parse(w, a, tail, &second, NULL);
+    if (rc != ARRAYDB_OK) return rc;
+    if (!s || second || s->kind->effect != QUERY_READS) {
+        return worker_fail(w, ARRAYDB_ERROR, "expected one expression or select");
+    }
+    query *q;
+    query_row row = {0};
+    rc = query_start(w, a, s, NULL, txn, txn, &q);
+    if (rc == ARRAYDB_OK) rc = query_step(q, &row);
+    if (rc != ARRAYDB_ROW && rc != ARRAYDB_DONE) return rc;
+    if (rc == ARRAYDB_DONE || row.count != 1 || row.values[0].type != ARRAYDB_ARRAY ||
+        row.values[0].array->schema.domain.rank == 0) {
+        return worker_fail(w, ARRAYDB_ERROR, "the query must give one array");
+    }
+    *out = row.values[0].array;
+    return ARRAYDB_OK;
+}

@@ -140,14 +140,7 @@ static int cells_scan_field(cells_scan *scan, int field, sqlite3_context *contex
     if (rc != ARRAYDB_OK || cells_scan_is_null(scan, field)) return rc;
     arraydb_type type = scan->view->fields[field]->type;
     const uint8_t *values = scan->fields[field].values;
-    number value = number_load(type, values + scan->cell * type_size(type));
-    if (type_is_float(type)) {
-        sqlite3_result_double(context, value.f);
-    } else if (type == ARRAYDB_UINT64 && value.u > INT64_MAX) {
-        sqlite3_result_double(context, (double)value.u); /* as SQL reads such a literal */
-    } else {
-        sqlite3_result_int64(context, value.i);
-    }
+    sql_result_number(context, type, number_load(type, values + scan->cell * type_size(type)));
     return ARRAYDB_OK;
 }
 

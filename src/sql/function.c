@@ -1,6 +1,8 @@
 /* function.c: the SQL functions array_open() and array_value(). */
 #include "sql.h"
 
+#include "../api/statement.h"
+
 /* For Q3. Without DETERMINISTIC, SQLite would still let a CHECK constraint call them. */
 #define FUNCTION_FLAGS (SQLITE_UTF8 | SQLITE_DIRECTONLY | SQLITE_DETERMINISTIC)
 
@@ -60,7 +62,7 @@ static int function_parse(function_query *query, const char *text, char **messag
     int rc = arraydb_prepare(db, text, &query->stmt, &tail);
     if (rc == ARRAYDB_OK) rc = arraydb_prepare(db, tail, &second, NULL);
     if (rc != ARRAYDB_OK) return sql_fail(rc, arraydb_errmsg(db), message);
-    bool is_one_query = query->stmt && !second && arraydb_stmt_readonly(query->stmt);
+    bool is_one_query = query->stmt && !second && query_effect_of(query->stmt->statement) == QUERY_READS;
     arraydb_finalize(second);
     if (is_one_query) return SQLITE_OK;
     return sql_fail(ARRAYDB_ERROR, "array_value() takes one expression or select", message);
@@ -115,13 +117,7 @@ static int function_result(sqlite3_context *context, function_query *query, char
     arraydb_stmt *stmt = query->stmt;
     arraydb_type type = arraydb_column_type(stmt, 0);
     if (type_is_cell(type)) {
-        double real = arraydb_column_double(stmt, 0);
-        int64_t integer = arraydb_column_int64(stmt, 0);
-        if (type_is_float(type) || (type == ARRAYDB_UINT64 && integer == INT64_MAX)) {
-            sqlite3_result_double(context, real);
-        } else {
-            sqlite3_result_int64(context, integer);
-        }
+        sql_result_number(context, type, stmt->row.values[0].number);
         return SQLITE_OK;
     }
     if (type == ARRAYDB_NULL) return SQLITE_OK;

@@ -49,6 +49,16 @@ static inline int sql_fail(int rc, const char *cause, char **message) {
     return rc == ARRAYDB_NOMEM ? SQLITE_NOMEM : SQLITE_ERROR;
 }
 
+static inline void sql_result_number(sqlite3_context *context, arraydb_type type, number value) {
+    if (type_is_float(type)) {
+        sqlite3_result_double(context, value.f);
+    } else if (type == ARRAYDB_UINT64 && value.u > INT64_MAX) {
+        sqlite3_result_double(context, (double)value.u); /* as SQL reads such a literal */
+    } else {
+        sqlite3_result_int64(context, value.i);
+    }
+}
+
 /* Whoever is given the connection calls this once, as SQLite does with a destructor. */
 INTERNAL void *sql_connection_share(sql_connection *connection);
 INTERNAL void sql_connection_release(void *shared);

@@ -1,0 +1,45 @@
+#!/bin/sh
+# The extension, loaded into the stock sqlite3.
+. "$(dirname "$0")/support.sh"
+
+sql() {
+    database=$1
+    shift
+    host sqlite3 -init /dev/null -batch -bail "$database" ".load $build/arraydb" "$@"
+}
+
+with_grid() {
+    "$build/arraydb" "it's.adb" 'create array grid as <[0:1,0:2] 1,2,3; 4,5,6>'
+}
+
+test_functions_take_values_from_rows() {
+    with_grid
+    prints "it's.adb
+a|2
+b|6
+c|" sql :memory: "SELECT array_open('it''s.adb')" \
+        "CREATE TABLE places(name, y, x); INSERT INTO places VALUES ('a',0,1), ('b',1,2), ('c',9,9)" \
+        "SELECT name, array_value('grid[\$1, \$2]', y, x) FROM places"
+}
+
+test_table_is_kept_in_a_database() {
+    with_grid
+    sql lab.db "CREATE VIRTUAL TABLE cells USING arraydb('it''s.adb', 'grid')"
+    prints '1|1|2|2|6' sql lab.db 'SELECT * FROM cells WHERE i0 = 1 AND i1 > 1'
+    sql lab.db 'DROP TABLE cells'
+    prints 21 "$build/arraydb" "it's.adb" 'select add_cells(grid)'
+}
+
+test_loading_twice() {
+    with_grid
+    prints "it's.adb
+21" sql :memory: "CREATE VIRTUAL TABLE cells USING arraydb('it''s.adb', grid)" \
+        "SELECT array_open('it''s.adb')" ".load $build/arraydb" 'SELECT sum(value) FROM cells'
+}
+
+test_missing_file_is_not_created() {
+    refuses 'absent.adb' sql :memory: "SELECT array_open('absent.adb')"
+    [ ! -e absent.adb ]
+}
+
+run_tests

@@ -36,7 +36,7 @@ static int shell_on_progress(void *context, double share) {
     shell *sh = context;
     fprintf(stderr, "\r%3.0f%%", 100 * share);
     sh->progress_shown = true;
-    return 0;
+    return shell_interrupted; /* in case Ctrl-C came just before the call began */
 }
 
 void shell_clear_progress(shell *sh) {

@@ -108,11 +108,11 @@ static void test_ctrl_c_drops_a_half_typed_statement(void **state) {
 
 static void test_ctrl_c_stops_a_query(void **state) {
     terminal *t = *state;
-    type(t, "select add_cells(marray x in [0:99999999999] values sin(x));\n", "%");
+    type(t, "create array a as marray x in [0:99999999999] values sin(x) > 0;\n", "%");
     type(t, "\003", PROMPT);
     assert_contains(t->seen, "interrupted");
-    type(t, "select 6 * 7;\n", PROMPT);
-    assert_contains(t->seen, " 42 │");
+    type(t, "select a;\n", PROMPT);
+    assert_contains(t->seen, "no array");
 }
 
 int main(void) {

@@ -112,7 +112,7 @@ static void test_ctrl_c_stops_a_query(void **state) {
     type(t, "\003", PROMPT);
     assert_contains(t->seen, "interrupted");
     type(t, "select a;\n", PROMPT);
-    assert_contains(t->seen, "no array");
+    assert_contains(t->seen, "no such array");
 }
 
 int main(void) {

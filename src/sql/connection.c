@@ -6,11 +6,15 @@ void *sql_connection_share(sql_connection *connection) {
     return connection;
 }
 
+static void sql_connection_free_if_unused(sql_connection *connection) {
+    if (connection->references == 0 && !connection->files) sqlite3_free(connection);
+}
+
 void sql_connection_release(void *shared) {
     sql_connection *connection = shared;
-    if (--connection->references > 0) return;
-    sql_file_release(connection->current);
-    sqlite3_free(connection);
+    if (connection->references == 1) sql_file_release(connection->current);
+    connection->references--;
+    sql_connection_free_if_unused(connection);
 }
 
 /* A file that is not open yet, with the name by which it is known however it was spelled. */
@@ -63,6 +67,7 @@ void sql_file_release(sql_file *file) {
         link = &(*link)->next;
     }
     *link = file->next;
+    sql_connection_free_if_unused(file->connection);
     arraydb_close(file->db);
     sqlite3_free(file);
 }

@@ -24,8 +24,8 @@ typedef struct sql_file {
     char path[]; /* absolute */
 } sql_file;
 
-/* Each registered function and module holds a reference. SQLite ends statements and tables before
- * it lets go of those, so the connection outlives its files. */
+/* Each registered function and module holds a reference. SQLite may let go of a module before its
+ * last table, so this lives on until its files are closed too. */
 typedef struct sql_connection {
     int references;
     sql_file *files;

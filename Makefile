@@ -161,6 +161,8 @@ sanitize: $(AFTER_DEPS)
 	@ARRAYDB_TEST_PRELOAD=$$($(CC) -print-file-name=libasan.so) \
 	    $(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g1 $(SANITIZERS)' test
 
+include test/fuzz/fuzz.mk
+
 # ---- The amalgamation ----
 
 AMALGAMATION = $(BUILD)/amalgamation

@@ -39,8 +39,8 @@ TYPE_INTEGERS(KERNEL_FOR_INTEGER)
     KERNEL_PLAIN(kernel_subtract_##name, T, T, x - y)                                \
     KERNEL_PLAIN(kernel_multiply_##name, T, T, (x) * (y))                            \
     KERNEL_PLAIN(kernel_divide_##name, T, T, x / (y == 0 ? (T)NAN : y))              \
-    KERNEL_PLAIN(kernel_min_##name, T, T, (x <= y) | (x != x) ? x : y)               \
-    KERNEL_PLAIN(kernel_max_##name, T, T, (x >= y) | (x != x) ? x : y)               \
+    KERNEL_PLAIN(kernel_min_##name, T, T, ((x <= y) | (x != x)) ? x : y)             \
+    KERNEL_PLAIN(kernel_max_##name, T, T, ((x >= y) | (x != x)) ? x : y)             \
     KERNEL_PLAIN(kernel_is_null_##name, uint8_t, T, x != x)                          \
     KERNEL_FLAGGING(kernel_equal_##name, uint8_t, T, x == y, isunordered(x, y))      \
     KERNEL_FLAGGING(kernel_not_equal_##name, uint8_t, T, x != y, isunordered(x, y))  \

@@ -40,8 +40,11 @@ void fuzz_make_seeds(void) {
     for (size_t size = 1800; size <= sizeof zeros; size += 150) {
         arraydb_field field = {.type = ARRAYDB_BOOL};
         arraydb_attribute note = {"note", ARRAYDB_UINT8, size, zeros};
-        arraydb_schema schema = {{1, {0}, {3}},        .field_count = 1,   .fields = &field,
-                                 .attribute_count = 1, .attributes = &note};
+        arraydb_schema schema = {{1, {0}, {3}},
+                                 .field_count = 1,
+                                 .fields = &field,
+                                 .attribute_count = 1,
+                                 .attributes = &note};
         char name[32];
         snprintf(name, sizeof name, "z%zu", size);
         harness_require(arraydb_create(db, name, &schema) == ARRAYDB_OK);

@@ -125,14 +125,17 @@ static void fill_frames(arraydb *db) {
     };
     arraydb_field field = {.type = ARRAYDB_UINT16};
     arraydb_attribute units = {"units", ARRAYDB_TEXT, 1, "K"};
-    arraydb_schema schema = {{3, {0}, {-1, 8, 9}}, .field_count = 1,     .fields = &field,
-                             .attribute_count = 1, .attributes = &units};
+    arraydb_schema schema = {{3, {0}, {-1, 8, 9}},
+                             .field_count = 1,
+                             .fields = &field,
+                             .attribute_count = 1,
+                             .attributes = &units};
     schema.axes[0] = (arraydb_axis){"time", ARRAYDB_OPEN_HI, ARRAYDB_COORDINATES_LISTED,
                                     .role = ARRAYDB_ROLE_TIME, .units = "days since 2000-01-01"};
-    schema.axes[1] =
-        (arraydb_axis){"lat", 0, ARRAYDB_COORDINATES_REGULAR, -80, 20, .role = ARRAYDB_ROLE_LATITUDE};
-    schema.axes[2] =
-        (arraydb_axis){"lon", 0, ARRAYDB_COORDINATES_REGULAR, 0, 36, .role = ARRAYDB_ROLE_LONGITUDE};
+    schema.axes[1] = (arraydb_axis){"lat", 0,  ARRAYDB_COORDINATES_REGULAR,
+                                    -80,   20, .role = ARRAYDB_ROLE_LATITUDE};
+    schema.axes[2] = (arraydb_axis){"lon", 0,  ARRAYDB_COORDINATES_REGULAR,
+                                    0,     36, .role = ARRAYDB_ROLE_LONGITUDE};
     schema.axes[0].tile = 2;
     harness_require(arraydb_create(db, "frames", &schema) == ARRAYDB_OK);
     for (int t = 0; t < 3; t++) {

@@ -62,7 +62,8 @@ static int function_parse(function_query *query, const char *text, char **messag
     int rc = arraydb_prepare(db, text, &query->stmt, &tail);
     if (rc == ARRAYDB_OK) rc = arraydb_prepare(db, tail, &second, NULL);
     if (rc != ARRAYDB_OK) return sql_fail(rc, arraydb_errmsg(db), message);
-    bool is_one_query = query->stmt && !second && query_effect_of(query->stmt->statement) == QUERY_READS;
+    bool is_one_query =
+        query->stmt && !second && query_effect_of(query->stmt->statement) == QUERY_READS;
     arraydb_finalize(second);
     if (is_one_query) return SQLITE_OK;
     return sql_fail(ARRAYDB_ERROR, "array_value() takes one expression or select", message);

@@ -40,13 +40,53 @@ void summary_merge(arraydb_type type, summary *into, const summary *other) {
     X(ARRAYDB_INT64, int64, int64_t, int64_t, INT64_MIN, INT64_MAX) \
     X(ARRAYDB_UINT64, uint64, uint64_t, int64_t, 0, UINT64_MAX)
 
-CPU_INLINE size_t summary_count_nulls(const uint8_t *nulls, size_t count) {
-    uint16_t found = 0;
-    for (size_t i = 0; i < count; i++) {
-        found = (uint16_t)(found + nulls[i]);
+/* Counts the bytes that are 1, except where `masked` and a null says not to. */
+CPU_INLINE size_t summary_count_ones(const uint8_t *bytes, const uint8_t *nulls, bool masked,
+                                     size_t count) {
+    enum {
+        LANES = 64
+    };
+    size_t found = 0;
+    size_t done = 0;
+    while (count - done >= LANES) {
+        uint8_t lanes[LANES] = {0};
+        size_t end = done + BASE_MIN((count - done) / LANES, UINT8_MAX) * LANES;
+        for (; done < end; done += LANES) {
+#pragma GCC unroll 4
+            for (size_t lane = 0; lane < LANES; lane++) {
+                uint8_t one =
+                    masked ? bytes[done + lane] & (nulls[done + lane] ^ 1) : bytes[done + lane];
+                lanes[lane] = (uint8_t)(lanes[lane] + one);
+            }
+        }
+        uint16_t total = 0;
+        for (size_t lane = 0; lane < LANES; lane++) {
+            total = (uint16_t)(total + lanes[lane]);
+        }
+        found += total;
+    }
+    for (; done < count; done++) {
+        found += bytes[done] && !(masked && nulls[done]);
     }
     return found;
 }
+
+CPU_INLINE size_t summary_count_nulls(const uint8_t *nulls, size_t count) {
+    return summary_count_ones(nulls, NULL, false, count);
+}
+
+CPU_INLINE void summary_all_bools(const uint8_t *cells, const uint8_t *nulls, size_t count,
+                                  int parts, summary *out) {
+    size_t ones = nulls ? summary_count_ones(cells, nulls, true, count)
+                        : summary_count_ones(cells, NULL, false, count);
+    out->count = count - (nulls ? summary_count_nulls(nulls, count) : 0);
+    if (parts & SUMMARY_SUM) out->sum.integer.low = ones;
+    if (parts & SUMMARY_RANGE) out->min.u = ones > 0 && ones == out->count;
+    if (parts & SUMMARY_RANGE) out->max.u = ones > 0;
+}
+CPU_VARIANTS(void, summary_of_bools,
+             (const void *values, const uint8_t *nulls, size_t count, int parts, summary *out),
+             summary_all_bools(values, nulls, count, parts, out))
 
 #define SUMMARY_INTEGER_KERNEL(code, name, T, A, least, greatest)                                  \
     CPU_INLINE summary summary_batch_##name(const T *cells, const uint8_t *nulls, bool masked,     \
@@ -170,9 +210,10 @@ SUMMARY_FLOAT_KERNEL(float64, double, int64_t, INT64_MAX)
 summary summary_of_cells(const worker *w, arraydb_type type, const void *values,
                          const uint8_t *nulls, size_t count, int parts) {
 #define SUMMARY_ENTRY(code, name, T) [code] = CPU_TABLE(summary_of_##name),
-    static const summary_kernel kernels[TYPE_LIMIT][CPU_ISA_COUNT] = {TYPE_NUMBERS(SUMMARY_ENTRY)};
+    static const summary_kernel kernels[TYPE_LIMIT][CPU_ISA_COUNT] = {
+        [ARRAYDB_BOOL] = CPU_TABLE(summary_of_bools), TYPE_NUMBERS(SUMMARY_ENTRY)};
 #undef SUMMARY_ENTRY
     summary out = {0};
-    kernels[type_storage(type)][w->runtime->isa](values, nulls, count, parts, &out);
+    kernels[type][w->runtime->isa](values, nulls, count, parts, &out);
     return out;
 }

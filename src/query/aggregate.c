@@ -101,6 +101,12 @@ void aggregate_add_columns(const worker *w, aggregate a, aggregate_states into,
     }
 }
 
+void aggregate_pay_rows(aggregate_states states, size_t count, uint64_t rows) {
+    for (size_t k = 0; rows > 0 && k < count; k++) {
+        states.count[k] += (double)rows;
+    }
+}
+
 int aggregate_summary_parts(aggregate a) {
     if (a.kind == AGGREGATE_PRODUCT || aggregate_is_variance(a)) return 0;
     return aggregate_is_extreme(a) ? SUMMARY_RANGE : SUMMARY_SUM;

@@ -65,6 +65,13 @@ INTERNAL void aggregate_add_columns(const worker *w, aggregate a, aggregate_stat
 INTERNAL void aggregate_add_rows(const worker *w, aggregate a, aggregate_states into,
                                  const aggregate_cells *cells);
 
+/* A quicker aggregate_add_columns() for sums of floats, which leaves the counts alone unless it
+ * meets a null. The caller owes each of these states the number of rows, and may pay for many
+ * calls at once. Returns false, having done nothing, for any other aggregate. */
+INTERNAL bool aggregate_add_columns_on_credit(const worker *w, aggregate a, aggregate_states into,
+                                              const aggregate_cells *cells);
+INTERNAL void aggregate_pay_rows(aggregate_states states, size_t count, uint64_t rows);
+
 /* The parts of a summary that give this aggregate, or 0 if none do. Adding the summary of some
  * cells is the same as adding them as one row. */
 INTERNAL int aggregate_summary_parts(aggregate a);

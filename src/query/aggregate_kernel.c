@@ -1,6 +1,7 @@
 /* aggregate_kernel.c: the states of a block of columns, and the merging of states. */
 #include "aggregate.h"
 
+#include <float.h>
 #include <math.h>
 
 #define AGGREGATE_COLUMN_PARAMETERS                                                                \
@@ -45,6 +46,79 @@
     }                                                         \
     AGGREGATE_COLUMN_KERNEL(aggregate_sum_##name, false)
 TYPE_FLOATS(AGGREGATE_FLOAT_SUM)
+
+/* A few vectors of columns stay in registers while the rows go by. A NaN shows in their sums, and
+ * only then are the rows taken again with care. */
+#define AGGREGATE_LANES 32
+#define AGGREGATE_ON_CREDIT(code, name, T)                                                       \
+    CPU_INLINE void aggregate_lanes_##name(double *restrict total, double *restrict count,       \
+                                           const T *values, size_t rows, size_t stride,          \
+                                           size_t lanes) {                                       \
+        double sum[AGGREGATE_LANES] = {0};                                                       \
+        for (size_t row = 0; row < rows; row++) {                                                \
+            _Pragma("GCC unroll 4") for (size_t k = 0; k < lanes; k++) {                         \
+                sum[k] += values[row * stride + k];                                              \
+            }                                                                                    \
+        }                                                                                        \
+        int64_t spoiled = 0;                                                                     \
+        _Pragma("GCC unroll 4") for (size_t k = 0; k < lanes; k++) {                             \
+            spoiled |= sum[k] != sum[k];                                                         \
+        }                                                                                        \
+        if (spoiled) {                                                                           \
+            aggregate_careful_lanes_##name(total, count, values, rows, stride, lanes);           \
+            return;                                                                              \
+        }                                                                                        \
+        _Pragma("GCC unroll 4") for (size_t k = 0; k < lanes; k++) {                             \
+            total[k] += sum[k];                                                                  \
+        }                                                                                        \
+    }                                                                                            \
+    CPU_INLINE void aggregate_all_lanes_##name(aggregate_states into, const T *values,           \
+                                               aggregate_cells shape) {                          \
+        size_t k = 0;                                                                            \
+        for (; k + AGGREGATE_LANES <= shape.columns; k += AGGREGATE_LANES) {                     \
+            aggregate_lanes_##name(&into.first[k].f, &into.count[k], values + k, shape.rows,     \
+                                   shape.row_stride, AGGREGATE_LANES);                           \
+        }                                                                                        \
+        aggregate_careful_lanes_##name(&into.first[k].f, &into.count[k], values + k, shape.rows, \
+                                       shape.row_stride, shape.columns - k);                     \
+    }                                                                                            \
+    CPU_VARIANTS(void, aggregate_credit_##name,                                                  \
+                 (aggregate_states into, const void *values, const aggregate_cells *shape),      \
+                 aggregate_all_lanes_##name(into, values, *shape))
+#define AGGREGATE_CAREFUL_LANES(code, name, T)                                                     \
+    CPU_INLINE void aggregate_careful_lanes_##name(double *restrict total, double *restrict count, \
+                                                   const T *values, size_t rows, size_t stride,    \
+                                                   size_t lanes) {                                 \
+        double sum[AGGREGATE_LANES] = {0};                                                         \
+        T missing[AGGREGATE_LANES] = {0};                                                          \
+        for (size_t row = 0; row < rows; row++) {                                                  \
+            _Pragma("GCC unroll 4") for (size_t k = 0; k < lanes; k++) {                           \
+                T value = values[row * stride + k];                                                \
+                sum[k] += value != value ? 0 : value;                                              \
+                missing[k] += value != value ? 1 : 0;                                              \
+            }                                                                                      \
+        }                                                                                          \
+        _Pragma("GCC unroll 4") for (size_t k = 0; k < lanes; k++) {                               \
+            total[k] += sum[k];                                                                    \
+            count[k] -= missing[k];                                                                \
+        }                                                                                          \
+    }
+TYPE_FLOATS(AGGREGATE_CAREFUL_LANES)
+TYPE_FLOATS(AGGREGATE_ON_CREDIT)
+
+bool aggregate_add_columns_on_credit(const worker *w, aggregate a, aggregate_states into,
+                                     const aggregate_cells *cells) {
+    static void (*const kernels[2][CPU_ISA_COUNT])(aggregate_states, const void *,
+                                                   const aggregate_cells *) = {
+        CPU_TABLE(aggregate_credit_float32), CPU_TABLE(aggregate_credit_float64)};
+    if (!type_is_float(a.type) || (a.kind != AGGREGATE_SUM && a.kind != AGGREGATE_MEAN))
+        return false;
+    assert(cells->rows < (1 << FLT_MANT_DIG)); /* nulls are counted in the cells' type */
+    const uint8_t *values =
+        (const uint8_t *)cells->buffer->values + cells->first * type_size(a.type);
+    kernels[a.type == ARRAYDB_FLOAT64][w->runtime->isa](into, values, cells);
+    return true;
+}
 
 /* X(code, name, type, accumulator) */
 #define AGGREGATE_INTEGERS(X)                    \

@@ -177,6 +177,9 @@ static node *cellwise_integers(graph *g, operation op, node *x, node *y) {
     if (divides && y->range.least <= 0 && y->range.greatest >= 0) {
         y = cellwise_require(g, y, cellwise_cast(g, y, ARRAYDB_BOOL), "integer division by zero");
     }
+    if (y && is_safe && x->type == y->type && kernel_find_widening(CPU_BASELINE, op, x->type)) {
+        return cellwise_pair(g, op, result, x, y, &range, NULL);
+    }
     x = cellwise_convert(g, x, type);
     y = cellwise_convert(g, y, type);
     range = cellwise_clamp(range, type);

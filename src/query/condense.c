@@ -59,7 +59,8 @@ static size_t condense_cells(const box *b, int from, int to) {
     return cells;
 }
 
-static int condense_add_tile(worker *w, const condense *c, const box *tile, aggregate_states into) {
+static int condense_add_tile(worker *w, const condense *c, const box *tile, aggregate_states into,
+                             uint64_t *rows_owed) {
     box filled = *tile;
     bool occupied;
     int rc = source_narrow(w, c->input, &filled, &occupied);
@@ -85,25 +86,33 @@ static int condense_add_tile(worker *w, const condense *c, const box *tile, aggr
                            &(aggregate_cells){&buffer, 0, outer, reduced, reduced});
         return ARRAYDB_OK;
     }
+    bool on_credit = false;
     for (size_t i = 0; i < outer; i++) {
         aggregate_cells matrix = {&buffer, i * reduced * inner, reduced, inner, inner};
-        aggregate_add_columns(w, c->aggregate, aggregate_states_at(into, i * inner), &matrix);
+        aggregate_states states = aggregate_states_at(into, i * inner);
+        on_credit = aggregate_add_columns_on_credit(w, c->aggregate, states, &matrix);
+        if (!on_credit) aggregate_add_columns(w, c->aggregate, states, &matrix);
     }
+    if (on_credit) *rows_owed += reduced;
     return ARRAYDB_OK;
 }
 
 static int condense_add_chunk(worker *w, const condense *c, const box *chunk,
                               aggregate_states into) {
     int rc = ARRAYDB_OK;
+    uint64_t rows_owed = 0;
     uint64_t count = grid_part_count(&c->tiles, chunk);
     for (uint64_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
         box tile;
         grid_part(&c->tiles, chunk, i, &tile);
         scratch_mark mark = scratch_save(w);
-        rc = condense_add_tile(w, c, &tile, into);
+        rc = condense_add_tile(w, c, &tile, into, &rows_owed);
         scratch_restore(w, mark);
         if (rc == ARRAYDB_OK) rc = worker_check_interrupt(w);
     }
+    size_t width = condense_cells(chunk, 0, c->outer) *
+                   condense_cells(chunk, c->outer + c->reduced_count, chunk->rank);
+    aggregate_pay_rows(into, width, rows_owed);
     return rc;
 }
 

@@ -51,7 +51,6 @@ TYPE_FLOATS(KERNEL_FOR_FLOAT)
 /* ---- Integers that may overflow ---- */
 
 #define KERNEL_CHECKED_SUMS(bits)                                                                \
-    KERNEL_FLAGGING(kernel_nonzero_##bits, uint##bits##_t, uint##bits##_t, x, x == 0)            \
     KERNEL_FLAGGING(kernel_add_checked_int##bits, int##bits##_t, int##bits##_t,                  \
                     (uint##bits##_t)x + (uint##bits##_t)y, ((x ^ r) & (y ^ r)) < 0)              \
     KERNEL_FLAGGING(kernel_subtract_checked_int##bits, int##bits##_t, int##bits##_t,             \
@@ -87,11 +86,31 @@ KERNEL_CHECKED_PRODUCTS(uint32, uint32_t, uint32_t, 32, 0)
 KERNEL_CHECKED_PRODUCTS(int64, int64_t, uint64_t, 64, INT64_MIN)
 KERNEL_CHECKED_PRODUCTS(uint64, uint64_t, uint64_t, 64, 0)
 
+#define KERNEL_RATIO_GAP ((uint32_t)x * (uint32_t)(zs[0] >> 32) - (uint32_t)y * (uint32_t)zs[0])
+KERNEL_DEFINE(kernel_ratio_above, uint8_t, int32_t, int32_t, uint64_t,
+              (int32_t)KERNEL_RATIO_GAP > 0, true, y == 0)
+KERNEL_DEFINE(kernel_ratio_from, uint8_t, int32_t, int32_t, uint64_t,
+              (int32_t)KERNEL_RATIO_GAP >= 0, true, y == 0)
+
 KERNEL_PLAIN(kernel_and, uint8_t, uint8_t, (x) & (y))
 KERNEL_PLAIN(kernel_or, uint8_t, uint8_t, x | y)
 KERNEL_PLAIN(kernel_and_not, uint8_t, uint8_t, (x) & (y ^ 1))
 
-/* ---- The table ---- */
+/* ---- Narrow integers, whose results are twice as wide. X(code, name, type, result) ---- */
+
+#define KERNEL_NARROW(X)                       \
+    X(ARRAYDB_INT8, int8, int8_t, uint16_t)    \
+    X(ARRAYDB_UINT8, uint8, uint8_t, uint16_t) \
+    X(ARRAYDB_INT16, int16, int16_t, uint32_t) \
+    X(ARRAYDB_UINT16, uint16, uint16_t, uint32_t)
+
+#define KERNEL_WIDENING(code, name, T, R)                  \
+    KERNEL_PLAIN(kernel_add_wide_##name, R, T, x + y)      \
+    KERNEL_PLAIN(kernel_subtract_wide_##name, R, T, x - y) \
+    KERNEL_PLAIN(kernel_multiply_wide_##name, R, T, (uint32_t)x *(uint32_t)y)
+KERNEL_NARROW(KERNEL_WIDENING)
+
+/* ---- The tables ---- */
 
 #define KERNEL_ENTRY(op, code, name) [OPERATION_##op][code] = CPU_TABLE(kernel_##name),
 
@@ -124,8 +143,7 @@ KERNEL_PLAIN(kernel_and_not, uint8_t, uint8_t, (x) & (y ^ 1))
     KERNEL_ENTRY(EQUAL, code, equal_##name)             \
     KERNEL_ENTRY(NOT_EQUAL, code, not_equal_##name)     \
     KERNEL_ENTRY(IS_NULL, code, is_null_##name)
-#define KERNEL_CHECKED_ENTRIES(code, name, bits)                  \
-    KERNEL_ENTRY(NONZERO, code, nonzero_##bits)                   \
+#define KERNEL_CHECKED_ENTRIES(code, name)                        \
     KERNEL_ENTRY(ADD_CHECKED, code, add_checked_##name)           \
     KERNEL_ENTRY(SUBTRACT_CHECKED, code, subtract_checked_##name) \
     KERNEL_ENTRY(MULTIPLY_CHECKED, code, multiply_checked_##name) \
@@ -140,10 +158,12 @@ kernel kernel_find(cpu_isa isa, operation op, arraydb_type type) {
         TYPE_FLOATS(KERNEL_FLOAT_ENTRIES)
         KERNEL_MOVE_ENTRIES(ARRAYDB_FLOAT32, 32)
         KERNEL_MOVE_ENTRIES(ARRAYDB_FLOAT64, 64)
-        KERNEL_CHECKED_ENTRIES(ARRAYDB_INT32, int32, 32)
-        KERNEL_CHECKED_ENTRIES(ARRAYDB_UINT32, uint32, 32)
-        KERNEL_CHECKED_ENTRIES(ARRAYDB_INT64, int64, 64)
-        KERNEL_CHECKED_ENTRIES(ARRAYDB_UINT64, uint64, 64)
+        KERNEL_CHECKED_ENTRIES(ARRAYDB_INT32, int32)
+        KERNEL_CHECKED_ENTRIES(ARRAYDB_UINT32, uint32)
+        KERNEL_CHECKED_ENTRIES(ARRAYDB_INT64, int64)
+        KERNEL_CHECKED_ENTRIES(ARRAYDB_UINT64, uint64)
+        KERNEL_ENTRY(RATIO_ABOVE, ARRAYDB_INT32, ratio_above)
+        KERNEL_ENTRY(RATIO_FROM, ARRAYDB_INT32, ratio_from)
         KERNEL_ENTRY(AND, ARRAYDB_UINT8, and)
         KERNEL_ENTRY(OR, ARRAYDB_UINT8, or)
         KERNEL_ENTRY(AND_NOT, ARRAYDB_UINT8, and_not)
@@ -151,4 +171,15 @@ kernel kernel_find(cpu_isa isa, operation op, arraydb_type type) {
     /* clang-format on */
     kernel found = kernels[op][type_storage(type)][isa];
     return found ? found : kernel_find_math(isa, op, type);
+}
+
+#define KERNEL_WIDENING_ENTRIES(code, name, T, R)      \
+    KERNEL_ENTRY(ADD, code, add_wide_##name)           \
+    KERNEL_ENTRY(SUBTRACT, code, subtract_wide_##name) \
+    KERNEL_ENTRY(MULTIPLY, code, multiply_wide_##name)
+
+kernel kernel_find_widening(cpu_isa isa, operation op, arraydb_type type) {
+    static const kernel kernels[OPERATION_MULTIPLY + 1][TYPE_LIMIT][CPU_ISA_COUNT] = {
+        KERNEL_NARROW(KERNEL_WIDENING_ENTRIES)};
+    return op <= OPERATION_MULTIPLY ? kernels[op][type_storage(type)][isa] : NULL;
 }

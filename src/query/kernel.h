@@ -13,7 +13,8 @@
 typedef enum operation {
     OPERATION_CAST, /* saturates, and truncates a float; flags a NaN that becomes an integer */
 
-    /* On integers these wrap, so they serve where the operands' ranges rule out overflow. */
+    /* On integers these wrap, so they serve where the operands' ranges rule out overflow. Those of
+     * 8 and 16 bits may give a result that is twice as wide. */
     OPERATION_ADD,
     OPERATION_SUBTRACT,
     OPERATION_MULTIPLY,
@@ -24,7 +25,6 @@ typedef enum operation {
     OPERATION_MULTIPLY_CHECKED,
     OPERATION_QUOTIENT,  /* likewise; a divisor of 0 counts as 1 */
     OPERATION_REMAINDER, /* on those and on floats, with the sign of x */
-    OPERATION_NONZERO,   /* on those integers: x, with a 0 flagged */
     OPERATION_MIN,
     OPERATION_MAX,
     OPERATION_BIT, /* on unsigned integers: bit y of x, as a bool */
@@ -56,6 +56,10 @@ typedef enum operation {
     OPERATION_NOT_EQUAL,
     OPERATION_LESS,
     OPERATION_LESS_EQUAL,
+    /* On int32: x / y > p / q, or >=, as x * q > y * p, which must not overflow. z is the constant
+     * uint64 with p in its low half and q in its high one. These flag where y is 0. */
+    OPERATION_RATIO_ABOVE,
+    OPERATION_RATIO_FROM,
     OPERATION_IS_NULL, /* the kernel is for floats, and flags nothing */
 
     /* On bools, and so on masks. */
@@ -75,6 +79,7 @@ typedef bool (*kernel)(void *restrict out, const void *x, const void *y, const v
 
 /* `type` is that of the operands that are not bools by definition. NULL if there is none. */
 INTERNAL kernel kernel_find(cpu_isa isa, operation op, arraydb_type type);
+INTERNAL kernel kernel_find_widening(cpu_isa isa, operation op, arraydb_type type);
 INTERNAL kernel kernel_find_math(cpu_isa isa, operation op, arraydb_type type);
 INTERNAL kernel kernel_find_cast(cpu_isa isa, arraydb_type from, arraydb_type to);
 

@@ -228,11 +228,11 @@ bool node_as_affine(const node *n, affine *out) {
 /* ---- Operations ---- */
 
 strip_operation node_operation(const node *n, cpu_isa isa) {
-    arraydb_type types[3] = {0};
-    for (int i = 0; i < n->count; i++) {
-        types[i] = n->operands[i]->type;
+    arraydb_type types[3];
+    for (int i = 0; i < 3; i++) {
+        types[i] = node_operand(n, i)->type;
     }
-    return strip_prepare(isa, n->op, n->type, n->count, types);
+    return strip_prepare(isa, n->op, n->type, types);
 }
 
 /* The value of an operation on constants, unless it faults: a `case` may never pick it. */
@@ -247,14 +247,15 @@ static node *node_fold(graph *g, const node *n) {
     for (int i = 0; i < 4; i++) {
         rooms[i] = (strip_room){&cells[i].value, &cells[i].null, &cells[i].fault};
     }
-    for (int i = 0; i < n->count; i++) {
-        const node *operand = n->operands[i];
+    for (int i = 0; i < 3; i++) {
+        const node *operand = node_operand(n, i);
         if (operand->kind != NODE_CONSTANT) return NULL;
         operands[i] = strip_fill(operand->type, operand->value, operand->is_null, rooms[i], 1);
     }
     strip_operation o = node_operation(n, CPU_BASELINE);
     const strip *const pointers[3] = {&operands[0], &operands[1], &operands[2]};
-    strip result = strip_apply(&o, pointers, rooms[3], 1);
+    strip result;
+    strip_apply(&o, pointers, &rooms[3], 1, &result);
     if (result.faults) return NULL;
     if (result.nulls) return node_null(g, n->type);
     return node_constant(g, n->type, number_load(n->type, result.values));
@@ -266,7 +267,7 @@ static bool node_is_sparse(const node *n) {
     if (n->op == OPERATION_SELECT) {
         return operands[1]->is_sparse && operands[2]->is_sparse && !operands[0]->can_fault;
     }
-    bool last = operands[n->count - 1]->is_sparse;
+    bool last = node_operand(n, 1)->is_sparse;
     return strip_is_strict(n->op) ? operands[0]->is_sparse || last : operands[0]->is_sparse && last;
 }
 

@@ -145,6 +145,11 @@ INTERNAL node *node_apply(graph *g, operation op, arraydb_type type, int count,
 /* Whether, over this domain, it is nothing but a stage with all its cells in their places. */
 INTERNAL bool node_is_whole_stage(const node *n, const box *domain);
 
+/* One of three, as strip_apply() takes them. */
+static inline node *node_operand(const node *n, int i) {
+    return n->operands[BASE_MIN(i, n->count - 1)];
+}
+
 INTERNAL strip_operation node_operation(const node *n, cpu_isa isa);
 
 /* Whether it is an integer that is affine in the variables, which a constant is too. */

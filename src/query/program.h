@@ -68,10 +68,19 @@ typedef struct program_walk {
 /* The walk that an affine function makes over a box. */
 INTERNAL program_walk program_walk_of(const affine *a, const box *b);
 
-/* Gives `count` cells from the `first` of a walk through memory: in place if they are adjacent
- * there, and else copied to `room`. */
-INTERNAL const void *program_gather(const program_walk *walk, const void *cells, size_t size,
-                                    uint64_t first, size_t count, void *room);
+/* Copies `count` cells from the `first` of a walk through memory. */
+INTERNAL void program_copy_cells(const program_walk *walk, const void *cells, size_t size,
+                                 uint64_t first, size_t count, void *room);
+
+/* Gives those cells in place if they are adjacent there, and else in `room`. */
+static inline const void *program_gather(const program_walk *walk, const void *cells, size_t size,
+                                         uint64_t first, size_t count, void *room) {
+    if (walk->rank == 1 && walk->stride[0] == 1) {
+        return (const uint8_t *)cells + ((size_t)walk->start + (size_t)first) * size;
+    }
+    program_copy_cells(walk, cells, size, first, count, room);
+    return room;
+}
 
 /* Writes the places themselves. */
 INTERNAL void program_count_off(const program_walk *walk, uint64_t first, size_t count,

@@ -39,8 +39,8 @@ static void program_order(graph *g, node *n, program_step *steps, int *count) {
     step->node = n;
     step->value = n->value;
     step->is_null = n->is_null;
-    for (int i = 0; i < operand_count; i++) {
-        step->operands[i] = n->operands[i]->step;
+    for (int i = 0; operand_count > 0 && i < 3; i++) {
+        step->operands[i] = node_operand(n, i)->step;
     }
     if (operand_count > 0) step->operation = node_operation(n, g->w->runtime->isa);
 }
@@ -56,7 +56,8 @@ static bool program_list_steps(graph *g, node *root, program *p) {
     return true;
 }
 
-/* A constant is filled in once, and so keeps its slot. Any other is free after its last use. */
+/* A constant is filled in once, and the result goes straight to the caller, so these have slots of
+ * their own. Any other slot is free after its last use. */
 static bool program_assign_slots(graph *g, program *p) {
     size_t count = (size_t)p->step_count;
     int *last_use = graph_allocate(g, 2 * count * sizeof(int));
@@ -64,15 +65,15 @@ static bool program_assign_slots(graph *g, program *p) {
     int *free_slots = last_use + count;
     int free_count = 0;
     for (int i = 0; i < p->step_count; i++) {
-        for (int k = 0; k < p->steps[i].operation.count; k++) {
+        for (int k = 0; p->steps[i].kind == NODE_APPLY && k < 3; k++) {
             last_use[p->steps[i].operands[k]] = i;
         }
     }
     for (int i = 0; i < p->step_count; i++) {
         program_step *step = &p->steps[i];
-        bool reuses = free_count > 0 && step->kind != NODE_CONSTANT;
+        bool reuses = free_count > 0 && step->kind != NODE_CONSTANT && i + 1 < p->step_count;
         step->slot = reuses ? free_slots[--free_count] : p->slot_count++;
-        for (int k = 0; k < step->operation.count; k++) {
+        for (int k = 0; step->kind == NODE_APPLY && k < 3; k++) {
             int used = step->operands[k];
             if (last_use[used] != i || p->steps[used].kind == NODE_CONSTANT) continue;
             free_slots[free_count++] = p->steps[used].slot;

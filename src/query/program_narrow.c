@@ -38,7 +38,7 @@ int program_narrow_leaf(worker *w, const source *s, const affine *index, box *b,
 static program_extent program_combine(const program_step *step, const program_extent *extents) {
     const node *n = step->node;
     program_extent first = extents[step->operands[n->op == OPERATION_SELECT]];
-    const program_extent *last = &extents[step->operands[n->count - 1]];
+    const program_extent *last = &extents[step->operands[1 + (n->op == OPERATION_SELECT)]];
     if (strip_is_strict(n->op)) {
         first.occupied =
             first.occupied && last->occupied && box_intersect(&first.box, &last->box, &first.box);

@@ -101,26 +101,26 @@ static int program_start(worker *w, const program *p, const box *b, program_run 
     return rc;
 }
 
-static inline void program_do_step(program_run *run, int i, strip_room room, size_t first,
-                                   size_t count) {
+static inline void program_do_step(program_run *run, int i, size_t first, size_t count) {
     const program_step *step = &run->p->steps[i];
     strip *results = run->results;
+    const strip_room *room = &run->rooms[step->slot];
     if (step->kind == NODE_APPLY) {
         const strip *const operands[3] = {&results[step->operands[0]], &results[step->operands[1]],
                                           &results[step->operands[2]]};
-        results[i] = strip_apply(&step->operation, operands, room, count);
+        strip_apply(&step->operation, operands, room, count, &results[i]);
     } else if (step->kind == NODE_CELLS) {
         const cell_buffer *window = &run->windows[step->window];
         const program_walk *walk = &run->walks[i];
         size_t size = type_size(step->node->type);
-        results[i] = (strip){program_gather(walk, window->values, size, first, count, room.values),
+        results[i] = (strip){program_gather(walk, window->values, size, first, count, room->values),
                              NULL, NULL};
         if (window->has_nulls) {
-            results[i].nulls = program_gather(walk, window->nulls, 1, first, count, room.nulls);
+            results[i].nulls = program_gather(walk, window->nulls, 1, first, count, room->nulls);
         }
     } else if (step->kind == NODE_INDEX) {
-        program_count_off(&run->walks[i], first, count, room.values);
-        results[i] = (strip){.values = room.values};
+        program_count_off(&run->walks[i], first, count, room->values);
+        results[i] = (strip){.values = room->values};
     }
 }
 
@@ -145,7 +145,7 @@ static int program_report_fault(worker *w, program_run *run, size_t cell) {
     if (!origins) return ARRAYDB_NOMEM;
     int origin = 0;
     for (int i = 0; i < p->step_count; i++) {
-        program_do_step(run, i, run->rooms[p->steps[i].slot], cell, 1);
+        program_do_step(run, i, cell, 1);
         int from = program_faulty_operand(run, &p->steps[i]);
         origin = origins[i] = from < 0 ? i : origins[from];
     }
@@ -182,10 +182,12 @@ static int program_run_box(worker *w, const program *p, const box *b, program_ou
     int unchecked = 0;
     for (size_t first = 0; first < cells && rc == ARRAYDB_OK; first += run.strip_cells) {
         size_t count = BASE_MIN(run.strip_cells, cells - first);
+        if (p->steps[last].kind != NODE_CONSTANT) {
+            run.rooms[p->steps[last].slot].values =
+                (uint8_t *)out->cells->values + out->done * size;
+        }
         for (int i = 0; i <= last; i++) {
-            strip_room room = run.rooms[p->steps[i].slot];
-            if (i == last) room.values = (uint8_t *)out->cells->values + out->done * size;
-            program_do_step(&run, i, room, first, count);
+            program_do_step(&run, i, first, count);
         }
         const strip *result = &run.results[last];
         if (result->faults) {

@@ -83,11 +83,8 @@ PROGRAM_GATHER(16)
 PROGRAM_GATHER(32)
 PROGRAM_GATHER(64)
 
-const void *program_gather(const program_walk *walk, const void *cells, size_t size, uint64_t first,
-                           size_t count, void *room) {
-    if (walk->rank == 1 && walk->stride[0] == 1) {
-        return (const uint8_t *)cells + ((size_t)walk->start + (size_t)first) * size;
-    }
+void program_copy_cells(const program_walk *walk, const void *cells, size_t size, uint64_t first,
+                        size_t count, void *room) {
     program_cursor cursor = program_seek(walk, first);
     switch (size) {
     case 1:
@@ -102,7 +99,6 @@ const void *program_gather(const program_walk *walk, const void *cells, size_t s
     default:
         program_gather64(walk, cursor, cells, count, room);
     }
-    return room;
 }
 
 void program_count_off(const program_walk *walk, uint64_t first, size_t count, int64_t *out) {

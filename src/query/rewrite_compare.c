@@ -81,13 +81,6 @@ static node *rewrite_small_integer(node *n) {
     return !type_is_float(from->type) && is_small ? from : NULL;
 }
 
-static node *rewrite_scaled(graph *g, node *x, int64_t factor, arraydb_type type) {
-    x = cellwise_cast(g, x, type);
-    if (factor == 1) return x;
-    return cellwise_arithmetic(g, OPERATION_MULTIPLY, x,
-                               node_constant(g, type, (number){.i = factor}));
-}
-
 /* Rounding keeps order, so the rounded a / b passes if and only if a / b exceeds p / q, the
  * greatest fraction that fails among those with a denominator that b can have. Neighbours in the
  * Stern-Brocot tree close in on it. That leaves a * q > p * b, which needs no division. */
@@ -107,17 +100,16 @@ static node *rewrite_ratio(graph *g, const rewrite_test *test) {
     }
     /* With `>=` the fraction that passes is the simple one: then a * q >= p * b. */
     rewrite_fraction edge = test->or_equal ? passes : fails;
-    double largest = fmax(fmax(-a->range.least, a->range.greatest) * (double)edge.denominator,
-                          b->range.greatest * fabs((double)edge.numerator));
-    arraydb_type type = largest < INT32_MAX ? ARRAYDB_INT32 : ARRAYDB_INT64;
-    node *left = rewrite_scaled(g, a, edge.denominator, type);
-    node *divisor = cellwise_cast(g, b, type);
-    if (b->range.least < 1)
-        divisor = node_apply(g, OPERATION_NONZERO, type, 1, &divisor, &b->range, NULL);
-    node *right = rewrite_scaled(g, divisor, edge.numerator, type);
-    bool flips = test->or_equal; /* left >= right is the negation of right > left */
-    rewrite_test exact = {.negated = test->negated != flips};
-    return rewrite_with_bound(g, &exact, flips ? right : left, flips ? left : right);
+    double widest_gap = fmax(-a->range.least, a->range.greatest) * (double)edge.denominator +
+                        b->range.greatest * fabs((double)edge.numerator);
+    if (fmax(widest_gap, (double)edge.denominator) > INT32_MAX) return NULL;
+    int64_t sign = test->negated ? -1 : 1;
+    number packed = {.u = (uint64_t)(sign * edge.denominator) << 32 |
+                          (uint32_t)(sign * edge.numerator)};
+    node *operands[3] = {cellwise_cast(g, a, ARRAYDB_INT32), cellwise_cast(g, b, ARRAYDB_INT32),
+                         node_constant(g, ARRAYDB_UINT64, packed)};
+    operation op = test->or_equal != test->negated ? OPERATION_RATIO_FROM : OPERATION_RATIO_ABOVE;
+    return node_apply(g, op, ARRAYDB_BOOL, 3, operands, NULL, NULL);
 }
 
 node *rewrite_comparison(graph *g, operation op, node *x, node *y) {

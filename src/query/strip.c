@@ -87,7 +87,7 @@ static const uint8_t *strip_strict_faults(strip_masks m, const strip_operation *
                                           const strip *y, const uint8_t *own, uint8_t *out) {
     strip_mask work[7];
     const uint8_t *x_nulls = strip_nulls(m, o->operand_types[0], x, work[0].bytes);
-    const uint8_t *y_nulls = strip_nulls(m, o->operand_types[o->count - 1], y, work[1].bytes);
+    const uint8_t *y_nulls = strip_nulls(m, o->operand_types[1], y, work[1].bytes);
     x_nulls = strip_and_not(m, x_nulls, x->faults, work[2].bytes);
     y_nulls = strip_and_not(m, y_nulls, y->faults, work[3].bytes);
     const uint8_t *true_nulls = strip_or(m, x_nulls, y_nulls, work[4].bytes);
@@ -96,11 +96,16 @@ static const uint8_t *strip_strict_faults(strip_masks m, const strip_operation *
     return strip_keep(m, strip_and_not(m, faults, true_nulls, out), out);
 }
 
-static strip strip_strict_with_masks(strip_masks m, const strip_operation *o, const strip *x,
-                                     const strip *y, bool flagged, strip_room room) {
+strip strip_finish_strict(const strip_operation *o, const strip *const *operands, bool flagged,
+                          const strip_room *into, size_t count) {
+    strip_masks m = {o->isa, count};
+    strip_room room = *into;
+    const strip *x = operands[0];
+    const strip *y = operands[1];
     strip_mask work[2];
     const uint8_t *flags = flagged ? work[0].bytes : NULL;
-    if (flagged) o->run(room.values, x->values, y->values, y->values, m.count, work[0].bytes);
+    if (flagged)
+        o->run(room.values, x->values, y->values, operands[2]->values, count, work[0].bytes);
     const uint8_t *nulls = strip_or(m, x->nulls, x == y ? NULL : y->nulls, work[1].bytes);
     nulls = strip_or(m, nulls, flags, room.nulls);
     const uint8_t *own = strip_can_fault(o->op) ? flags : NULL;
@@ -184,30 +189,35 @@ bool strip_can_fault(operation op) {
            op == OPERATION_MULTIPLY_CHECKED || op == OPERATION_QUOTIENT || op == OPERATION_REQUIRE;
 }
 
-strip_operation strip_prepare(cpu_isa isa, operation op, arraydb_type type, int count,
+static kernel strip_find_kernel(cpu_isa isa, operation op, arraydb_type type, arraydb_type first) {
+    if (op == OPERATION_CAST) return kernel_find_cast(isa, first, type);
+    if (op == OPERATION_SELECT) return kernel_find(isa, op, type);
+    bool widens = type_size(type) > type_size(first);
+    return widens ? kernel_find_widening(isa, op, first) : kernel_find(isa, op, first);
+}
+
+strip_operation strip_prepare(cpu_isa isa, operation op, arraydb_type type,
                               const arraydb_type *operand_types) {
-    strip_operation o = {.op = op, .type = type, .count = count, .isa = isa};
-    memcpy(o.operand_types, operand_types, (size_t)count * sizeof *operand_types);
-    o.run = op == OPERATION_CAST
-                ? kernel_find_cast(isa, operand_types[0], type)
-                : kernel_find(isa, op, op == OPERATION_SELECT ? type : operand_types[0]);
+    strip_operation o = {.op = op, .type = type, .isa = isa, .is_strict = strip_is_strict(op)};
+    memcpy(o.operand_types, operand_types, sizeof o.operand_types);
+    o.run = strip_find_kernel(isa, op, type, operand_types[0]);
     assert(o.run || op == OPERATION_IS_NULL);
     return o;
 }
 
-strip strip_apply(const strip_operation *o, const strip *const *operands, strip_room room,
-                  size_t count) {
+strip strip_apply_lenient(const strip_operation *o, const strip *const *operands,
+                          const strip_room *room, size_t count) {
     strip_masks m = {o->isa, count};
-    const strip *x = operands[0];
-    const strip *y = operands[o->count > 1];
-    if (o->op == OPERATION_SELECT) return strip_select(m, o, x, y, operands[2], room);
-    if (o->op == OPERATION_IS_NULL) return strip_is_null(m, o, x, room);
-    if (o->op == OPERATION_ADD_PRESENT) return strip_add_present(m, o, x, y, room);
-    if (!strip_is_strict(o->op)) return strip_logic(m, o, x, y, room);
-    bool flagged = o->run(room.values, x->values, y->values, y->values, count, NULL);
-    bool plain = !flagged && !x->nulls && !y->nulls && !x->faults && !y->faults;
-    return plain ? (strip){.values = room.values}
-                 : strip_strict_with_masks(m, o, x, y, flagged, room);
+    switch (o->op) {
+    case OPERATION_SELECT:
+        return strip_select(m, o, operands[0], operands[1], operands[2], *room);
+    case OPERATION_IS_NULL:
+        return strip_is_null(m, o, operands[0], *room);
+    case OPERATION_ADD_PRESENT:
+        return strip_add_present(m, o, operands[0], operands[1], *room);
+    default:
+        return strip_logic(m, o, operands[0], operands[1], *room);
+    }
 }
 
 strip strip_fill(arraydb_type type, number value, bool is_null, strip_room room, size_t count) {

@@ -29,13 +29,13 @@ typedef struct strip_room {
 typedef struct strip_operation {
     operation op;
     arraydb_type type; /* of the result */
-    int count;
     arraydb_type operand_types[3];
     cpu_isa isa;
     kernel run;
+    bool is_strict;
 } strip_operation;
 
-INTERNAL strip_operation strip_prepare(cpu_isa isa, operation op, arraydb_type type, int count,
+INTERNAL strip_operation strip_prepare(cpu_isa isa, operation op, arraydb_type type,
                                        const arraydb_type *operand_types);
 
 /* Whether a null in any operand makes the result null. */
@@ -44,8 +44,28 @@ INTERNAL bool strip_is_strict(operation op);
 /* Whether the kernel's flags are faults, rather than nulls. */
 INTERNAL bool strip_can_fault(operation op);
 
-INTERNAL strip strip_apply(const strip_operation *o, const strip *const *operands, strip_room room,
-                           size_t count);
+/* The parts of strip_apply() that deal with masks. The first follows a strict kernel. */
+INTERNAL strip strip_finish_strict(const strip_operation *o, const strip *const *operands,
+                                   bool flagged, const strip_room *room, size_t count);
+INTERNAL strip strip_apply_lenient(const strip_operation *o, const strip *const *operands,
+                                   const strip_room *room, size_t count);
+
+/* There are three operands: an operation that has fewer repeats its last. */
+static inline void strip_apply(const strip_operation *o, const strip *const *operands,
+                               const strip_room *room, size_t count, strip *out) {
+    if (!o->is_strict) {
+        *out = strip_apply_lenient(o, operands, room, count);
+        return;
+    }
+    const strip *x = operands[0];
+    const strip *y = operands[1];
+    bool flagged = o->run(room->values, x->values, y->values, operands[2]->values, count, NULL);
+    if (flagged || x->nulls || y->nulls || x->faults || y->faults) {
+        *out = strip_finish_strict(o, operands, flagged, room, count);
+    } else {
+        *out = (strip){.values = room->values};
+    }
+}
 
 /* Fills the room with one value, or with null. */
 INTERNAL strip strip_fill(arraydb_type type, number value, bool is_null, strip_room room,

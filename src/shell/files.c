@@ -6,7 +6,7 @@
 
 /* Found out first, a mistyped name creates no database and wastes no work. */
 static bool shell_require_file(shell *sh, const char *path) {
-    return access(path, R_OK) == 0 || shell_fail(sh, "cannot open %s: %s", path, strerror(errno));
+    return access(path, R_OK) == 0 || shell_fail(sh, "cannot open '%s': %s", path, strerror(errno));
 }
 
 /* Moves the words that are not options to the front, and counts them. */
@@ -114,7 +114,7 @@ bool shell_command_recover(shell *sh, const shell_arguments *arguments) {
     const char *damaged = own_is_damaged ? sh->path : named;
     shell *target = own_is_damaged ? &copy : sh;
     if (own_is_damaged && access(named, F_OK) == 0) {
-        return shell_fail(sh, "both %s and %s exist, but .recover makes a new file", sh->path,
+        return shell_fail(sh, "both '%s' and '%s' exist, but .recover makes a new file", sh->path,
                           named);
     }
     bool ok = shell_require_file(sh, damaged) && shell_open(target, SHELL_WRITABLE) &&

@@ -109,7 +109,7 @@ bool shell_check(shell *sh, int rc, const char *query) {
     if (rc == ARRAYDB_OK) return true;
     int offset = arraydb_error_offset(sh->db);
     if (sh->stand_in && rc == ARRAYDB_NOTFOUND) {
-        shell_fail(sh, "cannot open %s: %s", sh->path, strerror(ENOENT));
+        shell_fail(sh, "cannot open '%s': %s", sh->path, strerror(ENOENT));
     } else {
         shell_fail(sh, "%s", arraydb_errmsg(sh->db));
     }
@@ -130,7 +130,7 @@ bool shell_close(shell *sh) {
     int rc = arraydb_close(sh->db);
     sh->db = NULL;
     sh->stand_in = false;
-    return rc == ARRAYDB_OK || shell_fail(sh, "cannot close %s (error %d)", sh->path, rc);
+    return rc == ARRAYDB_OK || shell_fail(sh, "cannot close '%s' (error %d)", sh->path, rc);
 }
 
 static bool shell_connect(shell *sh, const char *path, int flags) {

@@ -104,6 +104,7 @@
 #include "src/query/aggregate.c"
 #include "src/query/aggregate_kernel.c"
 #include "src/query/align.c"
+#include "src/query/area.c"
 #include "src/query/bind.c"
 #include "src/query/bind_cellwise.c"
 #include "src/query/bind_condense.c"

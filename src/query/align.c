@@ -88,11 +88,6 @@ static bool align_coordinates_agree(graph *g, const frame *a, int a_axis, const 
     return true;
 }
 
-static bool align_is_spatial(const arraydb_axis *a) {
-    return a->coordinates != ARRAYDB_COORDINATES_NONE && a->role != ARRAYDB_ROLE_NONE &&
-           a->role != ARRAYDB_ROLE_TIME;
-}
-
 /* The target learns from an operand's axis what it lacks itself. */
 static void align_adopt(graph *g, frame *target, int place, const frame *f, int axis) {
     arraydb_axis *own = &target->axes[place];
@@ -124,7 +119,7 @@ static const value *align_operand(graph *g, frame *target, const value *v) {
     substitution_reset(&s);
     for (int axis = 0; axis < f->domain.rank; axis++) {
         int place = places[axis];
-        if (align_is_spatial(&f->axes[axis]) && align_is_spatial(&target->axes[place]) &&
+        if (frame_is_spatial(f, axis) && frame_is_spatial(target, place) &&
             !align_coordinates_agree(g, target, place, f, axis)) {
             return graph_fail(g, ARRAYDB_ERROR,
                               "the operands lie on different grids along %s; use regrid() to bring "

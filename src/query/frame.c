@@ -69,6 +69,12 @@ int frame_find_axis(const frame *f, const char *name) {
     return by_role;
 }
 
+bool frame_is_spatial(const frame *f, int axis) {
+    const arraydb_axis *a = &f->axes[axis];
+    return a->coordinates != ARRAYDB_COORDINATES_NONE && a->role != ARRAYDB_ROLE_NONE &&
+           a->role != ARRAYDB_ROLE_TIME;
+}
+
 const char *frame_axis_label(graph *g, const frame *f, int axis) {
     return f->axes[axis].name ? f->axes[axis].name : graph_format(g, "%d", axis);
 }

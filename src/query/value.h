@@ -120,6 +120,9 @@ INTERNAL void frame_keep_attributes(graph *g, frame *f, bool keep_units);
 /* The axis of that name, or of the role that `lat`, `lon` or `time` stand for; or -1. */
 INTERNAL int frame_find_axis(const frame *f, const char *name);
 
+/* Whether an axis has coordinates of latitude, longitude or a projection. */
+INTERNAL bool frame_is_spatial(const frame *f, int axis);
+
 /* As "lat" or "1", and as "(time, lat, lon) [0:11,0:89,0:179]", for messages. */
 INTERNAL const char *frame_axis_label(graph *g, const frame *f, int axis);
 INTERNAL const char *frame_describe(graph *g, const frame *f);

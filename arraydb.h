@@ -30,6 +30,8 @@ extern "C" {
 
 #define ARRAYDB_MAX_RANK 8
 #define ARRAYDB_MAX_FIELDS 1024
+#define ARRAYDB_MAX_CUTS 65536 /* on one axis */
+#define ARRAYDB_MAX_REGIONS 256
 #define ARRAYDB_MAX_NAME 255                          /* bytes */
 #define ARRAYDB_MAX_INDEX INT64_C(0x3fffffffffffffff) /* and its negative is the least */
 
@@ -135,7 +137,24 @@ typedef struct arraydb_axis {
     const char *calendar; /* as in CF; NULL is "standard" */
     int64_t tile;         /* cells along this axis in a tile, the unit of indexing; 0 chooses */
     int64_t block;        /* cells along this axis in a block, the unit of decoding; 0 chooses */
+    /* No block holds cells from both sides of a cut, so a read between cuts decodes nothing else.
+     * A cut lies before each multiple of cut_step, unless that is 0, and before each of `cuts`,
+     * which rise. Parts of a few cells between regular cuts are joined (doc/layout.md). */
+    int64_t cut_step;
+    int cut_count;
+    const int64_t *cuts;
 } arraydb_axis;
+
+typedef enum arraydb_codec { /* none of them loses a bit */
+    ARRAYDB_CODEC_FAST,
+    ARRAYDB_CODEC_NONE,
+    ARRAYDB_CODEC_COMPACT /* adds zlib where it pays */
+} arraydb_codec;
+
+typedef struct arraydb_region {
+    arraydb_box box; /* it may reach beyond the domain */
+    arraydb_codec codec;
+} arraydb_region;
 
 typedef struct arraydb_schema {
     arraydb_box domain; /* cells in it that were never written are null */
@@ -144,6 +163,10 @@ typedef struct arraydb_schema {
     const arraydb_field *fields;
     int attribute_count; /* "units" and "crs" (as WKT) are known to imports and exports */
     const arraydb_attribute *attributes;
+    arraydb_codec codec;
+    int region_count; /* a block takes the codec of the last region that it touches, if any */
+    const arraydb_region *regions;
+    unsigned pyramid_axes; /* a bit for each axis that a pyramid reduces; 0 for no pyramid */
 } arraydb_schema;
 
 /* A type's name in the array language, such as "uint16", and the bytes in one value of it. */

@@ -125,20 +125,29 @@ static int array_trim_field(worker *w, spool *s, const stored_field *field, box 
     return rc;
 }
 
-/* Gives the array a new domain, and forgets what lies outside it. */
-static int array_trim(worker *w, stored_array *array, const box *domain) {
-    stored_array old = *array;
+/* Forgets what the fields of `old` held, from one position on, but for what lies in the domains
+ * of those of `kept`, which may be NULL. */
+static int array_forget(worker *w, const stored_array *old, int first, const stored_array *kept) {
     scratch_mark mark = scratch_save(w);
     spool *s = NULL;
-    int rc = stored_set_domain(w, array, domain);
-    if (rc == ARRAYDB_OK) rc = spool_start(w, array->txn, &s);
-    for (int i = 0; i < stored_field_count(array) && rc == ARRAYDB_OK; i++) {
-        const stored_field *field = stored_field_at(array, i);
-        if (field) rc = array_trim_field(w, s, field, stored_field_at(&old, i)->base.domain);
+    int rc = spool_start(w, old->txn, &s);
+    for (int i = first; i < stored_field_count(old) && rc == ARRAYDB_OK; i++) {
+        const stored_field *before = stored_field_at(old, i);
+        if (!before) continue;
+        stored_field after = kept ? *stored_field_at(kept, i) : *before;
+        if (!kept) after.base.domain.hi[0] = after.base.domain.lo[0] - 1;
+        rc = array_trim_field(w, s, &after, before->base.domain);
     }
     spool_end(w, s);
     scratch_restore(w, mark);
     return rc;
+}
+
+/* Gives the array a new domain, and forgets what lies outside it. */
+static int array_trim(worker *w, stored_array *array, const box *domain) {
+    stored_array old = *array;
+    int rc = stored_set_domain(w, array, domain);
+    return rc == ARRAYDB_OK ? array_forget(w, &old, 0, array) : rc;
 }
 
 int array_resize(worker *w, array_txn txn, const char *name, const box *domain) {
@@ -160,14 +169,28 @@ int array_drop(worker *w, array_txn txn, const char *name) {
     arena a = {0};
     stored_array array;
     int rc = stored_open(w, txn, &a, name, &array);
-    if (rc == ARRAYDB_OK) {
-        box nothing = array.view.schema.domain;
-        for (int axis = 0; axis < nothing.rank; axis++) {
-            nothing.hi[axis] = nothing.lo[axis] - 1;
-        }
-        rc = array_trim(w, &array, &nothing);
-    }
+    if (rc == ARRAYDB_OK) rc = array_forget(w, &array, 0, NULL);
     if (rc == ARRAYDB_OK) rc = catalog_remove(w, txn.store, name, array.id);
+    arena_free(w, &a);
+    return rc;
+}
+
+/* ---- Changing the layout ---- */
+
+/* Copies the cells to a new array that takes over the name. */
+static int array_retile(worker *w, const stored_array *old, const arraydb_schema *schema) {
+    stored_array fresh;
+    int rc = catalog_remove(w, old->txn.store, old->name, old->id);
+    if (rc == ARRAYDB_OK) rc = stored_create(w, old->txn, old->a, old->name, schema, &fresh);
+    if (rc == ARRAYDB_OK) rc = write_view(w, &fresh, &old->view);
+    return rc == ARRAYDB_OK ? array_forget(w, old, 0, NULL) : rc;
+}
+
+int array_set_layout(worker *w, array_txn txn, const char *name, const arraydb_schema *schema) {
+    arena a = {0};
+    stored_array array;
+    int rc = stored_open(w, txn, &a, name, &array);
+    if (rc == ARRAYDB_OK) rc = array_retile(w, &array, schema);
     arena_free(w, &a);
     return rc;
 }

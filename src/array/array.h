@@ -49,6 +49,11 @@ INTERNAL int array_append(worker *w, array_txn txn, const char *name, int axis, 
 /* Sets the domain, whether its axes are open or not. The cells cut off are forgotten. */
 INTERNAL int array_resize(worker *w, array_txn txn, const char *name, const box *domain);
 
+/* Gives an array the tiling, codecs and pyramid of a schema that is otherwise its own, and rewrites
+ * the cells that this concerns. */
+INTERNAL int array_set_layout(worker *w, array_txn txn, const char *name,
+                              const arraydb_schema *schema);
+
 /* Adds or replaces an attribute, or with the type ARRAYDB_NULL removes it. */
 INTERNAL int array_set_attribute(worker *w, array_txn txn, const char *name,
                                  const arraydb_attribute *attribute);

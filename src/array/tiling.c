@@ -6,7 +6,6 @@
 
 #define TILING_BLOCK_CELLS 4096
 #define TILING_DEEP_BLOCK_CELLS 1024 /* with three axes, a series or a map crosses many blocks */
-#define TILING_MAX_CHANNELS 8        /* last axes this short, such as colours, are not cut */
 #define TILING_UNBOUNDED INT64_MAX
 
 /* The sizes of a tile or block, while they are being chosen. */

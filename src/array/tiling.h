@@ -8,6 +8,7 @@
 #include "box.h"
 
 #define TILING_MAX_TILE_CELLS (INT64_C(1) << 22)
+#define TILING_MAX_CHANNELS 8 /* last axes this short, such as colours, are not cut */
 
 typedef struct tiling {
     grid tiles;

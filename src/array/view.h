@@ -23,6 +23,13 @@ INTERNAL int view_of_memory(worker *w, arena *a, const arraydb_schema *schema, c
 INTERNAL int source_of_memory(worker *w, arena *a, arraydb_type type, const box *domain,
                               const void *values, const uint8_t *nulls, const source **out);
 
+/* Leaves the tiling of an axis to be chosen anew. */
+static inline void axis_forget_layout(arraydb_axis *axis) {
+    axis->tile = axis->block = axis->cut_step = 0;
+    axis->cut_count = 0;
+    axis->cuts = NULL;
+}
+
 /* The bytes in one cell, with all its fields. */
 INTERNAL size_t view_cell_size(const arraydb_schema *schema);
 

@@ -61,7 +61,7 @@ value *value_of_view(graph *g, const char *name, const view *v) {
     f->attributes = schema->attributes;
     for (int axis = 0; axis < f->domain.rank; axis++) {
         f->axes[axis] = schema->axes[axis];
-        f->axes[axis].tile = f->axes[axis].block = 0;
+        axis_forget_layout(&f->axes[axis]);
         f->listed[axis] =
             node_cells(g, stage_of_source(g, "coordinates", v->coordinates[axis]), NULL);
     }

@@ -44,17 +44,10 @@ class Library:
         function.argtypes = arguments
 
 
-class Axis(ctypes.Structure):
-    _fields_ = [("name", c_char_p), ("open", c_int), ("coordinates", c_int), ("origin", c_double),
-                ("step", c_double), ("role", c_int), ("units", c_char_p), ("calendar", c_char_p),
-                ("tile", c_int64), ("block", c_int64)]
-
-
 class Schema(ctypes.Structure):
     """The start of an arraydb_schema."""
 
-    _fields_ = [("rank", c_int), ("lo", c_int64 * MAX_RANK), ("hi", c_int64 * MAX_RANK),
-                ("axes", Axis * MAX_RANK), ("field_count", c_int)]
+    _fields_ = [("rank", c_int), ("lo", c_int64 * MAX_RANK), ("hi", c_int64 * MAX_RANK)]
 
     def shape(self) -> tuple[int, ...]:
         return tuple(self.hi[axis] - self.lo[axis] + 1 for axis in range(self.rank))
@@ -104,15 +97,15 @@ class Database:
     def import_file(self, path: Path, name: str) -> None:
         self.check(self.c.arraydb_import(self.handle, bytes(path), name.encode(), None))
 
-    def count_values(self) -> int:
-        """In all fields of all cells of all arrays."""
+    def count_cells(self) -> int:
+        """In all arrays."""
         names = ctypes.POINTER(c_char_p)()
         self.check(self.c.arraydb_list(self.handle, byref(names)))
         count = 0
         for name in itertools.takewhile(bool, (names[index] for index in itertools.count())):
             schema = ctypes.POINTER(Schema)()
             self.check(self.c.arraydb_describe(self.handle, name, byref(schema)))
-            count += math.prod(schema.contents.shape()) * schema.contents.field_count
+            count += math.prod(schema.contents.shape())
             self.c.arraydb_free(self.handle, schema)
         self.c.arraydb_free(self.handle, names)
         return count

@@ -57,7 +57,8 @@ def real_file(context: Context, source: Path) -> Result:
     if context.library:
         with context.scratch() as path, context.open(path) as database:
             database.import_file(source, "a")
-            require(database.count_values() == sum(cells.size for cells in arrays))
+            bands = len(arrays[0]) if source.suffix == ".tif" else 1  # they make one cell
+            require(database.count_cells() * bands == sum(cells.size for cells in arrays))
         result.ours = path.stat().st_size / 1000
     if context.stores:
         result.add(PEER, sum(peer_bytes(context, cells) for cells in arrays) / 1000)

@@ -28,9 +28,8 @@ else
     ask 'It is imported as any GeoTIFF is' '.import planet.tif earth'
 fi
 
-ask 'How much of the surface lies below sea level? Cells shrink with the cosine of latitude.' \
-    'select 100 * avg_cells((earth < 0) * cos(coord(earth, lat) * 0.0174533))
-                    / avg_cells(cos(coord(earth, lat) * 0.0174533)) as percent;'
+ask 'How much of the surface lies below sea level?' \
+    'select 100 * avg_cells(earth < 0 along lat, lon weighted by area) as percent;'
 
 ask 'How high is the highest cell of the Andes, and how deep the deepest near the Marianas?' \
     'select max_cells(earth[lat(-40:0), lon(-80:-60)]) as andes,

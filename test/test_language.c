@@ -73,6 +73,27 @@ static void test_comparisons_and_logic(void **state) {
         {"select 1 and true", "error: \"and\" needs a bool, not int32"});
 }
 
+static void test_complex_numbers(void **state) {
+    (void)state;
+    LANGUAGE_CHECK(
+        NULL,
+        {"select complex(1, 2) * complex(3, -4), complex(1s, 2s) + 1, complex(1, 2).im",
+         "{11,2}|{2,2}|2"},
+        {"select complex(11, 2) / complex(3, -4), div(complex(12, 2), complex(3, -4))",
+         "{1.0,2.0}|{1,2}"},
+        {"select complex(1e300, 1e300) / complex(1e300, 0), abs(complex(3e-200, 0)), "
+         "abs(complex(3, 4))",
+         "{1.0,1.0}|3e-200|5.0"},
+        {"select complex(2, 0) = 2, complex(2, 2) = 2, complex(1, 2) / 0, -complex(1, 2)",
+         "1|0|{null,null}|{-1,-2}"},
+        {"select add_cells(complex(<[0:1] 1f, 2f>, 0.5f)), case when false then complex(1, 2) else "
+         "7 end",
+         "{3.0,1.0}|{7,0}"},
+        {"select complex(2000000000, 0) * 2", "error: overflows int32"},
+        {"select sqrt(complex(1, 2))", "error: complex numbers only have"},
+        {"select complex(1, 2) < complex(2, 2)", "error: complex numbers only have"});
+}
+
 static void test_case_guards_its_branches(void **state) {
     (void)state;
     LANGUAGE_CHECK(
@@ -181,7 +202,7 @@ static void test_float_sums_are_carried_in_double(void **state) {
 static void add_line(arraydb *db, const char *name, arraydb_axis axis, const double *coordinates) {
     static const int32_t cells[] = {1, 2, 3, 4};
     arraydb_field field = {.type = ARRAYDB_INT32};
-    arraydb_schema schema = {{1, {0}, {3}}, {axis}, 1, &field, 0, NULL};
+    arraydb_schema schema = {{1, {0}, {3}}, {axis}, 1, .fields = &field};
     schema.axes[0].coordinates =
         coordinates ? ARRAYDB_COORDINATES_LISTED : ARRAYDB_COORDINATES_REGULAR;
     assert_ok(db, arraydb_create(db, name, &schema));
@@ -390,6 +411,7 @@ int main(void) {
         cmocka_unit_test(test_arithmetic),
         cmocka_unit_test(test_casts_saturate),
         cmocka_unit_test(test_comparisons_and_logic),
+        cmocka_unit_test(test_complex_numbers),
         cmocka_unit_test(test_case_guards_its_branches),
         cmocka_unit_test(test_subsets),
         cmocka_unit_test(test_condensers),

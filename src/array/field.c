@@ -3,6 +3,7 @@
 
 #include "cache.h"
 #include "run.h"
+#include "tally.h"
 
 /* A read of up to so many cells in one block is a lookup, which others near it may follow. */
 #define FIELD_MOST_LOOKED_UP 16
@@ -22,6 +23,7 @@ static int field_read_tiles(worker *w, const stored_field *field, const run_targ
         scratch_mark mark = scratch_save(w);
         tile t;
         rc = tile_load(w, field, index, &t);
+        if (rc == ARRAYDB_OK) rc = tally_note(w, field, &t, TALLY_READ);
         if (rc == ARRAYDB_OK) {
             box part;
             box_intersect(&t.frame, target->whole, &part);
@@ -73,7 +75,8 @@ static int field_place(worker *w, const source *s, const box *b, const box *fram
     const stored_field *field = (const stored_field *)s;
     run_target target = {b, frame, out};
     box block;
-    if (box_cells(frame) <= FIELD_MOST_LOOKED_UP && field_find_block(field, b, &block)) {
+    bool may_use_cache = box_cells(frame) <= FIELD_MOST_LOOKED_UP && !w->runtime->tally;
+    if (may_use_cache && field_find_block(field, b, &block)) {
         return field_look_up(w, field, &block, &target);
     }
     return field_read_tiles(w, field, &target);
@@ -115,6 +118,7 @@ static int field_summarise(worker *w, const source *s, const box *b, int parts, 
     scratch_mark mark = scratch_save(w);
     tile t;
     int rc = tile_load(w, field, index.lo, &t);
+    if (rc == ARRAYDB_OK) rc = tally_note(w, field, &t, TALLY_SUMMARISED);
     scratch_restore(w, mark);
     if (rc != ARRAYDB_OK) return rc;
     box both;

@@ -43,6 +43,8 @@ struct runtime {
     uint64_t progress_time;
     void (*notice)(void *context, const char *text);
     void *notice_context;
+    struct tally *tally; /* these two are set while `explain` runs */
+    struct explanation *explanation;
     struct pool *pool;
     worker caller;
 };

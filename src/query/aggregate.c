@@ -22,6 +22,12 @@ static bool aggregate_is_variance(aggregate a) {
     return a.kind == AGGREGATE_VARIANCE || a.kind == AGGREGATE_SAMPLE_VARIANCE;
 }
 
+const char *aggregate_name(aggregate_kind kind) {
+    static const char *const names[] = {"count",   "sum",     "mean",     "minimum",
+                                        "maximum", "product", "variance", "sample_variance"};
+    return names[kind];
+}
+
 arraydb_type aggregate_result_type(aggregate a) {
     if (aggregate_is_extreme(a)) return a.type;
     if (a.kind == AGGREGATE_MEAN || type_is_float(a.type)) return ARRAYDB_FLOAT64;

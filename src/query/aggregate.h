@@ -44,6 +44,7 @@ static inline aggregate_states aggregate_states_at(aggregate_states s, size_t of
     return (aggregate_states){s.count + offset, s.first + offset, s.second + offset};
 }
 
+INTERNAL const char *aggregate_name(aggregate_kind kind);
 INTERNAL arraydb_type aggregate_result_type(aggregate a);
 
 /* States of no cells, in scratch memory. */

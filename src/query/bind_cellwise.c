@@ -8,10 +8,16 @@
 enum {
     BIND_OPERATION = 0xff,
     BIND_SWAPPED = 0x100, /* the operands change places, and the right one's domain leads */
-    BIND_NEGATED = 0x200
+    BIND_NEGATED = 0x200,
+    BIND_ARITHMETIC = 0x400, /* complex numbers have rules of their own for it */
+    BIND_ON_PARTS = 0x800    /* it is right for the parts of a complex number, each alone */
 };
 
 typedef node *(*bind_rule)(graph *g, const bind_function *f, node *x, node *y);
+
+static operation bind_operation(const bind_function *f) {
+    return (operation)(f->variant & BIND_OPERATION);
+}
 
 /* The struct among aligned operands, whose fields the result has; else the first operand. */
 static const value *bind_model(graph *g, const value *const *operands, int count) {
@@ -45,7 +51,15 @@ static const value *bind_each_field(binder *b, const syntax *call, const bind_fu
     graph *g = b->graph;
     const value *operands[2];
     const frame *shared = bind_operands(b, call, f, operands);
-    value *v = shared ? value_like(g, bind_model(g, operands, 2), shared) : NULL;
+    if (!shared) return NULL;
+    if ((value_is_complex(operands[0]) || value_is_complex(operands[1])) &&
+        !(f->variant & BIND_ON_PARTS)) {
+        if (f->variant == OPERATION_ABS)
+            return value_of_node(g, shared, complex_size(g, operands[0]));
+        if (!(f->variant & BIND_ARITHMETIC)) return complex_refuse(g);
+        return complex_arithmetic(g, bind_operation(f), shared, operands[0], operands[1]);
+    }
+    value *v = value_like(g, bind_model(g, operands, 2), shared);
     for (int i = 0; v && i < v->count; i++) {
         v->fields[i].node =
             rule(g, f, bind_field_node(operands[0], i), bind_field_node(operands[1], i));
@@ -62,10 +76,6 @@ static const value *bind_each_field(binder *b, const syntax *call, const bind_fu
     static const value *name(binder *b, const syntax *call, const bind_function *f) {           \
         return bind_each_field(b, call, f, name##_rule);                                        \
     }
-
-static operation bind_operation(const bind_function *f) {
-    return (operation)(f->variant & BIND_OPERATION);
-}
 
 static node *bind_maybe_negate(graph *g, const bind_function *f, node *x) {
     return f->variant & BIND_NEGATED ? cellwise_not(g, x) : x;
@@ -86,13 +96,28 @@ BIND_FIELDWISE(bind_logic, bind_logic_node(g, f, x, y))
 BIND_FIELDWISE(bind_bit, cellwise_bit(g, x, y))
 BIND_FIELDWISE(bind_overlay, cellwise_select(g, cellwise_cast(g, x, ARRAYDB_BOOL), x, y))
 
+static const value *bind_complex(binder *b, const syntax *call, const bind_function *f) {
+    const value *parts[2];
+    const frame *shared = bind_operands(b, call, f, parts);
+    if (!shared) return NULL;
+    if (value_is_struct(parts[0]) || value_is_struct(parts[1])) {
+        return graph_fail(b->graph, ARRAYDB_ERROR, "the parts of a complex number must be real");
+    }
+    return value_of_complex(b->graph, shared, parts[0]->fields->node, parts[1]->fields->node);
+}
+
 /* ---- Comparisons ---- */
 
 /* Structs are equal if all their fields are, and are ordered by the first field that differs. */
 static node *bind_compare_cells(graph *g, operation op, const value *x, const value *y) {
-    const value *model = bind_model(g, (const value *[]){x, y}, 2);
-    if (!model) return NULL;
     bool orders = op == OPERATION_LESS || op == OPERATION_LESS_EQUAL;
+    if (value_is_complex(x) || value_is_complex(y)) {
+        if (orders) return complex_refuse(g);
+        x = complex_widen(g, x);
+        y = complex_widen(g, y);
+    }
+    const value *model = x && y ? bind_model(g, (const value *[]){x, y}, 2) : NULL;
+    if (!model) return NULL;
     if (orders && value_is_struct(x) != value_is_struct(y)) {
         return graph_fail(g, ARRAYDB_ERROR,
                           "a struct can only be ordered against a struct; pick a field");
@@ -126,6 +151,10 @@ static const value *bind_comparison(binder *b, const syntax *call, const bind_fu
 
 static value *bind_choose(graph *g, const frame *f, node *condition, const value *yes,
                           const value *no) {
+    if (yes && no && (value_is_complex(yes) || value_is_complex(no))) {
+        yes = complex_widen(g, yes);
+        no = complex_widen(g, no);
+    }
     value *v = yes && no ? value_like(g, bind_model(g, (const value *[]){yes, no}, 2), f) : NULL;
     for (int i = 0; v && i < v->count; i++) {
         v->fields[i].node =
@@ -159,7 +188,11 @@ static const value *bind_coalesce(binder *b, const syntax *call, const bind_func
         operands[i] = bind_expression(b, call->items[i]);
     }
     const frame *shared = operands ? align_values(g, operands, call->count) : NULL;
-    value *v = shared ? value_like(g, bind_model(g, operands, call->count), shared) : NULL;
+    const value *model = shared ? bind_model(g, operands, call->count) : NULL;
+    for (int i = 0; model && value_is_complex(model) && i < call->count; i++) {
+        operands[i] = complex_widen(g, operands[i]);
+    }
+    value *v = value_like(g, model, shared);
     for (int i = 0; v && i < v->count; i++) {
         node *rest = bind_field_node(operands[call->count - 1], i);
         for (int k = call->count - 2; k >= 0; k--) {
@@ -245,17 +278,17 @@ static const value *bind_null_clause(binder *b, const syntax *call, const bind_f
 
 const bind_function *bind_cellwise_functions(void) {
     static const bind_function table[] = {
-        {"+", 2, 2, NULL, bind_arithmetic, OPERATION_ADD},
-        {"-", 2, 2, NULL, bind_arithmetic, OPERATION_SUBTRACT},
-        {"*", 2, 2, NULL, bind_arithmetic, OPERATION_MULTIPLY},
-        {"/", 2, 2, NULL, bind_arithmetic, OPERATION_DIVIDE},
-        {"div", 2, 2, NULL, bind_arithmetic, OPERATION_QUOTIENT},
+        {"+", 2, 2, NULL, bind_arithmetic, OPERATION_ADD | BIND_ARITHMETIC},
+        {"-", 2, 2, NULL, bind_arithmetic, OPERATION_SUBTRACT | BIND_ARITHMETIC},
+        {"*", 2, 2, NULL, bind_arithmetic, OPERATION_MULTIPLY | BIND_ARITHMETIC},
+        {"/", 2, 2, NULL, bind_arithmetic, OPERATION_DIVIDE | BIND_ARITHMETIC},
+        {"div", 2, 2, NULL, bind_arithmetic, OPERATION_QUOTIENT | BIND_ARITHMETIC},
         {"mod", 2, 2, NULL, bind_arithmetic, OPERATION_REMAINDER},
         {"pow", 2, 2, NULL, bind_arithmetic, OPERATION_POWER},
         {"power", 2, 2, NULL, bind_arithmetic, OPERATION_POWER},
         {"atan2", 2, 2, NULL, bind_arithmetic, OPERATION_ATAN2},
         {"arctan2", 2, 2, NULL, bind_arithmetic, OPERATION_ATAN2},
-        {"unary -", 1, 1, NULL, bind_negate, 0},
+        {"unary -", 1, 1, NULL, bind_negate, BIND_ON_PARTS},
         {"min", 2, 2, NULL, bind_extreme, OPERATION_MIN},
         {"max", 2, 2, NULL, bind_extreme, OPERATION_MAX},
         {"=", 2, 2, NULL, bind_comparison, OPERATION_EQUAL},
@@ -269,8 +302,8 @@ const bind_function *bind_cellwise_functions(void) {
         {"or", 2, 2, NULL, bind_logic, OPERATION_OR},
         {"xor", 2, 2, NULL, bind_logic, OPERATION_NOT_EQUAL},
         {"not", 1, 1, NULL, bind_logic, BIND_NEGATED},
-        {"is null", 1, 1, NULL, bind_math, OPERATION_IS_NULL},
-        {"is not null", 1, 1, NULL, bind_math, OPERATION_IS_NULL | BIND_NEGATED},
+        {"is null", 1, 1, NULL, bind_math, OPERATION_IS_NULL | BIND_ON_PARTS},
+        {"is not null", 1, 1, NULL, bind_math, OPERATION_IS_NULL | BIND_NEGATED | BIND_ON_PARTS},
         {"abs", 1, 1, NULL, bind_math, OPERATION_ABS},
         {"ceil", 1, 1, NULL, bind_math, OPERATION_CEIL},
         {"floor", 1, 1, NULL, bind_math, OPERATION_FLOOR},
@@ -291,6 +324,7 @@ const bind_function *bind_cellwise_functions(void) {
         {"arcsin", 1, 1, NULL, bind_math, OPERATION_ASIN},
         {"arccos", 1, 1, NULL, bind_math, OPERATION_ACOS},
         {"arctan", 1, 1, NULL, bind_math, OPERATION_ATAN},
+        {"complex", 2, 2, NULL, bind_complex, 0},
         {"bit", 2, 2, NULL, bind_bit, 0},
         {"overlay", 2, 2, NULL, bind_overlay, BIND_SWAPPED},
         {"coalesce", 2, INT_MAX, NULL, bind_coalesce, 0},

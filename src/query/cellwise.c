@@ -79,8 +79,7 @@ static const char *cellwise_overflow(arraydb_type type) {
     }
 }
 
-/* A cast that fails rather than saturate. */
-static node *cellwise_convert(graph *g, node *x, arraydb_type type) {
+node *cellwise_convert(graph *g, node *x, arraydb_type type) {
     if (!x || x->type == type || type_is_float(type) || node_range_fits(x->range, type)) {
         return cellwise_cast(g, x, type);
     }

@@ -10,6 +10,9 @@
 /* As the language's cast: it saturates, and a bool is x != 0. */
 INTERNAL node *cellwise_cast(graph *g, node *x, arraydb_type type);
 
+/* An integer's cast that fails rather than saturate. */
+INTERNAL node *cellwise_convert(graph *g, node *x, arraydb_type type);
+
 /* The narrowest type that holds the values of both, or float64. */
 INTERNAL arraydb_type cellwise_common_type(arraydb_type a, arraydb_type b);
 

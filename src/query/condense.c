@@ -22,6 +22,7 @@ typedef struct condense {
     stage base;
     aggregate aggregate;
     unsigned reduced;
+    struct condense *sibling; /* another of the same node */
     /* From here on, axes are those of `input`. */
     const source *input;
     int outer;
@@ -221,7 +222,8 @@ static const source *condense_reorder(graph *g, const condense *c, const source 
         domain.lo[place] = input->domain.lo[axis];
         domain.hi[place] = input->domain.hi[axis];
     }
-    return plan_node(g, node_cells(g, stage_of_source(g, "operand", input), index), &domain);
+    node *moved = node_cells(g, stage_of_source(g, "operand", input), index);
+    return moved && node_is_whole_stage(moved, &domain) ? input : plan_node(g, moved, &domain);
 }
 
 static void condense_choose_chunks(condense *c) {
@@ -268,11 +270,19 @@ stage *condense_stage(graph *g, aggregate_kind kind, operand input, unsigned red
         domain.hi[domain.rank] = input.domain.hi[axis];
         domain.rank++;
     }
+    for (condense *known = input.node->condensers; known; known = known->sibling) {
+        bool is_same = known->aggregate.kind == kind && known->reduced == reduced;
+        if (is_same && box_equal(&known->base.operands[0].domain, &input.domain))
+            return &known->base;
+    }
     aggregate a = {kind, input.node->type};
     condense *c = stage_new(g, sizeof *c, &condenser, aggregate_result_type(a), &domain, 1);
     if (!c) return NULL;
     c->base.operands[0] = input;
     c->base.is_dense = kind == AGGREGATE_COUNT || !input.node->is_sparse;
+    c->base.name = aggregate_name(kind);
+    c->sibling = input.node->condensers;
+    if (g->w->runtime->use_rewrites) input.node->condensers = c;
     c->aggregate = a;
     c->reduced = reduced;
     c->reduced_count = input.domain.rank - domain.rank;

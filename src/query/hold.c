@@ -2,6 +2,7 @@
 #include "stage.h"
 
 #include "../array/array.h"
+#include "explain.h"
 
 /* The part of the budget that a statement's held results may take together. */
 #define HOLD_BUDGET_SHARE 4
@@ -77,6 +78,9 @@ const source *plan_hold(graph *g, stage *s, const box *part) {
     if (s->held && box_contains(&s->held->domain, part)) return s->held;
     const source *wanted = plan_subset_of(g, node_cells(g, s, NULL), part);
     if (!wanted) return NULL;
+    if (box_cells(part) > 1)
+        explain_remark(g, "%s is computed once, and kept in %s", s->name,
+                       plan_fits_memory(g, wanted) ? "memory" : "a temporary file");
     s->held = plan_fits_memory(g, wanted) ? hold_in_memory(g, wanted) : hold_in_file(g, wanted);
     return s->held;
 }

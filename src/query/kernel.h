@@ -77,6 +77,8 @@ typedef enum operation {
 typedef bool (*kernel)(void *restrict out, const void *x, const void *y, const void *z,
                        size_t count, uint8_t *restrict flags);
 
+INTERNAL const char *kernel_name(operation op);
+
 /* `type` is that of the operands that are not bools by definition. NULL if there is none. */
 INTERNAL kernel kernel_find(cpu_isa isa, operation op, arraydb_type type);
 INTERNAL kernel kernel_find_widening(cpu_isa isa, operation op, arraydb_type type);

@@ -88,7 +88,8 @@ typedef struct node {
     struct node *image;
     int step;
     struct node *same_hash;
-    stage *as_stage;
+    stage *as_stage; /* stages that were made of it, to be shared */
+    struct condense *condensers;
 } node;
 
 #define GRAPH_FIRST_BUCKETS 32

@@ -1,6 +1,8 @@
 /* plan.c: nodes and stages become sources. */
 #include "program.h"
 
+#include "explain.h"
+
 /* A smaller tile is outweighed by its overhead, and a larger one spills out of the cache. */
 #define PLAN_LEAST_TILE_CELLS (SOURCE_TILE_CELLS / 16)
 #define PLAN_MOST_TILE_CELLS (SOURCE_TILE_CELLS * 4)
@@ -120,6 +122,7 @@ const source *plan_stage(graph *g, stage *s) {
     if (s->ready) return s->ready;
     position outer = g->at;
     g->at = s->at;
+    explain_enter_stage(g, s);
     for (int i = 0; i < s->operand_count; i++) {
         operand *input = &s->operands[i];
         input->source = plan_node(g, input->node, &input->domain);
@@ -130,6 +133,7 @@ const source *plan_stage(graph *g, stage *s) {
         s->source.tiles = s->operands[0].source->tiles;
         plan_fit_tiles(&s->source.tiles, &s->source.domain);
     }
+    explain_leave(g);
     g->at = outer;
     if (g->status == ARRAYDB_OK) s->ready = &s->source;
     return s->ready;
@@ -144,8 +148,11 @@ const source *plan_node(graph *g, node *n, const box *domain) {
                           box_format(domain).text);
     }
     /* A single cell goes through a program, which keeps it for whoever wants it next. */
-    if (n->variables && plan_is_subset(n, domain)) return plan_subset_of(g, n, domain);
-    return program_build(g, n, domain);
+    bool is_subset = n->variables && plan_is_subset(n, domain);
+    explain_enter_node(g, n, domain);
+    const source *planned = is_subset ? plan_subset_of(g, n, domain) : program_build(g, n, domain);
+    explain_leave(g);
+    return planned;
 }
 
 node *plan_constant(graph *g, node *n) {

@@ -39,6 +39,7 @@ typedef struct program {
     int window_count;
     program_window *windows;
     int slot_count;
+    bool consults_summaries; /* whether they could spare it any reading */
 } program;
 
 INTERNAL const source *program_build(graph *g, node *root, const box *domain);
@@ -55,6 +56,31 @@ INTERNAL void program_window_box(const program_window *window, const box *b, box
 
 INTERNAL int program_read(worker *w, const source *s, const box *b, cell_buffer *out);
 INTERNAL int program_narrow(worker *w, const source *s, box *b, bool *occupied);
+
+INTERNAL int program_summarise(worker *w, const source *s, const box *b, int parts, summary *out,
+                               bool *known);
+
+/* What is certain of a step's cells in one box, without reading any. */
+typedef struct program_facts {
+    bool is_safe;   /* no cell faults; all else below implies it */
+    int pattern;    /* of its nulls */
+    uint64_t count; /* of the other cells, if the pattern is known */
+    bool is_bounded;
+    number least;
+    number greatest;
+    bool is_uniform; /* every cell that is not null is `least` */
+    bool has_sum;
+    wide_integer sum;
+} program_facts;
+
+/* One for each step, in scratch memory. */
+INTERNAL int program_find_facts(worker *w, const program *p, const box *b, program_facts **out);
+
+/* Whether all cells are one value, which is `least`, or are all null. */
+INTERNAL bool program_is_settled(const program_facts *f, bool *is_null);
+
+/* The operand that a selection always takes with this condition, or 0. */
+INTERNAL int program_choice(const program_facts *condition);
 
 /* Where the cells of a box lie: the first at `start`, and the rest by strides. Axes that continue
  * each other are joined. */

@@ -232,18 +232,40 @@ static void program_set_tiles(program *p) {
         program_choose_tiles(leader, largest ? largest->index : NULL, &p->source.domain);
 }
 
+/* Ranges settle only comparisons, and what depends on a bool. */
+static bool program_makes_decisions(const program *p) {
+    for (int i = 0; i < p->step_count; i++) {
+        if (p->steps[i].node->type == ARRAYDB_BOOL && p->steps[i].kind != NODE_CONSTANT)
+            return true;
+    }
+    return false;
+}
+
+static bool program_has_summaries(const program *p) {
+    for (int i = 0; i < p->window_count; i++) {
+        if (p->windows[i].source->methods->summarise) return true;
+    }
+    return false;
+}
+
 const source *program_build(graph *g, node *root, const box *domain) {
-    static const source_methods dense = {.read = program_read};
-    static const source_methods sparse = {.read = program_read, .narrow = program_narrow};
     program *p = graph_allocate(g, sizeof *p);
-    if (!p) return NULL;
-    p->source = (source){
-        .methods = root->is_sparse ? &sparse : &dense, .type = root->type, .domain = *domain};
+    source_methods *methods = graph_allocate(g, sizeof *methods);
+    if (!p || !methods) return NULL;
+    p->source = (source){.methods = methods, .type = root->type, .domain = *domain};
     /* An array with no cells is never read. */
     if (!box_is_empty(domain)) {
         if (!program_list_steps(g, root, p) || !program_find_windows(g, p)) return NULL;
         if (!program_assign_slots(g, p)) return NULL;
     }
     program_set_tiles(p);
+    const runtime *rt = g->w->runtime;
+    bool has_summaries = rt->use_rewrites && rt->use_summaries && program_has_summaries(p);
+    bool makes_decisions = program_makes_decisions(p);
+    p->consults_summaries = has_summaries && makes_decisions;
+    methods->read = program_read;
+    if (root->is_sparse) methods->narrow = program_narrow;
+    if (has_summaries && (makes_decisions || !type_is_float(root->type)))
+        methods->summarise = program_summarise;
     return &p->source;
 }

@@ -19,6 +19,8 @@ typedef struct program_run {
     program_walk *walks; /* for each step that is a leaf */
     strip_room *rooms;   /* for each slot */
     strip *results;      /* for each step */
+    int *order;          /* the steps to take on each strip */
+    int order_count;
 } program_run;
 
 /* The caller's buffer, of which the first `done` cells are filled. */
@@ -60,9 +62,10 @@ static int program_allocate(worker *w, program_run *run, size_t cells) {
     run->windows = scratch_allocate(w, (size_t)p->window_count * sizeof *run->windows);
     run->walks = scratch_allocate(w, (size_t)p->step_count * sizeof *run->walks);
     run->results = scratch_allocate(w, (size_t)p->step_count * sizeof *run->results);
+    run->order = scratch_allocate(w, (size_t)p->step_count * sizeof *run->order);
     run->rooms = scratch_allocate(w, (size_t)p->slot_count * sizeof *run->rooms);
     uint8_t *memory = scratch_allocate(w, (size_t)p->slot_count * length * cell_bytes);
-    if (!run->windows || !run->walks || !run->results || !run->rooms || !memory)
+    if (!run->windows || !run->walks || !run->results || !run->order || !run->rooms || !memory)
         return ARRAYDB_NOMEM;
     for (int slot = 0; slot < p->slot_count; slot++) {
         uint8_t *masks = memory + length * sizeof(number);
@@ -72,31 +75,84 @@ static int program_allocate(worker *w, program_run *run, size_t cells) {
     return ARRAYDB_OK;
 }
 
-/* Reads the windows, and sets up the steps that are not operations. */
+/* A step that is the same in the whole box is filled in once. One that is not needed is null. */
+static int program_settle(worker *w, program_run *run, int i, number value, bool is_null,
+                          size_t cells) {
+    const program_step *step = &run->p->steps[i];
+    size_t count = BASE_MIN(cells, run->strip_cells);
+    strip_room room = run->rooms[step->slot];
+    if (step->kind != NODE_CONSTANT) {
+        room.values = scratch_allocate(w, count * sizeof(number));
+        room.nulls = scratch_allocate(w, count);
+        if (!room.values || !room.nulls) return ARRAYDB_NOMEM;
+    }
+    run->results[i] = strip_fill(step->node->type, value, is_null, room, count);
+    if (step->failure) run->results[i].faults = memset(room.faults, 1, count);
+    return ARRAYDB_OK;
+}
+
+/* Lists the steps that must run, last first. What only serves a settled step, or a branch that is
+ * never taken, is left out. */
+static int program_choose_steps(worker *w, program_run *run, const box *b) {
+    enum {
+        UNUSED,
+        IGNORED,
+        NEEDED
+    };
+    const program *p = run->p;
+    program_facts *facts = NULL;
+    uint8_t *uses = scratch_allocate(w, (size_t)p->step_count);
+    if (!uses) return ARRAYDB_NOMEM;
+    memset(uses, UNUSED, (size_t)p->step_count);
+    uses[p->step_count - 1] = NEEDED;
+    size_t cells = (size_t)box_cells(b);
+    bool is_worth_it = p->consults_summaries && cells > 1;
+    int rc = is_worth_it ? program_find_facts(w, p, b, &facts) : ARRAYDB_OK;
+    for (int i = p->step_count - 1; i >= 0 && rc == ARRAYDB_OK; i--) {
+        const program_step *step = &p->steps[i];
+        bool is_null = true;
+        if (uses[i] == UNUSED) continue;
+        if (step->kind == NODE_CONSTANT) {
+            rc = program_settle(w, run, i, step->value, step->is_null, cells);
+        } else if (uses[i] == IGNORED || (facts && program_is_settled(&facts[i], &is_null))) {
+            rc = program_settle(w, run, i, is_null ? (number){0} : facts[i].least, is_null, cells);
+        } else {
+            run->order[run->order_count++] = i;
+            bool selects = facts && step->kind == NODE_APPLY && step->node->op == OPERATION_SELECT;
+            int choice = selects ? program_choice(&facts[step->operands[0]]) : 0;
+            for (int k = 0; step->kind == NODE_APPLY && k < 3; k++) {
+                bool is_ignored = choice && k != choice && !(k == 0 && choice == 1);
+                uint8_t *use = &uses[step->operands[k]];
+                if (*use != NEEDED) *use = is_ignored ? IGNORED : NEEDED;
+            }
+        }
+    }
+    return rc;
+}
+
+static int program_start_leaf(worker *w, program_run *run, int i, const box *b) {
+    const program_step *step = &run->p->steps[i];
+    const program_window *window = &run->p->windows[step->window];
+    cell_buffer *cells = &run->windows[step->window];
+    box needed;
+    program_window_box(window, b, &needed);
+    run->walks[i] = program_leaf_walk(step->node, &needed, b);
+    if (cells->values) return ARRAYDB_OK;
+    int rc = cell_buffer_allocate(w, window->source->type, box_cells(&needed), cells);
+    return rc == ARRAYDB_OK ? stage_read_padded(w, window->source, &needed, cells) : rc;
+}
+
 static int program_start(worker *w, const program *p, const box *b, program_run *run) {
     *run = (program_run){.p = p};
-    size_t cells = (size_t)box_cells(b);
-    int rc = program_allocate(w, run, cells);
-    box window;
-    for (int i = 0; i < p->window_count && rc == ARRAYDB_OK; i++) {
-        const source *s = p->windows[i].source;
-        program_window_box(&p->windows[i], b, &window);
-        rc = cell_buffer_allocate(w, s->type, box_cells(&window), &run->windows[i]);
-        if (rc == ARRAYDB_OK) rc = stage_read_padded(w, s, &window, &run->windows[i]);
-    }
-    for (int i = 0; i < p->step_count && rc == ARRAYDB_OK; i++) {
-        const program_step *step = &p->steps[i];
-        if (step->kind == NODE_CONSTANT) {
-            strip_room room = run->rooms[step->slot];
-            size_t count = BASE_MIN(cells, run->strip_cells);
-            run->results[i] = strip_fill(step->node->type, step->value, step->is_null, room, count);
-            if (step->failure) run->results[i].faults = memset(room.faults, 1, count);
-        } else if (step->kind == NODE_INDEX) {
-            run->walks[i] = program_walk_of(step->node->index, b);
-        } else if (step->kind == NODE_CELLS) {
-            program_window_box(&p->windows[step->window], b, &window);
-            run->walks[i] = program_leaf_walk(step->node, &window, b);
-        }
+    int rc = program_allocate(w, run, (size_t)box_cells(b));
+    if (rc != ARRAYDB_OK) return rc;
+    memset(run->windows, 0, (size_t)p->window_count * sizeof *run->windows);
+    rc = program_choose_steps(w, run, b);
+    for (int k = run->order_count - 1; k >= 0 && rc == ARRAYDB_OK; k--) {
+        int i = run->order[k];
+        if (p->steps[i].kind == NODE_INDEX)
+            run->walks[i] = program_walk_of(p->steps[i].node->index, b);
+        if (p->steps[i].kind == NODE_CELLS) rc = program_start_leaf(w, run, i, b);
     }
     return rc;
 }
@@ -143,13 +199,16 @@ static int program_report_fault(worker *w, program_run *run, size_t cell) {
     const program *p = run->p;
     int *origins = scratch_allocate(w, (size_t)p->step_count * sizeof *origins);
     if (!origins) return ARRAYDB_NOMEM;
-    int origin = 0;
     for (int i = 0; i < p->step_count; i++) {
+        origins[i] = i;
+    }
+    for (int k = run->order_count - 1; k >= 0; k--) {
+        int i = run->order[k];
         program_do_step(run, i, cell, 1);
         int from = program_faulty_operand(run, &p->steps[i]);
-        origin = origins[i] = from < 0 ? i : origins[from];
+        if (from >= 0) origins[i] = origins[from];
     }
-    const program_step *cause = &p->steps[origin];
+    const program_step *cause = &p->steps[origins[p->step_count - 1]];
     worker_describe(w, "%s", cause->failure ? cause->failure : cause->node->fault);
     if (cause->failure) {
         w->error_offset = cause->failure_offset;
@@ -182,12 +241,12 @@ static int program_run_box(worker *w, const program *p, const box *b, program_ou
     int unchecked = 0;
     for (size_t first = 0; first < cells && rc == ARRAYDB_OK; first += run.strip_cells) {
         size_t count = BASE_MIN(run.strip_cells, cells - first);
-        if (p->steps[last].kind != NODE_CONSTANT) {
+        if (run.order_count > 0) {
             run.rooms[p->steps[last].slot].values =
                 (uint8_t *)out->cells->values + out->done * size;
         }
-        for (int i = 0; i <= last; i++) {
-            program_do_step(&run, i, first, count);
+        for (int k = run.order_count - 1; k >= 0; k--) {
+            program_do_step(&run, run.order[k], first, count);
         }
         const strip *result = &run.results[last];
         if (result->faults) {

@@ -16,6 +16,7 @@ static const statement_kind *statement_find_kind(parser *p) {
     static const statement_kind *(*const tables[])(void) = {
         statement_select_kinds,
         statement_array_kinds,
+        statement_explain_kinds,
         statement_transaction_kinds,
     };
     for (size_t i = 0; i < BASE_COUNT(tables); i++) {

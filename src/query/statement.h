@@ -34,6 +34,7 @@ struct statement {
 /* Each file's table ends with NULL words, and is listed in statement.c. */
 INTERNAL const statement_kind *statement_select_kinds(void);
 INTERNAL const statement_kind *statement_array_kinds(void);
+INTERNAL const statement_kind *statement_explain_kinds(void);
 
 /* A value as a column of a result. Its cells are planned, and a single value is computed. */
 INTERNAL query_value statement_column(graph *g, const value *v);

@@ -1,6 +1,9 @@
 /* value.c: making and checking values, and the way to and from views. */
 #include "value.h"
 
+#include "../array/stored.h"
+#include "explain.h"
+
 value *value_new(graph *g, const frame *f, int field_count) {
     static const frame scalar = {0};
     if (field_count > ARRAYDB_MAX_FIELDS) {
@@ -57,6 +60,8 @@ value *value_of_view(graph *g, const char *name, const view *v) {
     frame *f = frame_of_domain(g, &schema->domain);
     value *cells = f ? value_new(g, f, schema->field_count) : NULL;
     if (!cells) return NULL;
+    if (v->fields[0]->methods == field_methods())
+        explain_array(g, ((const stored_field *)v->fields[0])->array_name);
     f->attribute_count = schema->attribute_count;
     f->attributes = schema->attributes;
     for (int axis = 0; axis < f->domain.rank; axis++) {

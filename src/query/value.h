@@ -97,6 +97,20 @@ INTERNAL value *value_substitute(graph *g, const value *v, const frame *f, const
 /* Plans cells that use no loop variable. */
 INTERNAL const view *value_to_view(graph *g, const value *v);
 
+/* ---- Complex numbers. Operands are aligned, and one of two may be real. ---- */
+
+INTERNAL bool value_is_complex(const value *v);
+INTERNAL value *value_of_complex(graph *g, const frame *f, node *re, node *im);
+INTERNAL const value *complex_arithmetic(graph *g, operation op, const frame *f, const value *left,
+                                         const value *right);
+INTERNAL node *complex_size(graph *g, const value *v);
+
+/* A real number as a complex one. A struct stays as it is. */
+INTERNAL const value *complex_widen(graph *g, const value *v);
+
+/* Fails, for an operation that they do not have. */
+INTERNAL void *complex_refuse(graph *g);
+
 /* ---- Frames ---- */
 
 /* A copy to change. NULL gives that of a scalar. */

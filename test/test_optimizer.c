@@ -1,0 +1,110 @@
+/* test_optimizer.c: what summaries and rewrites spare a query, as `explain` tells it. */
+#include "language.h"
+
+/* Sixteen tiles of 100 x 100. Each cell of `steps` and `ramp` is its row, over 100 in `steps`. */
+static int open_database(void **state) {
+    arraydb *db;
+    assert_int_equal(arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &db), ARRAYDB_OK);
+    static int16_t ramp[400][400];
+    static uint8_t steps[400][400];
+    static float sea[400][400];
+    for (int row = 0; row < 400; row++) {
+        for (int column = 0; column < 400; column++) {
+            ramp[row][column] = (int16_t)row;
+            steps[row][column] = (uint8_t)(row / 100);
+            sea[row][column] = column % 4 ? (float)row : __builtin_nanf("");
+        }
+    }
+    arraydb_field field;
+    arraydb_schema schema = {
+        {2, {0, 0}, {399, 399}}, {{.tile = 100}, {.tile = 100}}, 1, .fields = &field};
+    field = (arraydb_field){.type = ARRAYDB_INT16};
+    assert_ok(db, arraydb_create(db, "ramp", &schema));
+    assert_ok(db, arraydb_write(db, "ramp", NULL, ramp, sizeof ramp, NULL));
+    field.type = ARRAYDB_UINT8;
+    assert_ok(db, arraydb_create(db, "steps", &schema));
+    assert_ok(db, arraydb_write(db, "steps", NULL, steps, sizeof steps, NULL));
+    field.type = ARRAYDB_FLOAT32;
+    assert_ok(db, arraydb_create(db, "sea", &schema));
+    assert_ok(db, arraydb_write(db, "sea", NULL, sea, sizeof sea, NULL));
+    *state = db;
+    return 0;
+}
+
+static int close_database(void **state) {
+    return arraydb_close(*state);
+}
+
+/* The answer must be the same with nothing spared. */
+static void check(arraydb *db, const char *expression, const char *answer, const char *tiles) {
+    char text[300];
+    snprintf(text, sizeof text, "explain select %s", expression);
+    assert_contains(language_answer(db, text), tiles);
+    assert_string_equal(language_answer(db, expression), answer);
+    assert_ok(db, arraydb_set_option(db, ARRAYDB_SUMMARIES, 0));
+    assert_string_equal(language_answer(db, expression), answer);
+    assert_contains(language_answer(db, text), "answered from summaries 0");
+    assert_ok(db, arraydb_set_option(db, ARRAYDB_SUMMARIES, 1));
+}
+
+static void test_subsets_are_pushed_down(void **state) {
+    check(*state, "add_cells((sea * 2)[0:0, 0:199])", "0.0",
+          "sea: tiles read 2, answered from summaries 0, skipped 14");
+    check(*state, "sqrt(ramp)[144, 5]", "12.0",
+          "ramp: tiles read 1, answered from summaries 0, skipped 15");
+    check(*state, "sdom(ramp)", "[0:399,0:399]",
+          "ramp: tiles read 0, answered from summaries 0, skipped 16");
+}
+
+static void test_summaries_answer_whole_tiles(void **state) {
+    check(*state, "avg_cells(sea)", "199.5",
+          "sea: tiles read 0, answered from summaries 16, skipped 0");
+    check(*state, "max_cells(ramp[0:149, *:*])", "149",
+          "ramp: tiles read 4, answered from summaries 4, skipped 8");
+}
+
+static void test_ranges_settle_comparisons(void **state) {
+    check(*state, "count_cells(ramp > 349)", "20000",
+          "ramp: tiles read 4, answered from summaries 12");
+    check(*state, "count_cells(sea * 0.5 <= 74.5)", "45000",
+          "sea: tiles read 4, answered from summaries 12");
+    check(*state, "count_cells(sea = 6)", "300", "sea: tiles read 4, answered from summaries 12");
+    check(*state, "count_cells(sea is null)", "40000",
+          "sea: tiles read 0, answered from summaries 16");
+    check(*state, "count_cells(steps = 1 and ramp > 189)", "4000", "ramp: tiles read 4,");
+}
+
+static void test_branches_that_no_cell_takes_are_not_read(void **state) {
+    check(*state, "add_cells(case when steps = 3 then sea else null end)", "10485000.0",
+          "sea: tiles read 4,");
+    check(*state, "max_cells(case when steps > 0 then div(ramp, steps) else 0 end)", "199",
+          "steps: tiles read 0,");
+}
+
+static void test_integer_sums_are_distributed(void **state) {
+    check(*state, "add_cells(ramp * 3 - steps + 1)", "95680000",
+          "ramp: tiles read 0, answered from summaries 16");
+    check(*state, "add_cells(ramp + sea)", "47880000.0", "ramp: tiles read 16,");
+    assert_contains(language_answer(*state, "add_cells(ramp * 6000000)"), "overflows int32");
+}
+
+static void test_plan_shows_what_is_shared(void **state) {
+    const char *plan =
+        language_answer(*state, "explain (ramp - avg_cells(ramp)) / avg_cells(ramp) + 2 * 3");
+    assert_contains(plan, "add(divide(subtract(float64(ramp[i, j]), mean), mean), 6.0)");
+    const char *first = strstr(plan, "mean: float64");
+    assert_non_null(first);
+    assert_null(strstr(first + 1, "mean: float64"));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_subsets_are_pushed_down),
+        cmocka_unit_test(test_summaries_answer_whole_tiles),
+        cmocka_unit_test(test_ranges_settle_comparisons),
+        cmocka_unit_test(test_branches_that_no_cell_takes_are_not_read),
+        cmocka_unit_test(test_integer_sums_are_distributed),
+        cmocka_unit_test(test_plan_shows_what_is_shared),
+    };
+    return cmocka_run_group_tests(tests, open_database, close_database);
+}

@@ -3,6 +3,7 @@
 
 #include "../catalog/catalog.h"
 #include "../catalog/schema.h"
+#include "pyramid.h"
 #include "update.h"
 #include "write.h"
 
@@ -147,7 +148,8 @@ static int array_forget(worker *w, const stored_array *old, int first, const sto
 static int array_trim(worker *w, stored_array *array, const box *domain) {
     stored_array old = *array;
     int rc = stored_set_domain(w, array, domain);
-    return rc == ARRAYDB_OK ? array_forget(w, &old, 0, array) : rc;
+    if (rc == ARRAYDB_OK) rc = array_forget(w, &old, 0, array);
+    return rc == ARRAYDB_OK ? pyramid_refresh_edges(w, array, &old.view.schema.domain) : rc;
 }
 
 int array_resize(worker *w, array_txn txn, const char *name, const box *domain) {
@@ -186,11 +188,80 @@ static int array_retile(worker *w, const stored_array *old, const arraydb_schema
     return rc == ARRAYDB_OK ? array_forget(w, old, 0, NULL) : rc;
 }
 
+static bool array_is_tiled_as(const arraydb_schema *own, const arraydb_schema *other) {
+    for (int axis = 0; axis < own->domain.rank; axis++) {
+        const arraydb_axis *a = &own->axes[axis];
+        const arraydb_axis *b = &other->axes[axis];
+        if (a->tile != b->tile || a->block != b->block || a->cut_step != b->cut_step) return false;
+        if (a->cut_count != b->cut_count) return false;
+        size_t size = (size_t)a->cut_count * sizeof *a->cuts;
+        if (size > 0 && memcmp(a->cuts, b->cuts, size) != 0) return false;
+    }
+    return true;
+}
+
+/* Writes the tiles that a box touches over themselves, in the codecs that they now have. */
+static int array_recode(worker *w, const stored_array *array, box cells) {
+    const view *v = &array->view;
+    if (!box_intersect(&cells, &v->schema.domain, &cells)) return ARRAYDB_OK;
+    box tiles;
+    grid_cover(&v->fields[0]->tiles, &cells, &tiles);
+    int rc = ARRAYDB_OK;
+    for (int i = 0; i < v->schema.field_count && rc == ARRAYDB_OK; i++) {
+        stored_field part = *stored_field_at(array, i);
+        grid_cells(&part.base.tiles, &tiles, &v->schema.domain, &part.base.domain);
+        rc = write_field(w, v->fields[i], &part.base);
+    }
+    return rc;
+}
+
+/* Recodes the regions of one schema that are not also in the other, in the same order. */
+static int array_recode_regions(worker *w, const stored_array *array, const arraydb_schema *own,
+                                const arraydb_schema *other) {
+    int rc = ARRAYDB_OK;
+    int next = 0;
+    for (int i = 0; i < own->region_count && rc == ARRAYDB_OK; i++) {
+        const arraydb_region *region = &own->regions[i];
+        int same = next;
+        while (same < other->region_count &&
+               (other->regions[same].codec != region->codec ||
+                !box_equal(&other->regions[same].box, &region->box))) {
+            same++;
+        }
+        if (same < other->region_count) {
+            next = same + 1;
+        } else {
+            rc = array_recode(w, array, region->box);
+        }
+    }
+    return rc;
+}
+
+/* Changes the codecs and the pyramid, and leaves the tiles where they are. */
+static int array_change_storage(worker *w, stored_array *array, const arraydb_schema *schema) {
+    stored_array old = *array;
+    const arraydb_schema *before = &old.view.schema;
+    int rc = stored_set_schema(w, array, schema);
+    if (rc == ARRAYDB_OK && schema->codec != before->codec) {
+        rc = array_recode(w, array, schema->domain);
+    } else if (rc == ARRAYDB_OK) {
+        rc = array_recode_regions(w, array, schema, before);
+        if (rc == ARRAYDB_OK) rc = array_recode_regions(w, array, before, schema);
+    }
+    if (rc != ARRAYDB_OK || schema->pyramid_axes == before->pyramid_axes) return rc;
+    rc = array_forget(w, &old, stored_first_layer(&old, 0), NULL);
+    return rc == ARRAYDB_OK ? pyramid_refresh(w, array, &schema->domain) : rc;
+}
+
 int array_set_layout(worker *w, array_txn txn, const char *name, const arraydb_schema *schema) {
     arena a = {0};
     stored_array array;
     int rc = stored_open(w, txn, &a, name, &array);
-    if (rc == ARRAYDB_OK) rc = array_retile(w, &array, schema);
+    if (rc == ARRAYDB_OK && array_is_tiled_as(&array.view.schema, schema)) {
+        rc = array_change_storage(w, &array, schema);
+    } else if (rc == ARRAYDB_OK) {
+        rc = array_retile(w, &array, schema);
+    }
     arena_free(w, &a);
     return rc;
 }

@@ -5,6 +5,8 @@
 #include "run.h"
 #include "tally.h"
 
+#include <limits.h>
+
 /* A read of up to so many cells in one block is a lookup, which others near it may follow. */
 #define FIELD_MOST_LOOKED_UP 16
 
@@ -41,18 +43,23 @@ static bool field_find_block(const stored_field *field, const box *b, box *block
     tiling_cover(&field->tiling, b, &index);
     tiling_frame(&field->tiling, b->rank, index.lo, &frame);
     if (!box_contains(&frame, b)) return false;
-    grid blocks = tiling_blocks(&field->tiling, &frame);
-    grid_cover(&blocks, b, &index);
-    box_intersect(&frame, &field->base.domain, &frame);
-    grid_cells(&blocks, &index, &frame, block);
-    return box_cells(&index) == 1;
+    box_intersect(&frame, &field->base.domain, block);
+    for (int axis = 0; axis < b->rank; axis++) {
+        int64_t lo;
+        tiling_find_block(&field->tiling, &frame, axis, b->lo[axis], &lo);
+        int64_t hi = tiling_block_end(&field->tiling, axis, lo);
+        block->lo[axis] = BASE_MAX(block->lo[axis], lo);
+        block->hi[axis] = BASE_MIN(block->hi[axis], hi);
+    }
+    return box_contains(block, b);
 }
 
 static int field_look_up(worker *w, const stored_field *field, const box *block,
                          const run_target *target) {
     arraydb_type type = field->base.type;
     cache_block *cached;
-    int rc = cache_get_block(w, field->txn, field->array_id, field->number, type, block, &cached);
+    int id = field->number << CHAR_BIT | field->layer;
+    int rc = cache_get_block(w, field->txn, field->array_id, id, type, block, &cached);
     if (rc == ARRAYDB_OK && !cached->filled) {
         rc = field_read_tiles(w, field, &(run_target){block, block, &cached->decoded});
     }

@@ -74,14 +74,14 @@ int mend_copy(worker *w, spool *s, const stored_field *from, const stored_field 
  * with `quietly` only finds whether any block is readable. */
 static int mend_read_blocks(worker *w, upkeep *pass, const stored_field *field, const tile *t,
                             bool quietly, cell_buffer *cells, bool *any_readable) {
-    grid blocks = tiling_blocks(&field->tiling, &t->frame);
+    tiling_cursor c;
+    tiling_cursor_start(&c, &field->tiling, &t->frame, &t->bounds, &t->bounds);
     cells->has_nulls = cells->nulls != NULL;
     if (cells->nulls) memset(cells->nulls, 0, (size_t)box_cells(&t->bounds));
     *any_readable = false;
     int rc = ARRAYDB_OK;
-    for (uint64_t n = 0; n < grid_part_count(&blocks, &t->bounds) && rc == ARRAYDB_OK; n++) {
-        box block;
-        grid_part(&blocks, &t->bounds, n, &block);
+    for (bool more = true; more && rc == ARRAYDB_OK; more = tiling_cursor_next(&c)) {
+        box block = c.block;
         rc = run_read_tile(w, field, t, &block, &(run_target){&block, &t->bounds, cells});
         *any_readable = *any_readable || rc == ARRAYDB_OK;
         if (!upkeep_tolerates(pass, rc)) continue;

@@ -18,42 +18,6 @@
 
 /* ---- Blocks and their shapes ---- */
 
-/* Steps through the blocks of a run that touch a box. */
-typedef struct run_cursor {
-    const box *run;
-    grid blocks;
-    box all; /* the indexes of the run's blocks */
-    box wanted;
-    int64_t index[ARRAYDB_MAX_RANK];
-    box block; /* the cells of the one at `index` */
-} run_cursor;
-
-static void run_cursor_update(run_cursor *c) {
-    for (int axis = 0; axis < c->block.rank; axis++) {
-        int64_t lo = c->blocks.origin[axis] + c->index[axis] * c->blocks.step[axis];
-        c->block.lo[axis] = BASE_MAX(lo, c->run->lo[axis]);
-        c->block.hi[axis] = BASE_MIN(lo + c->blocks.step[axis] - 1, c->run->hi[axis]);
-    }
-}
-
-static void run_cursor_start(run_cursor *c, const stored_field *field, const tile *t,
-                             const box *run, const box *part) {
-    grid blocks = tiling_blocks(&field->tiling, &t->frame);
-    c->run = run;
-    c->blocks = blocks;
-    grid_cover(&blocks, run, &c->all);
-    grid_cover(&blocks, part, &c->wanted);
-    memcpy(c->index, c->wanted.lo, sizeof c->index);
-    c->block.rank = run->rank;
-    run_cursor_update(c);
-}
-
-static bool run_cursor_next(run_cursor *c) {
-    bool more = box_next_point(&c->wanted, c->index);
-    run_cursor_update(c);
-    return more;
-}
-
 /* How the codec sees a block. */
 typedef struct run_layout {
     codec_format format;
@@ -137,6 +101,14 @@ bool run_is_blank(arraydb_type type, const box *part, const box *frame, const ce
     return true;
 }
 
+static arraydb_codec run_choose_codec(const tile_storage *storage, const box *block) {
+    for (int i = storage->region_count - 1; i >= 0; i--) {
+        box both;
+        if (box_intersect(&storage->regions[i].box, block, &both)) return storage->regions[i].codec;
+    }
+    return storage->codec;
+}
+
 static int run_encode_block(worker *w, const stored_field *field, const box *block,
                             const box *frame, cell_buffer cells, cell_buffer *spare,
                             buffer *bytes) {
@@ -156,7 +128,8 @@ static int run_encode_block(worker *w, const stored_field *field, const box *blo
     uint8_t *room = buffer_extend(w, bytes, codec_bound(&layout.format));
     if (!room) return ARRAYDB_NOMEM;
     size_t size = 0;
-    int rc = codec_encode(w, &layout.format, &place, room, &size);
+    arraydb_codec codec = run_choose_codec(&field->storage, block);
+    int rc = codec_encode_as(w, codec, &layout.format, &place, room, &size);
     bytes->size = start + size;
     return rc;
 }
@@ -164,8 +137,8 @@ static int run_encode_block(worker *w, const stored_field *field, const box *blo
 int run_encode(worker *w, const stored_field *field, const tile *t, const box *run,
                const box *frame, const cell_buffer *cells, buffer *directory, buffer *bytes) {
     cell_buffer spare = {0};
-    run_cursor c;
-    run_cursor_start(&c, field, t, run, run);
+    tiling_cursor c;
+    tiling_cursor_start(&c, &field->tiling, &t->frame, run, run);
     do {
         size_t start = bytes->size;
         if (!run_is_blank(field->base.type, &c.block, frame, cells)) {
@@ -180,7 +153,7 @@ int run_encode(worker *w, const stored_field *field, const tile *t, const box *r
             entry_size += RUN_CHECKSUM_SIZE;
         }
         buffer_append(w, directory, entry, entry_size);
-    } while (run_cursor_next(&c));
+    } while (tiling_cursor_next(&c));
     return buffer_status(directory);
 }
 
@@ -211,7 +184,7 @@ uint64_t run_used_size(const tile_run *run) {
 }
 
 /* Lists the entries of the blocks that the cursor will visit, in scratch memory. */
-static int run_list_entries(worker *w, const tile_run *run, const run_cursor *c, run_entry **out,
+static int run_list_entries(worker *w, const tile_run *run, const tiling_cursor *c, run_entry **out,
                             size_t *count) {
     run_entry *entries = scratch_allocate(w, box_cells(&c->wanted) * sizeof *entries);
     if (!entries) return ARRAYDB_NOMEM;
@@ -253,8 +226,8 @@ static int run_verify(worker *w, const tile_run *run, const run_entry *entry,
 
 int run_copy(worker *w, const stored_field *field, const tile *t, const tile_run *run,
              buffer *bytes) {
-    run_cursor c;
-    run_cursor_start(&c, field, t, &run->cells, &run->cells);
+    tiling_cursor c;
+    tiling_cursor_start(&c, &field->tiling, &t->frame, &run->cells, &run->cells);
     run_entry *entries = NULL;
     size_t count = 0;
     int rc = run_list_entries(w, run, &c, &entries, &count);
@@ -333,8 +306,8 @@ static size_t run_fetch_size(const run_entry *entries, size_t count) {
 
 /* Reads a part of one run. */
 static int run_read(worker *w, run_reader *r, const tile *t, const tile_run *run, const box *part) {
-    run_cursor c;
-    run_cursor_start(&c, r->field, t, &run->cells, part);
+    tiling_cursor c;
+    tiling_cursor_start(&c, &r->field->tiling, &t->frame, &run->cells, part);
     run_entry *entries = NULL;
     size_t count = 0;
     int rc = run_list_entries(w, run, &c, &entries, &count);
@@ -344,7 +317,7 @@ static int run_read(worker *w, run_reader *r, const tile *t, const tile_run *run
     if (!fetched) return ARRAYDB_NOMEM;
     uint64_t fetched_start = 0;
     size_t fetched_size = 0;
-    for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++, run_cursor_next(&c)) {
+    for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++, tiling_cursor_next(&c)) {
         const run_entry *entry = &entries[i];
         box wanted;
         box_intersect(&c.block, part, &wanted);

@@ -66,11 +66,7 @@ void spool_end(worker *w, spool *s) {
 }
 
 size_t spool_round_size(const worker *w, const stored_field *field) {
-    uint64_t blocks = 1;
-    for (int axis = 0; axis < field->base.domain.rank; axis++) {
-        int64_t block = field->tiling.block[axis];
-        blocks *= (uint64_t)((field->tiling.tiles.step[axis] + block - 1) / block);
-    }
+    uint64_t blocks = tiling_most_blocks(&field->tiling, field->base.domain.rank);
     uint64_t per_tile = sizeof(box) + sizeof(spool_change) + TILE_MAX_INLINE + 8 * blocks;
     return (size_t)BASE_MIN(worker_budget(w) / 4 / per_tile + 1, SPOOL_MOST_TILES);
 }

@@ -4,17 +4,28 @@
 #include "../catalog/catalog.h"
 #include "../catalog/schema.h"
 #include "cache.h"
+#include "pyramid.h"
 
 /* Listed coordinates have one tiling, whatever their array's. */
 #define STORED_COORDINATE_TILE 65536
 #define STORED_COORDINATE_BLOCK 4096
 
+int stored_first_layer(const stored_array *array, int field) {
+    return array->view.schema.field_count + array->view.schema.domain.rank + field * PYRAMID_LAYERS;
+}
+
 int stored_field_count(const stored_array *array) {
-    return array->view.schema.field_count + array->view.schema.domain.rank;
+    const arraydb_schema *schema = &array->view.schema;
+    return stored_first_layer(array, schema->pyramid_axes ? schema->field_count : 0);
 }
 
 const stored_field *stored_field_at(const stored_array *array, int position) {
     const view *v = &array->view;
+    int layer = position - stored_first_layer(array, 0);
+    if (layer >= 0) {
+        const stored_field *field = (const stored_field *)v->fields[layer / PYRAMID_LAYERS];
+        return pyramid_layer(field, layer % PYRAMID_LAYERS + 1);
+    }
     int axis = position - v->schema.field_count;
     return (const stored_field *)(axis < 0 ? v->fields[position] : v->coordinates[axis]);
 }
@@ -24,7 +35,7 @@ static int stored_make_coordinates(worker *w, stored_array *array, const stored_
     stored_field *listed = arena_copy(w, array->a, first, sizeof *first);
     if (!listed) return ARRAYDB_NOMEM;
     const box *domain = &first->base.domain;
-    listed->tiling = (tiling){{.step = {STORED_COORDINATE_TILE}}, {STORED_COORDINATE_BLOCK}};
+    listed->tiling = (tiling){{.step = {STORED_COORDINATE_TILE}}, {STORED_COORDINATE_BLOCK}, NULL};
     listed->base.type = ARRAYDB_FLOAT64;
     listed->base.domain = (box){1, {domain->lo[axis]}, {domain->hi[axis]}};
     listed->base.tiles = listed->tiling.tiles;
@@ -32,6 +43,8 @@ static int stored_make_coordinates(worker *w, stored_array *array, const stored_
     listed->open[0] = first->open[axis];
     listed->scale = 0;
     listed->offset = 0;
+    listed->storage = (tile_storage){0};
+    listed->layers = NULL;
     array->view.coordinates[axis] = &listed->base;
     return ARRAYDB_OK;
 }
@@ -45,10 +58,11 @@ static int stored_make_fields(worker *w, stored_array *array) {
     stored_field *fields = arena_allocate(w, array->a, count * sizeof *fields);
     if (!v->fields || !fields) return ARRAYDB_NOMEM;
     for (int axis = 0; axis < schema->domain.rank; axis++) {
-        fields->tiling.tiles.step[axis] = schema->axes[axis].tile;
-        fields->tiling.block[axis] = schema->axes[axis].block;
         fields->open[axis] = (uint8_t)schema->axes[axis].open;
     }
+    int rc = tiling_of_schema(w, array->a, schema, &fields->tiling);
+    fields->storage = (tile_storage){schema->codec, schema->region_count, schema->regions};
+    fields->pyramid_axes = schema->pyramid_axes;
     fields->base.methods = field_methods();
     fields->base.domain = schema->domain;
     fields->base.tiles = fields->tiling.tiles;
@@ -62,8 +76,10 @@ static int stored_make_fields(worker *w, stored_array *array) {
         fields[i].scale = schema->fields[i].scale;
         fields[i].offset = schema->fields[i].offset;
         v->fields[i] = &fields[i].base;
+        if (rc == ARRAYDB_OK && schema->pyramid_axes) {
+            rc = pyramid_make_layers(w, array->a, &fields[i]);
+        }
     }
-    int rc = ARRAYDB_OK;
     for (int axis = 0; axis < ARRAYDB_MAX_RANK && rc == ARRAYDB_OK; axis++) {
         v->coordinates[axis] = NULL;
         if (axis < schema->domain.rank &&
@@ -186,6 +202,14 @@ static int stored_choose_tiling(worker *w, arraydb_schema *schema) {
     int rc = tiling_check(w, rank, schema->axes);
     if (rc != ARRAYDB_OK) return rc;
     tiling chosen = tiling_choose(&schema->domain, schema->axes);
+    if (tiling_is_oversized(&chosen, rank)) {
+        for (int axis = 0; axis < rank; axis++) {
+            arraydb_axis *own = &schema->axes[axis];
+            if (own->cut_step == 0) own->cut_step = own->tile;
+            own->tile = 0;
+        }
+        chosen = tiling_choose(&schema->domain, schema->axes);
+    }
     for (int axis = 0; axis < rank; axis++) {
         schema->axes[axis].tile = chosen.tiles.step[axis];
         schema->axes[axis].block = chosen.block[axis];

@@ -27,10 +27,13 @@ INTERNAL int stored_create(worker *w, array_txn txn, arena *a, const char *name,
 INTERNAL int stored_set_domain(worker *w, stored_array *array, const box *domain);
 INTERNAL int stored_set_schema(worker *w, stored_array *array, const arraydb_schema *schema);
 
-/* The fields in the order of their keys: those of the cells, then the coordinates of each axis,
- * which are NULL unless they are listed. */
+/* The fields by position: those of the cells; the coordinates of each axis, which are NULL unless
+ * they are listed; and with a pyramid the layers of each field, of which some may be NULL. */
 INTERNAL int stored_field_count(const stored_array *array);
 INTERNAL const stored_field *stored_field_at(const stored_array *array, int position);
+
+/* The position of a field's first layer. */
+INTERNAL int stored_first_layer(const stored_array *array, int field);
 
 /* The methods of a stored_field. */
 INTERNAL const source_methods *field_methods(void);

@@ -3,6 +3,7 @@
 
 #include "../base/pool.h"
 #include "mend.h"
+#include "pyramid.h"
 #include "run.h"
 
 /* In the queue, this is followed by the tile's key and value. */
@@ -125,6 +126,8 @@ int sweep_array(worker *w, sweep *s, upkeep_object object) {
             *domain = (box){.rank = domain->rank, .hi = {-1, -1, -1, -1, -1, -1, -1, -1}};
         }
         rc = array_create(w, (array_txn){pass->to, s->to_cache}, object.name, &array.view.schema);
+    } else if (pass->task == UPKEEP_CHECK) {
+        rc = upkeep_absorb(w, pass, pyramid_check(w, &array));
     }
     arena_free(w, &a);
     return rc == ARRAYDB_OK ? upkeep_add_object(w, pass, object) : rc;
@@ -149,9 +152,25 @@ static int sweep_close(worker *w, sweep *s) {
     return rc;
 }
 
+/* A salvaged array may have lost cells, so its pyramid is not copied but made anew. */
+static int sweep_rebuild_pyramids(worker *w, sweep *s) {
+    size_t count;
+    const upkeep_object *objects = upkeep_objects(s->pass, &count);
+    int rc = ARRAYDB_OK;
+    for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
+        if (objects[i].kind != CATALOG_ARRAY) continue;
+        rc = stored_open(w, (array_txn){s->pass->to, s->to_cache}, &s->arrays, objects[i].name,
+                         &s->to);
+        if (rc == ARRAYDB_OK) rc = pyramid_refresh(w, &s->to, &s->to.view.schema.domain);
+        arena_free(w, &s->arrays);
+    }
+    return rc;
+}
+
 int sweep_finish(worker *w, sweep *s) {
     int rc = sweep_close(w, s);
-    return rc == ARRAYDB_OK ? sweep_finish_round(w, s) : rc;
+    if (rc == ARRAYDB_OK) rc = sweep_finish_round(w, s);
+    return rc == ARRAYDB_OK && s->pass->task == UPKEEP_SALVAGE ? sweep_rebuild_pyramids(w, s) : rc;
 }
 
 /* Each array is an equal share of the progress, and each tile of its domain one of that. */
@@ -191,18 +210,19 @@ static int sweep_open(worker *w, sweep *s, uint64_t id) {
 
 /* ---- Tiles ---- */
 
-/* Finds the field with a key's number. */
-static int sweep_find_field(worker *w, const stored_array *array, uint64_t number, int *position) {
+/* Finds the field with a key's number and layer. */
+static int sweep_find_field(worker *w, const stored_array *array, uint64_t number, uint64_t layer,
+                            int *position) {
     const arraydb_schema *schema = &array->view.schema;
     uint64_t axis = number - TILE_COORDINATES;
-    if (number < (uint64_t)schema->field_count) {
-        *position = (int)number;
-    } else if (axis < ARRAYDB_MAX_RANK && array->view.coordinates[axis]) {
+    *position = -1;
+    if (number < (uint64_t)schema->field_count && layer <= (uint64_t)PYRAMID_LAYERS) {
+        *position = layer ? stored_first_layer(array, (int)number) + (int)layer - 1 : (int)number;
+    } else if (axis < (uint64_t)schema->domain.rank) {
         *position = schema->field_count + (int)axis;
-    } else {
-        return worker_fail(w, ARRAYDB_CORRUPT, "array '%s' has a tile of no field", array->name);
     }
-    return ARRAYDB_OK;
+    if (*position >= 0 && stored_field_at(array, *position)) return ARRAYDB_OK;
+    return worker_fail(w, ARRAYDB_CORRUPT, "array '%s' has a tile of no field", array->name);
 }
 
 static bool sweep_has_work(const upkeep *pass, const tile *t) {
@@ -241,11 +261,13 @@ int sweep_tile(worker *w, sweep *s, span key, span value) {
     bytes_reader in = {key.bytes + 1, key.size - 1, false};
     uint64_t id = key_read_number(&in);
     uint64_t number = key_read_number(&in);
+    uint64_t layer = bytes_read(&in, 1);
+    if (layer > 0 && s->pass->task == UPKEEP_SALVAGE) return ARRAYDB_OK;
     int rc = s->is_open && s->from.id == id ? ARRAYDB_OK : sweep_open(w, s, id);
     if (rc != ARRAYDB_OK || !s->is_open) return rc;
     sweep_queued queued = {.key_size = key.size, .value_size = value.size};
     tile t;
-    rc = sweep_find_field(w, &s->from, number, &queued.position);
+    rc = sweep_find_field(w, &s->from, number, layer, &queued.position);
     if (rc != ARRAYDB_OK) return upkeep_absorb(w, s->pass, rc);
     const stored_field *field = stored_field_at(&s->from, queued.position);
     rc = tile_parse(w, field, key, value, &t);
@@ -281,7 +303,7 @@ int sweep_lost(worker *w, sweep *s, span first, span end, const char *cause) {
         arena a = {0};
         stored_array array;
         rc = sweep_open_source(w, s, &a, &objects[i], &array);
-        for (int at = 0; rc == ARRAYDB_OK && at < stored_field_count(&array); at++) {
+        for (int at = 0; rc == ARRAYDB_OK && at < stored_first_layer(&array, 0); at++) {
             scratch_mark mark = scratch_save(w);
             const stored_field *field = stored_field_at(&array, at);
             if (field) rc = mend_report_keys(w, s->pass, field, first, end, cause);

@@ -11,6 +11,10 @@ void tile_add_context(worker *w, const stored_field *field, const box *cells) {
     if (field->number >= TILE_COORDINATES) {
         worker_add_context(w, "array '%s', coordinates %s of axis %d", field->array_name,
                            box_format(&inside).text, field->number - TILE_COORDINATES);
+    } else if (field->layer > 0) {
+        worker_add_context(w, "array '%s', cells %s of layer %d in the pyramid of field %d",
+                           field->array_name, box_format(&inside).text, field->layer,
+                           field->number);
     } else if (field->number > 0) {
         worker_add_context(w, "array '%s', cells %s of field %d", field->array_name,
                            box_format(&inside).text, field->number);
@@ -24,7 +28,7 @@ span tile_make_key(const stored_field *field, const int64_t *index, tile_key *ke
     key->bytes[size++] = KEY_TILE;
     size += key_store_number(key->bytes + size, field->array_id);
     size += key_store_number(key->bytes + size, (uint64_t)field->number);
-    key->bytes[size++] = 0; /* the level in the pyramid */
+    key->bytes[size++] = (uint8_t)field->layer;
     if (index) size += zorder_encode(field->base.domain.rank, index, key->bytes + size);
     return (span){key->bytes, size};
 }
@@ -60,7 +64,6 @@ void tile_put_head(worker *w, arraydb_type type, const summary *s, bool has_sum,
 }
 
 void tile_put_run(worker *w, const box *frame, const box *cells, span directory, buffer *value) {
-    tile_put_number(w, TILE_CODEC_FAST, value);
     for (int axis = 0; axis < frame->rank; axis++) {
         tile_put_number(w, (uint64_t)(cells->lo[axis] - frame->lo[axis]), value);
         tile_put_number(w, (uint64_t)(cells->hi[axis] - cells->lo[axis]), value);
@@ -106,7 +109,6 @@ static void tile_take_summary(bytes_reader *in, arraydb_type type, tile *out) {
 
 static void tile_take_run(bytes_reader *in, const box *frame, tile_run *run) {
     const uint8_t *start = in->at;
-    if (bytes_read_varint(in) != TILE_CODEC_FAST) in->failed = true;
     run->cells.rank = frame->rank;
     for (int axis = 0; axis < frame->rank; axis++) {
         uint64_t skipped = bytes_read_varint(in);

@@ -19,7 +19,14 @@
 /* The listed coordinates of an axis are stored as the field with this number plus the axis. */
 #define TILE_COORDINATES ARRAYDB_MAX_FIELDS
 
-/* One field of a stored array, or the listed coordinates of one of its axes. */
+/* The codecs of a field, as in arraydb_schema. */
+typedef struct tile_storage {
+    arraydb_codec codec;
+    int region_count;
+    const arraydb_region *regions;
+} tile_storage;
+
+/* One field of a stored array, a layer of its pyramid, or the listed coordinates of an axis. */
 typedef struct stored_field {
     source base;
     array_txn txn;
@@ -30,11 +37,11 @@ typedef struct stored_field {
     uint8_t open[ARRAYDB_MAX_RANK]; /* as in arraydb_axis */
     double scale;
     double offset;
+    tile_storage storage;
+    int layer; /* as in pyramid.h */
+    unsigned pyramid_axes;
+    const struct stored_field *layers; /* NULL without a pyramid */
 } stored_field;
-
-typedef enum tile_codec {
-    TILE_CODEC_FAST = 1
-} tile_codec;
 
 typedef struct tile_run {
     box cells;

@@ -1,4 +1,4 @@
-/* tiling.c: chooses tile and block sizes. */
+/* tiling.c: chooses tile and block sizes, and finds the blocks between cuts. */
 #include "tiling.h"
 
 #include "../codec/codec.h"
@@ -6,6 +6,10 @@
 
 #define TILING_BLOCK_CELLS 4096
 #define TILING_DEEP_BLOCK_CELLS 1024 /* with three axes, a series or a map crosses many blocks */
+#define TILING_LEAST_BLOCK_CELLS 512 /* parts between regular cuts are joined up to this */
+#define TILING_MOST_ALIGNED_BLOCKS                                 \
+    4 /* a tile ends at a cut, if that comes within so many blocks \
+       */
 #define TILING_UNBOUNDED INT64_MAX
 
 /* The sizes of a tile or block, while they are being chosen. */
@@ -83,16 +87,52 @@ static int tiling_apply_pattern(tiling_shape *shape, const int64_t patterns[3][3
     return count;
 }
 
+/* An open last axis of a few cells, after two far longer ones, holds colours and will not grow. */
+static bool tiling_holds_colours(const box *domain, int axis) {
+    int64_t extent = box_extent(domain, axis);
+    return axis >= 2 && axis == domain->rank - 1 && extent > 1 && extent <= TILING_MAX_CHANNELS &&
+           BASE_MIN(box_extent(domain, axis - 1), box_extent(domain, axis - 2)) > 4 * extent;
+}
+
 /* The cells that a tile must span to hold a whole axis. */
 static int64_t tiling_length(const box *domain, const arraydb_axis *axes, int axis) {
     int64_t extent = box_extent(domain, axis);
-    if (extent == 0 || (axes && axes[axis].open)) return TILING_UNBOUNDED;
+    bool grows = axes && axes[axis].open && !tiling_holds_colours(domain, axis);
+    if (extent == 0 || grows) return TILING_UNBOUNDED;
     bool starts_near_zero = domain->lo[axis] > 0 && domain->lo[axis] < extent;
     return starts_near_zero ? domain->hi[axis] + 1 : extent;
 }
 
+/* Doubles the shortest side until there are `least` cells, or none can grow. */
+static void tiling_join(tiling_shape *shape, uint64_t least) {
+    while (tiling_cells(shape) < least) {
+        int shortest = -1;
+        for (int axis = 0; axis < shape->rank; axis++) {
+            if (shape->given[axis] || shape->size[axis] >= shape->length[axis]) continue;
+            if (shortest < 0 || shape->size[axis] <= shape->size[shortest]) shortest = axis;
+        }
+        if (shortest < 0) return;
+        tiling_set(shape, shortest, 2 * shape->size[shortest]);
+    }
+}
+
+/* Chooses a block inside the regular cuts, or of several of the parts that they leave. */
+static void tiling_choose_block(tiling_shape *block, const arraydb_axis *axes) {
+    static const int64_t patterns[3][3] = {{4096}, {64, 64}, {16, 16, 4}};
+    tiling_shape uncut = *block;
+    for (int axis = 0; axes && axis < block->rank; axis++) {
+        int64_t step = axes[axis].cut_step;
+        if (step > 0) block->length[axis] = BASE_MIN(block->length[axis], step);
+    }
+    bool deep = tiling_apply_pattern(block, patterns) == 3;
+    tiling_shrink(block, TILING_BLOCK_CELLS);
+    tiling_grow(block, deep ? TILING_DEEP_BLOCK_CELLS : TILING_BLOCK_CELLS);
+    tiling_absorb_slivers(block, CODEC_MAX_CELLS);
+    memcpy(block->length, uncut.length, sizeof block->length);
+    tiling_join(block, TILING_LEAST_BLOCK_CELLS);
+}
+
 tiling tiling_choose(const box *domain, const arraydb_axis *axes) {
-    static const int64_t block_patterns[3][3] = {{4096}, {64, 64}, {16, 16, 4}};
     static const int64_t tile_patterns[3][3] = {{65536}, {256, 256}, {128, 128, 4}};
     tiling_shape block = {.rank = domain->rank};
     tiling_shape tile = {.rank = domain->rank};
@@ -107,13 +147,18 @@ tiling tiling_choose(const box *domain, const arraydb_axis *axes) {
         block.unit[axis] = 1;
         block.length[axis] = tile_size ? BASE_MIN(tile_size, tile.length[axis]) : tile.length[axis];
     }
-    bool deep = tiling_apply_pattern(&block, block_patterns) == 3;
-    tiling_shrink(&block, TILING_BLOCK_CELLS);
-    tiling_grow(&block, deep ? TILING_DEEP_BLOCK_CELLS : TILING_BLOCK_CELLS);
-    tiling_absorb_slivers(&block, CODEC_MAX_CELLS);
+    tiling_choose_block(&block, axes);
 
     for (int axis = 0; axis < domain->rank; axis++) {
         tile.unit[axis] = block.size[axis];
+        tiling_set(&tile, axis, 1);
+    }
+    for (int axis = domain->rank - 1; axes && axis >= 0; axis--) {
+        int64_t step = axes[axis].cut_step;
+        if (step <= block.size[axis] || step > TILING_MOST_ALIGNED_BLOCKS * block.size[axis])
+            continue;
+        if (tiling_cells(&tile) > SOURCE_TILE_CELLS / TILING_MOST_ALIGNED_BLOCKS) break;
+        tile.unit[axis] = step;
         tiling_set(&tile, axis, 1);
     }
     tiling_apply_pattern(&tile, tile_patterns);
@@ -153,6 +198,33 @@ int tiling_check(worker *w, int rank, const arraydb_axis *axes) {
     return ARRAYDB_OK;
 }
 
+bool tiling_is_oversized(const tiling *t, int rank) {
+    uint64_t cells = 1;
+    for (int axis = 0; axis < rank; axis++) {
+        cells = size_multiply(cells, (uint64_t)t->tiles.step[axis]);
+    }
+    return cells > 2 * (uint64_t)SOURCE_TILE_CELLS;
+}
+
+int tiling_of_schema(worker *w, arena *a, const arraydb_schema *schema, tiling *out) {
+    tiling_cuts cuts[ARRAYDB_MAX_RANK];
+    bool is_cut = false;
+    *out = (tiling){0};
+    for (int axis = 0; axis < schema->domain.rank; axis++) {
+        const arraydb_axis *own = &schema->axes[axis];
+        out->tiles.step[axis] = own->tile;
+        out->block[axis] = own->block;
+        bool is_joined = own->cut_step < own->block;
+        bool is_aligned = own->cut_step % own->block == 0 && own->tile % own->block == 0;
+        cuts[axis] = (tiling_cuts){own->cut_step, own->cut_count, own->cuts};
+        if (is_joined || (is_aligned && own->cut_count == 0)) cuts[axis].step = 0;
+        is_cut = is_cut || cuts[axis].step > 0 || cuts[axis].count > 0;
+    }
+    if (!is_cut) return ARRAYDB_OK;
+    out->cuts = arena_copy(w, a, cuts, (size_t)schema->domain.rank * sizeof *cuts);
+    return out->cuts ? ARRAYDB_OK : ARRAYDB_NOMEM;
+}
+
 void tiling_cover(const tiling *t, const box *cells, box *tiles) {
     grid_cover(&t->tiles, cells, tiles);
 }
@@ -170,9 +242,73 @@ bool tiling_frame(const tiling *t, int rank, const int64_t *index, box *frame) {
     return true;
 }
 
-grid tiling_blocks(const tiling *t, const box *frame) {
-    grid blocks;
-    memcpy(blocks.origin, frame->lo, sizeof blocks.origin);
-    memcpy(blocks.step, t->block, sizeof blocks.step);
+/* ---- Blocks ---- */
+
+/* The first cut after a cell, or a number beyond all indexes. */
+static int64_t tiling_next_cut(const tiling_cuts *cuts, int64_t cell) {
+    int lo = 0;
+    for (int hi = cuts->count; lo < hi;) {
+        int middle = (lo + hi) / 2;
+        if (cuts->at[middle] > cell) {
+            hi = middle;
+        } else {
+            lo = middle + 1;
+        }
+    }
+    int64_t next = lo < cuts->count ? cuts->at[lo] : INT64_MAX;
+    if (cuts->step == 0) return next;
+    return BASE_MIN(next, (floor_divide(cell, cuts->step) + 1) * cuts->step);
+}
+
+int64_t tiling_block_end(const tiling *t, int axis, int64_t lo) {
+    int64_t end = lo + t->block[axis];
+    if (!t->cuts) return end - 1;
+    int64_t cut = tiling_next_cut(&t->cuts[axis], lo);
+    return BASE_MIN(end, cut) - 1;
+}
+
+int64_t tiling_find_block(const tiling *t, const box *frame, int axis, int64_t cell, int64_t *lo) {
+    uint32_t size = (uint32_t)t->block[axis];
+    int64_t start = frame->lo[axis];
+    int64_t before = 0;
+    while (t->cuts) {
+        int64_t cut = tiling_next_cut(&t->cuts[axis], start);
+        if (cut > cell) break;
+        before += ((uint32_t)(cut - start) + size - 1) / size;
+        start = cut;
+    }
+    int64_t after = (uint32_t)(cell - start) / size;
+    *lo = start + after * size;
+    return before + after;
+}
+
+uint64_t tiling_most_blocks(const tiling *t, int rank) {
+    uint64_t blocks = 1;
+    for (int axis = 0; axis < rank; axis++) {
+        int64_t side = t->tiles.step[axis];
+        int64_t count = (side + t->block[axis] - 1) / t->block[axis];
+        if (t->cuts) count += t->cuts[axis].count;
+        if (t->cuts && t->cuts[axis].step) count += side / t->cuts[axis].step + 1;
+        blocks *= (uint64_t)BASE_MIN(count, side);
+    }
     return blocks;
+}
+
+void tiling_cursor_start(tiling_cursor *c, const tiling *t, const box *frame, const box *run,
+                         const box *part) {
+    c->tiling = t;
+    c->run = run;
+    c->all.rank = c->wanted.rank = c->first.rank = run->rank;
+    for (int axis = 0; axis < run->rank; axis++) {
+        int64_t lo;
+        c->all.lo[axis] = tiling_find_block(t, frame, axis, run->lo[axis], &lo);
+        c->all.hi[axis] = tiling_find_block(t, frame, axis, run->hi[axis], &lo);
+        c->wanted.hi[axis] = tiling_find_block(t, frame, axis, part->hi[axis], &lo);
+        c->wanted.lo[axis] = tiling_find_block(t, frame, axis, part->lo[axis], &lo);
+        c->index[axis] = c->wanted.lo[axis];
+        int64_t end = tiling_block_end(t, axis, lo);
+        c->first.lo[axis] = BASE_MAX(lo, run->lo[axis]);
+        c->first.hi[axis] = BASE_MIN(end, run->hi[axis]);
+    }
+    c->block = c->first;
 }

@@ -2,6 +2,7 @@
 #include "write.h"
 
 #include "../base/pool.h"
+#include "pyramid.h"
 #include "update.h"
 
 typedef struct write_job {
@@ -202,5 +203,5 @@ int write_view(worker *w, stored_array *array, const view *cells) {
         box line = {1, {before.lo[axis]}, {before.hi[axis]}};
         rc = write_fields(w, &field, &given, 1, &line);
     }
-    return rc;
+    return rc == ARRAYDB_OK ? pyramid_refresh(w, array, b) : rc;
 }

@@ -50,6 +50,49 @@ static int schema_check_names(worker *w, const char *what, const void *items, si
     return ARRAYDB_OK;
 }
 
+static int schema_check_cuts(worker *w, const arraydb_axis *axis, int index) {
+    if (axis->cut_count > ARRAYDB_MAX_CUTS) {
+        return worker_fail(w, ARRAYDB_TOOBIG, "axis %d has %d cuts: the limit is %d", index,
+                           axis->cut_count, ARRAYDB_MAX_CUTS);
+    }
+    if (axis->cut_count < 0 || (axis->cut_count > 0 && !axis->cuts)) {
+        return worker_fail(w, ARRAYDB_MISUSE, "cut_count is %d, without such a list",
+                           axis->cut_count);
+    }
+    if (axis->cut_step < 0 || axis->cut_step > ARRAYDB_MAX_INDEX) {
+        return worker_fail(w, ARRAYDB_ERROR, "axis %d is cut every %" PRId64 " cells", index,
+                           axis->cut_step);
+    }
+    for (int i = 0; i < axis->cut_count; i++) {
+        int64_t before = i > 0 ? axis->cuts[i - 1] : -ARRAYDB_MAX_INDEX;
+        if (axis->cuts[i] > before && axis->cuts[i] <= ARRAYDB_MAX_INDEX) continue;
+        return worker_fail(w, ARRAYDB_ERROR, "the cuts of axis %d must be indexes that rise",
+                           index);
+    }
+    return ARRAYDB_OK;
+}
+
+static int schema_check_storage(worker *w, const arraydb_schema *schema) {
+    int count = schema->region_count;
+    if (count > ARRAYDB_MAX_REGIONS) {
+        return worker_fail(w, ARRAYDB_TOOBIG, "more than %d regions have a codec of their own",
+                           ARRAYDB_MAX_REGIONS);
+    }
+    if (count < 0 || (count > 0 && !schema->regions)) {
+        return worker_fail(w, ARRAYDB_MISUSE, "region_count is %d, without such a list", count);
+    }
+    bool is_known = (unsigned)schema->codec <= ARRAYDB_CODEC_COMPACT;
+    for (int i = 0; i < count; i++) {
+        is_known = is_known && (unsigned)schema->regions[i].codec <= ARRAYDB_CODEC_COMPACT;
+        if (schema->regions[i].box.rank == schema->domain.rank) continue;
+        return worker_fail(w, ARRAYDB_ERROR, "region %d has %d axes, but the array has %d", i,
+                           schema->regions[i].box.rank, schema->domain.rank);
+    }
+    if (!is_known) return worker_fail(w, ARRAYDB_ERROR, "a codec is not none, fast or compact");
+    if (schema->pyramid_axes >> schema->domain.rank == 0) return ARRAYDB_OK;
+    return worker_fail(w, ARRAYDB_ERROR, "the pyramid reduces an axis that the array lacks");
+}
+
 static int schema_check_axis(worker *w, const arraydb_axis *axis, int index) {
     if ((axis->open & ~(ARRAYDB_OPEN_LO | ARRAYDB_OPEN_HI)) != 0 ||
         (unsigned)axis->coordinates > ARRAYDB_COORDINATES_LISTED ||
@@ -64,7 +107,7 @@ static int schema_check_axis(worker *w, const arraydb_axis *axis, int index) {
                            "the regular coordinates of axis %d have origin %g and step %g", index,
                            axis->origin, axis->step);
     }
-    return ARRAYDB_OK;
+    return schema_check_cuts(w, axis, index);
 }
 
 static int schema_check_fields(worker *w, const arraydb_schema *schema) {
@@ -128,6 +171,7 @@ int schema_check(worker *w, const arraydb_schema *schema) {
     for (int axis = 0; axis < rank && rc == ARRAYDB_OK; axis++) {
         rc = schema_check_axis(w, &schema->axes[axis], axis);
     }
+    if (rc == ARRAYDB_OK) rc = schema_check_storage(w, schema);
     if (rc == ARRAYDB_OK) rc = schema_check_fields(w, schema);
     if (rc == ARRAYDB_OK) rc = schema_check_attributes(w, schema);
     scratch_restore(w, mark);
@@ -157,12 +201,29 @@ static void schema_put_axis(worker *w, buffer *out, const arraydb_axis *axis) {
     schema_put_text(w, out, axis->calendar);
     schema_put_number(w, out, (uint64_t)axis->tile);
     schema_put_number(w, out, (uint64_t)axis->block);
+    schema_put_number(w, out, (uint64_t)axis->cut_step);
+    schema_put_number(w, out, (uint64_t)axis->cut_count);
+    buffer_append(w, out, axis->cuts, (size_t)axis->cut_count * sizeof *axis->cuts);
+}
+
+static void schema_put_region(worker *w, buffer *out, const arraydb_region *region) {
+    schema_put_number(w, out, region->codec);
+    for (int axis = 0; axis < region->box.rank; axis++) {
+        schema_put_number(w, out, bytes_zigzag(region->box.lo[axis]));
+        schema_put_number(w, out, bytes_zigzag(region->box.hi[axis]));
+    }
 }
 
 int schema_encode(worker *w, const arraydb_schema *schema, buffer *out) {
     schema_put_number(w, out, (uint64_t)schema->domain.rank);
     schema_put_number(w, out, (uint64_t)schema->field_count);
     schema_put_number(w, out, (uint64_t)schema->attribute_count);
+    schema_put_number(w, out, (uint64_t)schema->region_count);
+    schema_put_number(w, out, schema->codec);
+    schema_put_number(w, out, schema->pyramid_axes);
+    for (int i = 0; i < schema->region_count; i++) {
+        schema_put_region(w, out, &schema->regions[i]);
+    }
     for (int axis = 0; axis < schema->domain.rank; axis++) {
         schema_put_axis(w, out, &schema->axes[axis]);
     }
@@ -211,6 +272,11 @@ static const void *schema_take_bytes(schema_parser *p, uint64_t size) {
     return copy;
 }
 
+static const void *schema_take_numbers(schema_parser *p, uint64_t size) {
+    p->room += -(uintptr_t)p->room % sizeof(number);
+    return schema_take_bytes(p, size);
+}
+
 static const char *schema_take_text(schema_parser *p) {
     uint64_t size = bytes_read_varint(&p->in);
     return size ? schema_take_bytes(p, size - 1) : NULL;
@@ -227,6 +293,20 @@ static void schema_take_axis(schema_parser *p, arraydb_axis *axis) {
     axis->calendar = schema_take_text(p);
     axis->tile = schema_take_small(p);
     axis->block = schema_take_small(p);
+    axis->cut_step = (int64_t)bytes_read_varint(&p->in);
+    axis->cut_count = schema_take_small(p);
+    if (axis->cut_count > 0) {
+        axis->cuts = schema_take_numbers(p, (uint64_t)axis->cut_count * sizeof *axis->cuts);
+    }
+}
+
+static void schema_take_region(schema_parser *p, int rank, arraydb_region *region) {
+    region->codec = (arraydb_codec)schema_take_small(p);
+    region->box.rank = rank;
+    for (int axis = 0; axis < rank; axis++) {
+        region->box.lo[axis] = bytes_unzigzag(bytes_read_varint(&p->in));
+        region->box.hi[axis] = bytes_unzigzag(bytes_read_varint(&p->in));
+    }
 }
 
 static void schema_take_field(schema_parser *p, arraydb_field *field) {
@@ -240,8 +320,7 @@ static void schema_take_attribute(schema_parser *p, arraydb_attribute *attribute
     attribute->name = schema_take_text(p);
     attribute->type = (arraydb_type)schema_take_small(p);
     attribute->count = (size_t)schema_take_small(p);
-    p->room += -(uintptr_t)p->room % sizeof(number);
-    attribute->value = schema_take_bytes(p, schema_attribute_size(attribute));
+    attribute->value = schema_take_numbers(p, schema_attribute_size(attribute));
 }
 
 int schema_decode(worker *w, span bytes, arraydb_schema **out) {
@@ -250,15 +329,18 @@ int schema_decode(worker *w, span bytes, arraydb_schema **out) {
     int rank = schema_take_small(&p);
     int field_count = schema_take_small(&p);
     int attribute_count = schema_take_small(&p);
-    if (rank > ARRAYDB_MAX_RANK || field_count > ARRAYDB_MAX_FIELDS ||
-        attribute_count > SCHEMA_MAX_ATTRIBUTES) {
+    int region_count = schema_take_small(&p);
+    if (rank > ARRAYDB_MAX_RANK || region_count > ARRAYDB_MAX_REGIONS ||
+        field_count > ARRAYDB_MAX_FIELDS || attribute_count > SCHEMA_MAX_ATTRIBUTES) {
         return worker_fail(w, ARRAYDB_CORRUPT, "the schema is damaged");
     }
-    size_t lists = (size_t)field_count * sizeof(arraydb_field) +
+    size_t lists = (size_t)region_count * sizeof(arraydb_region) + (size_t)rank * sizeof(number) +
+                   (size_t)field_count * sizeof(arraydb_field) +
                    (size_t)attribute_count * (sizeof(arraydb_attribute) + sizeof(number));
     arraydb_schema *schema = memory_allocate_zeroed(w, sizeof *schema + lists + bytes.size);
     if (!schema) return ARRAYDB_NOMEM;
-    arraydb_field *fields = (arraydb_field *)(schema + 1);
+    arraydb_region *regions = (arraydb_region *)(schema + 1);
+    arraydb_field *fields = (arraydb_field *)(regions + region_count);
     arraydb_attribute *attributes = (arraydb_attribute *)(fields + field_count);
     p.room = (uint8_t *)(attributes + attribute_count);
     schema->domain.rank = rank;
@@ -266,6 +348,13 @@ int schema_decode(worker *w, span bytes, arraydb_schema **out) {
     schema->fields = fields;
     schema->attribute_count = attribute_count;
     schema->attributes = attributes;
+    schema->region_count = region_count;
+    schema->regions = regions;
+    schema->codec = (arraydb_codec)schema_take_small(&p);
+    schema->pyramid_axes = (unsigned)schema_take_small(&p);
+    for (int i = 0; i < region_count; i++) {
+        schema_take_region(&p, rank, &regions[i]);
+    }
     for (int axis = 0; axis < rank; axis++) {
         schema_take_axis(&p, &schema->axes[axis]);
     }

@@ -1,6 +1,7 @@
 /* codec.h: blocks of numbers to bytes and back, without loss.
  *
- * The bytes depend only on the cells and the format: never on the CPU or the strides. */
+ * The bytes depend only on the cells, the format, the codec and its zlib: never on the CPU or the
+ * strides. */
 #ifndef CODEC_CODEC_H
 #define CODEC_CODEC_H
 
@@ -40,8 +41,13 @@ typedef struct codec_cells {
 INTERNAL size_t codec_bound(const codec_format *format);
 
 /* Encodes into at least one byte. cells->nulls may be NULL. The cells are only read. */
-INTERNAL int codec_encode(worker *w, const codec_format *format, const codec_cells *cells,
-                          uint8_t *out, size_t *size);
+INTERNAL int codec_encode_as(worker *w, arraydb_codec codec, const codec_format *format,
+                             const codec_cells *cells, uint8_t *out, size_t *size);
+
+static inline int codec_encode(worker *w, const codec_format *format, const codec_cells *cells,
+                               uint8_t *out, size_t *size) {
+    return codec_encode_as(w, ARRAYDB_CODEC_FAST, format, cells, out, size);
+}
 
 /* Whether decoding this block would write to `nulls`. Never so for floats. */
 INTERNAL bool codec_has_nulls(const codec_format *format, span block);

@@ -1,8 +1,11 @@
 /* decode.c: puts a block together again. Functions that return a bool give false for bytes
  * that are no block. */
 #include "block.h"
+#include "deflated.h"
 
 typedef struct codec_decoder {
+    worker *w;
+    int status; /* of the last deflated stream */
     codec_block block;
     const codec_cells *cells;
     bytes_reader reader;
@@ -40,7 +43,13 @@ static bool codec_decode_live(codec_decoder *d, const codec_kernels *kernels, vo
                               void *lanes) {
     const codec_block *b = &d->block;
     size_t live = b->layout.count - b->mask.nulls;
-    if (!codec_stream_read(kernels, &d->reader, live, b->mask.nulls ? room : lanes)) return false;
+    void *values = b->mask.nulls ? room : lanes;
+    if (codec_is_deflated(&d->reader)) {
+        d->status = codec_deflated_read(d->w, kernels, &d->reader, live, values);
+        if (d->status != ARRAYDB_OK) return false;
+    } else if (!codec_stream_read(kernels, &d->reader, live, values)) {
+        return false;
+    }
     if (b->mask.nulls) kernels->expand(room, b->mask.words, b->groups, lanes);
     return true;
 }
@@ -229,13 +238,18 @@ int codec_decode(worker *w, const codec_format *format, span block, const codec_
     }
     scratch_mark mark = scratch_save(w);
     codec_decoder d;
+    d.w = w;
+    d.status = ARRAYDB_OK;
     d.cells = cells;
     d.reader = (bytes_reader){block.bytes, block.size, false};
     d.null = 0;
     int rc = codec_block_start(w, format, cells, &d.block);
     if (rc == ARRAYDB_OK && (!codec_decode_block(&d) || d.reader.failed || d.reader.left > 0)) {
-        rc = worker_fail(w, ARRAYDB_CORRUPT, "a block of %s cells, %zu bytes long, is malformed",
-                         type_name(format->type), block.size);
+        rc = d.status == ARRAYDB_NOMEM
+                 ? d.status
+                 : worker_fail(w, ARRAYDB_CORRUPT,
+                               "a block of %s cells, %zu bytes long, is malformed",
+                               type_name(format->type), block.size);
     }
     scratch_restore(w, mark);
     return rc;

@@ -1,5 +1,6 @@
 /* encode.c: takes a block apart: nulls, then the form of its floats, a line, and prediction. */
 #include "block.h"
+#include "deflated.h"
 
 /* The most that the fields outside the mask and the streams take. */
 #define CODEC_FIELDS_BOUND (16 + (CODEC_MAX_BASES + 2) * BYTES_VARINT_MAX)
@@ -11,6 +12,10 @@ size_t codec_bound(const codec_format *format) {
 }
 
 typedef struct codec_encoder {
+    worker *w;
+    int status;
+    arraydb_codec codec;
+    bool predicts; /* if not, zlib sees values that recur */
     codec_block block;
     codec_survey survey; /* of block.values */
     const codec_cells *cells;
@@ -237,7 +242,12 @@ static void codec_encode_fields(codec_encoder *e, size_t lane_size) {
 static void codec_encode_live(codec_encoder *e, const codec_kernels *kernels, void *lanes) {
     const codec_block *b = &e->block;
     if (b->mask.nulls) kernels->compact(lanes, b->mask.words, b->groups);
-    codec_stream_write(kernels, lanes, b->layout.count - b->mask.nulls, &e->writer);
+    size_t live = b->layout.count - b->mask.nulls;
+    if (e->codec != ARRAYDB_CODEC_COMPACT) {
+        codec_stream_write(kernels, lanes, live, &e->writer);
+    } else if (e->status == ARRAYDB_OK) {
+        e->status = codec_deflated_write(e->w, kernels, lanes, live, &e->writer);
+    }
 }
 
 static void codec_encode_packed(codec_encoder *e) {
@@ -247,7 +257,9 @@ static void codec_encode_packed(codec_encoder *e) {
     const codec_kernels *lanes = codec_block_lanes(b);
     codec_encode_line(e, lanes);
     const uint16_t *mask = b->mask.nulls ? b->mask.words : NULL;
-    lanes->choose(&b->layout.shape, b->values, mask, e->survey.least, &b->predictor);
+    b->predictor = (codec_predictor){CODEC_FROM_ORIGIN, false, e->survey.least};
+    if (e->predicts)
+        lanes->choose(&b->layout.shape, b->values, mask, e->survey.least, &b->predictor);
     lanes->predict(&b->layout.shape, &b->predictor, b->values, mask, b->row, b->spare);
     codec_encode_fields(e, lanes->size);
     codec_encode_live(e, lanes, b->spare);
@@ -280,7 +292,9 @@ static size_t codec_encode_block(codec_encoder *e, uint8_t *out) {
     codec_encode_gather(e);
     if (b->mask.nulls) codec_encode_nulls(e);
     if (b->mask.nulls < b->layout.count) {
-        if (e->survey.varying) {
+        if (e->codec == ARRAYDB_CODEC_NONE) {
+            e->writer.at = e->writer.limit + 1;
+        } else if (e->survey.varying) {
             codec_encode_packed(e);
         } else {
             b->flags |= CODEC_CONSTANT;
@@ -293,14 +307,33 @@ static size_t codec_encode_block(codec_encoder *e, uint8_t *out) {
     return (size_t)(e->writer.at - out);
 }
 
-int codec_encode(worker *w, const codec_format *format, const codec_cells *cells, uint8_t *out,
-                 size_t *size) {
-    *size = 0;
+static int codec_encode_once(codec_encoder *e, const codec_format *format, uint8_t *out,
+                             size_t *size) {
+    scratch_mark mark = scratch_save(e->w);
+    e->status = codec_block_start(e->w, format, e->cells, &e->block);
+    *size = e->status == ARRAYDB_OK ? codec_encode_block(e, out) : 0;
+    scratch_restore(e->w, mark);
+    return e->status;
+}
+
+int codec_encode_as(worker *w, arraydb_codec codec, const codec_format *format,
+                    const codec_cells *cells, uint8_t *out, size_t *size) {
+    codec_encoder e;
+    e.w = w;
+    e.codec = codec;
+    e.predicts = true;
+    e.cells = cells;
+    int rc = codec_encode_once(&e, format, out, size);
+    if (rc != ARRAYDB_OK || codec != ARRAYDB_CODEC_COMPACT) return rc;
     scratch_mark mark = scratch_save(w);
-    codec_encoder encoder;
-    encoder.cells = cells;
-    int rc = codec_block_start(w, format, cells, &encoder.block);
-    if (rc == ARRAYDB_OK) *size = codec_encode_block(&encoder, out);
+    uint8_t *other = scratch_allocate(w, codec_bound(format));
+    size_t other_size = 0;
+    e.predicts = false;
+    rc = other ? codec_encode_once(&e, format, other, &other_size) : ARRAYDB_NOMEM;
+    if (rc == ARRAYDB_OK && other_size < *size) {
+        memcpy(out, other, other_size);
+        *size = other_size;
+    }
     scratch_restore(w, mark);
     return rc;
 }

@@ -116,3 +116,18 @@ int plugin_leave(const plugin_frame *frame, int rc) {
     if (frame->call.warning[0] && w->index == 0) worker_notice(w, "%s", frame->call.warning);
     return ARRAYDB_OK;
 }
+
+int plugin_same_crs(worker *w, const char *first, const char *second, bool *same) {
+    *same = strcmp(first, second) == 0;
+    if (*same) return ARRAYDB_OK;
+    const plugin_table *table = NULL;
+    int rc = plugin_load(w, PLUGIN_GEOTIFF, &table);
+    if (rc != ARRAYDB_OK) {
+        worker_add_context(w, "cannot compare the coordinate systems %.*s and %.*s",
+                           (int)strcspn(first, ","), first, (int)strcspn(second, ","), second);
+        return rc;
+    }
+    plugin_frame frame;
+    return plugin_leave(&frame,
+                        table->same_crs(plugin_enter(w, NULL, &frame), first, second, same));
+}

@@ -8,6 +8,10 @@
 /* Opens the plug-in on first use. Without it, the message says what the format needs. */
 INTERNAL int plugin_load(worker *w, plugin_format format, const plugin_table **out);
 
+/* Whether two texts, each WKT or "EPSG:n", mean one coordinate system. Equal texts need no plug-in.
+ */
+INTERNAL int plugin_same_crs(worker *w, const char *first, const char *second, bool *same);
+
 /* One call:
  *
  *     plugin_frame frame;

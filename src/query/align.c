@@ -13,8 +13,7 @@ static bool align_same_axis(const arraydb_axis *a, const arraydb_axis *b) {
     return a->name && b->name && strcmp(a->name, b->name) == 0;
 }
 
-/* Finds for each axis of `f` its twin in the target. Returns how many have one. */
-static int align_by_name(const frame *f, const frame *target, int *places) {
+int align_by_name(const frame *f, const frame *target, int *places) {
     unsigned taken = 0;
     for (int axis = 0; axis < f->domain.rank; axis++) {
         places[axis] = -1;
@@ -55,8 +54,7 @@ static bool align_read(graph *g, align_line line, int64_t first, int64_t count, 
     return line.source && graph_check(g, source_read(g->w, line.source, &b, &cells));
 }
 
-static bool align_coordinates_agree(graph *g, const frame *a, int a_axis, const frame *b,
-                                    int b_axis) {
+bool align_coordinates_agree(graph *g, const frame *a, int a_axis, const frame *b, int b_axis) {
     const arraydb_axis *x = &a->axes[a_axis];
     const arraydb_axis *y = &b->axes[b_axis];
     align_line left = {NULL, a->domain.lo[a_axis]};

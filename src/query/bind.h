@@ -68,10 +68,15 @@ struct bind_function {
 };
 
 /* Each file's table ends with a NULL name, and is listed in functions.c. */
+INTERNAL const bind_function *bind_arrange_functions(void);
 INTERNAL const bind_function *bind_cellwise_functions(void);
+INTERNAL const bind_function *bind_clip_functions(void);
 INTERNAL const bind_function *bind_condense_functions(void);
 INTERNAL const bind_function *bind_domain_functions(void);
 INTERNAL const bind_function *bind_loop_functions(void);
+INTERNAL const bind_function *bind_regrid_functions(void);
+INTERNAL const bind_function *bind_scale_functions(void);
+INTERNAL const bind_function *bind_sort_functions(void);
 
 INTERNAL const bind_function *bind_find_function(const char *name);
 INTERNAL const value *bind_call(binder *b, const syntax *call);

@@ -69,15 +69,20 @@ static const uint8_t *strip_nulls(strip_masks m, arraydb_type type, const strip 
 STRIP_SET_NAN(strip_set_nan32, float)
 STRIP_SET_NAN(strip_set_nan64, double)
 
-static strip strip_finish(strip_masks m, arraydb_type type, strip_room room, const uint8_t *nulls,
-                          const uint8_t *faults) {
+void strip_set_nan(cpu_isa isa, arraydb_type type, void *values, const uint8_t *nulls,
+                   size_t count) {
     static void (*const set_nan[2][CPU_ISA_COUNT])(void *, const uint8_t *, size_t) = {
         CPU_TABLE(strip_set_nan32), CPU_TABLE(strip_set_nan64)};
+    set_nan[type == ARRAYDB_FLOAT64][isa](values, nulls, count);
+}
+
+static strip strip_finish(strip_masks m, arraydb_type type, strip_room room, const uint8_t *nulls,
+                          const uint8_t *faults) {
     strip out = {.values = room.values, .faults = strip_keep(m, faults, room.faults)};
     if (!type_is_float(type)) {
         out.nulls = strip_keep(m, nulls, room.nulls);
     } else if (nulls) {
-        set_nan[type == ARRAYDB_FLOAT64][m.isa](room.values, nulls, m.count);
+        strip_set_nan(m.isa, type, room.values, nulls, m.count);
     }
     return out;
 }

@@ -67,6 +67,10 @@ static inline void strip_apply(const strip_operation *o, const strip *const *ope
     }
 }
 
+/* Puts NaN into the cells of a float type that a mask marks, however many there are. */
+INTERNAL void strip_set_nan(cpu_isa isa, arraydb_type type, void *values, const uint8_t *nulls,
+                            size_t count);
+
 /* Fills the room with one value, or with null. */
 INTERNAL strip strip_fill(arraydb_type type, number value, bool is_null, strip_room room,
                           size_t count);

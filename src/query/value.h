@@ -147,6 +147,13 @@ INTERNAL node *frame_coordinate(graph *g, const frame *f, int axis, int variable
 /* The same as a source of rank 1. */
 INTERNAL const source *frame_coordinate_source(graph *g, const frame *f, int axis);
 
+/* Finds for each axis of `f` its twin in the target, or -1. Returns how many have one. */
+INTERNAL int align_by_name(const frame *f, const frame *target, int *places);
+
+/* For two axes of one length that both have coordinates. */
+INTERNAL bool align_coordinates_agree(graph *g, const frame *a, int a_axis, const frame *b,
+                                      int b_axis);
+
 /* Brings operands into one frame, which it returns: that of the first with the most axes, with
  * the names and coordinates that only the others have, and no attribute but the CRS. */
 INTERNAL const frame *align_values(graph *g, const value **values, int count);

@@ -168,14 +168,8 @@ static int place_match_crs(place_job *job, const arraydb_schema *own) {
     int rc = cf_schema_text(job->w, job->arena, own, "crs", &ours);
     if (rc == ARRAYDB_OK)
         rc = cf_schema_text(job->w, job->arena, &job->cells.schema, "crs", &theirs);
-    if (rc != ARRAYDB_OK || !ours || !theirs || strcmp(ours, theirs) == 0) return rc;
-    const plugin_table *table = NULL;
-    rc = plugin_load(job->w, PLUGIN_GEOTIFF, &table);
-    if (rc != ARRAYDB_OK) return rc;
-    bool same = false;
-    plugin_frame frame;
-    rc = plugin_leave(&frame,
-                      table->same_crs(plugin_enter(job->w, NULL, &frame), ours, theirs, &same));
+    bool same = !ours || !theirs;
+    if (rc == ARRAYDB_OK && !same) rc = plugin_same_crs(job->w, ours, theirs, &same);
     if (rc != ARRAYDB_OK || same) return rc;
     return worker_fail(job->w, ARRAYDB_ERROR, "its crs is %.*s..., and the array's is %.*s...",
                        (int)strcspn(theirs, ","), theirs, (int)strcspn(ours, ","), ours);

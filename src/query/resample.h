@@ -1,0 +1,89 @@
+/* resample.h: the stage behind scale, regrid and sort. Each axis is resampled on its own.
+ *
+ * An axis has a map, which gives each cell of the result its taps: a run of the operand's cells,
+ * with weights. A result is the sum over the product of its axes' taps. */
+#ifndef QUERY_RESAMPLE_H
+#define QUERY_RESAMPLE_H
+
+#include "geometry.h"
+
+typedef enum resample_method {
+    RESAMPLE_NEAREST,  /* one tap; keeps the type */
+    RESAMPLE_BILINEAR, /* weights that add up to 1; a null tap gives null */
+    RESAMPLE_MEAN      /* divides by the weight of the taps that are not null */
+} resample_method;
+
+/* The operand's indexes `first` to `last`, or none if last < first, which gives null. No weight
+ * is 0. Those of the taps between the ends come from the map. */
+typedef struct resample_taps {
+    int64_t first;
+    int64_t last;
+    double first_weight;
+    double last_weight;
+} resample_taps;
+
+/* The first member of each kind of map. Any number of workers may call it at once. */
+typedef struct resample_map resample_map;
+struct resample_map {
+    int64_t lo; /* the result's indexes */
+    int64_t hi;
+    double stride;   /* about how many of the operand's cells lie between two of the result's */
+    bool is_ordered; /* whether every cell has taps, and they never go back */
+    stage *needs;    /* NULL, or a stage that is planned before the first call */
+    int (*find)(worker *w, const resample_map *map, int64_t lo, size_t count, resample_taps *out);
+    double (*weight)(const resample_map *map, int64_t index); /* NULL gives 1 */
+};
+
+/* Where cells are weighted, as that of a division: the narrower float, if it holds their values. */
+INTERNAL arraydb_type resample_result_type(arraydb_type type, resample_method method);
+
+/* `maps` has NULL for each axis that stays as it is. The cells may use loop variables. */
+INTERNAL node *resample_node(binder *b, node *cells, const box *domain,
+                             const resample_map *const *maps, resample_method method);
+
+/* The same for each field of an array, as the cells of a frame that has the result's domain. */
+INTERNAL const value *resample_value(binder *b, const value *array, frame *f,
+                                     const resample_map *const *maps, resample_method method);
+
+/* The method that a call names as its third argument, or else `usual`. */
+INTERNAL resample_method resample_bind_method(binder *b, const syntax *call, resample_method usual);
+
+/* ---- Between resample.c, which finds the parts, and resample_part.c, which computes them ---- */
+
+/* One axis of a box of results. */
+typedef struct resample_line {
+    const resample_map *map;
+    const resample_taps *taps; /* of each of its cells */
+    const uint32_t *members;   /* in order, those that have a tap in the part */
+    size_t count;
+} resample_line;
+
+/* A box of the operand, and the results that it adds to. */
+typedef struct resample_part {
+    box box;
+    resample_line lines[ARRAYDB_MAX_RANK];
+} resample_part;
+
+/* The box of results in the making. */
+typedef struct resample_target {
+    const box *box;
+    arraydb_type type; /* of the operand */
+    const int *order;  /* the axes that have a map, in the order of their passes */
+    int pass_count;
+    cell_buffer *out;
+    double *sums;
+    double *weights; /* only for a mean */
+} resample_target;
+
+/* Copies the nearest cells to target->out, which starts all null. */
+INTERNAL int resample_copy(worker *w, const resample_target *target, const resample_part *part,
+                           const cell_buffer *cells);
+
+/* Adds to the sums, and to the weights if there are any. */
+INTERNAL int resample_add(worker *w, const resample_target *target, const resample_part *part,
+                          const cell_buffer *cells);
+
+/* Turns the sums into results of a float type. */
+INTERNAL void resample_finish(const worker *w, const resample_target *target, arraydb_type type);
+
+#endif

@@ -135,6 +135,7 @@
 #include "src/query/kernel_cast.c"
 #include "src/query/kernel_math.c"
 #include "src/query/layout.c"
+#include "src/query/layout_print.c"
 #include "src/query/lexer.c"
 #include "src/query/mosaic.c"
 #include "src/query/node.c"

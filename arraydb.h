@@ -322,6 +322,10 @@ ARRAYDB_API int arraydb_list(arraydb *db, char ***names);
 /* An array's schema with its present domain. Free it with arraydb_free(). */
 ARRAYDB_API int arraydb_describe(arraydb *db, const char *name, arraydb_schema **schema);
 
+/* Its LAYOUT clause (doc/layout.md), which is empty for the default. Free it with arraydb_free().
+ */
+ARRAYDB_API int arraydb_layout(arraydb *db, const char *name, char **text);
+
 /* Writes the cells of a box, or with NULL of the whole domain. The domain grows to hold the box
  * where its axes are open. size is the bytes in `cells`, and must be what the box holds. `nulls`
  * is NULL, or has one byte for each field of each cell, non-zero for a null. */

@@ -1,4 +1,5 @@
 /* arrays.c: the calls of the API that move boxes of cells, with no query text. */
+#include "../query/layout.h"
 #include "handle.h"
 
 /* api_enter() for a call about a named array. */
@@ -64,6 +65,23 @@ int arraydb_describe(arraydb *db, const char *name, arraydb_schema **schema) {
     int rc = arrays_enter(db, ARRAYDB_READ, name, &call);
     if (rc == ARRAYDB_OK) rc = api_require(&call, (const void *)schema, "the place for the schema");
     if (rc == ARRAYDB_OK) rc = array_describe(call.worker, call.txn, name, schema);
+    return api_leave(&call, rc);
+}
+
+int arraydb_layout(arraydb *db, const char *name, char **text) {
+    if (text) *text = NULL;
+    api_call call;
+    arraydb_schema *schema = NULL;
+    int rc = arrays_enter(db, ARRAYDB_READ, name, &call);
+    if (rc == ARRAYDB_OK) rc = api_require(&call, (const void *)text, "the place for the text");
+    if (rc == ARRAYDB_OK) rc = array_describe(call.worker, call.txn, name, &schema);
+    if (rc != ARRAYDB_OK) return api_leave(&call, rc);
+    buffer clause = {0};
+    layout_print(call.worker, &clause, schema);
+    memory_free(call.worker, schema);
+    rc = buffer_status(&clause);
+    if (rc != ARRAYDB_OK) buffer_free(call.worker, &clause);
+    *text = (char *)clause.bytes;
     return api_leave(&call, rc);
 }
 

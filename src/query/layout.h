@@ -14,7 +14,11 @@ INTERNAL bool layout_parse(parser *p, syntax *s);
 /* For a schema that is about to be created, with its domain and fields. */
 INTERNAL bool layout_apply(binder *b, const syntax *s, arraydb_schema *schema);
 
-/* For a stored array, in place. What the clause does not mention stays as it is. */
+/* For a stored array, in place. What the clause does not mention stays as it is. It is all
+ * that `alter array NAME LAYOUT` does, which also gives and takes pyramids. */
 INTERNAL bool layout_change(query *q, const syntax *s, const char *name);
+
+/* Appends the clause that gives an array this layout, which for the default is empty. */
+INTERNAL void layout_print(worker *w, buffer *out, const arraydb_schema *schema);
 
 #endif

@@ -166,10 +166,13 @@ static bool shell_print_schema(shell *sh, const char *name, const arraydb_schema
     }
     shell_format(&out, ") of ");
     shell_add_type(&out, schema);
+    char *layout = NULL;
+    bool ok = shell_check(sh, arraydb_layout(sh->db, name, &layout), NULL);
+    if (ok && *layout) shell_format(&out, " %s", layout);
+    arraydb_free(sh->db, layout);
     shell_format(&out, ";\n-- domain ");
     shell_add_domain(&out, &schema->domain);
     shell_format(&out, "\n");
-    bool ok = true;
     for (int axis = 0; ok && axis < schema->domain.rank; axis++) {
         ok = shell_add_coordinates(sh, &out, name, schema, axis);
     }

@@ -73,10 +73,12 @@ INTERNAL const bind_function *bind_cellwise_functions(void);
 INTERNAL const bind_function *bind_clip_functions(void);
 INTERNAL const bind_function *bind_condense_functions(void);
 INTERNAL const bind_function *bind_domain_functions(void);
+INTERNAL const bind_function *bind_filter_functions(void);
 INTERNAL const bind_function *bind_loop_functions(void);
 INTERNAL const bind_function *bind_regrid_functions(void);
 INTERNAL const bind_function *bind_scale_functions(void);
 INTERNAL const bind_function *bind_sort_functions(void);
+INTERNAL const bind_function *bind_statistics_functions(void);
 
 INTERNAL const bind_function *bind_find_function(const char *name);
 INTERNAL const value *bind_call(binder *b, const syntax *call);

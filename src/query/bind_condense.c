@@ -3,6 +3,7 @@
 
 #include "area.h"
 #include "condense.h"
+#include "statistics.h"
 
 /* Flags in a function's variant, beside its aggregate. */
 enum {
@@ -14,6 +15,9 @@ enum {
 node *bind_reduce(binder *b, aggregate_kind kind, node *cells, const box *domain,
                   unsigned reduced) {
     graph *g = b->graph;
+    node *counts =
+        g->w->runtime->use_rewrites ? histogram_rewrite(b, kind, cells, domain, reduced) : NULL;
+    if (counts) return counts;
     bind_lifted lifted;
     if (!cells || !bind_lift(b, cells->variables | reduced, domain, &lifted)) return NULL;
     affine index[ARRAYDB_MAX_RANK];

@@ -30,6 +30,21 @@ void plan_fit_tiles(grid *tiles, const box *domain) {
     }
 }
 
+void plan_shrink_tiles(grid *tiles, const box *domain, unsigned fixed, uint64_t most) {
+    while (plan_tile_cells(tiles, domain) > most) {
+        int longest = -1;
+        int64_t length = 1;
+        for (int axis = 0; axis < domain->rank; axis++) {
+            int64_t own = BASE_MIN(tiles->step[axis], box_extent(domain, axis));
+            if (fixed >> axis & 1 || own <= length) continue;
+            longest = axis;
+            length = own;
+        }
+        if (longest < 0) return;
+        tiles->step[longest] = (tiles->step[longest] + 1) / 2;
+    }
+}
+
 /* ---- Trims, slices and shifts of a source, which need no copy and keep its summaries ---- */
 
 typedef struct plan_subset {

@@ -75,6 +75,10 @@ INTERNAL node *plan_constant(graph *g, node *n);
 /* Doubles or halves the steps of a grid until a tile is near the usual size. */
 INTERNAL void plan_fit_tiles(grid *tiles, const box *domain);
 
+/* Halves the longest steps, but for the axes with a bit in `fixed`, until a tile has at most
+ * `most` cells or can get no smaller. */
+INTERNAL void plan_shrink_tiles(grid *tiles, const box *domain, unsigned fixed, uint64_t most);
+
 /* The cells in a whole tile, as far as the domain reaches. */
 INTERNAL uint64_t plan_tile_cells(const grid *tiles, const box *domain);
 

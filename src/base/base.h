@@ -25,7 +25,7 @@
 #include <string.h>
 
 /* Marks the declaration of a function that other modules call, but users do not. */
-#ifdef ARRAYDB_AMALGAMATION
+#if defined(ARRAYDB_AMALGAMATION) && !defined(ARRAYDB_EXPOSE_INTERNALS)
 #define INTERNAL static __attribute__((unused))
 #else
 #define INTERNAL
@@ -61,5 +61,14 @@ static inline uint64_t size_add(uint64_t a, uint64_t b) {
 static inline int64_t floor_divide(int64_t a, int64_t divisor) {
     return a / divisor - (a % divisor < 0);
 }
+
+/* The x87 unit rounds twice, so 32-bit x86 code computes with SSE2, as 64-bit code does. */
+#if defined(__i386__) && !defined(__SSE2_MATH__)
+#ifdef __clang__
+#error "compile arraydb with -msse2"
+#else
+#pragma GCC target("sse2", "fpmath=sse")
+#endif
+#endif
 
 #endif

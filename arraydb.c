@@ -34,6 +34,8 @@
 #include "src/store/pager.c"
 #include "src/store/publish.c"
 #include "src/store/rangemap.c"
+#include "src/store/salvage.c"
+#include "src/store/scan.c"
 #include "src/store/space.c"
 #include "src/store/space_log.c"
 #include "src/store/store.c"

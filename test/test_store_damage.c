@@ -40,7 +40,8 @@ static uint8_t *newest_record(const specimen *s) {
 }
 
 static void seal_record(const specimen *s, uint8_t *record) {
-    bytes_store32(record + 8, store_checksum(s->w, record + 12, PAGE - 12));
+    bytes_store32(record + 8, store_checksum(s->w, record + 12, 496) ^
+                                  store_checksum(s->w, record + 512, PAGE - 512));
     memcpy(record + PAGE, record, PAGE);
 }
 
@@ -188,8 +189,7 @@ static void one_copy_of_the_header_is_enough_and_is_mended(void **state) {
     record[200] ^= 1;
     record[PAGE + 200] ^= 1;
     assert_fails(s.w, store_begin(s.w, s.rig.store, true, &txn), ARRAYDB_CORRUPT,
-                 "while it was open");
-    memset(record, 0, 2 * PAGE);
+                 "header is unreadable");
     store *again;
     bool older;
     assert_fails(s.w, store_open(s.w, COPY_PATH, ARRAYDB_OPEN_READONLY, &again), ARRAYDB_CORRUPT,
@@ -214,8 +214,17 @@ static int compare_keys(span a, span b) {
     return order ? order : (a.size > b.size) - (a.size < b.size);
 }
 
-static int salvage_visit(worker *w, void *context, span key, span value) {
+static int salvage_lost(worker *w, void *context, span first, span end, const char *cause);
+
+static int salvage_doubt(worker *w, salvage *found, span key) {
+    uint8_t next[STORE_MAX_KEY + 1] = {0};
+    memcpy(next, key.bytes, key.size);
+    return salvage_lost(w, found, key, (span){next, key.size + 1}, COPY_PATH);
+}
+
+static int salvage_visit(worker *w, void *context, span key, span value, bool doubtful) {
     salvage *found = context;
+    if (doubtful) return salvage_doubt(w, found, key);
     int id;
     uint32_t version;
     int rc = twin_identify(w, found->txn, key, value, &id, &version);
@@ -389,8 +398,8 @@ static int exercise(specimen *s) {
 /* Changes bytes where a page has its structure: its start, and the ends of a cell. */
 static void scramble_page(uint8_t *page, test_random *random) {
     int64_t count = bytes_load16(page + 2);
-    int64_t cell = bytes_load16(page + 4 + 2 * test_random_between(random, 0, count - 1));
-    int64_t at = test_random_between(random, 0, 1) ? test_random_between(random, 0, 3 + 2 * count)
+    int64_t cell = bytes_load16(page + 16 + 2 * test_random_between(random, 0, count - 1));
+    int64_t at = test_random_between(random, 0, 1) ? test_random_between(random, 0, 15 + 2 * count)
                                                    : cell + test_random_between(random, 0, 29);
     uint8_t *byte = page + BASE_MIN(at, (int64_t)PAGE - 1);
     *byte ^= (uint8_t)(1 << test_random_between(random, 0, 7));
@@ -413,7 +422,7 @@ static void no_content_crashes_or_hangs_the_store(void **state) {
             scramble_page(root, &f->random);
         } else {
             int64_t child = test_random_between(&f->random, 0, bytes_load16(root + 2) - 1);
-            uint8_t *pointer = root + (child ? bytes_load16(root + 2 + 2 * child) : PAGE) - 20;
+            uint8_t *pointer = root + (child ? bytes_load16(root + 14 + 2 * child) : PAGE) - 20;
             scramble_page(pointed_to(&s, pointer), &f->random);
             seal_pointer(&s, pointer);
         }
@@ -457,7 +466,7 @@ static void sizes_at_and_past_the_limits(void **state) {
     for (size_t i = 0; i < sizeof bytes; i++) {
         bytes[i] = (uint8_t)test_random_bits(&f->random);
     }
-    static const size_t sizes[] = {0, 1, 1530, 1531, 2042, 2043, PAGE, PAGE + 1, sizeof bytes};
+    static const size_t sizes[] = {0, 1, 1524, 1525, 2036, 2037, PAGE, PAGE + 1, sizeof bytes};
     store_txn *txn = rig_begin(&f->rig, true);
     for (size_t i = 0; i < 2 * BASE_COUNT(sizes); i++) {
         span key = i % 2 ? (span){bytes, STORE_MAX_KEY} : (span){0};

@@ -8,10 +8,18 @@
 /* Less padding than 1 part in this many is not worth rewriting everything. */
 #define API_TOLERATED_PADDING 64
 
+/* A range of keys that salvage did not find. */
+typedef struct api_loss {
+    span first;
+    span end;
+    const char *cause;
+} api_loss;
+
 /* A pass, and the state of each kind of object in it. */
 typedef struct api_pass {
     upkeep shared;
     sweep arrays;
+    buffer losses; /* api_loss */
 } api_pass;
 
 /* ---- The kinds of key ---- */
@@ -37,7 +45,17 @@ static int api_visit_definition(worker *w, api_pass *pass, span key, span value)
     (void)value;
     bytes_reader in = {key.bytes + 1, key.size - 1, false};
     uint64_t id = key_read_number(&in);
-    if (upkeep_find_object(&pass->shared, id)) return ARRAYDB_OK;
+    const upkeep_object *object = upkeep_find_object(&pass->shared, id);
+    if (pass->shared.doubtful && key.bytes[0] == KEY_SPARE && object && !object->nameless) {
+        return ARRAYDB_OK;
+    }
+    if (pass->shared.doubtful) {
+        worker_describe(w, "the definition of %s is " UPKEEP_DOUBT,
+                        object && object->name ? object->name : "an object");
+        int rc = upkeep_report(w, &pass->shared, w->message);
+        if (rc != ARRAYDB_OK) return rc;
+    }
+    if (object) return ARRAYDB_OK;
     if (pass->shared.task == UPKEEP_SALVAGE) return sweep_nameless(w, &pass->arrays, id);
     worker_describe(w, "object number %" PRIu64 " has no name", id);
     return upkeep_absorb(w, &pass->shared, ARRAYDB_CORRUPT);
@@ -52,14 +70,13 @@ static int api_pass_visit(worker *w, void *context, span key, span value) {
         int (*visit)(worker *w, api_pass *pass, span key, span value);
         bool is_plain; /* owns no extent, so a backup copies it as it is */
     } kinds[KEY_KIND_LIMIT] = {
-        [KEY_LAST_ID] = {api_visit_last_id, true},
-        [KEY_NAME] = {api_visit_name, true},
-        [KEY_DEFINITION] = {api_visit_definition, true},
-        [KEY_TILE] = {api_visit_tile, false},
+        [KEY_LAST_ID] = {api_visit_last_id, true},       [KEY_NAME] = {api_visit_name, true},
+        [KEY_DEFINITION] = {api_visit_definition, true}, [KEY_TILE] = {api_visit_tile, false},
+        [KEY_SPARE] = {api_visit_definition, true},
     };
     api_pass *pass = context;
     size_t kind = key.size > 0 ? key.bytes[0] : 0;
-    if (kind >= KEY_KIND_LIMIT || !kinds[kind].visit) {
+    if (!kinds[kind].visit) {
         worker_describe(w, "a key is of the unknown kind %d", (int)kind);
         return upkeep_absorb(w, &pass->shared, ARRAYDB_CORRUPT);
     }
@@ -68,20 +85,28 @@ static int api_pass_visit(worker *w, void *context, span key, span value) {
     return rc == ARRAYDB_OK && copies ? store_put(w, pass->shared.to, key, value) : rc;
 }
 
-static int api_pass_lost(worker *w, void *context, span first, span end, const char *cause) {
-    api_pass *pass = context;
-    int rc = upkeep_lost_names(w, &pass->shared, first, end, cause);
-    return rc == ARRAYDB_OK ? sweep_lost(w, &pass->arrays, first, end, cause) : rc;
-}
-
 static int api_pass_start(worker *w, api_pass *pass) {
     return sweep_start(w, &pass->arrays, &pass->shared);
+}
+
+/* What lay in a range is known only once all objects and their domains are. */
+static int api_report_losses(worker *w, api_pass *pass) {
+    const api_loss *losses = (const api_loss *)pass->losses.bytes;
+    int rc = ARRAYDB_OK;
+    for (size_t i = 0; i < pass->losses.size / sizeof *losses && rc == ARRAYDB_OK; i++) {
+        api_loss loss = losses[i];
+        rc = upkeep_lost_names(w, &pass->shared, loss.first, loss.end, loss.cause);
+        if (rc == ARRAYDB_OK) rc = sweep_lost(w, &pass->arrays, loss.first, loss.end, loss.cause);
+    }
+    return rc;
 }
 
 /* Finishes what is queued unless the pass has failed, and frees it. */
 static int api_pass_end(worker *w, api_pass *pass, int rc) {
     if (rc == ARRAYDB_OK) rc = sweep_finish(w, &pass->arrays);
+    if (rc == ARRAYDB_OK) rc = api_report_losses(w, pass);
     sweep_end(w, &pass->arrays);
+    buffer_free(w, &pass->losses);
     upkeep_free(w, &pass->shared);
     return rc;
 }
@@ -209,16 +234,33 @@ int arraydb_compact(arraydb *db) {
 
 /* ---- Recover ---- */
 
+static int api_salvage_key(worker *w, void *context, span key, span value, bool doubtful) {
+    ((api_pass *)context)->shared.doubtful = doubtful;
+    return api_pass_visit(w, context, key, value);
+}
+
+static int api_note_loss(worker *w, void *context, span first, span end, const char *cause) {
+    api_pass *pass = context;
+    arena *a = &pass->shared.names;
+    api_loss loss = {{arena_copy(w, a, first.bytes, first.size), first.size},
+                     {end.bytes ? arena_copy(w, a, end.bytes, end.size) : NULL, end.size},
+                     arena_text(w, a, cause)};
+    if (!loss.first.bytes || (end.bytes && !loss.end.bytes) || !loss.cause) return ARRAYDB_NOMEM;
+    buffer_append(w, &pass->losses, &loss, sizeof loss);
+    return buffer_status(&pass->losses);
+}
+
 static int api_salvage(worker *w, api_pass *pass, const char *path) {
     store *damaged = NULL;
     bool older = false;
     int rc = store_open_damaged(w, path, &damaged, &older);
     if (rc == ARRAYDB_OK && older) {
-        rc = upkeep_report(w, &pass->shared, "the last commit may be lost: this is the one before");
+        rc = upkeep_report(w, &pass->shared,
+                           "half of the header is lost, and with it perhaps the last commit");
     }
     if (rc == ARRAYDB_OK) rc = store_begin(w, damaged, false, &pass->shared.from);
     if (rc == ARRAYDB_OK) {
-        store_salvage_hooks hooks = {pass, api_pass_visit, api_pass_lost};
+        store_salvage_hooks hooks = {pass, api_salvage_key, api_note_loss};
         rc = api_pass_start(w, pass);
         if (rc == ARRAYDB_OK) rc = store_salvage(w, pass->shared.from, &hooks);
         rc = api_pass_end(w, pass, rc);

@@ -10,6 +10,7 @@
 /* An extent ends with half a page of padding on average, which is 0.2% of this. */
 #define SPOOL_EXTENT_SIZE ((size_t)1 << 20)
 #define SPOOL_MOST_TILES 4096
+#define SPOOL_POINTER_SIZE 9 /* about what tile_put_extent() adds to a value */
 #define SPOOL_LIFETIMES CACHE_BUFFERS
 
 /* In a buffer of changes, this is followed by the key and the value. No value is a deletion. */
@@ -142,6 +143,7 @@ int spool_close_tile(worker *w, spool *s, const spool_tile *opened, span key) {
         return spool_add_ready(w, lane, key, value);
     }
     if (value->failed) return ARRAYDB_NOMEM;
+    store_expect_put(s->txn.store, key.size, value->size + SPOOL_POINTER_SIZE);
     int rc = spool_add_change(w, &lane->unwritten[opened->lifetime], key,
                               (span){value->bytes, value->size}, run_size);
     if (rc != ARRAYDB_OK || bytes->size < s->extent_size) return rc;

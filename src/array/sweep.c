@@ -106,9 +106,9 @@ static int sweep_finish_round(worker *w, sweep *s) {
 /* ---- Arrays ---- */
 
 static int sweep_open_source(worker *w, sweep *s, arena *a, const upkeep_object *object,
-                             stored_array *out) {
+                             bool unbounded, stored_array *out) {
     array_txn from = {s->pass->from, s->from_cache};
-    if (object->nameless) return stored_open_by_id(w, from, a, object->id, object->name, out);
+    if (unbounded) return stored_open_by_id(w, from, a, object->id, object->name, out);
     return stored_open(w, from, a, object->name, out);
 }
 
@@ -116,7 +116,7 @@ int sweep_array(worker *w, sweep *s, upkeep_object object) {
     upkeep *pass = s->pass;
     arena a = {0};
     stored_array array;
-    int rc = sweep_open_source(w, s, &a, &object, &array);
+    int rc = sweep_open_source(w, s, &a, &object, object.nameless, &array);
     if (rc != ARRAYDB_OK) {
         object.kind = CATALOG_NOTHING;
         rc = upkeep_absorb(w, pass, rc);
@@ -126,6 +126,10 @@ int sweep_array(worker *w, sweep *s, upkeep_object object) {
             *domain = (box){.rank = domain->rank, .hi = {-1, -1, -1, -1, -1, -1, -1, -1}};
         }
         rc = array_create(w, (array_txn){pass->to, s->to_cache}, object.name, &array.view.schema);
+        if (rc == ARRAYDB_OK && object.doubtful) {
+            worker_describe(w, "array '%s': its name and domain are " UPKEEP_DOUBT, object.name);
+            rc = upkeep_report(w, pass, w->message);
+        }
     } else if (pass->task == UPKEEP_CHECK) {
         rc = upkeep_absorb(w, pass, pyramid_check(w, &array));
     }
@@ -133,18 +137,35 @@ int sweep_array(worker *w, sweep *s, upkeep_object object) {
     return rc == ARRAYDB_OK ? upkeep_add_object(w, pass, object) : rc;
 }
 
+/* The spare name if that is readable and free, and else one of our making. */
+static int sweep_choose_name(worker *w, upkeep *pass, uint64_t id, const char **name) {
+    span spare = {0};
+    int rc = catalog_get_spare_name(w, pass->from, id, &spare);
+    if (rc != ARRAYDB_OK && !upkeep_tolerates(pass, rc)) return rc;
+    if (spare.size > 0) {
+        *name = arena_copy(w, &pass->names, spare.bytes, spare.size);
+        catalog_entry taken;
+        rc = *name ? catalog_find(w, pass->to, *name, &taken) : ARRAYDB_NOMEM;
+        if (rc != ARRAYDB_OK || taken.kind == CATALOG_NOTHING) return rc;
+    }
+    *name = arena_format(w, &pass->names, "recovered_%" PRIu64, id);
+    return *name ? ARRAYDB_OK : ARRAYDB_NOMEM;
+}
+
 int sweep_nameless(worker *w, sweep *s, uint64_t id) {
-    upkeep_object object = {id, CATALOG_ARRAY, NULL, true};
-    object.name = arena_format(w, &s->pass->names, "recovered_%" PRIu64, id);
-    if (!object.name) return ARRAYDB_NOMEM;
-    worker_describe(w, "array '%s': its name and domain are lost", object.name);
-    int rc = upkeep_report(w, s->pass, w->message);
+    upkeep_object object = {id, CATALOG_ARRAY, .nameless = true};
+    int rc = sweep_choose_name(w, s->pass, id, &object.name);
+    if (rc != ARRAYDB_OK) return rc;
+    worker_describe(w,
+                    "array '%s': its domain is lost, and becomes that of the cells that are left",
+                    object.name);
+    rc = upkeep_report(w, s->pass, w->message);
     return rc == ARRAYDB_OK ? sweep_array(w, s, object) : rc;
 }
 
 static int sweep_close(worker *w, sweep *s) {
     int rc = sweep_run_queue(w, s);
-    if (rc == ARRAYDB_OK && s->is_open && s->nameless && s->seen.rank > 0) {
+    if (rc == ARRAYDB_OK && s->is_open && s->grows && s->seen.rank > 0) {
         rc = stored_set_domain(w, &s->to, &s->seen);
     }
     arena_free(w, &s->arrays);
@@ -188,6 +209,10 @@ static int sweep_open(worker *w, sweep *s, uint64_t id) {
     upkeep *pass = s->pass;
     int rc = sweep_close(w, s);
     if (rc != ARRAYDB_OK) return rc;
+    if (pass->task == UPKEEP_SALVAGE && !upkeep_find_object(pass, id)) {
+        rc = sweep_nameless(w, s, id);
+        if (rc != ARRAYDB_OK) return rc;
+    }
     const upkeep_object *object = upkeep_find_object(pass, id);
     if (!object) {
         rc = upkeep_add_object(w, pass, (upkeep_object){.id = id, .kind = CATALOG_NOTHING});
@@ -196,14 +221,17 @@ static int sweep_open(worker *w, sweep *s, uint64_t id) {
         return upkeep_absorb(w, pass, ARRAYDB_CORRUPT);
     }
     if (object->kind != CATALOG_ARRAY) return ARRAYDB_OK;
-    rc = sweep_open_source(w, s, &s->arrays, object, &s->from);
+    s->grows = object->nameless || object->doubtful;
+    rc = sweep_open_source(w, s, &s->arrays, object, s->grows, &s->from);
     if (rc == ARRAYDB_OK && pass->to) {
         rc = stored_open(w, (array_txn){pass->to, s->to_cache}, &s->arrays, object->name, &s->to);
     }
     if (rc != ARRAYDB_OK) return rc;
     s->is_open = true;
-    s->nameless = object->nameless;
-    s->seen.rank = 0;
+    s->seen = (box){0};
+    if (object->doubtful && !box_is_empty(&s->to.view.schema.domain)) {
+        s->seen = s->to.view.schema.domain;
+    }
     sweep_start_progress(s, object);
     return ARRAYDB_OK;
 }
@@ -235,6 +263,22 @@ static bool sweep_has_work(const upkeep *pass, const tile *t) {
     return false;
 }
 
+/* Coordinates follow the cells, and serve nothing if none of those is left. */
+static int sweep_grow(worker *w, sweep *s, const stored_field *field, const tile *t) {
+    if (field->number < TILE_COORDINATES) {
+        if (s->seen.rank == 0) s->seen = t->bounds;
+        box_include(&s->seen, &t->bounds);
+        return ARRAYDB_OK;
+    }
+    if (s->seen.rank == 0) {
+        return worker_fail(w, ARRAYDB_CORRUPT, "array '%s': all its cells are lost", s->from.name);
+    }
+    int axis = field->number - TILE_COORDINATES;
+    s->seen.lo[axis] = BASE_MIN(s->seen.lo[axis], t->bounds.lo[0]);
+    s->seen.hi[axis] = BASE_MAX(s->seen.hi[axis], t->bounds.hi[0]);
+    return ARRAYDB_OK;
+}
+
 /* Notes what a tile owns and covers. */
 static int sweep_account(worker *w, sweep *s, const stored_field *field, const tile *t) {
     int rc = ARRAYDB_OK;
@@ -250,11 +294,11 @@ static int sweep_account(worker *w, sweep *s, const stored_field *field, const t
         s->pass->used += t->runs[0].extent.size;
         s->pass->padding += t->runs[0].extent.size - run_used_size(&t->runs[0]);
     }
-    if (s->nameless && field->number < TILE_COORDINATES) {
-        if (s->seen.rank == 0) s->seen = t->bounds;
-        box_include(&s->seen, &t->bounds);
-    }
-    return rc;
+    if (rc == ARRAYDB_OK && s->grows) rc = sweep_grow(w, s, field, t);
+    if (rc != ARRAYDB_OK || !s->pass->doubtful) return rc;
+    worker_describe(w, UPKEEP_DOUBT);
+    tile_add_context(w, field, &t->bounds);
+    return upkeep_report(w, s->pass, w->message);
 }
 
 int sweep_tile(worker *w, sweep *s, span key, span value) {
@@ -302,11 +346,13 @@ int sweep_lost(worker *w, sweep *s, span first, span end, const char *cause) {
             continue;
         arena a = {0};
         stored_array array;
-        rc = sweep_open_source(w, s, &a, &objects[i], &array);
+        rc = stored_open(w, (array_txn){s->pass->to, s->to_cache}, &a, objects[i].name, &array);
         for (int at = 0; rc == ARRAYDB_OK && at < stored_first_layer(&array, 0); at++) {
+            if (!stored_field_at(&array, at)) continue;
+            stored_field field = *stored_field_at(&array, at);
+            field.array_id = objects[i].id; /* as in the damaged file's keys */
             scratch_mark mark = scratch_save(w);
-            const stored_field *field = stored_field_at(&array, at);
-            if (field) rc = mend_report_keys(w, s->pass, field, first, end, cause);
+            rc = mend_report_keys(w, s->pass, &field, first, end, cause);
             scratch_restore(w, mark);
         }
         arena_free(w, &a);

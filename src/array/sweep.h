@@ -15,8 +15,8 @@ typedef struct sweep {
     bool is_open; /* whether `from` and `to` are the array whose tiles are being visited */
     stored_array from;
     stored_array to;
-    bool nameless;
-    box seen; /* of a nameless array: the bounds of its cells so far, or rank 0 */
+    bool grows; /* its domain is lost or out of date, and is made to hold its tiles */
+    box seen;   /* that domain so far, or rank 0 */
     double share;
     double share_per_tile;
     buffer queue; /* tiles of the open array */
@@ -36,7 +36,8 @@ INTERNAL int sweep_array(worker *w, sweep *s, upkeep_object object);
 INTERNAL int sweep_nameless(worker *w, sweep *s, uint64_t id);
 INTERNAL int sweep_tile(worker *w, sweep *s, span key, span value);
 
-/* Reports the boxes whose tiles lay in a lost range of keys, as store_salvage() gives it. */
+/* Reports the boxes whose tiles lay in a lost range of keys, as store_salvage() gave it. That
+ * needs the domains, so it follows sweep_finish(). */
 INTERNAL int sweep_lost(worker *w, sweep *s, span first, span end, const char *cause);
 
 #endif

@@ -78,18 +78,20 @@ typedef struct posix_held {
     int mode;
 } posix_held;
 
-/* A flag, since a build without threads may still be called from several. */
-static atomic_flag posix_files_busy = ATOMIC_FLAG_INIT;
+/* A spin lock, since a build without threads may still be called from several. It holds the id of
+ * the process, so that a child is not kept waiting by a thread of its parent. */
+static _Atomic pid_t posix_files_user;
 static posix_file *posix_files;
 
 static void posix_enter(void) {
-    while (atomic_flag_test_and_set(&posix_files_busy)) {
+    pid_t process = getpid();
+    while (atomic_exchange(&posix_files_user, process) == process) {
         sched_yield();
     }
 }
 
 static void posix_leave(void) {
-    atomic_flag_clear(&posix_files_busy);
+    atomic_store(&posix_files_user, 0);
 }
 
 /* A forked child has its parent's list, but none of its locks. */
@@ -173,6 +175,7 @@ static int posix_release(posix_file *file, posix_held **link) {
 void posix_lock_close(void *handle) {
     posix_file *file = handle;
     posix_enter();
+    file->process = getpid(); /* closing an inherited file would drop a child's own locks too */
     while (file->held) {
         posix_release(file, &file->held);
     }

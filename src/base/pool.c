@@ -3,7 +3,8 @@
  * P1. Threads start with the first job that can use them, and one that fails to start is done
  *     without: the caller alone can finish any job.
  * P2. A thread joins a job only under the mutex and while it is open. The caller closes the job
- *     and then waits only for those that joined, never for one that is still waking. */
+ *     and then waits only for those that joined, never for one that is still waking.
+ * P3. A forked child has none of the threads, and leaves what they may have locked alone. */
 #include "pool.h"
 
 #include "memory.h"
@@ -39,6 +40,7 @@ typedef struct pool {
     atomic_int joined;
     bool stopping;
     bool busy; /* only the caller's thread uses it */
+    long process;
     int thread_count;
     pool_thread threads[];
 } pool;
@@ -112,6 +114,7 @@ static int pool_start(worker *w) {
     thread_mutex_init(&p->mutex);
     thread_condition_init(&p->job_posted);
     thread_condition_init(&p->job_left);
+    p->process = thread_process();
     rt->pool = p;
     while (p->thread_count < wanted) {
         pool_thread *thread = &p->threads[p->thread_count];
@@ -145,6 +148,10 @@ static void pool_close_job(pool *p) {
     p->busy = false;
 }
 
+static bool pool_is_inherited(const pool *p) {
+    return p->process != thread_process();
+}
+
 int pool_width(const runtime *rt) {
     size_t fed = BASE_MAX(rt->budget / POOL_BUDGET_PER_THREAD, 1);
     return (int)BASE_MIN((size_t)rt->threads, fed);
@@ -164,6 +171,7 @@ int pool_run(worker *w, size_t count, pool_task task, void *job) {
         }
         return rc;
     }
+    if (w->runtime->pool && pool_is_inherited(w->runtime->pool)) pool_stop(w->runtime);
     if (!w->runtime->pool) rc = pool_start(w);
     if (rc != ARRAYDB_OK) return rc;
     pool *p = w->runtime->pool;
@@ -178,9 +186,7 @@ int pool_run(worker *w, size_t count, pool_task task, void *job) {
     return shared.status;
 }
 
-void pool_stop(runtime *rt) {
-    pool *p = rt->pool;
-    if (!p) return;
+static void pool_end_threads(pool *p) {
     thread_lock(&p->mutex);
     p->stopping = true;
     atomic_fetch_add(&p->generation, 1);
@@ -188,11 +194,19 @@ void pool_stop(runtime *rt) {
     thread_wake_all(&p->job_posted);
     for (int i = 0; i < p->thread_count; i++) {
         thread_join(p->threads[i].handle);
-        scratch_free(&p->threads[i].worker);
     }
     thread_condition_destroy(&p->job_left);
     thread_condition_destroy(&p->job_posted);
     thread_mutex_destroy(&p->mutex);
+}
+
+void pool_stop(runtime *rt) {
+    pool *p = rt->pool;
+    if (!p) return;
+    if (!pool_is_inherited(p)) pool_end_threads(p); /* P3 */
+    for (int i = 0; i < p->thread_count; i++) {
+        scratch_free(&p->threads[i].worker);
+    }
     memory_free(&rt->caller, p);
     rt->pool = NULL;
 }

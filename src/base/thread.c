@@ -7,8 +7,10 @@
 #define THREAD_CALL(call, object) ((void)(call))
 #include <sched.h>
 #include <signal.h>
-#include <unistd.h>
+#include <stdatomic.h>
 #endif
+
+#include <unistd.h>
 
 /* Expressions are evaluated by recursion, and some C libraries give a thread only 128 KiB. */
 #define THREAD_STACK_SIZE ((size_t)8 << 20)
@@ -26,6 +28,33 @@ int thread_core_count(void) {
     return count > 0 ? (int)count : 1;
 #endif
 }
+
+#if defined(_WIN32)
+long thread_process(void) {
+    return 0;
+}
+#elif defined(ARRAYDB_NO_THREADS)
+long thread_process(void) {
+    return getpid();
+}
+#else
+static atomic_long thread_forks;
+
+static void thread_count_fork(void) {
+    thread_forks++;
+}
+
+static void thread_watch_forks(void) {
+    pthread_atfork(NULL, NULL, thread_count_fork);
+}
+
+/* Every read asks, so getpid() would cost too much. */
+long thread_process(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, thread_watch_forks);
+    return thread_forks;
+}
+#endif
 
 bool thread_start(thread_handle *thread, void *(*run)(void *argument), void *argument) {
 #ifdef ARRAYDB_NO_THREADS

@@ -21,6 +21,9 @@ typedef pthread_cond_t thread_condition;
 /* The cores that this process may use. */
 INTERNAL int thread_core_count(void);
 
+/* A number that differs between a process and the children that it forks from now on. */
+INTERNAL long thread_process(void);
+
 /* Returns false if no thread could be started. */
 INTERNAL bool thread_start(thread_handle *thread, void *(*run)(void *argument), void *argument);
 INTERNAL void thread_join(thread_handle thread);

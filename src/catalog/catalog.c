@@ -18,6 +18,13 @@ static span catalog_definition_key(uint64_t id, catalog_key *key) {
     return (span){key->bytes, 1 + key_store_number(key->bytes + 1, id)};
 }
 
+static span catalog_spare_key(uint64_t id, key_kind copied, catalog_key *key) {
+    size_t size = catalog_definition_key(id, key).size;
+    key->bytes[0] = KEY_SPARE;
+    key->bytes[size] = (uint8_t)copied;
+    return (span){key->bytes, size + 1};
+}
+
 int catalog_parse_entry(worker *w, span value, catalog_entry *out) {
     bytes_reader reader = {value.bytes, value.size, false};
     out->kind = (catalog_kind)bytes_read(&reader, 1);
@@ -41,6 +48,9 @@ int catalog_find(worker *w, store_txn *txn, const char *name, catalog_entry *out
 int catalog_get_definition(worker *w, store_txn *txn, uint64_t id, span *out) {
     catalog_key key;
     int rc = store_get(w, txn, catalog_definition_key(id, &key), out);
+    if (rc == ARRAYDB_CORRUPT) {
+        rc = store_get(w, txn, catalog_spare_key(id, KEY_DEFINITION, &key), out);
+    }
     if (rc != ARRAYDB_OK || out->bytes) return rc;
     return worker_fail(w, ARRAYDB_CORRUPT, "the definition of object %" PRIu64 " is missing", id);
 }
@@ -61,6 +71,11 @@ static bool catalog_is_utf8(const uint8_t *text) {
         if (point < least[trailing] || point > 0x10ffff || is_surrogate) return false;
     }
     return true;
+}
+
+int catalog_get_spare_name(worker *w, store_txn *txn, uint64_t id, span *out) {
+    catalog_key key;
+    return store_get(w, txn, catalog_spare_key(id, KEY_NAME, &key), out);
 }
 
 static int catalog_check_name(worker *w, const char *name) {
@@ -90,7 +105,10 @@ int catalog_reserve(worker *w, store_txn *txn, const char *name, uint64_t *id) {
     *id = bytes_read_varint(&reader) + 1;
     uint8_t value[BYTES_VARINT_MAX];
     size_t size = bytes_store_varint(value, *id);
-    return store_put(w, txn, (span){counter, sizeof counter}, (span){value, size});
+    rc = store_put(w, txn, (span){counter, sizeof counter}, (span){value, size});
+    catalog_key key;
+    span text = {(const uint8_t *)name, strlen(name)};
+    return rc == ARRAYDB_OK ? store_put(w, txn, catalog_spare_key(*id, KEY_NAME, &key), text) : rc;
 }
 
 int catalog_put(worker *w, store_txn *txn, const char *name, const catalog_entry *entry) {
@@ -109,13 +127,18 @@ int catalog_put(worker *w, store_txn *txn, const char *name, const catalog_entry
 
 int catalog_put_definition(worker *w, store_txn *txn, uint64_t id, span definition) {
     catalog_key key;
-    return store_put(w, txn, catalog_definition_key(id, &key), definition);
+    int rc = store_put(w, txn, catalog_definition_key(id, &key), definition);
+    if (rc != ARRAYDB_OK) return rc;
+    return store_put(w, txn, catalog_spare_key(id, KEY_DEFINITION, &key), definition);
 }
 
 int catalog_remove(worker *w, store_txn *txn, const char *name, uint64_t id) {
     catalog_key key;
     int rc = store_delete(w, txn, catalog_name_key(name, &key));
-    return rc == ARRAYDB_OK ? store_delete(w, txn, catalog_definition_key(id, &key)) : rc;
+    if (rc == ARRAYDB_OK) rc = store_delete(w, txn, catalog_definition_key(id, &key));
+    if (rc == ARRAYDB_OK) rc = store_delete(w, txn, catalog_spare_key(id, KEY_NAME, &key));
+    if (rc == ARRAYDB_OK) rc = store_delete(w, txn, catalog_spare_key(id, KEY_DEFINITION, &key));
+    return rc;
 }
 
 int catalog_scan(worker *w, store_txn *txn, span prefix, catalog_visitor visit, void *context) {

@@ -72,8 +72,8 @@ int upkeep_name(worker *w, upkeep *u, span key, span value, upkeep_object *out) 
     catalog_entry entry;
     int rc = catalog_parse_entry(w, value, &entry);
     if (rc != ARRAYDB_OK) return rc;
-    *out =
-        (upkeep_object){entry.id, entry.kind, arena_copy(w, &u->names, key.bytes + 1, size), false};
+    *out = (upkeep_object){entry.id, entry.kind, arena_copy(w, &u->names, key.bytes + 1, size),
+                           .doubtful = u->doubtful};
     if (!out->name) return ARRAYDB_NOMEM;
     if (u->task == UPKEEP_CHECK && u->last_id > 0 && entry.id > u->last_id) {
         return worker_fail(w, ARRAYDB_CORRUPT, "'%s' has an id that was never given out",

@@ -13,12 +13,15 @@ typedef enum upkeep_task {
     UPKEEP_SALVAGE /* what is readable, to a store that may hold other objects */
 } upkeep_task;
 
+#define UPKEEP_DOUBT "taken from an old page of the index, and so perhaps out of date"
+
 /* An object that the pass has met. */
 typedef struct upkeep_object {
     uint64_t id;
     catalog_kind kind; /* CATALOG_NOTHING if it is unreadable, which has been reported */
     const char *name;
-    bool nameless; /* salvaged under a name of our making, since its entry is lost */
+    bool nameless; /* its entry is lost, so salvage has chosen the name */
+    bool doubtful; /* its entry is from an old page */
 } upkeep_object;
 
 typedef struct upkeep {
@@ -34,6 +37,7 @@ typedef struct upkeep {
     uint64_t used; /* bytes of extents that a merge left alone, and the padding in them */
     uint64_t padding;
     uint64_t last_id;
+    bool doubtful; /* the key that salvage is visiting is from an old page */
     arena names;
     buffer objects;
     size_t sorted_size; /* of the objects that are known to be in the order of their ids */

@@ -247,7 +247,7 @@ CPU_INLINE double elementary_pow(double x, double y, bool precise) {
     double if_fraction = x < 0 ? (double)NAN : size;
     double result = elementary_nearest(y) == y ? if_whole : if_fraction;
     double square = x * x;
-    return (y == 2) | (x != x) ? square : result;
+    return ((y == 2) | (x != x)) ? square : result;
 }
 
 /* ---- Sines and tangents, up to ELEMENTARY_LARGEST_ANGLE ---- */

@@ -8,7 +8,7 @@
 #define STORE_LEAST_WRITE_BACK ((size_t)64 << 10)
 
 int store_check_readable(worker *w, const store_txn *txn) {
-    if (!txn->unreadable) return ARRAYDB_OK;
+    if (!txn->unreadable) return store_check_process(w, txn->store);
     if (txn->tree.space) return store_check_writer(w, txn);
     return worker_fail(w, ARRAYDB_ABORT, "the changes that were being read have been rolled back");
 }
@@ -42,6 +42,7 @@ static int store_reserve(worker *w, store_txn *txn, size_t size, store_lifetime 
     if (rc == ARRAYDB_ABORT) {
         rc = worker_fail(w, s->writer.failure, "%s", s->writer.cause); /* as its fellow tasks do */
     } else if (rc == ARRAYDB_OK && size > 0) {
+        s->space.unwritten_pages = s->node_count + s->writer.expected / PAGE_CAPACITY;
         rc = store_note_failure(w, s, space_allocate(w, &s->space, size, lifetime, out));
         txn->tree.end = s->space.end;
     }
@@ -70,6 +71,15 @@ int store_write_extent(worker *w, store_txn *txn, span bytes, store_lifetime lif
     return ARRAYDB_OK;
 }
 
+static size_t store_room_for(size_t key_size, size_t value_size) {
+    size_t size = PAGE_KEY_START + key_size + value_size;
+    return size > PAGE_MAX_CELL ? (size_t)page_round_up(value_size) : PAGE_SLOT + size;
+}
+
+void store_expect_put(store_txn *txn, size_t key_size, size_t value_size) {
+    txn->store->writer.expected += store_room_for(key_size, value_size);
+}
+
 int store_free_extent(worker *w, store_txn *txn, store_extent extent) {
     int rc = store_check_writer(w, txn);
     if (rc != ARRAYDB_OK || extent.size == 0) return rc;
@@ -83,6 +93,7 @@ int store_get(worker *w, store_txn *txn, span key, span *value) {
     span cell;
     int rc = store_check_readable(w, txn);
     if (rc == ARRAYDB_OK) rc = btree_find(w, &txn->tree, key, false, &cell);
+    if (txn->scan && pager_is_damage(rc)) rc = store_find_scanned(w, txn, key, rc, &cell);
     if (rc != ARRAYDB_OK || !cell.bytes) return rc;
     return btree_value(w, &txn->tree, cell, value);
 }
@@ -123,6 +134,8 @@ int store_put(worker *w, store_txn *txn, span key, span value) {
             "cannot store a key of %zu bytes with a value of %zu: the limits are %d and %zu",
             key.size, value.size, STORE_MAX_KEY, STORE_MAX_VALUE);
     }
+    atomic_size_t *expected = &txn->store->writer.expected;
+    if (*expected > 0) *expected -= BASE_MIN(*expected, store_room_for(key.size, value.size));
     bool is_long = PAGE_KEY_START + key.size + value.size > PAGE_MAX_CELL;
     uint8_t pointer[PAGE_LONG_SIZE];
     if (is_long) {

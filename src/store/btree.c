@@ -90,14 +90,6 @@ int btree_value(worker *w, const btree *tree, span cell, span *value) {
 
 /* ---- Walks ---- */
 
-/* A page with the keys that it may hold. end.bytes is NULL for no bound. */
-typedef struct btree_place {
-    page_ref ref;
-    int level;
-    span first;
-    span end;
-} btree_place;
-
 /* Checking the bounds also ensures that no page is visited twice. */
 static int btree_read_place(worker *w, const btree *tree, const btree_place *place, uint8_t *page) {
     if (place->ref.node) {
@@ -120,10 +112,7 @@ static int btree_walk_place(worker *w, const btree *tree, const btree_place *pla
     int rc = page ? worker_check_interrupt(w) : ARRAYDB_NOMEM;
     if (rc != ARRAYDB_OK) return rc;
     rc = btree_read_place(w, tree, place, page);
-    if (rc != ARRAYDB_OK) {
-        return visitor->lost ? visitor->lost(w, visitor->context, rc, place->first, place->end)
-                             : rc;
-    }
+    if (rc != ARRAYDB_OK) return visitor->lost ? visitor->lost(w, visitor->context, rc, place) : rc;
     if (visitor->page) rc = visitor->page(w, visitor->context, place->ref, page);
     size_t count = page_count(page);
     for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {

@@ -26,13 +26,21 @@ INTERNAL int btree_find(worker *w, const btree *tree, span key, bool or_next, sp
 /* Copies the value of a leaf cell to scratch memory. */
 INTERNAL int btree_value(worker *w, const btree *tree, span cell, span *value);
 
+/* A page with the keys that it may hold. end.bytes is NULL for no bound. */
+typedef struct btree_place {
+    page_ref ref;
+    int level;
+    span first;
+    span end;
+} btree_place;
+
 typedef struct btree_visitor {
     void *context;
     /* Called for each page before those below it. */
     int (*page)(worker *w, void *context, page_ref ref, const uint8_t *page);
     int (*cell)(worker *w, void *context, span cell);
-    /* Called in place of a page that cannot be read, with its status and its range of keys. */
-    int (*lost)(worker *w, void *context, int rc, span first, span end);
+    /* Called in place of a page that cannot be read, with its status. */
+    int (*lost)(worker *w, void *context, int rc, const btree_place *place);
 } btree_visitor;
 
 /* Visits the whole tree in key order, past the cache. Scratch memory is released after each

@@ -325,7 +325,7 @@ static int btree_write_node(worker *w, btree *tree, const page_node *node, page_
         if (child.node) rc = btree_write_node(w, tree, child.node, &child);
         page_set_child(page, i, child);
     }
-    if (rc == ARRAYDB_OK) rc = space_write_page(w, tree->space, page, out);
+    if (rc == ARRAYDB_OK) rc = space_write_page(w, tree->space, page, true, out);
     if (rc == ARRAYDB_OK) rc = pager_remember(w, tree->pager, *out, page);
     scratch_restore(w, mark);
     return rc;

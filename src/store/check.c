@@ -1,4 +1,4 @@
-/* check.c: reading a whole file, to verify it or to salvage it. */
+/* check.c: reading a whole file, to verify it. */
 #include "state.h"
 
 #include "list.h"
@@ -93,9 +93,8 @@ static int store_check_cell(worker *w, void *context, span cell) {
     return store_report_unreadable(w, checker, rc);
 }
 
-static int store_check_lost(worker *w, void *context, int rc, span first, span end) {
-    (void)first;
-    (void)end;
+static int store_check_lost(worker *w, void *context, int rc, const btree_place *place) {
+    (void)place;
     return store_report_unreadable(w, context, rc);
 }
 
@@ -170,37 +169,4 @@ int store_check(worker *w, store *s, const store_check_hooks *hooks, store_usage
     rangemap_free(w, &checker.accounted);
     store_end(w, checker.txn);
     return rc;
-}
-
-/* ---- Salvage ---- */
-
-typedef struct store_salvager {
-    const btree *tree;
-    const store_salvage_hooks *hooks;
-} store_salvager;
-
-static int store_salvage_lost(worker *w, void *context, int rc, span first, span end) {
-    const store_salvager *salvager = context;
-    if (!store_is_damage(rc)) return rc;
-    char cause[WORKER_MESSAGE_SIZE];
-    memcpy(cause, w->message, strlen(w->message) + 1);
-    return salvager->hooks->lost(w, salvager->hooks->context, first, end, cause);
-}
-
-static int store_salvage_cell(worker *w, void *context, span cell) {
-    const store_salvager *salvager = context;
-    span key = page_cell_key(cell.bytes);
-    span value;
-    int rc = btree_value(w, salvager->tree, cell, &value);
-    if (rc == ARRAYDB_OK) return salvager->hooks->visit(w, salvager->hooks->context, key, value);
-    uint8_t successor[STORE_MAX_KEY + 1] = {0};
-    memcpy(successor, key.bytes, key.size);
-    return store_salvage_lost(w, context, rc, key, (span){successor, key.size + 1});
-}
-
-int store_salvage(worker *w, store_txn *txn, const store_salvage_hooks *hooks) {
-    store_salvager salvager = {&txn->tree, hooks};
-    btree_visitor visitor = {&salvager, NULL, store_salvage_cell, store_salvage_lost};
-    int rc = store_check_readable(w, txn);
-    return rc == ARRAYDB_OK ? btree_walk(w, &txn->tree, &visitor) : rc;
 }

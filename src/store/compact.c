@@ -19,7 +19,9 @@ typedef struct store_compactor {
 
 static int store_move_page(worker *w, void *context, page_ref ref, const uint8_t *page) {
     store_compactor *c = context;
-    if (ref.offset + STORE_PAGE_SIZE <= c->limit) return ARRAYDB_OK;
+    /* Any page may point to data that moves, and is to be counted in store_move_extents(). */
+    bool stays = ref.offset < c->limit && c->store->space.policy != SPACE_LOWEST;
+    if (stays) return ARRAYDB_OK;
     return store_changed(w, c->txn, btree_touch(w, &c->txn->tree, page_key(page, 0)));
 }
 
@@ -74,11 +76,28 @@ static int store_compact_step(worker *w, store_compactor *c) {
     return rc == ARRAYDB_OK ? store_begin_alone(w, c) : rc;
 }
 
+/* The pages get the lowest holes before the data can, for the reason of space_leave_room(). */
+static int store_move_extents(worker *w, store_compactor *c) {
+    space *sp = &c->store->space;
+    size_t count = sp->policy == SPACE_LOWEST ? c->store->node_count : 0;
+    store_extent *places = memory_allocate(w, (count + 1) * sizeof *places);
+    int rc = places ? ARRAYDB_OK : ARRAYDB_NOMEM;
+    for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
+        rc = space_allocate(w, sp, STORE_PAGE_SIZE, STORE_SHORT_LIVED, &places[i]);
+    }
+    if (rc == ARRAYDB_OK) rc = c->move(w, c->context, c->txn, c->limit);
+    for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
+        rc = store_free_extent(w, c->txn, places[i]);
+    }
+    memory_free(w, places);
+    return rc;
+}
+
 static int store_move_past(worker *w, store_compactor *c, uint64_t limit, space_policy policy) {
     c->limit = limit;
     c->store->space.policy = policy;
     int rc = store_move_tree(w, c);
-    if (rc == ARRAYDB_OK) rc = c->move(w, c->context, c->txn, limit);
+    if (rc == ARRAYDB_OK) rc = store_move_extents(w, c);
     return rc == ARRAYDB_OK ? store_compact_step(w, c) : rc;
 }
 

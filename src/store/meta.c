@@ -1,8 +1,9 @@
 /* meta.c: reads and writes the header, and tells our files from all others.
  *
  * M1. A commit overwrites only the slot that does not hold the newest durable commit.
- * M2. So a crash can spoil both copies of that slot, and then the other slot is the newest. A
- *     torn write leaves old or new bytes, so a slot with no magic in either copy is damage.
+ * M2. So a crash can spoil both copies of that slot, and then the other slot is the newest. But
+ *     it stops in the middle of at most one sector, and each sector has a checksum. So a slot with
+ *     a broken sector in both copies is damage, and may have held the newest commit.
  * M3. A creation that was cut short leaves an empty file, or one of the header's size in which
  *     each byte is zero or what it was to be. */
 #include "meta.h"
@@ -30,8 +31,31 @@ typedef struct meta_image {
     size_t size;
 } meta_image;
 
+/* Leaves out the checksum of the first sector, which covers this one. */
 static uint32_t meta_checksum(const worker *w, const uint8_t *copy) {
-    return store_checksum(w, copy + META_AT_VERSION, STORE_PAGE_SIZE - META_AT_VERSION);
+    return store_checksum(w, copy + META_AT_VERSION, META_SECTOR_PAYLOAD - META_AT_VERSION) ^
+           store_checksum(w, copy + META_SECTOR_SIZE, STORE_PAGE_SIZE - META_SECTOR_SIZE);
+}
+
+static void meta_seal_sector(const worker *w, uint8_t *sector) {
+    bytes_store32(sector + META_SECTOR_PAYLOAD,
+                  page_inner_checksum(w, sector, META_SECTOR_PAYLOAD));
+}
+
+static bool meta_is_broken(const worker *w, const uint8_t *copy) {
+    for (const uint8_t *at = copy; at < copy + STORE_PAGE_SIZE; at += META_SECTOR_SIZE) {
+        uint32_t expected = page_inner_checksum(w, at, META_SECTOR_PAYLOAD);
+        if (bytes_load32(at + META_SECTOR_PAYLOAD) != expected) return true;
+    }
+    return false;
+}
+
+/* Where byte `index` of a tail lies in a copy, and how many more of `size` follow it there. */
+static size_t meta_tail_piece(size_t index, size_t size, size_t *at) {
+    size_t sector = (META_FIXED_SIZE + index) / META_SECTOR_PAYLOAD;
+    size_t inside = (META_FIXED_SIZE + index) % META_SECTOR_PAYLOAD;
+    *at = sector * META_SECTOR_SIZE + inside;
+    return BASE_MIN(size - index, META_SECTOR_PAYLOAD - inside);
 }
 
 static bool meta_has_magic(const uint8_t *copy) {
@@ -53,8 +77,16 @@ void meta_encode(const worker *w, const meta_record *record, uint8_t *slot) {
     bytes_store64(slot + META_AT_LOG_PAGE_COUNT, record->log.page_count);
     bytes_store64(slot + META_AT_LOG_START, record->log.start);
     bytes_store64(slot + META_AT_TAIL_SIZE, record->log.tail_size);
-    memcpy(slot + META_FIXED_SIZE, record->tail, record->log.tail_size);
+    for (size_t done = 0, at; done < record->log.tail_size;) {
+        size_t size = meta_tail_piece(done, record->log.tail_size, &at);
+        memcpy(slot + at, record->tail + done, size);
+        done += size;
+    }
+    for (size_t at = META_SECTOR_SIZE; at < STORE_PAGE_SIZE; at += META_SECTOR_SIZE) {
+        meta_seal_sector(w, slot + at);
+    }
     bytes_store32(slot + META_AT_CHECKSUM, meta_checksum(w, slot));
+    meta_seal_sector(w, slot);
     memcpy(slot + STORE_PAGE_SIZE, slot, STORE_PAGE_SIZE);
 }
 
@@ -98,7 +130,11 @@ static int meta_decode(worker *w, const os_file *file, const uint8_t *copy, meta
         return worker_fail(w, ARRAYDB_CORRUPT, "'%s' is damaged: its header is impossible",
                            file->path);
     }
-    memcpy(out->tail, copy + META_FIXED_SIZE, out->log.tail_size);
+    for (size_t done = 0, at; done < out->log.tail_size;) {
+        size_t size = meta_tail_piece(done, out->log.tail_size, &at);
+        memcpy(out->tail + done, copy + at, size);
+        done += size;
+    }
     return ARRAYDB_OK;
 }
 
@@ -200,7 +236,11 @@ static int meta_judge(worker *w, const os_file *file, const meta_image *image, m
     if (rc != ARRAYDB_OK) return rc;
     if (size < out->size) return meta_truncated(w, file, size, out->size);
     meta_note_newest(image, newest, survey);
-    bool other_is_lost = !meta_slot_has_magic(image, (size_t)(1 - survey->slot)); /* M2 */
+    for (int i = 0; i < META_COPIES; i++) {
+        bool is_broken = !(survey->valid >> i & 1) && meta_is_broken(w, image->copies[i]);
+        survey->broken |= (unsigned)is_broken << i;
+    }
+    bool other_is_lost = (survey->broken >> 2 * (1 - survey->slot) & 3) == 3; /* M2 */
     return other_is_lost ? meta_refuse(w, file, image) : ARRAYDB_OK;
 }
 
@@ -230,19 +270,14 @@ int meta_read(worker *w, const os_file *file, meta_record *out, meta_survey *sur
     return rc;
 }
 
-int meta_read_damaged(worker *w, const os_file *file, meta_record out[2], int *count) {
-    *count = 0;
+int meta_read_damaged(worker *w, const os_file *file, meta_record *out, int *slots) {
+    *slots = 0;
     meta_image image;
     int rc = meta_read_image(w, file, &image);
     if (rc != ARRAYDB_OK) return rc;
     unsigned copies = meta_valid_copies(w, &image);
-    if (!copies) return meta_refuse(w, file, &image);
-    while (copies && rc == ARRAYDB_OK) {
-        int newest = meta_newest(&image, copies);
-        copies &= ~(3U << (newest & 2));
-        rc = meta_decode(w, file, image.copies[newest], &out[(*count)++]);
-    }
-    return rc;
+    *slots = ((copies & 3) != 0) + (copies >> 2 != 0);
+    return copies ? meta_decode(w, file, image.copies[meta_newest(&image, copies)], out) : rc;
 }
 
 int meta_unchanged(worker *w, const os_file *file, const meta_survey *survey, bool *same) {
@@ -279,13 +314,18 @@ int meta_create(worker *w, const os_file *file) {
     return meta_write(w, file, header, sizeof header, 0);
 }
 
+/* Left broken, a copy would make a second crash look like damage. It gets commit 0. */
 int meta_mend(worker *w, const os_file *file, const meta_record *record,
               const meta_survey *survey) {
-    for (int i = 2 * survey->slot; i < 2 * survey->slot + 2; i++) {
-        if (survey->current >> i & 1) continue;
+    int rc = ARRAYDB_OK;
+    for (int i = 0; i < META_COPIES && rc == ARRAYDB_OK; i++) {
+        bool holds_newest = i / 2 == survey->slot;
+        if (!((holds_newest ? ~survey->current : survey->broken) >> i & 1)) continue;
+        meta_record first;
         uint8_t slot[META_SLOT_SIZE];
-        meta_encode(w, record, slot);
-        return os_write(w, file, slot, STORE_PAGE_SIZE, (uint64_t)i * STORE_PAGE_SIZE);
+        meta_first_record(&first);
+        meta_encode(w, holds_newest ? record : &first, slot);
+        rc = os_write(w, file, slot, STORE_PAGE_SIZE, (uint64_t)i * STORE_PAGE_SIZE);
     }
-    return ARRAYDB_OK;
+    return rc;
 }

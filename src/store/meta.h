@@ -11,7 +11,10 @@
 #define META_COPIES 4
 #define META_ALL_COPIES ((1U << META_COPIES) - 1)
 #define META_FIXED_SIZE 144
-#define META_TAIL_CAPACITY (STORE_PAGE_SIZE - META_FIXED_SIZE)
+#define META_SECTOR_SIZE 512
+#define META_SECTOR_PAYLOAD (META_SECTOR_SIZE - 4) /* before its checksum */
+#define META_TAIL_CAPACITY \
+    (STORE_PAGE_SIZE / META_SECTOR_SIZE * META_SECTOR_PAYLOAD - META_FIXED_SIZE)
 
 /* Both keep sums of offsets, and the bytes that readers lock, far from overflow. */
 #define META_MAX_COMMIT (UINT64_C(1) << 60)
@@ -39,6 +42,7 @@ typedef struct meta_survey {
     int slot;         /* that of the newest record */
     unsigned valid;   /* a bit for each copy that is sound */
     unsigned current; /* a bit for each copy of the newest record */
+    unsigned broken;  /* a bit for each copy with a sector that is neither old nor new */
     bool can_watch;   /* the next commit will change the bytes in `watched` */
     uint8_t watched[META_FIXED_SIZE];
 } meta_survey;
@@ -46,8 +50,9 @@ typedef struct meta_survey {
 /* Finds the newest commit, or says what is wrong with the file. */
 INTERNAL int meta_read(worker *w, const os_file *file, meta_record *out, meta_survey *survey);
 
-/* Finds the newest sound record of each slot, the newer first, whatever else is wrong. */
-INTERNAL int meta_read_damaged(worker *w, const os_file *file, meta_record out[2], int *count);
+/* Finds the newest sound record whatever else is wrong, and counts the slots that have one. With
+ * none it leaves `out` and the worker's message alone. */
+INTERNAL int meta_read_damaged(worker *w, const os_file *file, meta_record *out, int *slots);
 
 /* Tells by one short read that there has been no commit since a survey. False means perhaps. */
 INTERNAL int meta_unchanged(worker *w, const os_file *file, const meta_survey *survey, bool *same);
@@ -62,7 +67,7 @@ INTERNAL int meta_write(worker *w, const os_file *file, const uint8_t *bytes, si
 /* Gives a blank file its header, durably. */
 INTERNAL int meta_create(worker *w, const os_file *file);
 
-/* Rewrites the copy of the newest record that a crash or damage has spoiled, if there is one. */
+/* Rewrites a copy of the newest record that is spoiled, and a broken copy in the other slot. */
 INTERNAL int meta_mend(worker *w, const os_file *file, const meta_record *record,
                        const meta_survey *survey);
 

@@ -69,6 +69,18 @@ bool page_is_valid(const uint8_t *page) {
     return true;
 }
 
+void page_seal(const worker *w, uint8_t *page, uint64_t offset, uint64_t commit) {
+    bytes_store32(page + PAGE_AT_SEAL, (uint32_t)(offset / STORE_PAGE_SIZE));
+    bytes_store64(page + PAGE_AT_COMMIT, commit);
+    bytes_store32(page + PAGE_AT_SEAL, page_inner_checksum(w, page, STORE_PAGE_SIZE));
+}
+
+bool page_is_sealed(const worker *w, uint8_t *page, uint64_t offset) {
+    uint32_t found = bytes_load32(page + PAGE_AT_SEAL);
+    page_seal(w, page, offset, page_commit(page));
+    return bytes_load32(page + PAGE_AT_SEAL) == found;
+}
+
 span page_make_cell(uint8_t *out, span key, span payload, bool is_long) {
     bytes_store16(out, (uint16_t)(key.size | (is_long ? PAGE_LONG_FLAG : 0)));
     if (key.size) memcpy(out + PAGE_KEY_START, key.bytes, key.size);

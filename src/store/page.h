@@ -1,6 +1,6 @@
 /* page.h: the layout of a page of the B+tree (doc/format.md).
  *
- *     level | count | where each cell starts |  ...  | cell 2 | cell 1 | cell 0
+ *     level | count | seal | commit | where each cell starts |  ...  | cell 2 | cell 1 | cell 0
  *
  * P1. Cells are packed down from the end of the page, in key order.
  * P2. A leaf has at least one cell and a branch at least two.
@@ -13,7 +13,9 @@
 
 #include "../base/bytes.h"
 
-#define PAGE_HEADER 4
+#define PAGE_AT_SEAL 4
+#define PAGE_AT_COMMIT 8
+#define PAGE_HEADER 16
 #define PAGE_SLOT 2
 #define PAGE_CAPACITY (STORE_PAGE_SIZE - PAGE_HEADER)
 #define PAGE_MAX_CELL (PAGE_CAPACITY / 2 - PAGE_SLOT)
@@ -77,6 +79,11 @@ static inline int page_level(const uint8_t *page) {
 
 static inline size_t page_count(const uint8_t *page) {
     return bytes_load16(page + 2);
+}
+
+/* The commit that wrote a page of the file. */
+static inline uint64_t page_commit(const uint8_t *page) {
+    return bytes_load64(page + PAGE_AT_COMMIT);
 }
 
 static inline size_t page_cell_start(const uint8_t *page, size_t index) {
@@ -149,6 +156,16 @@ INTERNAL size_t page_route(const uint8_t *page, span key);
 
 /* Whether bytes from the file are a page that the functions here can be trusted with. */
 INTERNAL bool page_is_valid(const uint8_t *page);
+
+/* A checksum to keep among bytes that are under another. With a plain CRC inside them, the outer
+ * one would be blind to what the inner one covers. */
+static inline uint32_t page_inner_checksum(const worker *w, const uint8_t *bytes, size_t size) {
+    return store_checksum(w, bytes, size) * UINT32_C(0x9e3779b1);
+}
+
+/* A seal lets salvage know a page at its offset without the pointer to it. */
+INTERNAL void page_seal(const worker *w, uint8_t *page, uint64_t offset, uint64_t commit);
+INTERNAL bool page_is_sealed(const worker *w, uint8_t *page, uint64_t offset);
 
 /* Builds a cell in `out`, which has room for PAGE_MAX_CELL bytes. */
 INTERNAL span page_make_cell(uint8_t *out, span key, span payload, bool is_long);

@@ -10,6 +10,11 @@ typedef struct pager {
     struct pager_entry *caches[WORKER_MAX_THREADS];
 } pager;
 
+/* Whether a status means that some bytes of the file cannot be had. */
+static inline bool pager_is_damage(int rc) {
+    return rc == ARRAYDB_CORRUPT || rc == ARRAYDB_IOERR;
+}
+
 /* Describes damage to the file, and returns ARRAYDB_CORRUPT. */
 #define pager_damaged(w, p, what, offset) \
     (pager_describe_damage(w, p, what, offset), ARRAYDB_CORRUPT)

@@ -206,6 +206,17 @@ static uint64_t space_choose(const space *sp, uint64_t size, store_lifetime life
     return offset;
 }
 
+/* The tree's pages are written last. At the end of the file, a cut would take them all and leave
+ * the data unreadable, so they get room among the data as the file grows. */
+static int space_leave_room(worker *w, space *sp, store_extent *extent) {
+    uint64_t wanted = (uint64_t)sp->unwritten_pages * STORE_PAGE_SIZE;
+    uint64_t present = sp->map.writable[STORE_SHORT_LIVED];
+    if (sp->policy != SPACE_BY_LIFETIME || wanted <= present) return ARRAYDB_OK;
+    uint64_t room = page_round_up(wanted - present);
+    extent->offset += room;
+    return space_log_set(w, sp, space_writable(sp->end, room, STORE_SHORT_LIVED));
+}
+
 int space_allocate(worker *w, space *sp, uint64_t size, store_lifetime lifetime,
                    store_extent *out) {
     sp->moment++;
@@ -213,15 +224,20 @@ int space_allocate(worker *w, space *sp, uint64_t size, store_lifetime lifetime,
     if (rc != ARRAYDB_OK) return rc;
     size = page_round_up(size);
     *out = (store_extent){space_choose(sp, size, lifetime), size, 2 * sp->commit + lifetime};
-    if (out->offset < sp->end) rc = space_log_take(w, sp, out->offset, size);
+    if (out->offset < sp->end) {
+        rc = space_log_take(w, sp, out->offset, size);
+    } else if (lifetime == STORE_LASTING) {
+        rc = space_leave_room(w, sp, out);
+    }
     sp->end = BASE_MAX(sp->end, out->offset + size);
     return rc == ARRAYDB_OK ? space_note_birth(w, sp, out) : rc;
 }
 
-int space_write_page(worker *w, space *sp, const uint8_t *page, page_ref *out) {
+int space_write_page(worker *w, space *sp, uint8_t *page, bool seals, page_ref *out) {
     store_extent extent;
     int rc = space_allocate(w, sp, STORE_PAGE_SIZE, STORE_SHORT_LIVED, &extent);
     if (rc != ARRAYDB_OK) return rc;
+    if (seals) page_seal(w, page, extent.offset, sp->commit);
     *out = (page_ref){extent.offset, extent.birth, store_checksum(w, page, STORE_PAGE_SIZE), NULL};
     return os_write(w, &sp->pager->file, page, STORE_PAGE_SIZE, extent.offset);
 }

@@ -29,7 +29,8 @@ typedef struct space {
     uint64_t end;
     uint64_t commit; /* the one being made */
     space_policy policy;
-    buffer snapshots; /* uint64_t: those by which the pins were set, in order */
+    size_t unwritten_pages; /* of the tree, for which a growing file leaves room */
+    buffer snapshots;       /* uint64_t: those by which the pins were set, in order */
 
     bool loaded;
     meta_log log;      /* how much of the log the map reflects */
@@ -67,8 +68,8 @@ INTERNAL int space_allocate(worker *w, space *sp, uint64_t size, store_lifetime 
                             store_extent *out);
 INTERNAL int space_free(worker *w, space *sp, store_extent extent);
 
-/* Writes one page to new space. */
-INTERNAL int space_write_page(worker *w, space *sp, const uint8_t *page, page_ref *out);
+/* Writes one page to new space. A page of the tree is sealed first. */
+INTERNAL int space_write_page(worker *w, space *sp, uint8_t *page, bool seals, page_ref *out);
 
 /* A view keeps what is in use at its moment: the present one, or that of another view. */
 INTERNAL int space_add_view(worker *w, space *sp, uint64_t moment);

@@ -4,6 +4,7 @@
 
 #include "btree.h"
 #include "publish.h"
+#include "scan.h"
 
 typedef enum store_health {
     STORE_SOUND,
@@ -21,6 +22,7 @@ struct store_txn {
     bool is_view;      /* a fork of the present writer, which keeps space for it */
     uint64_t moment;   /* of that writer when it forked */
     store_txn *next_view;
+    const scan *scan; /* during store_salvage() */
 };
 
 /* All that belongs to the one write transaction. */
@@ -30,7 +32,8 @@ typedef struct store_writer {
     buffer savepoints;
     size_t nodes_after_spill; /* which only savepoints and forks hold */
     bool spilled;
-    thread_mutex mutex; /* guards the space and what follows while workers write extents */
+    atomic_size_t expected; /* bytes that the tree is about to grow by */
+    thread_mutex mutex;     /* guards the space and what follows while workers write extents */
     store_health health;
     int failure;
     char cause[WORKER_MESSAGE_SIZE];
@@ -39,6 +42,7 @@ typedef struct store_writer {
 struct store {
     arraydb_allocator allocator;
     arraydb_os os;
+    long process; /* that opened it */
     bool read_only;
     bool in_memory;
     bool frozen; /* opened for salvage: `head` is never read again */
@@ -58,10 +62,13 @@ struct store {
     char path[];
 };
 
-/* Whether a status means that some bytes of the file cannot be had. */
-static inline bool store_is_damage(int rc) {
-    return rc == ARRAYDB_CORRUPT || rc == ARRAYDB_IOERR;
+/* Whether this is a forked child's copy of its parent's store, whose locks it shares. */
+static inline bool store_is_inherited(const store *s) {
+    return s->process != thread_process() && !s->in_memory;
 }
+
+/* Refuses a store that is inherited. */
+INTERNAL int store_check_process(worker *w, const store *s);
 
 /* Brings `head` up to date. The caller knows that another handle may have committed. */
 INTERNAL int store_refresh(worker *w, store *s);
@@ -70,6 +77,9 @@ INTERNAL int store_refresh(worker *w, store *s);
 INTERNAL int store_list_snapshots(worker *w, store *s, buffer *list);
 
 INTERNAL int store_check_readable(worker *w, const store_txn *txn);
+
+/* Looks in a salvage's scan for a key whose place in the tree gave `failure`. */
+INTERNAL int store_find_scanned(worker *w, const store_txn *txn, span key, int failure, span *cell);
 
 /* Fails unless the transaction is a writer that can go on. */
 INTERNAL int store_check_writer(worker *w, const store_txn *txn);

@@ -47,6 +47,7 @@ static int store_new(worker *w, const char *path, int flags, store **out) {
     if (!s) return ARRAYDB_NOMEM;
     memcpy(s->path, path, path_size);
     s->allocator = w->runtime->allocator;
+    s->process = thread_process();
     s->in_memory = strcmp(path, STORE_MEMORY_PATH) == 0;
     s->os = s->in_memory ? memfile_os(&s->allocator) : w->runtime->os;
     s->busy_timeout = STORE_DEFAULT_BUSY_TIMEOUT;
@@ -82,27 +83,30 @@ int store_open(worker *w, const char *path, int flags, store **out) {
     return store_finish_opening(w, s, rc, out);
 }
 
-static int store_read_root(worker *w, store *s, const meta_record *record) {
-    if (page_ref_is_empty(record->root)) return ARRAYDB_OK;
-    const uint8_t *page;
-    return pager_load(w, &s->pager, record->size, record->root, &page);
+/* With no header, nothing is reachable and nothing is known to be free. A scan may find leaves. */
+static int store_do_without_header(worker *w, store *s, int refusal) {
+    char message[WORKER_MESSAGE_SIZE];
+    memcpy(message, w->message, sizeof message);
+    page_ref nowhere = {.offset = 1};
+    s->head = (meta_record){.commit = META_MAX_COMMIT - 1,
+                            .root = nowhere,
+                            .log = {.page_count = 1, .last_page = nowhere}};
+    scan found = {0};
+    int rc = os_size(w, &s->pager.file, &s->head.size);
+    if (rc == ARRAYDB_OK) rc = scan_file(w, &s->pager, &s->head, &found);
+    bool is_empty = found.leaves.size == 0;
+    scan_free(w, &found);
+    return rc == ARRAYDB_OK && is_empty ? worker_fail(w, refusal, "%s", message) : rc;
 }
 
-static int store_choose_readable(worker *w, store *s, bool *older) {
-    meta_record records[2];
-    int count;
-    int rc = meta_read_damaged(w, &s->pager.file, records, &count);
-    if (rc != ARRAYDB_OK) return rc;
-    rc = store_read_root(w, s, &records[0]);
-    bool falls_back = store_is_damage(rc) && count == 2 && !page_ref_is_empty(records[1].root);
-    if (falls_back) {
-        rc = store_read_root(w, s, &records[1]);
-        falls_back = rc == ARRAYDB_OK;
-    }
-    s->head = records[falls_back];
+static int store_use_damaged_header(worker *w, store *s, int refusal, bool *older) {
+    int slots;
+    int rc = meta_read_damaged(w, &s->pager.file, &s->head, &slots);
     s->frozen = true;
-    *older = falls_back || count == 1;
-    return store_is_damage(rc) ? ARRAYDB_OK : rc;
+    *older = slots == 1 && !page_ref_is_empty(s->head.root);
+    if (rc != ARRAYDB_OK) return rc;
+    if (slots < 2 && !*older) return store_do_without_header(w, s, refusal);
+    return ARRAYDB_OK;
 }
 
 int store_open_damaged(worker *w, const char *path, store **out, bool *older) {
@@ -111,15 +115,21 @@ int store_open_damaged(worker *w, const char *path, store **out, bool *older) {
     int rc = store_new(w, path, ARRAYDB_OPEN_READONLY, &s);
     if (rc != ARRAYDB_OK) return store_finish_opening(w, s, rc, out);
     rc = store_refresh(w, s);
-    if (rc == ARRAYDB_OK) rc = store_read_root(w, s, &s->head);
-    if (store_is_damage(rc)) rc = store_choose_readable(w, s, older);
+    if (pager_is_damage(rc) || rc == ARRAYDB_NOTADB) rc = store_use_damaged_header(w, s, rc, older);
     return store_finish_opening(w, s, rc, out);
+}
+
+int store_check_process(worker *w, const store *s) {
+    if (!store_is_inherited(s)) return ARRAYDB_OK;
+    return worker_fail(w, ARRAYDB_MISUSE,
+                       "'%s' was opened before a fork: the child must open it for itself", s->path);
 }
 
 int store_close(worker *w, store *s) {
     if (!s) return ARRAYDB_OK;
-    assert(!s->writer.txn && s->holds.size == 0 && s->node_count == 0);
-    int rc = publish_destroy(w, &s->publisher);
+    bool is_own = !store_is_inherited(s);
+    assert(!s->writer.txn && (s->holds.size == 0 || !is_own) && s->node_count == 0);
+    int rc = is_own ? publish_destroy(w, &s->publisher) : ARRAYDB_OK;
     pager_drop_caches(w, &s->pager);
     os_close(&s->pager.file);
     space_destroy(w, &s->space);
@@ -136,11 +146,13 @@ void store_set_busy_timeout(store *s, int64_t milliseconds) {
 
 int store_set_group_commit(worker *w, store *s, int64_t milliseconds) {
     if (s->in_memory || s->read_only) return ARRAYDB_OK;
-    return publish_set_interval(w, &s->publisher, milliseconds);
+    int rc = store_check_process(w, s);
+    return rc == ARRAYDB_OK ? publish_set_interval(w, &s->publisher, milliseconds) : rc;
 }
 
 int store_sync(worker *w, store *s) {
-    return publish_flush(w, &s->publisher);
+    int rc = store_check_process(w, s);
+    return rc == ARRAYDB_OK ? publish_flush(w, &s->publisher) : rc;
 }
 
 int store_refresh(worker *w, store *s) {
@@ -167,7 +179,8 @@ int store_wait(worker *w, store *s, int64_t milliseconds) {
     lock_patience patience = lock_patience_start(w, milliseconds);
     for (;;) {
         bool locked;
-        int rc = publish_status(w, &s->publisher, &locked);
+        int rc = store_check_process(w, s);
+        if (rc == ARRAYDB_OK) rc = publish_status(w, &s->publisher, &locked);
         if (rc == ARRAYDB_OK && !locked) rc = store_refresh(w, s);
         if (rc != ARRAYDB_OK) return rc;
         if (s->head.commit > s->seen) break;

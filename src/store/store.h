@@ -15,7 +15,7 @@
 #define STORE_PAGE_SIZE 4096
 #define STORE_MAX_KEY 512
 #define STORE_MAX_VALUE ((size_t)1 << 30)
-/* With a key of up to 142 bytes, this much lies in the tree. A value that does not fit there takes
+/* With a key of up to 136 bytes, this much lies in the tree. A value that does not fit there takes
  * whole pages, and a read of its own. */
 #define STORE_MAX_INLINE 1900
 
@@ -97,6 +97,10 @@ INTERNAL int store_write_extent(worker *w, store_txn *txn, span bytes, store_lif
                                 store_extent *out);
 INTERNAL int store_free_extent(worker *w, store_txn *txn, store_extent extent);
 
+/* Announces a store_put() that will follow the next extents, so that the file keeps room for it
+ * before them. A cut then spares the keys of the data that it spares. Any worker may call it. */
+INTERNAL void store_expect_put(store_txn *txn, size_t key_size, size_t value_size);
+
 /* Reads from an extent. A range outside the snapshot's file is ARRAYDB_CORRUPT. */
 INTERNAL int store_read(worker *w, store_txn *txn, uint64_t offset, size_t size, void *out);
 
@@ -133,19 +137,21 @@ INTERNAL int store_check(worker *w, store *s, const store_check_hooks *hooks, st
 INTERNAL int store_claim(worker *w, store_checker *checker, store_extent extent);
 
 /* Opens for reading a file that store_open() may refuse as truncated or damaged. *older is set
- * if the newest commit may be, or is, wholly unreadable, so that the one before it is served. */
+ * if half of the header is lost, so that what is served may be the commit before the newest. */
 INTERNAL int store_open_damaged(worker *w, const char *path, store **out, bool *older);
 
 typedef struct store_salvage_hooks {
     void *context;
-    int (*visit)(worker *w, void *context, span key, span value);
+    /* A doubtful key is from an old page: it may have been changed, deleted or never committed. */
+    int (*visit)(worker *w, void *context, span key, span value, bool doubtful);
     /* Any keys from `first` up to but without `end` are lost; end.bytes is NULL for no bound.
      * `cause` says why. */
     int (*lost)(worker *w, void *context, span first, span end, const char *cause);
 } store_salvage_hooks;
 
 /* Visits what is readable and names the rest, all in key order. A hook that returns anything but
- * ARRAYDB_OK ends it with that status. Their scratch memory is released after them. */
+ * ARRAYDB_OK ends it with that status. Their scratch memory is released after them. If a page is
+ * unreadable, the file is scanned for leaves, in which the hooks' store_get() looks too. */
 INTERNAL int store_salvage(worker *w, store_txn *txn, const store_salvage_hooks *hooks);
 
 /* Writes anew, and frees, every part of an extent that ends past byte `limit`. The store chooses

@@ -69,9 +69,11 @@ static int store_lock_for_writing(worker *w, store *s) {
 
 int store_begin(worker *w, store *s, bool write, store_txn **out) {
     *out = NULL;
+    int rc = store_check_process(w, s);
+    if (rc != ARRAYDB_OK) return rc;
     store_txn *txn = memory_allocate(w, sizeof *txn);
     if (!txn) return ARRAYDB_NOMEM;
-    int rc = write ? store_lock_for_writing(w, s) : store_lock_newest(w, s);
+    rc = write ? store_lock_for_writing(w, s) : store_lock_newest(w, s);
     if (rc != ARRAYDB_OK) {
         memory_free(w, txn);
         return rc;
@@ -88,6 +90,7 @@ int store_begin(worker *w, store *s, bool write, store_txn **out) {
         s->writer.txn = txn;
         s->writer.health = STORE_SOUND;
         s->writer.spilled = false;
+        s->writer.expected = 0;
         s->writer.nodes_after_spill = s->node_count;
     }
     s->seen = s->head.commit;
@@ -102,7 +105,7 @@ uint64_t store_stamp(const store_txn *txn) {
 /* ---- The writer's health and memory ---- */
 
 static int store_require_writer(worker *w, const store_txn *txn) {
-    if (store_is_writer(txn)) return ARRAYDB_OK;
+    if (store_is_writer(txn)) return store_check_process(w, txn->store);
     return worker_fail(w, ARRAYDB_READONLY, "cannot write to '%s' in a transaction that only reads",
                        txn->store->path);
 }
@@ -292,7 +295,7 @@ static void store_end_writer(worker *w, store_txn *txn) {
         store_detach_view(s, &s->writer.views);
     }
     s->writer.txn = NULL;
-    publish_leave(&s->publisher);
+    if (!store_is_inherited(s)) publish_leave(&s->publisher);
 }
 
 void store_end(worker *w, store_txn *txn) {
@@ -306,7 +309,7 @@ void store_end(worker *w, store_txn *txn) {
         }
         store_detach_view(s, link);
     }
-    for (int i = 0; i < txn->lock_count; i++) {
+    for (int i = 0; i < txn->lock_count && !store_is_inherited(s); i++) {
         lock_release_snapshot(&s->pager.file, &s->holds, txn->snapshot + (uint64_t)i);
     }
     btree_release(w, &txn->tree, txn->tree.root);

@@ -164,7 +164,7 @@ static void default_tiles_suit_the_shape(void **state) {
             domain.hi[axis] = cases[i].extents[axis] - 1;
             axes[axis].open = cases[i].extents[axis] ? 0 : ARRAYDB_OPEN_HI;
         }
-        tiling chosen = tiling_choose(&domain, axes);
+        tiling chosen = tiling_choose(&domain, axes, sizeof(float));
         for (int axis = 0; axis < domain.rank; axis++) {
             assert_int_equal(chosen.tiles.step[axis], cases[i].tile[axis]);
             assert_int_equal(chosen.block[axis], cases[i].block[axis]);
@@ -181,7 +181,7 @@ static void default_tiles_are_never_tiny_or_huge(void **state) {
             int64_t most = INT64_C(1) << test_random_between(&random, 0, round % 2 ? 4 : 12);
             domain.hi[axis] = test_random_between(&random, 0, most - 1);
         }
-        tiling chosen = tiling_choose(&domain, NULL);
+        tiling chosen = tiling_choose(&domain, NULL, sizeof(float));
         uint64_t tile = 1;
         uint64_t block = 1;
         for (int axis = 0; axis < domain.rank; axis++) {

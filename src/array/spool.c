@@ -9,6 +9,7 @@
 
 /* An extent ends with half a page of padding on average, which is 0.2% of this. */
 #define SPOOL_EXTENT_SIZE ((size_t)1 << 20)
+#define SPOOL_LONG_REST (SPOOL_EXTENT_SIZE / 4)
 #define SPOOL_MOST_TILES 4096
 #define SPOOL_POINTER_SIZE 9 /* about what tile_put_extent() adds to a value */
 #define SPOOL_LIFETIMES CACHE_BUFFERS
@@ -218,9 +219,28 @@ static int spool_apply_changes(worker *w, spool *s) {
     return rc;
 }
 
+/* A lane whose last bytes are many writes them itself: their padding is not worth a copy. */
+static int spool_write_long_rest(worker *w, void *argument, size_t index) {
+    spool *s = argument;
+    spool_lane *lane = &s->lanes[index];
+    int rc = ARRAYDB_OK;
+    for (int lifetime = 0; lane->bytes && lifetime < SPOOL_LIFETIMES && rc == ARRAYDB_OK;
+         lifetime++) {
+        size_t enough = lifetime == STORE_LASTING ? SPOOL_LONG_REST : SPOOL_LONG_REST / 4;
+        if (lane->bytes[lifetime].size >= enough)
+            rc = spool_write(w, s, lane, (store_lifetime)lifetime);
+    }
+    return rc;
+}
+
 int spool_finish_round(worker *w, spool *s) {
     scratch_mark mark = scratch_save(w);
-    int rc = spool_write_rest(w, s, STORE_LASTING);
+    size_t busy_lanes = 0;
+    for (int i = 0; i < s->lane_count; i++) {
+        if (s->lanes[i].bytes) busy_lanes = (size_t)i + 1;
+    }
+    int rc = pool_run(w, busy_lanes, spool_write_long_rest, s);
+    if (rc == ARRAYDB_OK) rc = spool_write_rest(w, s, STORE_LASTING);
     if (rc == ARRAYDB_OK) rc = spool_write_rest(w, s, STORE_SHORT_LIVED);
     if (rc == ARRAYDB_OK) rc = spool_apply_changes(w, s);
     for (int i = 0; i < s->lane_count; i++) {

@@ -201,14 +201,14 @@ static int stored_choose_tiling(worker *w, arraydb_schema *schema) {
     int rank = schema->domain.rank;
     int rc = tiling_check(w, rank, schema->axes);
     if (rc != ARRAYDB_OK) return rc;
-    tiling chosen = tiling_choose(&schema->domain, schema->axes);
+    tiling chosen = tiling_choose(&schema->domain, schema->axes, tiling_value_size(schema));
     if (tiling_is_oversized(&chosen, rank)) {
         for (int axis = 0; axis < rank; axis++) {
             arraydb_axis *own = &schema->axes[axis];
             if (own->cut_step == 0) own->cut_step = own->tile;
             own->tile = 0;
         }
-        chosen = tiling_choose(&schema->domain, schema->axes);
+        chosen = tiling_choose(&schema->domain, schema->axes, tiling_value_size(schema));
     }
     for (int axis = 0; axis < rank; axis++) {
         schema->axes[axis].tile = chosen.tiles.step[axis];

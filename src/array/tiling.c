@@ -5,11 +5,9 @@
 #include "source.h"
 
 #define TILING_BLOCK_CELLS 4096
-#define TILING_DEEP_BLOCK_CELLS 1024 /* with three axes, a series or a map crosses many blocks */
 #define TILING_LEAST_BLOCK_CELLS 512 /* parts between regular cuts are joined up to this */
-#define TILING_MOST_ALIGNED_BLOCKS                                 \
-    4 /* a tile ends at a cut, if that comes within so many blocks \
-       */
+/* A tile ends at a cut, if that comes within so many blocks. */
+#define TILING_MOST_ALIGNED_BLOCKS 4
 #define TILING_UNBOUNDED INT64_MAX
 
 /* The sizes of a tile or block, while they are being chosen. */
@@ -117,8 +115,12 @@ static void tiling_join(tiling_shape *shape, uint64_t least) {
 }
 
 /* Chooses a block inside the regular cuts, or of several of the parts that they leave. */
-static void tiling_choose_block(tiling_shape *block, const arraydb_axis *axes) {
-    static const int64_t patterns[3][3] = {{4096}, {64, 64}, {16, 16, 4}};
+static void tiling_choose_block(tiling_shape *block, const arraydb_axis *axes, size_t value_size) {
+    /* With three axes a series or a map crosses many blocks, so they are small: but not so few
+     * bytes that their overhead outweighs them. */
+    int64_t rows = value_size <= 2 ? 32 : 16;
+    int64_t columns = value_size <= 4 ? 32 : 16;
+    const int64_t patterns[3][3] = {{4096}, {64, 64}, {columns, rows, 4}};
     tiling_shape uncut = *block;
     for (int axis = 0; axes && axis < block->rank; axis++) {
         int64_t step = axes[axis].cut_step;
@@ -126,13 +128,13 @@ static void tiling_choose_block(tiling_shape *block, const arraydb_axis *axes) {
     }
     bool deep = tiling_apply_pattern(block, patterns) == 3;
     tiling_shrink(block, TILING_BLOCK_CELLS);
-    tiling_grow(block, deep ? TILING_DEEP_BLOCK_CELLS : TILING_BLOCK_CELLS);
+    tiling_grow(block, deep ? (uint64_t)(columns * rows * 4) : TILING_BLOCK_CELLS);
     tiling_absorb_slivers(block, CODEC_MAX_CELLS);
     memcpy(block->length, uncut.length, sizeof block->length);
     tiling_join(block, TILING_LEAST_BLOCK_CELLS);
 }
 
-tiling tiling_choose(const box *domain, const arraydb_axis *axes) {
+tiling tiling_choose(const box *domain, const arraydb_axis *axes, size_t value_size) {
     static const int64_t tile_patterns[3][3] = {{65536}, {256, 256}, {128, 128, 4}};
     tiling_shape block = {.rank = domain->rank};
     tiling_shape tile = {.rank = domain->rank};
@@ -147,7 +149,7 @@ tiling tiling_choose(const box *domain, const arraydb_axis *axes) {
         block.unit[axis] = 1;
         block.length[axis] = tile_size ? BASE_MIN(tile_size, tile.length[axis]) : tile.length[axis];
     }
-    tiling_choose_block(&block, axes);
+    tiling_choose_block(&block, axes, value_size);
 
     for (int axis = 0; axis < domain->rank; axis++) {
         tile.unit[axis] = block.size[axis];
@@ -172,6 +174,14 @@ tiling tiling_choose(const box *domain, const arraydb_axis *axes) {
         chosen.block[axis] = BASE_MIN(block.size[axis], tile.size[axis]);
     }
     return chosen;
+}
+
+size_t tiling_value_size(const arraydb_schema *schema) {
+    size_t widest = 1;
+    for (int i = 0; i < schema->field_count; i++) {
+        widest = BASE_MAX(widest, type_size(schema->fields[i].type));
+    }
+    return widest;
 }
 
 int tiling_check(worker *w, int rank, const arraydb_axis *axes) {

@@ -27,7 +27,10 @@ typedef struct tiling {
 
 /* The axes' own tile and block sizes, and the defaults where they are 0. `axes` may be NULL for
  * closed ones. The sizes that are given must have passed tiling_check(). */
-INTERNAL tiling tiling_choose(const box *domain, const arraydb_axis *axes);
+INTERNAL tiling tiling_choose(const box *domain, const arraydb_axis *axes, size_t value_size);
+
+/* The size of the widest field, which is what tiling_choose() wants. */
+INTERNAL size_t tiling_value_size(const arraydb_schema *schema);
 INTERNAL int tiling_check(worker *w, int rank, const arraydb_axis *axes);
 
 /* Whether the tiles are too large to work on within the least budget, and should be cuts. */

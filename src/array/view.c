@@ -107,7 +107,7 @@ int view_of_memory(worker *w, arena *a, const arraydb_schema *schema, const void
     out->fields = arena_allocate(w, a, field_count * sizeof(const source *));
     view_memory *fields = arena_allocate(w, a, field_count * sizeof *fields);
     if (!out->fields || !fields) return ARRAYDB_NOMEM;
-    grid tiles = tiling_choose(&schema->domain, schema->axes).tiles;
+    grid tiles = tiling_choose(&schema->domain, schema->axes, tiling_value_size(schema)).tiles;
     size_t cell_size = view_cell_size(schema);
     size_t offset = 0;
     for (size_t i = 0; i < field_count; i++) {

@@ -38,6 +38,9 @@ static inline bool codec_looks_up(codec_planar planar, bool top) {
         if ((may_hold) && CODEC_ROW_FITS(shape, 16, held)) {                          \
             codec_shape narrow = {(shape).planes, (shape).rows, 16};                  \
             CODEC_FOR_PLANAR(planar, function, narrow, 16, held, __VA_ARGS__);        \
+        } else if ((may_hold) && CODEC_ROW_FITS(shape, 32, held)) {                   \
+            codec_shape middle = {(shape).planes, (shape).rows, 32};                  \
+            CODEC_FOR_PLANAR(planar, function, middle, 32, held, __VA_ARGS__);        \
         } else if ((may_hold) && CODEC_ROW_FITS(shape, 64, held)) {                   \
             codec_shape wide = {(shape).planes, (shape).rows, 64};                    \
             CODEC_FOR_PLANAR(planar, function, wide, 64, held, __VA_ARGS__);          \

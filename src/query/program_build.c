@@ -197,7 +197,7 @@ static grid program_inherit_tiles(const source *s, const affine *index) {
 }
 
 grid program_choose_tiles(const source *s, const affine *index, const box *domain) {
-    if (!s) return tiling_choose(domain, NULL).tiles;
+    if (!s) return tiling_choose(domain, NULL, sizeof(float)).tiles;
     grid inherited = program_inherit_tiles(s, index);
     grid tiles = inherited;
     for (int axis = 0; axis < domain->rank; axis++) {

@@ -114,6 +114,13 @@ CODEC_KERNEL void CODEC_OWN(choose)(const codec_shape *shape, const void *values
     unsigned lead = BASE_MIN(costs[CODEC_FROM_AVERAGE] / 48, (unsigned)batches);
     costs[CODEC_FROM_AVERAGE] -= lead;
     costs[CODEC_FROM_ORIGIN] -= BASE_MIN(lead, costs[CODEC_FROM_ORIGIN]);
+    /* Running sums along a row take a third of the time to decode, so they must pay for it. */
+    for (size_t candidate = 0; candidate < candidates && shape->rows > 1; candidate++) {
+        size_t planar =
+            candidate < CODEC_PLANAR_COUNT ? candidate : candidate - CODEC_PLANAR_COUNT + 1;
+        if (codec_looks_left((codec_planar)planar, false))
+            costs[candidate] += costs[candidate] / 16;
+    }
     size_t best = 0;
     for (size_t candidate = 1; candidate < candidates; candidate++) {
         if (costs[candidate] < costs[best]) best = candidate;

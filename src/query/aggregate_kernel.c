@@ -48,42 +48,60 @@
 TYPE_FLOATS(AGGREGATE_FLOAT_SUM)
 
 /* A few vectors of columns stay in registers while the rows go by. A NaN shows in their sums, and
- * only then are the rows taken again with care. */
+ * from there on the columns are taken with care. */
 #define AGGREGATE_LANES 32
-#define AGGREGATE_ON_CREDIT(code, name, T)                                                       \
-    CPU_INLINE void aggregate_lanes_##name(double *restrict total, double *restrict count,       \
-                                           const T *values, size_t rows, size_t stride,          \
-                                           size_t lanes) {                                       \
-        double sum[AGGREGATE_LANES] = {0};                                                       \
-        for (size_t row = 0; row < rows; row++) {                                                \
-            _Pragma("GCC unroll 4") for (size_t k = 0; k < lanes; k++) {                         \
-                sum[k] += values[row * stride + k];                                              \
-            }                                                                                    \
-        }                                                                                        \
-        int64_t spoiled = 0;                                                                     \
-        _Pragma("GCC unroll 4") for (size_t k = 0; k < lanes; k++) {                             \
-            spoiled |= sum[k] != sum[k];                                                         \
-        }                                                                                        \
-        if (spoiled) {                                                                           \
-            aggregate_careful_lanes_##name(total, count, values, rows, stride, lanes);           \
-            return;                                                                              \
-        }                                                                                        \
-        _Pragma("GCC unroll 4") for (size_t k = 0; k < lanes; k++) {                             \
-            total[k] += sum[k];                                                                  \
-        }                                                                                        \
-    }                                                                                            \
-    CPU_INLINE void aggregate_all_lanes_##name(aggregate_states into, const T *values,           \
-                                               aggregate_cells shape) {                          \
-        size_t k = 0;                                                                            \
-        for (; k + AGGREGATE_LANES <= shape.columns; k += AGGREGATE_LANES) {                     \
-            aggregate_lanes_##name(&into.first[k].f, &into.count[k], values + k, shape.rows,     \
-                                   shape.row_stride, AGGREGATE_LANES);                           \
-        }                                                                                        \
-        aggregate_careful_lanes_##name(&into.first[k].f, &into.count[k], values + k, shape.rows, \
-                                       shape.row_stride, shape.columns - k);                     \
-    }                                                                                            \
-    CPU_VARIANTS(void, aggregate_credit_##name,                                                  \
-                 (aggregate_states into, const void *values, const aggregate_cells *shape),      \
+#define AGGREGATE_ON_CREDIT(code, name, T)                                                        \
+    CPU_INLINE void aggregate_lanes_##name(double *restrict out, double *restrict probe,          \
+                                           const T *values, size_t rows, size_t stride) {         \
+        double sum[AGGREGATE_LANES];                                                              \
+        _Pragma("GCC unroll 4") for (size_t k = 0; k < AGGREGATE_LANES; k++) {                    \
+            sum[k] = values[k];                                                                   \
+        }                                                                                         \
+        for (size_t row = 1; row < rows; row++) {                                                 \
+            _Pragma("GCC unroll 4") for (size_t k = 0; k < AGGREGATE_LANES; k++) {                \
+                sum[k] += values[row * stride + k];                                               \
+            }                                                                                     \
+        }                                                                                         \
+        _Pragma("GCC unroll 4") for (size_t k = 0; k < AGGREGATE_LANES; k++) {                    \
+            out[k] = sum[k];                                                                      \
+            probe[k] += sum[k];                                                                   \
+        }                                                                                         \
+    }                                                                                             \
+    /* Returns false, having added nothing, if it may have met a NaN. */                          \
+    CPU_INLINE bool aggregate_block_##name(double *restrict total, const T *values, size_t rows,  \
+                                           size_t stride, size_t columns) {                       \
+        _Alignas(64) double sums[AGGREGATE_BLOCK];                                                \
+        double probe[AGGREGATE_LANES] = {0};                                                      \
+        for (size_t k = 0; k < columns; k += AGGREGATE_LANES) {                                   \
+            aggregate_lanes_##name(sums + k, probe, values + k, rows, stride);                    \
+        }                                                                                         \
+        int64_t spoiled = 0;                                                                      \
+        _Pragma("GCC unroll 4") for (size_t k = 0; k < AGGREGATE_LANES; k++) {                    \
+            spoiled |= probe[k] != probe[k];                                                      \
+        }                                                                                         \
+        for (size_t k = 0; !spoiled && k < columns; k++) {                                        \
+            total[k] += sums[k];                                                                  \
+        }                                                                                         \
+        return !spoiled;                                                                          \
+    }                                                                                             \
+    CPU_INLINE void aggregate_all_lanes_##name(aggregate_states into, const T *values,            \
+                                               aggregate_cells shape) {                           \
+        size_t whole = shape.columns - shape.columns % AGGREGATE_LANES;                           \
+        size_t k = 0;                                                                             \
+        while (k < whole &&                                                                       \
+               aggregate_block_##name(&into.first[k].f, values + k, shape.rows, shape.row_stride, \
+                                      BASE_MIN(whole - k, AGGREGATE_BLOCK))) {                    \
+            k = BASE_MIN(k + AGGREGATE_BLOCK, whole);                                             \
+        }                                                                                         \
+        for (; k < whole; k += AGGREGATE_LANES) {                                                 \
+            aggregate_careful_lanes_##name(&into.first[k].f, &into.count[k], values + k,          \
+                                           shape.rows, shape.row_stride, AGGREGATE_LANES);        \
+        }                                                                                         \
+        aggregate_careful_lanes_##name(&into.first[k].f, &into.count[k], values + k, shape.rows,  \
+                                       shape.row_stride, shape.columns - k);                      \
+    }                                                                                             \
+    CPU_VARIANTS(void, aggregate_credit_##name,                                                   \
+                 (aggregate_states into, const void *values, const aggregate_cells *shape),       \
                  aggregate_all_lanes_##name(into, values, *shape))
 #define AGGREGATE_CAREFUL_LANES(code, name, T)                                                     \
     CPU_INLINE void aggregate_careful_lanes_##name(double *restrict total, double *restrict count, \

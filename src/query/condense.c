@@ -37,6 +37,8 @@ typedef struct condense_round {
     const box *chunks;
     aggregate_states states; /* `width` for each chunk */
     size_t width;
+    double share_before; /* of the whole job; negative if this box is only a part of it */
+    double share_each;
 } condense_round;
 
 static int condense_input_axis(const condense *c, int axis) {
@@ -121,7 +123,10 @@ static int condense_chunk_task(worker *w, void *argument, size_t index) {
     const condense_round *round = argument;
     aggregate_states states = aggregate_states_at(round->states, index * round->width);
     aggregate_clear(round->c->aggregate, states, round->width);
-    return condense_add_chunk(w, round->c, &round->chunks[index], states);
+    int rc = ARRAYDB_OK;
+    if (round->share_before >= 0)
+        rc = worker_report_progress(w, round->share_before + round->share_each * (double)index);
+    return rc == ARRAYDB_OK ? condense_add_chunk(w, round->c, &round->chunks[index], states) : rc;
 }
 
 static int condense_add_chunks(worker *w, const condense *c, const box *input, size_t width,
@@ -137,15 +142,15 @@ static int condense_add_chunks(worker *w, const condense *c, const box *input, s
                     : ARRAYDB_NOMEM;
     if (rc == ARRAYDB_OK) rc = source_walk_start(w, &c->input, 1, &c->chunks, input, &walk);
     for (size_t count = capacity; count == capacity && rc == ARRAYDB_OK;) {
+        round.share_before =
+            width == box_cells(&c->base.source.domain) ? source_walk_progress(walk) : -1;
         rc = source_walk_next(w, walk, chunks, capacity, &count);
+        round.share_each = (source_walk_progress(walk) - round.share_before) / (double)capacity;
         if (rc == ARRAYDB_OK) rc = pool_run(w, count, condense_chunk_task, &round);
         for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
             aggregate_merge(w, c->aggregate, totals, aggregate_states_at(round.states, i * width),
                             width);
         }
-        bool is_whole_job = width == box_cells(&c->base.source.domain);
-        if (rc == ARRAYDB_OK && is_whole_job)
-            rc = worker_report_progress(w, source_walk_progress(walk));
     }
     return rc;
 }

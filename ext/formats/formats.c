@@ -31,6 +31,10 @@ GDALDataType formats_gdal_type(arraydb_type type) {
     return GDT_Unknown;
 }
 
+const char *formats_driver_name(plugin_format format) {
+    return format == PLUGIN_GEOTIFF ? "GTiff" : plugin_format_name(format);
+}
+
 void formats_find_function(const char *name, void *pointer) {
     void *function = dlsym(RTLD_DEFAULT, name);
     memcpy(pointer, (void *)&function, sizeof function);

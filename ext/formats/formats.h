@@ -36,6 +36,9 @@ typedef struct formats_driver {
 struct plugin_file {
     const formats_driver *driver;
     const char *path; /* in a form that GDAL can only take for a local file */
+    plugin_format format;
+    bool is_ours;      /* whether the path is made up, and the file goes when it is closed */
+    plugin_bytes lent; /* what is read at such a path */
 };
 
 extern const formats_driver tiff_reader;
@@ -78,6 +81,23 @@ int formats_end_list(const formats_list *list, plugin_attributes *out);
 /* Between a coordinate system, which may be NULL, and its text. Release what the second gives. */
 int formats_crs_text(plugin_call *call, OGRSpatialReferenceH crs, const char **wkt);
 int formats_parse_crs(plugin_call *call, const char *text, OGRSpatialReferenceH *crs);
+
+/* What GDAL calls a format. */
+const char *formats_driver_name(plugin_format format);
+
+/* A new path in GDAL's memory, or NULL; the same in a private temporary folder; and a file at the
+ * first kind that holds the caller's bytes. */
+const char *memory_file_name(plugin_call *call);
+int memory_file_on_disk(plugin_call *call, const char **name);
+int memory_file_lend(plugin_call *call, const char *name, plugin_bytes bytes);
+
+/* Removes such a file. First, if rc is ARRAYDB_OK and `out` is not NULL, it gives its bytes. */
+int memory_file_end(plugin_call *call, const char *name, int rc, plugin_bytes *out);
+int memory_file_convert(plugin_call *call, plugin_bytes png, plugin_format format,
+                        plugin_bytes *out);
+
+/* Fails if a netCDF file would make its library open others. */
+int hdf5_guard(plugin_call *call, const plugin_file *file);
 
 /* Reads or writes a box of a multidimensional array, in the array's own type. */
 bool multidim_transfer(GDALRWFlag direction, GDALMDArrayH array, const arraydb_box *box,

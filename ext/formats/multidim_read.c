@@ -192,6 +192,8 @@ static GDALDatasetH multidim_open_uncached(const char *name) {
 static int multidim_open(plugin_call *call, plugin_file *file, plugin_contents *contents) {
     multidim_input *in = (multidim_input *)file;
     pthread_mutex_init(&in->mutex, NULL);
+    int rc = hdf5_guard(call, file);
+    if (rc != ARRAYDB_OK) return rc;
 
     /* Without the prefix, the driver goes by the file's extension. */
     const char *name = formats_text(call, "NETCDF:\"%s\"", file->path);
@@ -203,7 +205,7 @@ static int multidim_open(plugin_call *call, plugin_file *file, plugin_contents *
     }
     size_t count = 0;
     GDALAttributeH *attributes = GDALGroupGetAttributes(root, &count, NULL);
-    int rc = multidim_attributes(call, attributes, count, &contents->attributes);
+    rc = multidim_attributes(call, attributes, count, &contents->attributes);
     if (rc == ARRAYDB_OK) rc = multidim_add_group(call, in, root, 0);
     GDALGroupRelease(root);
     contents->variable_count = in->count;

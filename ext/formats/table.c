@@ -14,7 +14,9 @@ static table_hdf5_printer table_set_hdf5_printer;
 
 static void table_set_up(void) {
     /* Through pointers, so that a GDAL without these drivers fails to load instead of crashing. */
-    static void (*const volatile drivers[])(void) = {GDALRegister_GTiff, GDALRegister_netCDF};
+    static void (*const volatile drivers[])(void) = {GDALRegister_GTiff, GDALRegister_netCDF,
+                                                     GDALRegister_PNG,   GDALRegister_JPEG,
+                                                     GDALRegister_GIF,   GDALRegister_BMP};
     for (size_t i = 0; i < sizeof drivers / sizeof drivers[0]; i++) {
         drivers[i]();
     }
@@ -42,21 +44,37 @@ static int table_leave(plugin_call *call, int rc) {
 }
 
 /* GDAL gives meaning to prefixes such as "/vsicurl/", "http:" and "NETCDF:". */
-static int table_new_file(plugin_call *call, const formats_driver *driver, const char *path,
-                          plugin_file **out) {
+static const char *table_local_path(plugin_call *call, const char *path) {
     const char *prefix = path[0] != '/' ? "./" : STARTS_WITH(path, "/vsi") ? "/." : "";
-    const char *local = formats_text(call, "%s%s", prefix, path);
-    *out = local ? formats_allocate(call, 1, driver->file_size) : NULL;
-    if (!*out) return ARRAYDB_NOMEM;
-    **out = (plugin_file){driver, local};
-    return ARRAYDB_OK;
+    return formats_text(call, "%s%s", prefix, path);
 }
 
-static int table_open(plugin_call *call, plugin_format format, const char *path, plugin_file **file,
-                      plugin_contents *contents) {
-    const formats_driver *driver = format == PLUGIN_GEOTIFF ? &tiff_reader : &multidim_reader;
+static int table_new_file(plugin_call *call, const formats_driver *driver, plugin_format format,
+                          const char *path, plugin_file **out) {
+    plugin_file *file = formats_allocate(call, 1, driver->file_size);
+    *out = NULL;
+    if (!file) return ARRAYDB_NOMEM;
+    *file = (plugin_file){.driver = driver, .format = format, .is_ours = !path};
+    int rc = ARRAYDB_OK;
+    if (!path && driver == &netcdf_writer) {
+        rc = memory_file_on_disk(call, &file->path); /* GDAL writes netCDF nowhere else */
+    } else {
+        file->path = path ? table_local_path(call, path) : memory_file_name(call);
+        if (!file->path) rc = ARRAYDB_NOMEM;
+    }
+    if (rc == ARRAYDB_OK) *out = file;
+    return rc;
+}
+
+static int table_open(plugin_call *call, plugin_format format, const char *path, plugin_bytes bytes,
+                      plugin_file **file, plugin_contents *contents) {
+    const formats_driver *driver = format == PLUGIN_NETCDF ? &multidim_reader : &tiff_reader;
     table_enter(call);
-    int rc = table_new_file(call, driver, path, file);
+    int rc = table_new_file(call, driver, format, path, file);
+    if (rc == ARRAYDB_OK && !path) {
+        (*file)->lent = bytes;
+        rc = memory_file_lend(call, (*file)->path, bytes);
+    }
     return table_leave(call, rc == ARRAYDB_OK ? driver->open(call, *file, contents) : rc);
 }
 
@@ -78,7 +96,7 @@ static int table_create(plugin_call *call, plugin_format format, const char *pat
                         int64_t chunks[ARRAYDB_MAX_RANK]) {
     const formats_driver *driver = format == PLUGIN_GEOTIFF ? &tiff_writer : &netcdf_writer;
     table_enter(call);
-    int rc = table_new_file(call, driver, path, file);
+    int rc = table_new_file(call, driver, format, path, file);
     return table_leave(call, rc == ARRAYDB_OK ? driver->create(call, *file, array, chunks) : rc);
 }
 
@@ -106,13 +124,20 @@ static int table_same_crs(plugin_call *call, const char *first, const char *seco
     return table_leave(call, rc);
 }
 
-static int table_close(plugin_call *call, plugin_file *file) {
+static int table_close(plugin_call *call, plugin_file *file, plugin_bytes *written) {
     table_enter(call);
     int rc = file->driver->close(call, file);
     if (rc == ARRAYDB_OK && call->error[0]) {
         rc = formats_fail(call, ARRAYDB_IOERR, "the file could not be finished");
     }
+    if (file->is_ours) rc = memory_file_end(call, file->path, rc, written);
     return table_leave(call, rc);
+}
+
+static int table_convert(plugin_call *call, plugin_bytes png, plugin_format format,
+                         plugin_bytes *out) {
+    table_enter(call);
+    return table_leave(call, memory_file_convert(call, png, format, out));
 }
 
 ARRAYDB_API const plugin_table arraydb_formats = {
@@ -125,4 +150,5 @@ ARRAYDB_API const plugin_table arraydb_formats = {
     .write_coordinates = table_write_coordinates,
     .same_crs = table_same_crs,
     .close = table_close,
+    .convert = table_convert,
 };

@@ -1,4 +1,4 @@
-/* tiff_read.c: a GeoTIFF as one variable with axes y and x, and a band for each of its own. */
+/* tiff_read.c: a GeoTIFF or a picture as one variable with axes y and x, and its bands. */
 #include "formats.h"
 
 #include <math.h>
@@ -14,7 +14,11 @@ typedef struct tiff_input {
     plugin_variable mask;
 } tiff_input;
 
-static const char *const tiff_only[] = {"GTiff", NULL};
+static int tiff_refuse(plugin_call *call, const tiff_input *in) {
+    plugin_format format = in->base.format;
+    return formats_fail(call, ARRAYDB_ERROR, "the %s is damaged or truncated",
+                        format == PLUGIN_GEOTIFF ? "TIFF" : plugin_format_name(format));
+}
 
 /* GDAL looks only at the files beside the image that are listed here. It would open overviews
  * and masks with any driver, and some drivers follow addresses. */
@@ -31,7 +35,8 @@ static int tiff_list_side_files(plugin_call *call, tiff_input *in) {
         in->side_files[count++] = formats_text(call, "%s", CPLResetExtension(name, world_files[i]));
     }
     in->side_files[count++] = formats_text(call, "%s.aux.xml", name);
-    if (GDALIdentifyDriver(mask, NULL) == GDALGetDriverByName(tiff_only[0])) {
+    if (GDALIdentifyDriver(mask, NULL) ==
+        GDALGetDriverByName(formats_driver_name(PLUGIN_GEOTIFF))) {
         in->side_files[count++] = CPLGetFilename(mask);
     }
     for (size_t i = 0; i < count; i++) {
@@ -43,11 +48,11 @@ static int tiff_list_side_files(plugin_call *call, tiff_input *in) {
 static int tiff_dataset(plugin_call *call, tiff_input *in, GDALDatasetH *out) {
     const unsigned flags =
         GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR | GDAL_OF_INTERNAL | GDAL_OF_HASHSET_BLOCK_ACCESS;
+    const char *const drivers[] = {formats_driver_name(in->base.format), NULL};
     GDALDatasetH *own = &in->datasets[call->thread];
-    if (!*own) *own = GDALOpenEx(in->base.path, flags, tiff_only, NULL, in->side_files);
+    if (!*own) *own = GDALOpenEx(in->base.path, flags, drivers, NULL, in->side_files);
     *out = *own;
-    return *own ? ARRAYDB_OK
-                : formats_fail(call, ARRAYDB_ERROR, "the TIFF is damaged or truncated");
+    return *own ? ARRAYDB_OK : tiff_refuse(call, in);
 }
 
 /* Metadata that GDAL has applied already, or that is left over from a file before this one. */
@@ -173,6 +178,8 @@ static int tiff_describe_image(plugin_call *call, GDALDatasetH dataset, tiff_inp
     if (tiff_structure_is(first, "PIXELTYPE", "SIGNEDBYTE")) image->type = ARRAYDB_INT8;
     image->band_count = GDALGetRasterCount(dataset);
     image->bands_share_chunks = tiff_structure_is(dataset, "INTERLEAVE", "PIXEL");
+    /* A picture can only be decoded from its start. */
+    if (in->base.format != PLUGIN_GEOTIFF) image->dimensions[0].chunk = image->dimensions[0].length;
 
     /* To look for a mask, GDAL would first open whatever this item names. */
     bool names_overviews = GDALGetMetadataItem(dataset, "OVERVIEW_FILE", "OVERVIEWS") != NULL;
@@ -229,6 +236,11 @@ static bool tiff_ends_chunk(const plugin_variable *v, const arraydb_box *box) {
     return end == v->dimensions[0].length || end % v->dimensions[0].chunk == 0;
 }
 
+/* libjpeg only warns, and fills in grey. */
+static bool tiff_hides_damage(const plugin_call *call, const tiff_input *in) {
+    return in->base.format == PLUGIN_JPEG && call->warning[0];
+}
+
 static int tiff_read(plugin_call *call, plugin_file *file, const plugin_variable *v, int first_band,
                      int band_count, const arraydb_box *box, void *values) {
     tiff_input *in = (tiff_input *)file;
@@ -244,8 +256,9 @@ static int tiff_read(plugin_call *call, plugin_file *file, const plugin_variable
         if (v == &in->mask) band = GDALGetMaskBand(band);
         if (GDALRasterIO(band, GF_Read, (int)box->lo[1], (int)box->lo[0], width, height,
                          (char *)values + (size_t)i * band_size, width, height, type, 0,
-                         0) != CE_None) {
-            return formats_fail(call, ARRAYDB_ERROR, "the TIFF is damaged or truncated");
+                         0) != CE_None ||
+            tiff_hides_damage(call, in)) {
+            return tiff_refuse(call, in);
         }
         if (tiff_ends_chunk(v, box)) GDALFlushRasterCache(band);
     }

@@ -3,6 +3,7 @@
 
 #include "cf.h"
 #include "chunks.h"
+#include "netcdf3.h"
 
 /* Compressed and sparse files may claim any size. No real one is both this large and this empty. */
 #define FOREIGN_PLAUSIBLE_BYTES (UINT64_C(1) << 32)
@@ -20,18 +21,55 @@ typedef struct foreign_reader {
 static void foreign_close(worker *w, void *object) {
     const foreign *f = object;
     plugin_frame frame;
-    f->table->close(plugin_enter(w, NULL, &frame), f->file);
+    f->table->close(plugin_enter(w, NULL, &frame), f->file, NULL);
 }
 
-int foreign_open(worker *w, arena *a, plugin_format format, const char *path, uint64_t size,
+static bool foreign_has(span head, size_t offset, const char *bytes, size_t size) {
+    return head.size >= offset + size && memcmp(head.bytes + offset, bytes, size) == 0;
+}
+
+bool foreign_recognise(span head, plugin_format *out) {
+    static const struct {
+        const char *start;
+        size_t size;
+        plugin_format format;
+    } signatures[] = {
+        {"II*\0", 4, PLUGIN_GEOTIFF}, {"MM\0*", 4, PLUGIN_GEOTIFF},
+        {"II+\0", 4, PLUGIN_GEOTIFF}, {"MM\0+", 4, PLUGIN_GEOTIFF},
+        {"\x89PNG", 4, PLUGIN_PNG},   {"\xff\xd8\xff", 3, PLUGIN_JPEG},
+        {"GIF8", 4, PLUGIN_GIF},      {"BM", 2, PLUGIN_BMP},
+    };
+    for (size_t i = 0; i < BASE_COUNT(signatures); i++) {
+        *out = signatures[i].format;
+        if (foreign_has(head, 0, signatures[i].start, signatures[i].size)) return true;
+    }
+    *out = PLUGIN_NETCDF;
+    /* HDF5, which holds netCDF-4, may start after a block of the user's own. */
+    for (size_t offset = 0; offset < head.size; offset = BASE_MAX(2 * offset, 512)) {
+        if (foreign_has(head, offset, "\x89HDF\r\n\x1a\n", 8)) return true;
+    }
+    return netcdf3_recognise(head);
+}
+
+static int foreign_check_whole(worker *w, const raw_input *input) {
+    uint8_t bytes[8];
+    span head = {bytes, (size_t)BASE_MIN(input->size, sizeof bytes)};
+    int rc = raw_input_read(w, input, 0, head.size, bytes);
+    return rc == ARRAYDB_OK && netcdf3_recognise(head) ? netcdf3_check_size(w, input) : rc;
+}
+
+int foreign_open(worker *w, arena *a, plugin_format format, const raw_input *input,
                  const foreign **out) {
-    foreign *f = arena_allocate(w, a, sizeof *f);
-    int rc = f ? plugin_load(w, format, &f->table) : ARRAYDB_NOMEM;
+    int rc = format == PLUGIN_NETCDF ? foreign_check_whole(w, input) : ARRAYDB_OK;
     if (rc != ARRAYDB_OK) return rc;
-    f->size = size;
+    foreign *f = arena_allocate(w, a, sizeof *f);
+    rc = f ? plugin_load(w, format, &f->table) : ARRAYDB_NOMEM;
+    if (rc != ARRAYDB_OK) return rc;
+    f->size = input->size;
     *out = f;
     plugin_frame frame;
-    rc = f->table->open(plugin_enter(w, a, &frame), format, path, &f->file, &f->contents);
+    rc = f->table->open(plugin_enter(w, a, &frame), format, input->file ? input->file->path : NULL,
+                        (plugin_bytes){input->bytes, (size_t)input->size}, &f->file, &f->contents);
     if (rc != ARRAYDB_OK && f->file) foreign_close(w, f);
     rc = plugin_leave(&frame, rc);
     return rc == ARRAYDB_OK ? arena_defer(w, a, foreign_close, f) : rc;

@@ -4,6 +4,7 @@
 
 #include "../array/view.h"
 #include "plugin.h"
+#include "raw.h"
 
 typedef struct foreign {
     const plugin_table *table;
@@ -12,9 +13,12 @@ typedef struct foreign {
     uint64_t size; /* bytes */
 } foreign;
 
+/* Tells a format by the first bytes of a file. */
+INTERNAL bool foreign_recognise(span head, plugin_format *out);
+
 /* The file stays open until the arena ends. */
-INTERNAL int foreign_open(worker *w, arena *a, plugin_format format, const char *path,
-                          uint64_t size, const foreign **out);
+INTERNAL int foreign_open(worker *w, arena *a, plugin_format format, const raw_input *input,
+                          const foreign **out);
 
 /* The last part of "group/name". */
 INTERNAL const char *foreign_name(const char *path);
@@ -29,6 +33,13 @@ INTERNAL int foreign_view(worker *w, arena *a, const foreign *f, const plugin_va
 /* Writes a file at `path`. In netCDF, a view that is not of structs is the variable `name`. */
 INTERNAL int foreign_write(worker *w, arena *a, plugin_format format, const char *path,
                            const view *v, const char *name);
+
+/* The same, appended to a buffer. */
+INTERNAL int foreign_write_buffer(worker *w, arena *a, plugin_format format, const view *v,
+                                  const char *name, buffer *out);
+
+/* Appends a PNG as a picture of another format. */
+INTERNAL int foreign_convert(worker *w, arena *a, span png, plugin_format format, buffer *out);
 
 /* ---- For the parts of foreign_view() ---- */
 

@@ -21,7 +21,8 @@ typedef struct foreign_writer {
     view cells;
     arraydb_schema schema; /* as the plug-in sees it */
     plugin_array array;
-    int field; /* the one that is being written */
+    plugin_bytes written; /* of a file with no path */
+    int field;            /* the one that is being written */
 } foreign_writer;
 
 static int foreign_make_regular(foreign_writer *out, int index) {
@@ -181,17 +182,44 @@ static int foreign_write_file(foreign_writer *out, plugin_format format, const c
     }
     if (rc == ARRAYDB_OK) rc = foreign_write_fields(out, chunks);
     if (!out->file) return rc;
-    int closed = out->table->close(plugin_enter(out->w, NULL, &frame), out->file);
+    int closed = out->table->close(plugin_enter(out->w, out->arena, &frame), out->file,
+                                   rc == ARRAYDB_OK ? &out->written : NULL);
     return rc == ARRAYDB_OK ? plugin_leave(&frame, closed) : rc;
+}
+
+static int foreign_write_view(foreign_writer *out, plugin_format format, const char *path,
+                              const view *v, const char *name) {
+    int rc = plugin_load(out->w, format, &out->table);
+    if (rc == ARRAYDB_OK) rc = foreign_take_cells(out, format, v);
+    if (rc == ARRAYDB_OK) rc = foreign_name_parts(out, name);
+    if (rc == ARRAYDB_OK) rc = foreign_choose_attributes(out);
+    if (rc == ARRAYDB_OK && format == PLUGIN_GEOTIFF) rc = foreign_place_geotiff(out);
+    return rc == ARRAYDB_OK ? foreign_write_file(out, format, path) : rc;
 }
 
 int foreign_write(worker *w, arena *a, plugin_format format, const char *path, const view *v,
                   const char *name) {
-    foreign_writer out = {.w = w, .arena = a};
-    int rc = plugin_load(w, format, &out.table);
-    if (rc == ARRAYDB_OK) rc = foreign_take_cells(&out, format, v);
-    if (rc == ARRAYDB_OK) rc = foreign_name_parts(&out, name);
-    if (rc == ARRAYDB_OK) rc = foreign_choose_attributes(&out);
-    if (rc == ARRAYDB_OK && format == PLUGIN_GEOTIFF) rc = foreign_place_geotiff(&out);
-    return rc == ARRAYDB_OK ? foreign_write_file(&out, format, path) : rc;
+    return foreign_write_view(&(foreign_writer){.w = w, .arena = a}, format, path, v, name);
+}
+
+int foreign_write_buffer(worker *w, arena *a, plugin_format format, const view *v, const char *name,
+                         buffer *out) {
+    foreign_writer writer = {.w = w, .arena = a};
+    int rc = foreign_write_view(&writer, format, NULL, v, name);
+    if (rc != ARRAYDB_OK) return rc;
+    buffer_append(w, out, writer.written.data, writer.written.size);
+    return buffer_status(out);
+}
+
+int foreign_convert(worker *w, arena *a, span png, plugin_format format, buffer *out) {
+    const plugin_table *table = NULL;
+    int rc = plugin_load(w, format, &table);
+    if (rc != ARRAYDB_OK) return rc;
+    plugin_frame frame;
+    plugin_bytes made = {0};
+    rc = table->convert(plugin_enter(w, a, &frame), (plugin_bytes){png.bytes, png.size}, format,
+                        &made);
+    if (plugin_leave(&frame, rc) != ARRAYDB_OK) return rc;
+    buffer_append(w, out, made.data, made.size);
+    return buffer_status(out);
 }

@@ -8,10 +8,6 @@
 
 #define PLUGIN_FILE "arraydb_formats.so"
 
-static const char *plugin_format_name(plugin_format format) {
-    return format == PLUGIN_GEOTIFF ? "GeoTIFF" : "netCDF";
-}
-
 #ifdef ARRAYDB_WITH_PLUGINS
 
 #include <dlfcn.h>

@@ -12,19 +12,33 @@
 
 #include <stdbool.h>
 
-#define PLUGIN_VERSION 1
+#define PLUGIN_VERSION 2
 #define PLUGIN_SYMBOL "arraydb_formats"
 #define PLUGIN_MESSAGE_SIZE 512
 
 typedef enum plugin_format {
     PLUGIN_GEOTIFF,
-    PLUGIN_NETCDF
+    PLUGIN_NETCDF,
+    PLUGIN_PNG, /* this and the rest are pictures, which are opened and converted but not created */
+    PLUGIN_JPEG,
+    PLUGIN_GIF,
+    PLUGIN_BMP
 } plugin_format;
+
+static inline const char *plugin_format_name(plugin_format format) {
+    static const char *const names[] = {"GeoTIFF", "netCDF", "PNG", "JPEG", "GIF", "BMP"};
+    return names[format];
+}
+
+typedef struct plugin_bytes {
+    const void *data;
+    size_t size;
+} plugin_bytes;
 
 typedef struct plugin_call {
     int thread;  /* below `threads`, and different for calls that are made at the same time */
     int threads; /* the same for all calls on one file */
-    /* Zeroed memory that lasts as long as the file. Only open, crs and create may take it. */
+    /* Zeroed memory that lasts as long as the file. The reads and writes may not take it. */
     void *(*allocate)(void *context, size_t size);
     void *context;
     char error[PLUGIN_MESSAGE_SIZE];
@@ -80,9 +94,10 @@ typedef struct plugin_file plugin_file;
 typedef struct plugin_table {
     int version;
 
-    /* After open or create, *file must be closed unless it is NULL, even if they failed. */
-    int (*open)(plugin_call *call, plugin_format format, const char *path, plugin_file **file,
-                plugin_contents *contents);
+    /* After open or create, *file must be closed unless it is NULL, even if they failed. With a
+     * NULL path it reads `bytes`, which must last as long as the file. */
+    int (*open)(plugin_call *call, plugin_format format, const char *path, plugin_bytes bytes,
+                plugin_file **file, plugin_contents *contents);
 
     /* The coordinate system as WKT, or NULL. */
     int (*crs)(plugin_call *call, plugin_file *file, const plugin_variable *v, const char **wkt);
@@ -91,7 +106,8 @@ typedef struct plugin_table {
     int (*read)(plugin_call *call, plugin_file *file, const plugin_variable *v, int first_band,
                 int band_count, const arraydb_box *box, void *values);
 
-    /* `chunks` receives the sizes that written boxes should be multiples of, or 0 for any. */
+    /* `chunks` receives the sizes that written boxes should be multiples of, or 0 for any. With a
+     * NULL path, close gives the bytes. */
     int (*create)(plugin_call *call, plugin_format format, const char *path,
                   const plugin_array *array, plugin_file **file, int64_t chunks[ARRAYDB_MAX_RANK]);
     int (*write)(plugin_call *call, plugin_file *file, int field, const arraydb_box *box,
@@ -104,8 +120,11 @@ typedef struct plugin_table {
     /* Whether two texts, as in plugin_array, mean one coordinate system. */
     int (*same_crs)(plugin_call *call, const char *first, const char *second, bool *same);
 
-    /* Fails if what was written could not be finished. */
-    int (*close)(plugin_call *call, plugin_file *file);
+    /* Fails if what was written could not be finished. `written` may be NULL. */
+    int (*close)(plugin_call *call, plugin_file *file, plugin_bytes *written);
+
+    /* A PNG as a picture of another format. */
+    int (*convert)(plugin_call *call, plugin_bytes png, plugin_format format, plugin_bytes *out);
 } plugin_table;
 
 #endif

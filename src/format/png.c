@@ -7,11 +7,11 @@
 
 #define PNG_CHUNK_BYTES 65536
 #define PNG_WITH_PALETTE 3
-#define PNG_FILTER_UP 2 /* pays because neighbours in our palettes are similar colours */
+#define PNG_FILTER_UP 2 /* pays because neighbours are similar, in our palettes too */
 
 struct png_writer {
     sink out;
-    uint32_t width;
+    uint32_t row_size;
     uint32_t rows_left;
     uint8_t *above;
     uint8_t *filtered;
@@ -35,14 +35,18 @@ static int png_put_chunk(worker *w, png_writer *p, const char *type, const void 
     return rc == ARRAYDB_OK ? p->out.write(w, p->out.context, tail, sizeof tail) : rc;
 }
 
-static int png_put_header(worker *w, png_writer *p, const png_palette *palette) {
+static int png_put_header(worker *w, png_writer *p, const png_layout *layout) {
+    static const uint8_t colour_types[] = {[1] = 0, [2] = 4, [3] = 2, [4] = 6}; /* by channels */
+    const png_palette *palette = layout->palette;
     static const uint8_t signature[] = {0x89, 'P', 'N', 'G', '\r', '\n', 0x1a, '\n'};
     static const uint8_t first_alpha = 0;
-    uint8_t header[13] = {[8] = 8, [9] = PNG_WITH_PALETTE};
-    png_store(header, p->width);
+    uint8_t header[13] = {[8] = (uint8_t)(8 * layout->sample_size),
+                          [9] = palette ? PNG_WITH_PALETTE : colour_types[layout->channels]};
+    png_store(header, layout->width);
     png_store(header + 4, p->rows_left);
     int rc = p->out.write(w, p->out.context, signature, sizeof signature);
     if (rc == ARRAYDB_OK) rc = png_put_chunk(w, p, "IHDR", header, sizeof header);
+    if (!palette) return rc;
     if (rc == ARRAYDB_OK) rc = png_put_chunk(w, p, "PLTE", palette, sizeof *palette);
     return rc == ARRAYDB_OK ? png_put_chunk(w, p, "tRNS", &first_alpha, 1) : rc;
 }
@@ -60,16 +64,16 @@ static void png_end_stream(worker *w, void *stream) {
     deflateEnd(stream);
 }
 
-int png_start(worker *w, arena *a, uint32_t width, uint32_t height, const png_palette *palette,
-              sink out, png_writer **writer) {
+int png_start(worker *w, arena *a, const png_layout *layout, sink out, png_writer **writer) {
+    size_t row_size = layout->width * layout->channels * layout->sample_size;
     png_writer *p = arena_allocate(w, a, sizeof *p);
-    uint8_t *rows = arena_allocate(w, a, 2 * (uint64_t)width + 1);
+    uint8_t *rows = arena_allocate(w, a, 2 * (uint64_t)row_size + 1);
     if (!p || !rows) return ARRAYDB_NOMEM;
     p->out = out;
-    p->width = width;
-    p->rows_left = height;
+    p->row_size = (uint32_t)row_size;
+    p->rows_left = layout->height;
     p->above = rows;
-    p->filtered = rows + width;
+    p->filtered = rows + row_size;
     p->stream = (z_stream){.zalloc = png_allocate, .zfree = png_release, .opaque = w};
     if (deflateInit2(&p->stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS, 8, Z_RLE) != Z_OK) {
         return worker_fail(w, ARRAYDB_NOMEM, "out of memory");
@@ -78,7 +82,7 @@ int png_start(worker *w, arena *a, uint32_t width, uint32_t height, const png_pa
     p->stream.avail_out = sizeof p->deflated;
     *writer = p;
     int rc = arena_defer(w, a, png_end_stream, &p->stream);
-    return rc == ARRAYDB_OK ? png_put_header(w, p, palette) : rc;
+    return rc == ARRAYDB_OK ? png_put_header(w, p, layout) : rc;
 }
 
 static int png_deflate(worker *w, png_writer *p, bool last) {
@@ -96,13 +100,13 @@ static int png_deflate(worker *w, png_writer *p, bool last) {
 int png_write_row(worker *w, png_writer *p, const uint8_t *pixels) {
     uint8_t *filtered = p->filtered;
     uint8_t *above = p->above;
-    size_t width = p->width;
+    size_t size = p->row_size;
     filtered[0] = PNG_FILTER_UP;
-    for (size_t x = 0; x < width; x++) {
+    for (size_t x = 0; x < size; x++) {
         filtered[x + 1] = (uint8_t)(pixels[x] - above[x]);
     }
-    memcpy(above, pixels, width);
+    memcpy(above, pixels, size);
     p->stream.next_in = filtered;
-    p->stream.avail_in = p->width + 1;
+    p->stream.avail_in = p->row_size + 1;
     return png_deflate(w, p, --p->rows_left == 0);
 }

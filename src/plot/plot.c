@@ -180,8 +180,9 @@ static int plot_paint(worker *w, arena *a, plot_job *job, sink out) {
     size_t columns = (size_t)job->canvas.size[job->across.axis];
     size_t zoom = (size_t)job->across.zoom;
     png_writer *png = NULL;
-    int rc = png_start(w, a, (uint32_t)(columns * zoom), (uint32_t)(rows * job->down.zoom),
-                       &job->scale.palette, out, &png);
+    png_layout layout = {(uint32_t)(columns * zoom), (uint32_t)(rows * job->down.zoom), 1, 1,
+                         &job->scale.palette};
+    int rc = png_start(w, a, &layout, out, &png);
     for (int64_t y = 0; y < rows && rc == ARRAYDB_OK; y++) {
         const double *values = NULL;
         size_t stride = 0;

@@ -67,24 +67,19 @@ static const value *bind_transpose(binder *b, const syntax *call, const bind_fun
     (void)self;
     graph *g = b->graph;
     const value *array = geometry_array(b, call, 0);
-    frame *f = array ? frame_copy(g, array->frame) : NULL;
-    if (!f) return NULL;
+    if (!array) return NULL;
+    if (call->count == 1) return geometry_permute(g, array, NULL);
     bool is_list = call->count == 2 && call->items[1]->kind == SYNTAX_LIST;
-    syntax *const *order = is_list ? call->items[1]->items : call->items + 1;
+    syntax *const *axes = is_list ? call->items[1]->items : call->items + 1;
     int count = is_list ? call->items[1]->count : call->count - 1;
-    int rank = value_rank(array);
-    substitution s;
-    substitution_reset(&s);
+    int order[ARRAYDB_MAX_RANK];
     unsigned taken = 0;
-    f->domain.rank = 0;
-    for (int place = 0; place < rank && (count == 0 || count == rank); place++) {
-        int axis = count ? bind_axis(b, order[place], array->frame) : rank - 1 - place;
-        if (axis < 0) return NULL;
-        taken |= 1u << axis;
-        frame_add_axis(f, array->frame, axis);
-        s.of[axis] = affine_variable(place, 0);
+    for (int place = 0; place < count && count == value_rank(array); place++) {
+        order[place] = bind_axis(b, axes[place], array->frame);
+        if (order[place] < 0) return NULL;
+        taken |= 1u << order[place];
     }
-    if (__builtin_popcount(taken) == rank) return value_substitute(g, array, f, &s);
+    if (__builtin_popcount(taken) == value_rank(array)) return geometry_permute(g, array, order);
     return graph_fail(g, ARRAYDB_ERROR, "transpose needs each axis of %s once",
                       frame_describe(g, array->frame));
 }

@@ -34,6 +34,20 @@ value *geometry_like(graph *g, const value *v, const frame *f) {
     return copy;
 }
 
+const value *geometry_permute(graph *g, const value *v, const int *order) {
+    frame *f = frame_copy(g, v->frame);
+    if (!f) return NULL;
+    substitution s;
+    substitution_reset(&s);
+    f->domain.rank = 0;
+    for (int place = 0; place < value_rank(v); place++) {
+        int axis = order ? order[place] : value_rank(v) - 1 - place;
+        frame_add_axis(f, v->frame, axis);
+        s.of[axis] = affine_variable(place, 0);
+    }
+    return value_substitute(g, v, f, &s);
+}
+
 node *geometry_replace(graph *g, node *n, int variable, affine index) {
     substitution s;
     substitution_reset(&s);

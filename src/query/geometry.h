@@ -16,6 +16,9 @@ INTERNAL bool geometry_domain(binder *b, const syntax *s, const frame *f, box *o
 /* The fields of `v`, with their packing, in another frame; the caller replaces their nodes. */
 INTERNAL value *geometry_like(graph *g, const value *v, const frame *f);
 
+/* Axis i of the result is axis order[i]. A NULL order reverses them all. */
+INTERNAL const value *geometry_permute(graph *g, const value *v, const int *order);
+
 /* A node with one variable replaced. */
 INTERNAL node *geometry_replace(graph *g, node *n, int variable, affine index);
 

@@ -2,7 +2,6 @@
 #include "transfer.h"
 
 #include "../format/foreign.h"
-#include "../format/netcdf3.h"
 #include "../format/npy.h"
 
 #define IMPORT_HEAD_BYTES 4096
@@ -17,29 +16,15 @@ typedef struct import_job {
     raw_input input;
 } import_job;
 
-static bool import_has(span head, size_t offset, const char *bytes, size_t size) {
-    return head.size >= offset + size && memcmp(head.bytes + offset, bytes, size) == 0;
-}
-
-static bool import_is_tiff(span head) {
-    return import_has(head, 0, "II*\0", 4) || import_has(head, 0, "MM\0*", 4) ||
-           import_has(head, 0, "II+\0", 4) || import_has(head, 0, "MM\0+", 4);
-}
-
-/* HDF5, which holds netCDF-4, may start after a block of the user's own. */
-static bool import_is_hdf5(span head) {
-    for (size_t offset = 0; offset < head.size; offset = BASE_MAX(2 * offset, 512)) {
-        if (import_has(head, offset, "\x89HDF\r\n\x1a\n", 8)) return true;
-    }
-    return false;
+static bool import_starts(span head, const char *text) {
+    return head.size >= strlen(text) && memcmp(head.bytes, text, strlen(text)) == 0;
 }
 
 static int import_refuse(worker *w, span head) {
     const char *cause = "it is not a .npy, GeoTIFF or netCDF file";
     if (head.size == 0) cause = "the file is empty";
-    if (import_has(head, 0, "\x1f\x8b", 2)) cause = "it is compressed with gzip: unpack it first";
-    if (import_has(head, 0, "PK\x03\x04", 4))
-        cause = "it is a zip or .npz archive: unpack it first";
+    if (import_starts(head, "\x1f\x8b")) cause = "it is compressed with gzip: unpack it first";
+    if (import_starts(head, "PK\x03\x04")) cause = "it is a zip or .npz archive: unpack it first";
     return worker_fail(w, ARRAYDB_ERROR, "%s", cause);
 }
 
@@ -141,7 +126,7 @@ static int import_all(import_job *job, const foreign *f) {
 
 static int import_foreign(import_job *job, plugin_format format) {
     const foreign *f = NULL;
-    int rc = foreign_open(job->w, &job->arena, format, job->input.file->path, job->input.size, &f);
+    int rc = foreign_open(job->w, &job->arena, format, &job->input, &f);
     if (rc != ARRAYDB_OK) return rc;
     return job->options->variable ? import_chosen(job, f) : import_all(job, f);
 }
@@ -152,13 +137,9 @@ static int import_file(import_job *job) {
     int rc = raw_input_read(job->w, &job->input, 0, head.size, bytes);
     if (rc != ARRAYDB_OK) return rc;
     if (npy_recognise(head)) return import_npy(job);
-    if (import_is_tiff(head)) return import_foreign(job, PLUGIN_GEOTIFF);
-    if (netcdf3_recognise(head)) {
-        rc = netcdf3_check_size(job->w, &job->input);
-    } else if (!import_is_hdf5(head)) {
-        rc = import_refuse(job->w, head);
-    }
-    return rc == ARRAYDB_OK ? import_foreign(job, PLUGIN_NETCDF) : rc;
+    plugin_format format;
+    bool is_grid = foreign_recognise(head, &format) && format <= PLUGIN_NETCDF;
+    return is_grid ? import_foreign(job, format) : import_refuse(job->w, head);
 }
 
 int transfer_import(worker *w, array_txn txn, const char *path, const char *name,

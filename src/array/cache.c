@@ -88,7 +88,7 @@ cache_schema *cache_add_schema(worker *w, array_txn txn, const char *name, uint6
         memory_free(w, schema);
         return NULL;
     }
-    *entry = (cache_schema){2, store_stamp(txn.store), id, schema};
+    *entry = (cache_schema){2, store_stamp(txn.store), id, schema, {ORDER_UNKNOWN}};
     memcpy(entry->name, name, name_size);
     cache_schema **slot = cache_schema_slot(txn.cache, name);
     cache_release_schema(w, *slot);

@@ -3,6 +3,7 @@
 #define ARRAY_CACHE_H
 
 #include "array.h"
+#include "order.h"
 
 /* A parsed schema, shared by the cache and the views that use it. Only worker 0 handles these. */
 typedef struct cache_schema {
@@ -10,6 +11,7 @@ typedef struct cache_schema {
     uint64_t stamp;
     uint64_t id;
     arraydb_schema *schema;
+    order_kind orders[ARRAYDB_MAX_RANK]; /* of listed coordinates, once they are known */
     char name[];
 } cache_schema;
 

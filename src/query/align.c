@@ -1,6 +1,9 @@
 /* align.c: pairing the cells of operands: by position, by broadcasting, and never across grids. */
 #include "value.h"
 
+#include "climatology.h"
+#include "geometry.h"
+
 #include <math.h>
 
 /* Coordinates agree within this share of a cell: one file may hold in float32 what another
@@ -102,8 +105,20 @@ static void align_adopt(graph *g, frame *target, int place, const frame *f, int 
     own->name = name || !name_is_free ? name : f->axes[axis].name;
 }
 
+/* Files name the same degrees on many spheres and ellipsoids, so those never plainly differ. */
+static bool align_is_in_degrees(const frame *f) {
+    for (int axis = 0; axis < f->domain.rank; axis++) {
+        arraydb_role role = f->axes[axis].role;
+        if (role == ARRAYDB_ROLE_LATITUDE || role == ARRAYDB_ROLE_LONGITUDE) return true;
+    }
+    return false;
+}
+
 static const value *align_operand(graph *g, frame *target, const value *v) {
     const frame *f = v->frame;
+    if (!(align_is_in_degrees(f) && align_is_in_degrees(target)) &&
+        !geometry_check_crs(g, target, f))
+        return NULL;
     int places[ARRAYDB_MAX_RANK];
     bool fits = align_axes(f, target, places);
     for (int axis = 0; fits && axis < f->domain.rank; axis++) {
@@ -124,6 +139,10 @@ static const value *align_operand(graph *g, frame *target, const value *v) {
                               "one onto the other's",
                               frame_axis_label(g, target, place));
         }
+        if (frame_is_time(f, axis) && frame_is_time(target, place) &&
+            !frame_check_calendars(g, &target->axes[place], &f->axes[axis])) {
+            return NULL;
+        }
         align_adopt(g, target, place, f, axis);
         s.of[axis] = affine_variable(place, f->domain.lo[axis] - target->domain.lo[place]);
     }
@@ -135,12 +154,25 @@ static const value *align_operand(graph *g, frame *target, const value *v) {
     return value_substitute(g, v, target, &s);
 }
 
+static bool align_climatologies(graph *g, const value **values, int count) {
+    const frame *timed = NULL;
+    for (int i = 0; i < count && !timed; i++) {
+        if (frame_find_time(values[i]->frame) >= 0) timed = values[i]->frame;
+    }
+    for (int i = 0; i < count && timed && g->status == ARRAYDB_OK; i++) {
+        values[i] = climatology_match(g, values[i], timed);
+    }
+    return g->status == ARRAYDB_OK;
+}
+
 const frame *align_values(graph *g, const value **values, int count) {
-    const frame *widest = NULL;
+    int first_widest = 0;
     for (int i = 0; i < count; i++) {
         if (!value_need_cells(g, values[i], "an operand")) return NULL;
-        if (!widest || value_rank(values[i]) > widest->domain.rank) widest = values[i]->frame;
+        if (value_rank(values[i]) > value_rank(values[first_widest])) first_widest = i;
     }
+    if (!align_climatologies(g, values, count)) return NULL;
+    const frame *widest = values[first_widest]->frame;
     frame *target = NULL;
     for (int i = 0; i < count && g->status == ARRAYDB_OK; i++) {
         bool is_aligned = values[i]->frame == widest || value_rank(values[i]) == 0;

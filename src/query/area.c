@@ -71,9 +71,8 @@ static node *area_factor(graph *g, const frame *f, int axis) {
     return area_with(g, OPERATION_DIVIDE, area_width(g, f, axis), is_longitude ? AREA_TURN : 1);
 }
 
-node *area_of_cells(graph *g, const frame *f, unsigned *axes) {
+node *area_of_cells(graph *g, const frame *f) {
     node *area = NULL;
-    *axes = 0;
     for (int axis = 0; axis < f->domain.rank; axis++) {
         if (!frame_is_spatial(f, axis)) continue;
         /* A lone coordinate has no extent, and so no say. */
@@ -84,10 +83,9 @@ node *area_of_cells(graph *g, const frame *f, unsigned *axes) {
             affine index = affine_variable(axis, 0);
             factor = node_cells(g, stage_of_node(g, factor, &line), &index);
         }
-        area = *axes ? cellwise_arithmetic(g, OPERATION_MULTIPLY, area, factor) : factor;
-        *axes |= 1u << axis;
+        area = area ? cellwise_arithmetic(g, OPERATION_MULTIPLY, area, factor) : factor;
     }
-    if (*axes) return area;
+    if (area || g->status != ARRAYDB_OK) return area;
     return graph_fail(g, ARRAYDB_ERROR,
                       "cell areas need coordinates of latitude and longitude, or of a projection, "
                       "and %s has none",

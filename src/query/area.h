@@ -5,7 +5,7 @@
 #include "value.h"
 
 /* Each cell's share of the sphere, or on a projected grid its size in the axes' units, as float64
- * and a function of the frame's variables. *axes gets a bit for each axis that counts. */
-INTERNAL node *area_of_cells(graph *g, const frame *f, unsigned *axes);
+ * and a function of the frame's variables. */
+INTERNAL node *area_of_cells(graph *g, const frame *f);
 
 #endif

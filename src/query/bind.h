@@ -81,6 +81,7 @@ INTERNAL const bind_function *bind_regrid_functions(void);
 INTERNAL const bind_function *bind_scale_functions(void);
 INTERNAL const bind_function *bind_sort_functions(void);
 INTERNAL const bind_function *bind_statistics_functions(void);
+INTERNAL const bind_function *bind_time_functions(void);
 
 INTERNAL const bind_function *bind_find_function(const char *name);
 INTERNAL const value *bind_call(binder *b, const syntax *call);

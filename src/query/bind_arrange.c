@@ -223,10 +223,10 @@ static void arrange_join_coordinates(binder *b, frame *whole, int axis, const va
 
 /* Attributes other than the CRS and the units may be true of only one operand. */
 static void arrange_join_attributes(graph *g, frame *whole, const value **parts, int count) {
-    const char *units = geometry_text(g, whole, "units");
+    const char *units = frame_attribute_text(g, whole, "units");
     bool same_units = units != NULL;
     for (int i = 1; i < count && same_units; i++) {
-        const char *other = geometry_text(g, parts[i]->frame, "units");
+        const char *other = frame_attribute_text(g, parts[i]->frame, "units");
         same_units = other && strcmp(units, other) == 0;
     }
     frame_keep_attributes(g, whole, same_units);

@@ -1,128 +1,11 @@
 /* bind_coordinate.c: cutting an axis by its coordinates. */
 #include "bind.h"
 
+#include "period.h"
+
 #include <math.h>
 
-#define COORDINATE_BATCH 1024
 #define COORDINATE_TURN 360.0
-
-/* One axis, whose coordinates need not be in any order. */
-typedef struct coordinate_line {
-    graph *g;
-    const frame *frame;
-    int axis;
-    const source *listed; /* NULL if they are regular */
-    int64_t lo;
-    int64_t hi;
-    double first; /* the coordinates at lo and hi */
-    double last;
-} coordinate_line;
-
-/* Indexes. It is empty if last < first. */
-typedef struct coordinate_run {
-    int64_t first;
-    int64_t last;
-} coordinate_run;
-
-static bool coordinate_read(const coordinate_line *line, int64_t lo, int64_t hi, double *out) {
-    box b = {1, {lo}, {hi}};
-    cell_buffer cells = {.values = out};
-    return graph_check(line->g, source_read(line->g->w, line->listed, &b, &cells));
-}
-
-static double coordinate_at(const coordinate_line *line, int64_t index) {
-    const arraydb_axis *axis = &line->frame->axes[line->axis];
-    double coordinate = axis->origin + (double)index * axis->step;
-    if (line->listed) coordinate_read(line, index, index, &coordinate);
-    return coordinate;
-}
-
-static double coordinate_spacing(const coordinate_line *line) {
-    if (!line->listed) return fabs(line->frame->axes[line->axis].step);
-    return fabs(line->last - line->first) / (double)BASE_MAX(line->hi - line->lo, 1);
-}
-
-/* A file's 0.1 may be a float32's, or the sum of steps: it should still lie in 0:0.1. */
-static double coordinate_slack(const coordinate_line *line, double bound) {
-    double spacing = coordinate_spacing(line);
-    if (line->frame->axes[line->axis].role == ARRAYDB_ROLE_TIME && line->listed) return 0;
-    return fmin(fabs(bound) * 0x1p-23, spacing > 0 ? spacing / 1000 : INFINITY) + spacing * 1e-9;
-}
-
-/* The index, which may be fractional, clamped to one past either end. */
-static double coordinate_place(const coordinate_line *line, double coordinate) {
-    const arraydb_axis *axis = &line->frame->axes[line->axis];
-    double place = (coordinate - axis->origin) / axis->step;
-    return fmin(fmax(place, (double)line->lo - 1), (double)line->hi + 1);
-}
-
-static coordinate_run coordinate_scan_range(const coordinate_line *line, double least,
-                                            double greatest) {
-    coordinate_run run = {line->lo, line->lo - 1};
-    int64_t found = 0;
-    double batch[COORDINATE_BATCH];
-    for (int64_t start = line->lo; start <= line->hi; start += COORDINATE_BATCH) {
-        int64_t end = BASE_MIN(start + COORDINATE_BATCH - 1, line->hi);
-        if (!coordinate_read(line, start, end, batch)) return run;
-        for (int64_t i = start; i <= end; i++) {
-            if (!(batch[i - start] >= least && batch[i - start] <= greatest)) continue;
-            if (found++ == 0) run.first = i;
-            run.last = i;
-        }
-    }
-    if (found != run.last - run.first + 1) {
-        graph_fail(line->g, ARRAYDB_ERROR,
-                   "the coordinates of %s are out of order, so this range is not in one piece; cut "
-                   "it by index",
-                   frame_axis_label(line->g, line->frame, line->axis));
-    }
-    return run;
-}
-
-static coordinate_run coordinate_find_range(const coordinate_line *line, double least,
-                                            double greatest) {
-    least -= coordinate_slack(line, least);
-    greatest += coordinate_slack(line, greatest);
-    if (line->listed) return coordinate_scan_range(line, least, greatest);
-    double a = coordinate_place(line, least);
-    double b = coordinate_place(line, greatest);
-    coordinate_run run = {BASE_MAX((int64_t)ceil(fmin(a, b)), line->lo),
-                          BASE_MIN((int64_t)floor(fmax(a, b)), line->hi)};
-    return run.first <= run.last && least <= greatest ? run
-                                                      : (coordinate_run){line->lo, line->lo - 1};
-}
-
-/* The cell that holds a coordinate, or one before the first. A cell reaches half way to each
- * neighbour, and the outer cells as far outward. A tie goes to the greater coordinate. */
-static int64_t coordinate_find_cell(const coordinate_line *line, double wanted) {
-    int64_t nearest = line->lo - 1;
-    double distance = INFINITY;
-    double best = wanted;
-    if (!line->listed) {
-        double place =
-            fmin(fmax(coordinate_place(line, wanted), (double)line->lo), (double)line->hi);
-        nearest = (int64_t)(line->last >= line->first ? floor(place + 0.5) : ceil(place - 0.5));
-        best = coordinate_at(line, nearest);
-    }
-    double batch[COORDINATE_BATCH];
-    for (int64_t start = line->lo; line->listed && start <= line->hi; start += COORDINATE_BATCH) {
-        int64_t end = BASE_MIN(start + COORDINATE_BATCH - 1, line->hi);
-        if (!coordinate_read(line, start, end, batch)) break;
-        for (int64_t i = 0; i <= end - start; i++) {
-            double away = fabs(batch[i] - wanted);
-            if (!(away < distance || (away == distance && batch[i] > best))) continue;
-            nearest = start + i;
-            distance = away;
-            best = batch[i];
-        }
-    }
-    if (nearest != line->lo && nearest != line->hi) return nearest;
-    double reach = coordinate_spacing(line);
-    if (line->lo < line->hi)
-        reach = fabs(coordinate_at(line, nearest + (nearest == line->lo ? 1 : -1)) - best);
-    return fabs(best - wanted) <= reach / 2 + coordinate_slack(line, wanted) ? nearest
-                                                                             : line->lo - 1;
-}
 
 /* ---- Longitudes ---- */
 
@@ -216,31 +99,76 @@ static const value *coordinate_cut_longitudes(binder *b, const coordinate_line *
 
 /* ---- Entries ---- */
 
-/* `*` leaves *out as it is, and a null makes it NaN. */
-static bool coordinate_bound(binder *b, const syntax *s, double *out) {
+/* One end of a range, or a single place. */
+typedef struct coordinate_bound {
+    double number;    /* NaN for a null */
+    const char *date; /* NULL unless it is text */
+} coordinate_bound;
+
+/* `*` leaves *out as it is. */
+static bool coordinate_bind_bound(binder *b, const syntax *s, coordinate_bound *out) {
     if (s->kind == SYNTAX_STAR) return true;
-    node *n = value_need_number(b->graph, bind_expression(b, s), "a coordinate");
+    const value *v = bind_expression(b, s);
+    if (v && v->kind == VALUE_TEXT) {
+        out->date =
+            graph_format(b->graph, "%.*s", (int)v->bytes.size, (const char *)v->bytes.bytes);
+        return true;
+    }
+    node *n = value_need_number(b->graph, v, "a coordinate");
     n = n && bind_need_fixed(b, n->variables) ? plan_constant(b->graph, n) : NULL;
-    if (n) *out = n->is_null ? NAN : number_to_double(n->type, n->value);
+    if (n) out->number = n->is_null ? NAN : number_to_double(n->type, n->value);
     return n != NULL;
+}
+
+/* A number is an instant, and one too large for a date lies beyond all dates. */
+static bool coordinate_period(graph *g, const cf_time_units *units, coordinate_bound bound,
+                              cf_period *out) {
+    if (!bound.date) {
+        if (!cf_time_instant(units, bound.number, &out->start))
+            out->start = (cf_instant){bound.number < 0 ? INT64_MIN / 4 : INT64_MAX / 4, 0};
+        out->end = out->start;
+        return true;
+    }
+    return graph_check(g, cf_time_read(g->w, bound.date, units->calendar, out));
+}
+
+static void coordinate_cut_dates(const coordinate_line *line, const coordinate_bound *bounds,
+                                 bool *is_range, coordinate_run *out) {
+    graph *g = line->g;
+    cf_time_units units;
+    cf_period periods[2];
+    if (!period_units_of_axis(g, line->frame, line->axis, &units)) return;
+    if (!coordinate_period(g, &units, bounds[0], &periods[0])) return;
+    if (!*is_range) {
+        *out = period_find_date(line, &units, periods[0], is_range);
+        return;
+    }
+    if (!coordinate_period(g, &units, bounds[1], &periods[1])) return;
+    for (int i = 0; i < 2; i++) {
+        if (cf_time_between(periods[i].end, periods[i].start) == 0) periods[i].end.nanosecond++;
+    }
+    bool is_reversed = cf_time_between(periods[1].end, periods[0].start) <= 0;
+    *out = period_find_range(line, &units,
+                             (cf_period){periods[is_reversed].start, periods[!is_reversed].end});
 }
 
 const value *bind_coordinate_entry(binder *b, const value *array, int axis, const syntax *entry,
                                    value_bounds *out) {
     graph *g = b->graph;
-    const frame *f = array->frame;
     bool is_range = entry->kind == SYNTAX_INTERVAL;
-    double from = -INFINITY;
-    double to = INFINITY;
-    if (!coordinate_bound(b, is_range ? entry->items[0] : entry, &from)) return NULL;
-    if (is_range && !coordinate_bound(b, entry->items[1], &to)) return NULL;
-    coordinate_line line = {g, f, axis, .lo = f->domain.lo[axis], .hi = f->domain.hi[axis]};
-    if (f->listed[axis] && !(line.listed = frame_coordinate_source(g, f, axis))) return NULL;
+    coordinate_bound bounds[2] = {{-INFINITY, NULL}, {INFINITY, NULL}};
+    coordinate_line line;
+    if (!coordinate_bind_bound(b, is_range ? entry->items[0] : entry, &bounds[0])) return NULL;
+    if (is_range && !coordinate_bind_bound(b, entry->items[1], &bounds[1])) return NULL;
+    if (!coordinate_open(g, array->frame, axis, &line)) return NULL;
+    double from = bounds[0].number;
+    double to = bounds[1].number;
+    bool is_null = isnan(from) || isnan(to);
     coordinate_run run = {line.lo, line.lo - 1};
-    if (line.lo <= line.hi && !isnan(from) && !isnan(to)) {
-        line.first = coordinate_at(&line, line.lo);
-        line.last = coordinate_at(&line, line.hi);
-        bool wraps = f->axes[axis].role == ARRAYDB_ROLE_LONGITUDE && isfinite(from);
+    if (!is_null && (bounds[0].date || bounds[1].date)) {
+        coordinate_cut_dates(&line, bounds, &is_range, &run);
+    } else if (!is_null && line.lo <= line.hi) {
+        bool wraps = array->frame->axes[axis].role == ARRAYDB_ROLE_LONGITUDE && isfinite(from);
         if (!is_range) {
             run.last =
                 wraps ? coordinate_find_longitude(&line, from) : coordinate_find_cell(&line, from);

@@ -136,10 +136,7 @@ const value *bind_subset_by_index(binder *b, const value *array, const value_bou
         if (g->status != ARRAYDB_OK) return NULL;
         is_affine = node_as_affine(cut.indexes[axis], &s.of[axis]) && is_affine;
     }
-    if (!is_point) {
-        cut.frame->attributes = f->attributes;
-        cut.frame->attribute_count = f->attribute_count;
-    }
+    frame_inherit_attributes(g, cut.frame, f);
     value *v = value_new(g, cut.frame, array->count);
     for (int i = 0; v && i < v->count; i++) {
         node *cells = array->fields[i].node;

@@ -1,6 +1,9 @@
 /* frame.c: the domain, axes and attributes of a value. */
 #include "value.h"
 
+#include "../format/cf.h"
+#include "../format/cf_time.h"
+
 frame *frame_copy(graph *g, const frame *f) {
     return f ? graph_copy(g, f, sizeof *f) : graph_allocate(g, sizeof *f);
 }
@@ -42,17 +45,43 @@ void frame_shift_axis(graph *g, frame *f, int axis, int64_t distance) {
     f->listed[axis] = frame_move_listed(g, f->listed[axis], affine_variable(0, -distance));
 }
 
-void frame_keep_attributes(graph *g, frame *f, bool keep_units) {
+const char *frame_attribute_text(graph *g, const frame *f, const char *name) {
+    arraydb_schema holder = {.attribute_count = f->attribute_count, .attributes = f->attributes};
+    const char *text = NULL;
+    graph_check(g, cf_schema_text(g->w, g->arena, &holder, name, &text));
+    return text;
+}
+
+/* Keeps the attributes that a list names, or those that it does not. */
+static void frame_filter_attributes(graph *g, frame *f, const char *names, bool keep) {
     if (!f || f->attribute_count == 0) return;
-    arraydb_attribute *kept = graph_allocate(g, 2 * sizeof *kept);
+    arraydb_attribute *kept = graph_allocate(g, (size_t)f->attribute_count * sizeof *kept);
     int count = 0;
-    for (int i = 0; kept && count < 2 && i < f->attribute_count; i++) {
-        const char *name = f->attributes[i].name;
-        bool stays = strcmp(name, "crs") == 0 || (keep_units && strcmp(name, "units") == 0);
-        if (stays) kept[count++] = f->attributes[i];
+    for (int i = 0; kept && i < f->attribute_count; i++) {
+        if (cf_lists(names, f->attributes[i].name) == keep) kept[count++] = f->attributes[i];
     }
     f->attributes = kept;
     f->attribute_count = count;
+}
+
+void frame_keep_attributes(graph *g, frame *f, bool keep_units) {
+    frame_filter_attributes(g, f, keep_units ? "crs units calendar" : "crs", true);
+}
+
+static int frame_count_spatial(const frame *f) {
+    int count = 0;
+    for (int axis = 0; axis < f->domain.rank; axis++) {
+        count += frame_is_spatial(f, axis);
+    }
+    return count;
+}
+
+void frame_inherit_attributes(graph *g, frame *f, const frame *from) {
+    f->attributes = from->attributes;
+    f->attribute_count = from->attribute_count;
+    bool is_map = f->domain.rank >= BASE_MIN(from->domain.rank, 2) &&
+                  frame_count_spatial(f) >= frame_count_spatial(from);
+    if (!is_map) frame_filter_attributes(g, f, "crs", false);
 }
 
 int frame_find_axis(const frame *f, const char *name) {
@@ -73,6 +102,33 @@ bool frame_is_spatial(const frame *f, int axis) {
     const arraydb_axis *a = &f->axes[axis];
     return a->coordinates != ARRAYDB_COORDINATES_NONE && a->role != ARRAYDB_ROLE_NONE &&
            a->role != ARRAYDB_ROLE_TIME;
+}
+
+/* The standard and the proleptic calendar agree since 1582, and writers use them alike. */
+bool frame_check_calendars(graph *g, const arraydb_axis *a, const arraydb_axis *b) {
+    const char *names[2] = {a->calendar ? a->calendar : "standard",
+                            b->calendar ? b->calendar : "standard"};
+    cf_calendar known[2];
+    for (int i = 0; i < 2; i++) {
+        known[i] = cf_time_calendar(names[i]);
+        if (known[i] == CF_CALENDAR_PROLEPTIC) known[i] = CF_CALENDAR_STANDARD;
+    }
+    if (known[0] ? known[0] == known[1] : cf_same_word(names[0], names[1])) return true;
+    graph_fail(g, ARRAYDB_ERROR, "the operands are in different calendars: %s and %s", names[0],
+               names[1]);
+    return false;
+}
+
+bool frame_is_time(const frame *f, int axis) {
+    const arraydb_axis *a = &f->axes[axis];
+    return a->coordinates != ARRAYDB_COORDINATES_NONE && a->role == ARRAYDB_ROLE_TIME;
+}
+
+int frame_find_time(const frame *f) {
+    for (int axis = 0; axis < f->domain.rank; axis++) {
+        if (frame_is_time(f, axis)) return axis;
+    }
+    return -1;
 }
 
 const char *frame_axis_label(graph *g, const frame *f, int axis) {

@@ -3,11 +3,11 @@
 
 const bind_function *bind_find_function(const char *name) {
     static const bind_function *(*const tables[])(void) = {
-        bind_arrange_functions,    bind_cellwise_functions, bind_clip_functions,
-        bind_condense_functions,   bind_decode_functions,   bind_domain_functions,
-        bind_encode_functions,     bind_filter_functions,   bind_loop_functions,
-        bind_regrid_functions,     bind_scale_functions,    bind_sort_functions,
-        bind_statistics_functions,
+        bind_arrange_functions,  bind_cellwise_functions,   bind_clip_functions,
+        bind_condense_functions, bind_decode_functions,     bind_domain_functions,
+        bind_encode_functions,   bind_filter_functions,     bind_loop_functions,
+        bind_regrid_functions,   bind_scale_functions,      bind_sort_functions,
+        bind_time_functions,     bind_statistics_functions,
     };
     for (size_t i = 0; i < BASE_COUNT(tables); i++) {
         for (const bind_function *f = tables[i](); f->name; f++) {

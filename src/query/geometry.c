@@ -82,19 +82,9 @@ node *geometry_mosaic(binder *b, const box *domain, operand *pieces, int count) 
     return whole ? node_cells(g, whole->stage, lifted.index) : NULL;
 }
 
-const char *geometry_text(graph *g, const frame *f, const char *name) {
-    for (int i = 0; i < f->attribute_count; i++) {
-        const arraydb_attribute *a = &f->attributes[i];
-        if (a->type != ARRAYDB_TEXT || strcmp(a->name, name) != 0) continue;
-        char *text = graph_allocate(g, (uint64_t)a->count + 1);
-        return text && a->count > 0 ? memcpy(text, a->value, a->count) : text;
-    }
-    return NULL;
-}
-
 bool geometry_check_crs(graph *g, const frame *a, const frame *b) {
-    const char *first = geometry_text(g, a, "crs");
-    const char *second = geometry_text(g, b, "crs");
+    const char *first = frame_attribute_text(g, a, "crs");
+    const char *second = frame_attribute_text(g, b, "crs");
     bool same = !first || !second;
     if (!same) graph_check(g, plugin_same_crs(g->w, first, second, &same));
     if (!same) {

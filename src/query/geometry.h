@@ -28,9 +28,6 @@ INTERNAL box geometry_lift_box(const bind_lifted *lifted, const box *own);
 /* mosaic_node() for pieces that may use loop variables. It changes them. */
 INTERNAL node *geometry_mosaic(binder *b, const box *domain, operand *pieces, int count);
 
-/* The attribute of that name if it is text, or NULL. */
-INTERNAL const char *geometry_text(graph *g, const frame *f, const char *name);
-
 /* Fails, naming both, if two frames state coordinate systems that differ. */
 INTERNAL bool geometry_check_crs(graph *g, const frame *a, const frame *b);
 

@@ -128,14 +128,28 @@ INTERNAL void frame_add_axis(frame *f, const frame *from, int axis);
 /* Moves an axis's indexes by `distance`. Its cells keep their coordinates. */
 INTERNAL void frame_shift_axis(graph *g, frame *f, int axis, int64_t distance);
 
-/* Drops all attributes but the CRS, and the units if they are to be kept. */
+/* NULL unless it is text, and not empty. */
+INTERNAL const char *frame_attribute_text(graph *g, const frame *f, const char *name);
+
+/* Takes the attributes of the frame that `f` was cut or reduced from, but the CRS only if `f` still
+ * has all the axes that it is about. */
+INTERNAL void frame_inherit_attributes(graph *g, frame *f, const frame *from);
+
+/* Drops all attributes but the CRS, and the units and calendar if they are to be kept. */
 INTERNAL void frame_keep_attributes(graph *g, frame *f, bool keep_units);
 
 /* The axis of that name, or of the role that `lat`, `lon` or `time` stand for; or -1. */
 INTERNAL int frame_find_axis(const frame *f, const char *name);
 
-/* Whether an axis has coordinates of latitude, longitude or a projection. */
+/* Whether an axis has coordinates of latitude, longitude or a projection; or of time. */
 INTERNAL bool frame_is_spatial(const frame *f, int axis);
+INTERNAL bool frame_is_time(const frame *f, int axis);
+
+/* The first axis with coordinates of time, or -1. */
+INTERNAL int frame_find_time(const frame *f);
+
+/* Fails if the dates of one axis mean nothing in the other's calendar. */
+INTERNAL bool frame_check_calendars(graph *g, const arraydb_axis *a, const arraydb_axis *b);
 
 /* As "lat" or "1", and as "(time, lat, lon) [0:11,0:89,0:179]", for messages. */
 INTERNAL const char *frame_axis_label(graph *g, const frame *f, int axis);

@@ -316,7 +316,9 @@ ARRAYDB_API int arraydb_wait(arraydb *db, int64_t milliseconds);
 ARRAYDB_API int arraydb_create(arraydb *db, const char *name, const arraydb_schema *schema);
 ARRAYDB_API int arraydb_drop(arraydb *db, const char *name);
 
-/* The names of all arrays in byte order, ended by NULL. Free the list with arraydb_free(). */
+/* The names of all arrays in byte order, ended by NULL. Free the list with arraydb_free(). An array
+ * in a collection has a name such as "scans#0000000012", with its oid, and every call takes that.
+ */
 ARRAYDB_API int arraydb_list(arraydb *db, char ***names);
 
 /* An array's schema with its present domain. Free it with arraydb_free(). */

@@ -175,6 +175,20 @@ test_schema_can_be_run() {
     refuses 'absent' adb db '.schema absent'
 }
 
+test_collections_types_and_functions_are_listed() {
+    statements='create type Wind as (u float, v float);
+create type Cube as Wind mdarray [x];
+create function twice(a) as 2 * a;
+create collection winds set (Cube);'
+    adb db "$statements" 'insert into winds values <[0:0] {1f, 2f}>'
+    prints "$statements" adb db .schema
+    prints 'create function twice(a) as 2 * a;' adb db '.schema twice'
+    prints 'Wind|type|(u float, v float)
+Cube|type|Wind mdarray [x]
+twice|function|(a) as 2 * a
+winds|set (Cube)|1 array' adb db .list
+}
+
 test_check_backup_and_compact() {
     with_grid
     prints ok adb db .check '.backup copy' 'drop array grid' .compact

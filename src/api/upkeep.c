@@ -35,7 +35,9 @@ static int api_visit_name(worker *w, api_pass *pass, span key, span value) {
     if (rc == ARRAYDB_OK && object.kind == CATALOG_ARRAY) {
         return sweep_array(w, &pass->arrays, object);
     }
-    if (rc == ARRAYDB_OK) {
+    if (rc == ARRAYDB_OK && object.kind == CATALOG_COLLECTION) {
+        rc = upkeep_collection(w, &pass->shared, object.name, value);
+    } else if (rc == ARRAYDB_OK) {
         rc = worker_fail(w, ARRAYDB_CORRUPT, "'%s' is of an unknown kind", object.name);
     }
     return upkeep_absorb(w, &pass->shared, rc);
@@ -65,13 +67,21 @@ static int api_visit_tile(worker *w, api_pass *pass, span key, span value) {
     return sweep_tile(w, &pass->arrays, key, value);
 }
 
+static int api_visit_text(worker *w, api_pass *pass, span key, span value) {
+    return upkeep_absorb(w, &pass->shared, upkeep_text(w, &pass->shared, key, value));
+}
+
 static int api_pass_visit(worker *w, void *context, span key, span value) {
     static const struct {
         int (*visit)(worker *w, api_pass *pass, span key, span value);
         bool is_plain; /* owns no extent, so a backup copies it as it is */
     } kinds[KEY_KIND_LIMIT] = {
-        [KEY_LAST_ID] = {api_visit_last_id, true},       [KEY_NAME] = {api_visit_name, true},
-        [KEY_DEFINITION] = {api_visit_definition, true}, [KEY_TILE] = {api_visit_tile, false},
+        [KEY_LAST_ID] = {api_visit_last_id, true},
+        [KEY_NAME] = {api_visit_name, true},
+        [KEY_DEFINITION] = {api_visit_definition, true},
+        [KEY_TILE] = {api_visit_tile, false},
+        [KEY_TYPE] = {api_visit_text, true},
+        [KEY_FUNCTION] = {api_visit_text, true},
         [KEY_SPARE] = {api_visit_definition, true},
     };
     api_pass *pass = context;

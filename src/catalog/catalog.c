@@ -6,9 +6,9 @@ typedef struct catalog_key {
 } catalog_key;
 
 /* The name may not be longer than ARRAYDB_MAX_NAME. */
-static span catalog_name_key(const char *name, catalog_key *key) {
+static span catalog_name_key(key_kind kind, const char *name, catalog_key *key) {
     span text = {(const uint8_t *)name, strlen(name)};
-    key->bytes[0] = KEY_NAME;
+    key->bytes[0] = (uint8_t)kind;
     memcpy(key->bytes + 1, text.bytes, text.size);
     return (span){key->bytes, 1 + text.size};
 }
@@ -41,7 +41,7 @@ int catalog_find(worker *w, store_txn *txn, const char *name, catalog_entry *out
     if (strlen(name) > ARRAYDB_MAX_NAME) return ARRAYDB_OK;
     catalog_key key;
     span value;
-    int rc = store_get(w, txn, catalog_name_key(name, &key), &value);
+    int rc = store_get(w, txn, catalog_name_key(KEY_NAME, name, &key), &value);
     return rc == ARRAYDB_OK && value.bytes ? catalog_parse_entry(w, value, out) : rc;
 }
 
@@ -90,25 +90,37 @@ static int catalog_check_name(worker *w, const char *name) {
     return ARRAYDB_OK;
 }
 
-int catalog_reserve(worker *w, store_txn *txn, const char *name, uint64_t *id) {
-    static const uint8_t counter[] = {KEY_LAST_ID};
+int catalog_check_free(worker *w, store_txn *txn, const char *name) {
     catalog_entry taken;
-    span last;
     int rc = catalog_check_name(w, name);
     if (rc == ARRAYDB_OK) rc = catalog_find(w, txn, name, &taken);
-    if (rc == ARRAYDB_OK) rc = store_get(w, txn, (span){counter, sizeof counter}, &last);
+    if (rc != ARRAYDB_OK || taken.kind == CATALOG_NOTHING) return rc;
+    return worker_fail(w, ARRAYDB_ERROR, "the name '%s' is already in use", name);
+}
+
+int catalog_take_id(worker *w, store_txn *txn, uint64_t above, uint64_t *id) {
+    static const uint8_t counter[] = {KEY_LAST_ID};
+    span last;
+    int rc = store_get(w, txn, (span){counter, sizeof counter}, &last);
     if (rc != ARRAYDB_OK) return rc;
-    if (taken.kind != CATALOG_NOTHING) {
-        return worker_fail(w, ARRAYDB_ERROR, "the name '%s' is already in use", name);
-    }
     bytes_reader reader = {last.bytes, last.size, false};
-    *id = bytes_read_varint(&reader) + 1;
+    uint64_t given = bytes_read_varint(&reader);
+    *id = BASE_MAX(given, above) + 1;
     uint8_t value[BYTES_VARINT_MAX];
     size_t size = bytes_store_varint(value, *id);
-    rc = store_put(w, txn, (span){counter, sizeof counter}, (span){value, size});
+    return store_put(w, txn, (span){counter, sizeof counter}, (span){value, size});
+}
+
+static int catalog_put_spare_name(worker *w, store_txn *txn, uint64_t id, const char *name) {
     catalog_key key;
     span text = {(const uint8_t *)name, strlen(name)};
-    return rc == ARRAYDB_OK ? store_put(w, txn, catalog_spare_key(*id, KEY_NAME, &key), text) : rc;
+    return store_put(w, txn, catalog_spare_key(id, KEY_NAME, &key), text);
+}
+
+int catalog_reserve(worker *w, store_txn *txn, const char *name, uint64_t *id) {
+    int rc = catalog_check_free(w, txn, name);
+    if (rc == ARRAYDB_OK) rc = catalog_take_id(w, txn, 0, id);
+    return rc == ARRAYDB_OK ? catalog_put_spare_name(w, txn, *id, name) : rc;
 }
 
 int catalog_put(worker *w, store_txn *txn, const char *name, const catalog_entry *entry) {
@@ -119,8 +131,8 @@ int catalog_put(worker *w, store_txn *txn, const char *name, const catalog_entry
     size_t size = 1 + bytes_store_varint(value + 1, entry->id);
     memcpy(value + size, entry->state.bytes, entry->state.size);
     catalog_key key;
-    int rc =
-        store_put(w, txn, catalog_name_key(name, &key), (span){value, size + entry->state.size});
+    int rc = store_put(w, txn, catalog_name_key(KEY_NAME, name, &key),
+                       (span){value, size + entry->state.size});
     scratch_restore(w, mark);
     return rc;
 }
@@ -134,11 +146,49 @@ int catalog_put_definition(worker *w, store_txn *txn, uint64_t id, span definiti
 
 int catalog_remove(worker *w, store_txn *txn, const char *name, uint64_t id) {
     catalog_key key;
-    int rc = store_delete(w, txn, catalog_name_key(name, &key));
+    int rc = store_delete(w, txn, catalog_name_key(KEY_NAME, name, &key));
     if (rc == ARRAYDB_OK) rc = store_delete(w, txn, catalog_definition_key(id, &key));
     if (rc == ARRAYDB_OK) rc = store_delete(w, txn, catalog_spare_key(id, KEY_NAME, &key));
     if (rc == ARRAYDB_OK) rc = store_delete(w, txn, catalog_spare_key(id, KEY_DEFINITION, &key));
     return rc;
+}
+
+int catalog_rename(worker *w, store_txn *txn, const char *from, const char *to) {
+    catalog_entry entry;
+    catalog_key key;
+    int rc = catalog_find(w, txn, from, &entry);
+    if (rc == ARRAYDB_OK && entry.kind == CATALOG_NOTHING) {
+        return worker_fail(w, ARRAYDB_NOTFOUND, "nothing is named '%s'", from);
+    }
+    if (rc == ARRAYDB_OK) rc = catalog_check_free(w, txn, to);
+    if (rc == ARRAYDB_OK) rc = catalog_put(w, txn, to, &entry);
+    if (rc == ARRAYDB_OK) rc = catalog_put_spare_name(w, txn, entry.id, to);
+    return rc == ARRAYDB_OK ? store_delete(w, txn, catalog_name_key(KEY_NAME, from, &key)) : rc;
+}
+
+int catalog_get_text(worker *w, store_txn *txn, arena *a, key_kind kind, const char *name,
+                     const char **out) {
+    *out = NULL;
+    if (strlen(name) > ARRAYDB_MAX_NAME) return ARRAYDB_OK;
+    scratch_mark mark = scratch_save(w);
+    catalog_key key;
+    span text;
+    int rc = store_get(w, txn, catalog_name_key(kind, name, &key), &text);
+    if (rc == ARRAYDB_OK && text.bytes) {
+        *out = arena_copy(w, a, text.bytes, text.size);
+        if (!*out) rc = ARRAYDB_NOMEM;
+    }
+    scratch_restore(w, mark);
+    return rc;
+}
+
+int catalog_put_text(worker *w, store_txn *txn, key_kind kind, const char *name, const char *text) {
+    int rc = catalog_check_name(w, name);
+    if (rc != ARRAYDB_OK) return rc;
+    catalog_key room;
+    span key = catalog_name_key(kind, name, &room);
+    if (!text) return store_delete(w, txn, key);
+    return store_put(w, txn, key, (span){(const uint8_t *)text, strlen(text)});
 }
 
 int catalog_scan(worker *w, store_txn *txn, span prefix, catalog_visitor visit, void *context) {

@@ -13,7 +13,8 @@
 
 typedef enum catalog_kind {
     CATALOG_NOTHING,
-    CATALOG_ARRAY
+    CATALOG_ARRAY,
+    CATALOG_COLLECTION
 } catalog_kind;
 
 typedef struct catalog_entry {
@@ -35,9 +36,21 @@ INTERNAL int catalog_parse_entry(worker *w, span value, catalog_entry *out);
 /* Checks that a name is well formed and free, and gives out an id for its object. */
 INTERNAL int catalog_reserve(worker *w, store_txn *txn, const char *name, uint64_t *id);
 
+/* Its two halves, for what needs no spare keys. The id is greater than `above` too. */
+INTERNAL int catalog_check_free(worker *w, store_txn *txn, const char *name);
+INTERNAL int catalog_take_id(worker *w, store_txn *txn, uint64_t above, uint64_t *id);
+
 INTERNAL int catalog_put(worker *w, store_txn *txn, const char *name, const catalog_entry *entry);
 INTERNAL int catalog_put_definition(worker *w, store_txn *txn, uint64_t id, span definition);
 INTERNAL int catalog_remove(worker *w, store_txn *txn, const char *name, uint64_t id);
+INTERNAL int catalog_rename(worker *w, store_txn *txn, const char *from, const char *to);
+
+/* Types and functions are texts, each kind with names of its own. NULL is for a missing one, and
+ * removes one. */
+INTERNAL int catalog_get_text(worker *w, store_txn *txn, arena *a, key_kind kind, const char *name,
+                              const char **out);
+INTERNAL int catalog_put_text(worker *w, store_txn *txn, key_kind kind, const char *name,
+                              const char *text);
 
 /* The names of one kind of object, in byte order, with NULL after them. */
 INTERNAL int catalog_list(worker *w, store_txn *txn, catalog_kind kind, arena *a,

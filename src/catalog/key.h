@@ -10,6 +10,8 @@ typedef enum key_kind {
     KEY_NAME = 2,       /* then the name */
     KEY_DEFINITION = 3, /* then the object's id */
     KEY_TILE = 4,       /* then the array's id, field, pyramid level and tile index */
+    KEY_TYPE = 5,       /* then the name */
+    KEY_FUNCTION = 6,   /* then the name */
     KEY_SPARE = 255, /* then the object's id, and KEY_NAME or KEY_DEFINITION for what it copies */
     KEY_KIND_LIMIT
 } key_kind;

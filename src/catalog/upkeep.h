@@ -63,6 +63,8 @@ INTERNAL upkeep_object *upkeep_find_object(upkeep *u, uint64_t id);
 /* The catalogue's own keys. A name gives its object, for that kind's visitor to add. */
 INTERNAL int upkeep_last_id(worker *w, upkeep *u, span value);
 INTERNAL int upkeep_name(worker *w, upkeep *u, span key, span value, upkeep_object *out);
+INTERNAL int upkeep_collection(worker *w, upkeep *u, const char *name, span value);
+INTERNAL int upkeep_text(worker *w, upkeep *u, span key, span value);
 
 /* Reports a lost range of keys, as store_salvage() gives it, if names lay in it. */
 INTERNAL int upkeep_lost_names(worker *w, upkeep *u, span first, span end, const char *cause);

@@ -1,6 +1,7 @@
 /* bind.c: names, literals and lists, and values that must be known now. */
 #include "bind.h"
 
+#include "../catalog/collection.h"
 #include "../format/npy.h"
 
 #include <math.h>
@@ -25,12 +26,31 @@ bool bind_define(binder *b, const char *name, const value *v) {
     return names != NULL;
 }
 
+/* For a name that is no array's. If it is no collection's either, that failure stands. */
+static const value *bind_only_member(binder *b, const char *name) {
+    graph *g = b->graph;
+    catalog_entry entry;
+    int rc = catalog_find(g->w, b->txn.store, name, &entry);
+    if (rc == ARRAYDB_OK && entry.kind != CATALOG_COLLECTION) rc = ARRAYDB_NOTFOUND;
+    collection_member first = {""};
+    if (rc == ARRAYDB_OK) rc = collection_next(g->w, b->txn.store, name, &first);
+    collection_member second = first;
+    if (rc == ARRAYDB_OK) rc = collection_next(g->w, b->txn.store, name, &second);
+    if (!graph_check(g, rc)) return NULL;
+    if (first.name[0] && !second.name[0]) return bind_array(b, graph_format(g, "%s", first.name));
+    return graph_fail(g, ARRAYDB_ERROR, "the collection '%s' holds %s, so it needs \"from\"", name,
+                      first.name[0] ? "several arrays" : "no array");
+}
+
 const value *bind_array(binder *b, const char *name) {
     graph *g = b->graph;
     const value *known = bind_look_up(b->arrays, name);
     if (known) return known;
     view stored;
-    if (!graph_check(g, array_open(g->w, b->txn, g->arena, name, &stored))) return NULL;
+    if (g->status != ARRAYDB_OK) return NULL;
+    int rc = array_open(g->w, b->txn, g->arena, name, &stored);
+    if (rc == ARRAYDB_NOTFOUND) return bind_only_member(b, name);
+    if (!graph_check(g, rc)) return NULL;
     const bind_name *arrays = bind_link(b, name, value_of_view(g, name, &stored), b->arrays);
     if (!arrays) return NULL;
     b->arrays = arrays;

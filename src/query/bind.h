@@ -29,6 +29,8 @@ typedef struct binder {
     box loops;               /* the ranges of the loop variables, from NODE_FIRST_LOOP on */
     unsigned unwinding;      /* the variables that must be fixed */
     int depth;
+    int type_depth;
+    struct declared_function *functions; /* the stored ones that were parsed */
 } binder;
 
 /* These return NULL after an error, as node.h describes. */
@@ -37,7 +39,7 @@ INTERNAL const value *bind_expression(binder *b, const syntax *s);
 /* Makes a name stand for a value, until the caller restores b->names. */
 INTERNAL bool bind_define(binder *b, const char *name, const value *v);
 
-/* A stored array. */
+/* A stored array, or the one array in a collection. */
 INTERNAL const value *bind_array(binder *b, const char *name);
 
 /* Whether no loop variable is among these. If one is, it unwinds. */
@@ -69,6 +71,7 @@ struct bind_function {
 
 /* Each file's table ends with a NULL name, and is listed in functions.c. */
 INTERNAL const bind_function *bind_arrange_functions(void);
+INTERNAL const bind_function *bind_catalog_functions(void);
 INTERNAL const bind_function *bind_cellwise_functions(void);
 INTERNAL const bind_function *bind_clip_functions(void);
 INTERNAL const bind_function *bind_condense_functions(void);
@@ -94,12 +97,24 @@ INTERNAL const value *bind_cast(binder *b, const syntax *s);
 INTERNAL const value *bind_field(binder *b, const syntax *s);
 INTERNAL const value *bind_subset(binder *b, const syntax *s);
 
+/* Gives cells the names of a type's fields, by position. A plain value fills every field, but for
+ * the imaginary part of a complex number. */
+INTERNAL value *bind_spread(graph *g, const value *v, const arraydb_schema *type);
+
 /* Makes null the cells that equal a number in a list, or lie in one of its intervals. */
 INTERNAL const value *bind_null_values(graph *g, const value *v, const value *list);
 
 /* Trims and slices by index, with an entry for each axis. */
 INTERNAL const value *bind_subset_by_index(binder *b, const value *array,
                                            const value_bounds *entries);
+
+/* Whether an entry of a subset is like `lat(-5:5)`. Its axis, or -1, which is added to `named`. */
+INTERNAL bool bind_names_axis(binder *b, const syntax *entry, const frame *f);
+INTERNAL int bind_named_axis(binder *b, const syntax *entry, const frame *f, unsigned *named);
+
+/* An index or an interval of them. It returns `array`. */
+INTERNAL const value *bind_index_entry(binder *b, const value *array, const syntax *s,
+                                       value_bounds *out);
 
 /* Turns the coordinates in an entry such as `lat(-5:5)` into indexes. A range of longitudes may
  * wrap around, and then gives another array in which it is whole. */

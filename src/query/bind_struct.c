@@ -1,5 +1,5 @@
 /* bind_struct.c: literals of structs and arrays, fields, and casts. */
-#include "bind.h"
+#include "declared.h"
 
 /* ---- Structs ---- */
 
@@ -79,15 +79,38 @@ const value *bind_field(binder *b, const syntax *s) {
     return field;
 }
 
+value *bind_spread(graph *g, const value *v, const arraydb_schema *type) {
+    value *spread = v ? value_new(g, v->frame, type->field_count) : NULL;
+    if (!spread) return NULL;
+    for (int i = 0; i < spread->count; i++) {
+        spread->fields[i].name = type->fields[i].name;
+    }
+    if (value_is_complex(spread)) v = complex_widen(g, v);
+    if (v && value_is_struct(v) && v->count != spread->count) {
+        return graph_fail(g, ARRAYDB_ERROR, "a struct of %d fields does not fit a type of %d",
+                          v->count, spread->count);
+    }
+    for (int i = 0; v && i < spread->count; i++) {
+        spread->fields[i] = v->fields[value_is_struct(v) ? i : 0];
+        spread->fields[i].name = type->fields[i].name;
+    }
+    return value_done(g, spread);
+}
+
 const value *bind_cast(binder *b, const syntax *s) {
     graph *g = b->graph;
-    arraydb_type type = syntax_type_named(s->text);
-    if (!type) return graph_fail(g, ARRAYDB_ERROR, "there is no type named %s", s->text);
+    declared_type named;
+    if (!declared_bind_type(b, s, &named) || !declared_need_level(g, &named, DECLARED_CELL))
+        return NULL;
+    arraydb_type type = named.schema.fields[0].type;
     const value *v = value_need_cells(g, bind_expression(b, s->items[0]), "what is cast");
     frame *f = v ? frame_copy(g, v->frame) : NULL;
     frame_keep_attributes(g, f, type != ARRAYDB_BOOL);
+    bool is_struct = named.schema.fields[0].name != NULL;
+    if (is_struct) v = bind_spread(g, v, &named.schema);
     value *cast = f ? value_like(g, v, f) : NULL;
     for (int i = 0; cast && i < cast->count; i++) {
+        type = named.schema.fields[is_struct ? i : 0].type;
         cast->fields[i].node = cellwise_cast(g, v->fields[i].node, type);
     }
     return value_done(g, cast);
@@ -95,10 +118,19 @@ const value *bind_cast(binder *b, const syntax *s) {
 
 /* ---- Array literals ---- */
 
+static bool bind_is_complex_literal(const syntax *cell) {
+    return cell->kind == SYNTAX_CALL && cell->count == 2 && syntax_argument_count(cell) == 2 &&
+           syntax_same_word(cell->text, "complex");
+}
+
+static bool bind_has_fields(const syntax *cell) {
+    return cell->kind == SYNTAX_STRUCT || bind_is_complex_literal(cell);
+}
+
 /* The literal of one field of one cell; NULL if the cell is not made of `count` literals. */
 static const syntax *bind_literal_field(const syntax *cell, int field, int count, bool is_struct) {
     if (is_struct && cell->kind != SYNTAX_NULL) {
-        if (cell->kind != SYNTAX_STRUCT || cell->count != count) return NULL;
+        if (!bind_has_fields(cell) || cell->count != count) return NULL;
         cell = cell->items[field];
         if (cell->kind == SYNTAX_CLAUSE) cell = cell->items[0];
     }
@@ -152,10 +184,11 @@ const value *bind_array_literal(binder *b, const syntax *s) {
     for (int i = 2; i < s->count && model->kind == SYNTAX_NULL; i++) {
         model = s->items[i];
     }
-    bool is_struct = model->kind == SYNTAX_STRUCT;
+    bool is_struct = bind_has_fields(model);
     value *v = value_new(g, frame_of_domain(g, &domain), is_struct ? model->count : 1);
     for (int i = 0; v && i < v->count; i++) {
         if (is_struct) v->fields[i].name = bind_field_name(g, model->items[i], i);
+        if (bind_is_complex_literal(model)) v->fields[i].name = i ? "im" : "re";
         v->fields[i].node = bind_literal_cells(g, s, v, i, is_struct);
     }
     return value_done(g, v);

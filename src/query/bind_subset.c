@@ -1,5 +1,5 @@
 /* bind_subset.c: trims and slices. */
-#include "bind.h"
+#include "declared.h"
 
 #include <math.h>
 
@@ -152,14 +152,34 @@ const value *bind_subset_by_index(binder *b, const value *array, const value_bou
 
 /* ---- Named axes: a[lat(-5:5), time(index 0)] ---- */
 
-static bool bind_names_axis(const syntax *entry, const frame *f) {
+bool bind_names_axis(binder *b, const syntax *entry, const frame *f) {
     if (entry->kind != SYNTAX_CALL) return false;
     if (frame_find_axis(f, entry->text) >= 0) return true;
-    return !bind_find_function(entry->text) && entry->count == 1;
+    return entry->count == 1 && !bind_find_function(entry->text) &&
+           !declared_has_function(b, entry->text);
 }
 
-static const value *bind_index_entry(binder *b, const value *array, const syntax *s,
-                                     value_bounds *out) {
+int bind_named_axis(binder *b, const syntax *entry, const frame *f, unsigned *named) {
+    graph *g = b->graph;
+    g->at = entry->at;
+    if (!bind_names_axis(b, entry, f)) {
+        graph_fail(g, ARRAYDB_ERROR, "a subset names all of its axes, or none");
+        return -1;
+    }
+    int axis =
+        bind_axis(b, &(syntax){.kind = SYNTAX_NAME, .at = entry->at, .text = entry->text}, f);
+    if (axis < 0) return -1;
+    if (*named >> axis & 1) {
+        graph_fail(g, ARRAYDB_ERROR, "the axis %s is named twice", entry->text);
+    } else if (entry->count != 1) {
+        graph_fail(g, ARRAYDB_ERROR, "an axis takes one place or interval, as in %s(0:9)",
+                   entry->text);
+    }
+    *named |= 1u << axis;
+    return g->status == ARRAYDB_OK ? axis : -1;
+}
+
+const value *bind_index_entry(binder *b, const value *array, const syntax *s, value_bounds *out) {
     const value *v = bind_expression(b, s);
     if (v && v->kind == VALUE_INTERVAL) {
         *out = v->bounds[0];
@@ -178,20 +198,8 @@ static const value *bind_named_subset(binder *b, const value *array, const synta
     unsigned named = 0;
     for (int i = 0; i < list->count && array; i++) {
         const syntax *entry = list->items[i];
-        g->at = entry->at;
-        if (!bind_names_axis(entry, array->frame)) {
-            return graph_fail(g, ARRAYDB_ERROR, "a subset names all of its axes, or none");
-        }
-        int axis = bind_axis(
-            b, &(syntax){.kind = SYNTAX_NAME, .at = entry->at, .text = entry->text}, array->frame);
+        int axis = bind_named_axis(b, entry, array->frame, &named);
         if (axis < 0) return NULL;
-        if (named >> axis & 1)
-            return graph_fail(g, ARRAYDB_ERROR, "the axis %s is named twice", entry->text);
-        if (entry->count != 1) {
-            return graph_fail(g, ARRAYDB_ERROR,
-                              "an axis takes one place or interval, as in %s(0:9)", entry->text);
-        }
-        named |= 1u << axis;
         const syntax *by_index = syntax_clause(entry, "index");
         const syntax *argument = by_index ? by_index->items[0] : entry->items[0];
         bool has_coordinates = array->frame->axes[axis].coordinates != ARRAYDB_COORDINATES_NONE;
@@ -235,7 +243,7 @@ const value *bind_subset(binder *b, const syntax *s) {
     if (!value_need_array(g, v, "what is subset")) return NULL;
     if (!bind_need_fixed(b, frame_variables(v->frame))) return NULL;
     for (int i = 0; i < list->count; i++) {
-        if (bind_names_axis(list->items[i], v->frame)) return bind_named_subset(b, v, list);
+        if (bind_names_axis(b, list->items[i], v->frame)) return bind_named_subset(b, v, list);
     }
     const value *entries = bind_expression(b, list);
     if (!entries) return NULL;

@@ -1,13 +1,13 @@
 /* functions.c: finding what a call names, and checking its arguments and clauses. */
-#include "bind.h"
+#include "declared.h"
 
 const bind_function *bind_find_function(const char *name) {
     static const bind_function *(*const tables[])(void) = {
-        bind_arrange_functions,  bind_cellwise_functions,   bind_clip_functions,
-        bind_condense_functions, bind_decode_functions,     bind_domain_functions,
-        bind_encode_functions,   bind_filter_functions,     bind_loop_functions,
-        bind_regrid_functions,   bind_scale_functions,      bind_sort_functions,
-        bind_time_functions,     bind_statistics_functions,
+        bind_arrange_functions, bind_catalog_functions,  bind_cellwise_functions,
+        bind_clip_functions,    bind_condense_functions, bind_decode_functions,
+        bind_domain_functions,  bind_encode_functions,   bind_filter_functions,
+        bind_loop_functions,    bind_regrid_functions,   bind_scale_functions,
+        bind_sort_functions,    bind_time_functions,     bind_statistics_functions,
     };
     for (size_t i = 0; i < BASE_COUNT(tables); i++) {
         for (const bind_function *f = tables[i](); f->name; f++) {
@@ -29,7 +29,7 @@ static bool bind_takes_clause(const bind_function *f, const char *keyword) {
 const value *bind_call(binder *b, const syntax *call) {
     graph *g = b->graph;
     const bind_function *f = bind_find_function(call->text);
-    if (!f) return graph_fail(g, ARRAYDB_ERROR, "there is no function named %s", call->text);
+    if (!f) return declared_call(b, call);
     int count = syntax_argument_count(call);
     if (count < f->least_arguments || count > f->most_arguments) {
         bool few = count < f->least_arguments;

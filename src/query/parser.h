@@ -29,7 +29,7 @@ typedef struct token {
     number number;
 } token;
 
-#define PARSER_LOOKAHEAD 4
+#define PARSER_LOOKAHEAD 5
 
 typedef struct parser {
     worker *w;

@@ -14,10 +14,9 @@ static const statement_kind *statement_transaction_kinds(void) {
 
 static const statement_kind *statement_find_kind(parser *p) {
     static const statement_kind *(*const tables[])(void) = {
-        statement_select_kinds,
-        statement_array_kinds,
-        statement_explain_kinds,
-        statement_transaction_kinds,
+        statement_select_kinds,  statement_update_kinds,  statement_array_kinds,
+        statement_explain_kinds, statement_alter_kinds,   statement_collection_kinds,
+        statement_declare_kinds, statement_catalog_kinds, statement_transaction_kinds,
     };
     for (size_t i = 0; i < BASE_COUNT(tables); i++) {
         for (const statement_kind *kind = tables[i](); kind->words; kind++) {
@@ -48,6 +47,10 @@ static void statement_parse(parser *p, statement *out) {
         return;
     }
     if (out->kind->parse) out->kind->parse(p, s);
+    const syntax *into = s ? syntax_clause(s, "into") : NULL;
+    if (into && out->kind != statement_select_kinds())
+        parser_fail(p, into->at, "%s takes no \"into\"", out->kind->words);
+    if (into) out->kind = statement_select_into_kind();
     if (out->kind->effect >= QUERY_BEGINS_READING) parser_accept(p, "transaction");
     if (!parser_accept(p, ";") && parser_peek(p, 0)->kind != TOKEN_END) {
         parser_expected(p, "an operator or the end of the statement");
@@ -119,6 +122,10 @@ int query_array(worker *w, arena *a, array_txn txn, const char *text, const view
         row.values[0].array->schema.domain.rank == 0) {
         return worker_fail(w, ARRAYDB_ERROR, "the query must give one array");
     }
+    if (rows_has_more(q, s->syntax)) {
+        return worker_fail(w, ARRAYDB_ERROR, "the query must give one array, but has several rows");
+    }
+    if (q->graph.status != ARRAYDB_OK) return q->graph.status;
     *out = row.values[0].array;
     return ARRAYDB_OK;
 }

@@ -3,6 +3,10 @@
 
 #include "../format/text.h"
 
+static syntax *select_parse_collection(parser *p) {
+    return parser_name(p, "the name of a collection");
+}
+
 /* Each column is a clause that is named as `as` says, or else by its own text. */
 static void select_parse(parser *p, syntax *s) {
     do {
@@ -13,6 +17,8 @@ static void select_parse(parser *p, syntax *s) {
                                               : parser_make_text(p, start, p->taken_end);
         parser_add(p, s, parser_add(p, column, name));
     } while (parser_accept(p, ","));
+    parser_clause(p, s, "into", select_parse_collection);
+    rows_parse(p, s);
 }
 
 static void select_print_bound(graph *g, node *bound, buffer *out) {
@@ -70,16 +76,20 @@ query_value statement_column(graph *g, const value *v) {
 
 static bool select_next_row(query *q, const syntax *s, query_row *row) {
     graph *g = &q->graph;
-    if (q->rows > 0) return false;
-    const char **names = graph_allocate(g, (size_t)s->count * sizeof(const char *));
-    query_value *values = graph_allocate(g, (size_t)s->count * sizeof *values);
-    for (int i = 0; names && values && i < s->count; i++) {
+    if (!rows_next(q, s)) return false;
+    int count = 0;
+    while (count < s->count && strcmp(s->items[count]->text, "column") == 0) {
+        count++;
+    }
+    const char **names = graph_allocate(g, (size_t)count * sizeof(const char *));
+    query_value *values = graph_allocate(g, (size_t)count * sizeof *values);
+    for (int i = 0; names && values && i < count; i++) {
         const syntax *column = s->items[i];
         g->at = column->at;
         names[i] = column->items[1]->text;
         values[i] = statement_column(g, bind_expression(&q->binder, column->items[0]));
     }
-    *row = (query_row){s->count, names, values};
+    *row = (query_row){count, names, values};
     return true;
 }
 

@@ -53,6 +53,7 @@ void syntax_describe(worker *w, position at, const char *format, va_list argumen
 
 void syntax_locate(worker *w, position at) {
     if (w->error_offset >= 0 || at.line == 0) return;
+    if (at.function) worker_add_context(w, "in function %s", at.function);
     worker_add_context(w, "line %d, column %d", at.line, at.column);
     w->error_offset = at.offset;
 }

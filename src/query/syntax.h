@@ -16,6 +16,7 @@ typedef struct position {
     int offset;
     int line;
     int column;
+    const char *function; /* the stored one that is called there, if the cause lies inside it */
 } position;
 
 typedef enum syntax_kind {

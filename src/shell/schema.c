@@ -206,20 +206,71 @@ static bool shell_visit(shell *sh, const char *name, shell_visitor *visitor, voi
     return ok;
 }
 
-static bool shell_visit_all(shell *sh, shell_visitor *visitor, void *context) {
-    char **names = NULL;
-    bool ok = shell_check(sh, arraydb_list(sh->db, &names), NULL);
-    for (char **name = names; ok && *name; name++) {
-        ok = shell_visit(sh, *name, visitor, context);
+/* ---- All objects ---- */
+
+enum { /* the columns of `show objects` */
+    SHELL_OBJECT_KIND,
+    SHELL_OBJECT_NAME,
+    SHELL_OBJECT_DEFINITION,
+    SHELL_OBJECT_STATEMENT,
+    SHELL_OBJECT_ARRAYS
+};
+
+typedef struct shell_listing {
+    const char *only; /* a name, or NULL for all */
+    shell_visitor *visit_array;
+    void (*visit_other)(arraydb_stmt *object, void *context);
+    void *context;
+} shell_listing;
+
+static bool shell_visit_objects(shell *sh, const shell_listing *listing) {
+    arraydb_stmt *stmt = NULL;
+    int rc = arraydb_prepare(sh->db, "show objects", &stmt, NULL);
+    bool ok = true;
+    bool found = false;
+    while (stmt && ok && (rc = arraydb_step(stmt)) == ARRAYDB_ROW) {
+        const char *name = arraydb_column_text(stmt, SHELL_OBJECT_NAME);
+        if (listing->only && strcmp(listing->only, name) != 0) continue;
+        found = true;
+        if (arraydb_column_type(stmt, SHELL_OBJECT_DEFINITION) == ARRAYDB_NULL) {
+            ok = shell_visit(sh, name, listing->visit_array, listing->context);
+        } else {
+            listing->visit_other(stmt, listing->context);
+        }
     }
-    arraydb_free(sh->db, names);
-    return ok;
+    ok = ok && (rc == ARRAYDB_DONE || shell_check(sh, rc, NULL));
+    arraydb_finalize(stmt);
+    if (!ok || found || !listing->only) return ok;
+    /* The name may be that of an array in a collection. */
+    return shell_visit(sh, listing->only, listing->visit_array, listing->context);
+}
+
+static void shell_print_statement(arraydb_stmt *object, void *context) {
+    (void)context;
+    printf("%s;\n", arraydb_column_text(object, SHELL_OBJECT_STATEMENT));
+}
+
+static void shell_list_other(arraydb_stmt *object, void *table) {
+    const char *definition = arraydb_column_text(object, SHELL_OBJECT_DEFINITION);
+    shell_table_add(table, arraydb_column_text(object, SHELL_OBJECT_NAME));
+    if (arraydb_column_type(object, SHELL_OBJECT_ARRAYS) == ARRAYDB_NULL) {
+        shell_table_add(table, arraydb_column_text(object, SHELL_OBJECT_KIND));
+        shell_table_add(table, definition);
+        return;
+    }
+    int64_t count = arraydb_column_int64(object, SHELL_OBJECT_ARRAYS);
+    shell_string text = {0};
+    shell_format(&text, "%" PRId64 " array%s", count, count == 1 ? "" : "s");
+    shell_table_add(table, definition);
+    shell_table_add(table, text.bytes);
+    free(text.bytes);
 }
 
 bool shell_command_schema(shell *sh, const shell_arguments *arguments) {
     if (!shell_open(sh, SHELL_EXISTING)) return false;
-    return arguments->count ? shell_visit(sh, arguments->words[0], shell_print_schema, NULL)
-                            : shell_visit_all(sh, shell_print_schema, NULL);
+    const char *only = arguments->count ? arguments->words[0] : NULL;
+    return shell_visit_objects(
+        sh, &(shell_listing){only, shell_print_schema, shell_print_statement, NULL});
 }
 
 bool shell_command_list(shell *sh, const shell_arguments *arguments) {
@@ -229,7 +280,8 @@ bool shell_command_list(shell *sh, const shell_arguments *arguments) {
     shell_table_add(&table, "name");
     shell_table_add(&table, "type");
     shell_table_add(&table, "domain");
-    bool ok = shell_visit_all(sh, shell_list_array, &table);
+    bool ok =
+        shell_visit_objects(sh, &(shell_listing){NULL, shell_list_array, shell_list_other, &table});
     shell_table_finish(&table);
     return ok;
 }

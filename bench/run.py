@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import cellwise
 import rows
 import sizes
 from context import Context
@@ -21,6 +22,12 @@ ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
     "mean": lambda context: rows.Mean(context).results(),
     "along": lambda context: rows.MeanAlongTime(context).results(),
     "ndvi": lambda context: rows.Ndvi(context).results(),
+    "convolve": cellwise.Convolution().results,
+    "histogram": cellwise.Histogram().results,
+    "values": cellwise.ValueCounts().results,
+    "case": cellwise.Case().results,
+    "sin": cellwise.Sin().results,
+    "exp": cellwise.Exp().results,
     "append": rows.append_frames,
     "size": sizes.sizes,
 }

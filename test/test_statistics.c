@@ -150,6 +150,7 @@ static void test_quantiles(void **state) {
         trial_array a;
         arraydb *db = random_database(&random, round, &a);
         unsigned along = (unsigned)test_random_between(&random, 1, (1 << a.domain.rank) - 1);
+        if (round % 16 == 0) along = (1u << a.domain.rank) - 1;
         double shares[] = {test_random_unit(&random), 0.5, (double)(round % 2)};
         trial_array got =
             trial_select(&random, db, "quantile_cells(%s, [%.17g, 0.5, %g] along %s)",
@@ -176,6 +177,27 @@ static void test_quantiles(void **state) {
         free(a.cells);
         assert_ok(db, arraydb_close(db));
     }
+}
+
+/* 0 to 199,999 in a scrambled order, so that many groups are followed through several passes. */
+static void test_many_quantiles_of_a_long_series(void **state) {
+    (void)state;
+    static const char *const types[] = {"uint32", "int64", "float32", "float64"};
+    test_random random = test_random_start();
+    arraydb *db;
+    assert_int_equal(arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &db), ARRAYDB_OK);
+    for (size_t type = 0; type < BASE_COUNT(types); type++) {
+        trial_array got =
+            trial_select(&random, db,
+                         "quantile_cells(marray i in [0:199999] values (%s) mod(i * 7919, 200000), "
+                         "marray i in [0:64] values 1 - i / 64)",
+                         types[type]);
+        for (size_t i = 0; i <= 64; i++) {
+            trial_check(&got, i, 199999 * (1 - (double)i / 64), 0);
+        }
+        free(got.cells);
+    }
+    assert_ok(db, arraydb_close(db));
 }
 
 static double place_of_extreme(const trial_array *a, const box *series, int axis, double sign) {
@@ -219,9 +241,13 @@ static void test_places(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_known_histograms), cmocka_unit_test(test_known_quantiles),
-        cmocka_unit_test(test_known_places),     cmocka_unit_test(test_histograms),
-        cmocka_unit_test(test_quantiles),        cmocka_unit_test(test_places),
+        cmocka_unit_test(test_known_histograms),
+        cmocka_unit_test(test_known_quantiles),
+        cmocka_unit_test(test_known_places),
+        cmocka_unit_test(test_histograms),
+        cmocka_unit_test(test_quantiles),
+        cmocka_unit_test(test_many_quantiles_of_a_long_series),
+        cmocka_unit_test(test_places),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -99,10 +99,8 @@ static void quantile_store_targets(const quantile_job *job, size_t series) {
 static int quantile_in_passes(worker *w, quantile_job *job, const box *input) {
     int rc = ranking_stream(w, job->stage->base.base.operands[0].source, input, job->targets,
                             2 * job->share_count, quantile_aim, job);
-    if (rc != ARRAYDB_OK || job->present == 0) return rc;
-    quantile_aim(job, job->present); /* the passes have changed the ranks, but not their order */
-    quantile_store_targets(job, 0);
-    return ARRAYDB_OK;
+    if (rc == ARRAYDB_OK && job->present > 0) quantile_store_targets(job, 0);
+    return rc;
 }
 
 static int quantile_in_memory(worker *w, quantile_job *job, const cell_buffer *cells) {

@@ -152,7 +152,7 @@ void ranking_select(uint64_t *keys, size_t count, ranking_target *targets, size_
                         target_count);
 }
 
-/* ---- Many series: each lane bisects its range of keys, by counting those up to the middle ---- */
+/* ---- Many series: each lane bisects its range until a bound parts the rank from the next ---- */
 
 #define RANKING_EACH_LANE for (size_t k = 0; k < RANKING_LANES; k++)
 #define RANKING_EACH_KEY(block)                      \
@@ -175,34 +175,44 @@ void ranking_select(uint64_t *keys, size_t count, ranking_target *targets, size_
             RANKING_EACH_LANE counts[k] = (U)(counts[k] + (offsets[k] <= bounds[k]));         \
         }                                                                                     \
     }                                                                                         \
+    /* The nearest keys up to a bound and above it. Those on the other side wrap around. */   \
+    CPU_INLINE void ranking_neighbours_##U(const ranking_block *block, const U *bounds,       \
+                                           uint64_t *below, uint64_t *above) {                \
+        U down[RANKING_LANES], up[RANKING_LANES];                                             \
+        RANKING_EACH_LANE down[k] = up[k] = (U)-1;                                            \
+        RANKING_EACH_KEY(block) {                                                             \
+            U gap = (U)(bounds[k] - ((const U *)block->offsets)[row * RANKING_LANES + k]);    \
+            down[k] = BASE_MIN(down[k], gap);                                                 \
+            U rise = (U)(0 - gap - 1);                                                        \
+            up[k] = BASE_MIN(up[k], rise);                                                    \
+        }                                                                                     \
+        RANKING_EACH_LANE {                                                                   \
+            below[k] = block->least[k] + bounds[k] - down[k];                                 \
+            above[k] = block->least[k] + bounds[k] + up[k] + 1;                               \
+        }                                                                                     \
+    }                                                                                         \
     CPU_INLINE void ranking_bisect_##U(const ranking_block *block, const uint64_t *ranks,     \
                                        uint64_t *keys, uint64_t *next_keys) {                 \
         U lo[RANKING_LANES], hi[RANKING_LANES], middle[RANKING_LANES], counts[RANKING_LANES]; \
-        uint64_t widest = 0;                                                                  \
         RANKING_EACH_LANE {                                                                   \
             lo[k] = 0;                                                                        \
             hi[k] = (U)block->spread[k];                                                      \
-            widest |= block->spread[k];                                                       \
         }                                                                                     \
-        for (; widest > 0; widest /= 2) {                                                     \
+        for (U open = 1; open;) {                                                             \
+            open = 0;                                                                         \
             RANKING_EACH_LANE middle[k] = (U)(lo[k] + (U)(hi[k] - lo[k]) / 2);                \
             ranking_count_##U(block, middle, counts);                                         \
             RANKING_EACH_LANE {                                                               \
-                bool is_enough = counts[k] > (U)ranks[k];                                     \
-                lo[k] = is_enough ? lo[k] : (U)(middle[k] + 1);                               \
-                hi[k] = is_enough ? middle[k] : hi[k];                                        \
+                U wanted = (U)(ranks[k] + 1);                                                 \
+                hi[k] = counts[k] >= wanted ? middle[k] : hi[k];                              \
+                U above = middle[k] < hi[k] ? (U)(middle[k] + 1) : hi[k];                     \
+                lo[k] = counts[k] > wanted ? lo[k] : above;                                   \
+                open |= (U)(hi[k] - lo[k]);                                                   \
             }                                                                                 \
         }                                                                                     \
         ranking_count_##U(block, lo, counts);                                                 \
-        RANKING_EACH_LANE hi[k] = (U)-1;                                                      \
-        RANKING_EACH_KEY(block) { /* keys up to `lo` wrap around, and so come last */         \
-            U gap = (U)(((const U *)block->offsets)[row * RANKING_LANES + k] - lo[k] - 1);    \
-            hi[k] = BASE_MIN(hi[k], gap);                                                     \
-        }                                                                                     \
-        RANKING_EACH_LANE {                                                                   \
-            keys[k] = block->least[k] + lo[k];                                                \
-            next_keys[k] = counts[k] > ranks[k] + 1 ? keys[k] : keys[k] + hi[k] + 1;          \
-        }                                                                                     \
+        ranking_neighbours_##U(block, lo, keys, next_keys);                                   \
+        RANKING_EACH_LANE next_keys[k] = counts[k] > ranks[k] + 1 ? keys[k] : next_keys[k];   \
     }
 RANKING_BLOCK(uint16_t)
 RANKING_BLOCK(uint32_t)

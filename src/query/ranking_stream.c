@@ -15,6 +15,7 @@ typedef struct ranking_search {
     const source *s;
     const box *b;
     size_t slots;
+    ranking_target *wanted; /* the caller's */
     /* A target's key has the digits that are known, and its rank counts from its group's start. */
     ranking_target *targets;
     size_t target_count;
@@ -43,8 +44,9 @@ static size_t ranking_sift(const ranking_search *search, uint64_t *keys, size_t 
     uint64_t reach = BASE_MIN(groups[search->group_count - 1] + open, RANKING_NULL - 1) - least;
     size_t near = 0;
     for (size_t i = 0; i < count; i++) {
-        keys[near] = keys[i] - least;
-        near += keys[near] <= reach;
+        uint64_t distance = keys[i] - least;
+        keys[near] = distance;
+        near += distance <= reach;
     }
     if (search->group_count == 1) return near;
     size_t kept = 0;
@@ -173,6 +175,9 @@ static int ranking_run_passes(worker *w, ranking_search *search, ranking_aim aim
         int rc = ranking_count_digits(w, search);
         if (rc != ARRAYDB_OK || search->members == 0) return rc;
         if (is_first) aim(context, search->members);
+        for (size_t i = 0; is_first && i < search->target_count; i++) {
+            search->targets[i].rank = search->wanted[i].rank;
+        }
         ranking_descend(search);
         scratch_restore(w, mark);
     }
@@ -183,14 +188,16 @@ int ranking_stream(worker *w, const source *s, const box *b, ranking_target *tar
                    size_t target_count, ranking_aim aim, void *context) {
     scratch_mark mark = scratch_save(w);
     uint64_t *groups = scratch_allocate(w, 2 * target_count * sizeof *groups);
-    if (!groups) return ARRAYDB_NOMEM;
+    ranking_target *own = scratch_allocate(w, target_count * sizeof *own);
+    if (!groups || !own) return ARRAYDB_NOMEM;
     groups[0] = 0;
-    memset(targets, 0, target_count * sizeof *targets);
+    memset(own, 0, target_count * sizeof *own);
     ranking_search search = {
         .s = s,
         .b = b,
         .slots = (size_t)pool_available(w),
-        .targets = targets,
+        .wanted = targets,
+        .targets = own,
         .target_count = target_count,
         .open_bits = 8 * (int)type_size(s->type),
         .groups = groups,
@@ -198,6 +205,9 @@ int ranking_stream(worker *w, const source *s, const box *b, ranking_target *tar
         .group_count = 1,
     };
     int rc = ranking_run_passes(w, &search, aim, context);
+    for (size_t i = 0; i < target_count; i++) {
+        targets[i].key = own[i].key;
+    }
     scratch_restore(w, mark);
     return rc;
 }

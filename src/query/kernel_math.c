@@ -11,8 +11,6 @@
 
 /* X(operation, name, value, whether the operands are beyond its reach, the value for those) */
 #define KERNEL_MATH(X)                                                                   \
-    X(POWER, pow, elementary_pow(x, y, precise), elementary_pow_is_rare(x, y),           \
-      isunordered(x, y) ? NAN : pow(x, y))                                               \
     X(ATAN2, atan2, elementary_atan2(x, y, precise),                                     \
       elementary_atan2_is_rare(x) || elementary_atan2_is_rare(y), atan2(x, y))           \
     X(ATAN, atan, elementary_atan2(x, 1, precise), elementary_atan2_is_rare(x), atan(x)) \
@@ -55,13 +53,30 @@
             KERNEL_MATH_OPERANDS(T);                                                       \
             if (is_rare) out[i] = (T)(rare_value);                                         \
         }                                                                                  \
-    }                                                                                      \
-    KERNEL_MATH_VARIANTS(name)
+    }
 
-#define KERNEL_MATH_DEFINE(op, name, value, is_rare, rare_value)                 \
-    KERNEL_MATH_LOOP(kernel_##name##_float32, float, value, is_rare, rare_value) \
-    KERNEL_MATH_LOOP(kernel_##name##_float64, double, value, is_rare, rare_value)
+#define KERNEL_MATH_DEFINE(op, name, value, is_rare, rare_value)                  \
+    KERNEL_MATH_LOOP(kernel_##name##_float32, float, value, is_rare, rare_value)  \
+    KERNEL_MATH_LOOP(kernel_##name##_float64, double, value, is_rare, rare_value) \
+    KERNEL_MATH_VARIANTS(kernel_##name##_float32)                                 \
+    KERNEL_MATH_VARIANTS(kernel_##name##_float64)
 KERNEL_MATH(KERNEL_MATH_DEFINE)
+
+/* Most powers are squares, which need no logarithm. */
+#define KERNEL_POWER(code, name, T)                                                     \
+    KERNEL_MATH_LOOP(kernel_any_pow_##name, T, elementary_pow(x, y, precise),           \
+                     elementary_pow_is_rare(x, y), isunordered(x, y) ? NAN : pow(x, y)) \
+    CPU_INLINE void kernel_pow_##name##_loop(T *restrict out, const T *xs, const T *ys, \
+                                             size_t count) {                            \
+        KERNEL_MASK_TYPE(T) squares = 0;                                                \
+        for (size_t i = 0; i < count; i++) {                                            \
+            out[i] = xs[i] * xs[i];                                                     \
+            squares += ys[i] == 2;                                                      \
+        }                                                                               \
+        if (squares < count) kernel_any_pow_##name##_loop(out, xs, ys, count);          \
+    }                                                                                   \
+    KERNEL_MATH_VARIANTS(kernel_pow_##name)
+TYPE_FLOATS(KERNEL_POWER)
 
 /* ---- Square roots. Since sqrt() may set errno, compilers do not vectorise it. ---- */
 
@@ -98,7 +113,7 @@ KERNEL_ROOT(kernel_sqrt_float64_baseline, , double, 0, (void)0)
     [OPERATION_##op] = {CPU_TABLE(kernel_##name##_float32), CPU_TABLE(kernel_##name##_float64)},
 
 kernel kernel_find_math(cpu_isa isa, operation op, arraydb_type type) {
-    static const kernel kernels[OPERATION_COUNT][2][CPU_ISA_COUNT] = {
-        KERNEL_MATH(KERNEL_MATH_ENTRY) KERNEL_MATH_ENTRY(SQRT, sqrt, 0)};
+    static const kernel kernels[OPERATION_COUNT][2][CPU_ISA_COUNT] = {KERNEL_MATH(
+        KERNEL_MATH_ENTRY) KERNEL_MATH_ENTRY(POWER, pow, 0) KERNEL_MATH_ENTRY(SQRT, sqrt, 0)};
     return type_is_float(type) ? kernels[op][type == ARRAYDB_FLOAT64][isa] : NULL;
 }

@@ -118,7 +118,9 @@ const source *plan_subset_of(graph *g, const node *leaf, const box *domain) {
          .summarise = plan_subset_summarise,
          .place = plan_subset_place},
     };
-    const source *whole = leaf ? plan_stage(g, leaf->stage) : NULL;
+    if (!leaf) return NULL;
+    box image = plan_image(leaf->index, leaf->count, domain);
+    const source *whole = plan_stage_part(g, leaf->stage, &image);
     if (!whole) return NULL;
     if (node_is_whole_stage(leaf, domain)) return whole;
     plan_subset *subset = graph_allocate(g, sizeof *subset);
@@ -152,6 +154,11 @@ const source *plan_stage(graph *g, stage *s) {
     g->at = outer;
     if (g->status == ARRAYDB_OK) s->ready = &s->source;
     return s->ready;
+}
+
+const source *plan_stage_part(graph *g, stage *s, const box *part) {
+    if (plan_stage(g, s) && s->expect) s->expect(g, s, part);
+    return g->status == ARRAYDB_OK ? s->ready : NULL;
 }
 
 const source *plan_node(graph *g, node *n, const box *domain) {

@@ -143,7 +143,7 @@ static bool program_plan_window(graph *g, program_window *window, const box *dom
         is_repeated = is_repeated || (!used && box_extent(domain, axis) > 1);
     }
     window->source = overlaps && is_repeated ? plan_hold(g, window->stage, &needed)
-                                             : plan_stage(g, window->stage);
+                                             : plan_stage_part(g, window->stage, &needed);
     return window->source != NULL;
 }
 

@@ -16,7 +16,6 @@
 #define ROLLING_WIDE 32  /* series that are summed side by side */
 #define ROLLING_NARROW 4
 
-/* Operand 0 is the cells, and operand 1, if there is one, the middles by their last chunk. */
 typedef struct rolling {
     stage base;
     int axis;
@@ -24,7 +23,8 @@ typedef struct rolling {
     int64_t length; /* of a window, which is indexed by its last cell */
     bool has_tail;  /* it has none if all windows start before the axis */
     bool skips_nulls;
-    const source *middles;
+    stage *middles;     /* by their last chunk; or NULL */
+    const source *held; /* those that the expected reads need */
 } rolling;
 
 /* Cells as a stack of matrices, whose rows follow the axis from `lo` to `hi`. */
@@ -146,7 +146,7 @@ static int rolling_fetch(worker *w, const rolling *r, const source *s, box b, ro
     int rc = cell_buffer_allocate(w, ARRAYDB_FLOAT64, box_cells(&b), &cells);
     rows->cells = cells.values;
     if (rc != ARRAYDB_OK || box_is_empty(&b)) return rc;
-    bool recodes = r->skips_nulls && s != r->middles;
+    bool recodes = r->skips_nulls && s == r->base.operands[0].source;
     box inside;
     if (recodes || box_contains(&s->domain, &b)) {
         rc = stage_read_padded(w, s, &b, &cells);
@@ -157,6 +157,14 @@ static int rolling_fetch(worker *w, const rolling *r, const source *s, box b, ro
     }
     if (rc == ARRAYDB_OK && recodes) rolling_recode(w, rows->cells, &b, false);
     return rc;
+}
+
+/* Finds the middles that the windows of a box need. Returns whether there are any. */
+static bool rolling_find_middles(const rolling *r, const box *b, box *needed) {
+    *needed = *b;
+    needed->lo[r->axis] = b->lo[r->axis] / r->chunk - 1;
+    needed->hi[r->axis] = b->hi[r->axis] / r->chunk - 1;
+    return r->middles && box_intersect(needed, &r->middles->source.domain, needed);
 }
 
 static int rolling_read_tile(worker *w, const source *s, const box *b, cell_buffer *out) {
@@ -177,7 +185,11 @@ static int rolling_read_tile(worker *w, const source *s, const box *b, cell_buff
     if (is_one_read) job.tails = job.heads;
     if (rc == ARRAYDB_OK && r->has_tail && !is_one_read)
         rc = rolling_fetch(w, r, input, *b, &job.tails);
-    if (rc == ARRAYDB_OK && r->middles) rc = rolling_fetch(w, r, r->middles, *b, &job.middles);
+    box needed;
+    if (rc == ARRAYDB_OK && rolling_find_middles(r, b, &needed)) {
+        bool is_held = r->held && box_contains(&r->held->domain, &needed);
+        rc = rolling_fetch(w, r, is_held ? r->held : r->middles->ready, *b, &job.middles);
+    }
     if (rc == ARRAYDB_OK) kernels[w->runtime->isa](&job);
     if (rc == ARRAYDB_OK && r->skips_nulls) rolling_recode(w, out->values, b, true);
     scratch_restore(w, mark);
@@ -216,9 +228,21 @@ static void rolling_choose_tiles(const worker *w, rolling *r, int64_t least_step
 static int rolling_prepare(graph *g, stage *s) {
     rolling *r = (rolling *)s;
     rolling_choose_tiles(g->w, r, r->has_tail ? 4 * r->chunk : r->chunk);
-    if (s->operand_count == 1 || box_is_empty(&s->source.domain)) return ARRAYDB_OK;
-    r->middles = plan_hold(g, s->operands[1].node->stage, &s->operands[1].domain);
+    plan_stage(g, r->middles);
     return g->status;
+}
+
+/* The first part gets just what it needs. If another needs more, all are computed. */
+static void rolling_expect(graph *g, stage *s, const box *part) {
+    rolling *r = (rolling *)s;
+    box inside;
+    box needed;
+    if (!box_intersect(part, &s->source.domain, &inside)) return;
+    if (!rolling_find_middles(r, &inside, &needed)) return;
+    if (r->held && box_contains(&r->held->domain, &needed)) return;
+    r->held = plan_hold(g, r->middles, r->held ? &r->middles->source.domain : &needed);
+    /* The cell at fault may be one that no window is asked for. */
+    if (g->status == ARRAYDB_ERROR) g->status = ARRAYDB_OK;
 }
 
 /* ---- The totals of whole chunks ---- */
@@ -263,8 +287,8 @@ static int rolling_prepare_totals(graph *g, stage *s) {
 /* ---- Making the stages ---- */
 
 static rolling *rolling_new(graph *g, const stage_kind *kind, operand input, int axis,
-                            const box *domain, int operand_count) {
-    rolling *r = stage_new(g, sizeof *r, kind, ARRAYDB_FLOAT64, domain, operand_count);
+                            const box *domain) {
+    rolling *r = stage_new(g, sizeof *r, kind, ARRAYDB_FLOAT64, domain, 1);
     if (!r) return NULL;
     r->base.operands[0] = input;
     r->base.is_dense = true;
@@ -284,7 +308,7 @@ static rolling *rolling_windows(graph *g, const stage_kind *kind, operand input,
     bool has_tail = length <= last;
     int64_t chunk = has_tail && length < 2 * ROLLING_CHUNK ? length : ROLLING_CHUNK;
     int64_t middle_chunks = has_tail ? length / chunk - 1 : last / chunk;
-    rolling *r = rolling_new(g, kind, input, axis, &domain, middle_chunks > 0 ? 2 : 1);
+    rolling *r = rolling_new(g, kind, input, axis, &domain);
     if (!r) return NULL;
     r->chunk = chunk;
     r->length = has_tail ? length : last + 1;
@@ -293,14 +317,15 @@ static rolling *rolling_windows(graph *g, const stage_kind *kind, operand input,
     if (middle_chunks == 0) return r;
     domain.lo[axis] = 0;
     domain.hi[axis] = last / chunk - 1;
-    rolling *totals = rolling_new(g, &totalling, input, axis, &domain, 1);
+    rolling *totals = rolling_new(g, &totalling, input, axis, &domain);
     if (!totals) return NULL;
     totals->skips_nulls = skips_nulls;
     operand chunks = {.node = node_cells(g, &totals->base, NULL), .domain = domain};
     rolling *middles =
         rolling_windows(g, &middling, chunks, axis, middle_chunks, false, 0, domain.hi[axis]);
     if (!middles) return NULL;
-    r->base.operands[1] = (operand){.node = node_cells(g, &middles->base, NULL), .domain = domain};
+    r->middles = &middles->base;
+    r->base.expect = rolling_expect;
     return r;
 }
 

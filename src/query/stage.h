@@ -40,6 +40,8 @@ struct stage {
     bool is_dense;       /* it has values even where its operands have none */
     const source *ready; /* once planned */
     const source *held;  /* a copy of the part that was last read over and over */
+    /* If set, it hears of each part that a plan may read, and can get ready for just that. */
+    void (*expect)(graph *g, stage *s, const box *part);
 };
 
 /* `size` is that of the struct that starts with the stage. It is zeroed. */
@@ -53,6 +55,7 @@ INTERNAL stage *stage_of_node(graph *g, node *n, const box *domain);
 
 /* These return NULL after an error. */
 INTERNAL const source *plan_stage(graph *g, stage *s);
+INTERNAL const source *plan_stage_part(graph *g, stage *s, const box *part);
 INTERNAL const source *plan_node(graph *g, node *n, const box *domain);
 
 /* For a leaf that gives the cells of a box inside its stage, each once and in their order. */

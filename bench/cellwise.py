@@ -127,16 +127,15 @@ class Exp(Row):
 
 
 class Case(Row):
-    title = "case with three branches"
+    title = "case over the cube"
     name = "cube"
-    query = "case when cube < 270f then 0f when cube < 290f then cube - 270f else cube / 2f end"
-    formula = "where(a < 270, 0, where(a < 290, a - 270, a / 2))"
+    query = "case when cube > 280f then cube - 280f else cube / 2f end"
+    formula = "where(a > 280, a - 280, a / 2)"
 
     def fill(self, cells: Array, rows: slice, out: Array) -> None:
         a = cells[rows]
         np.divide(a, 2, out=out[rows])
-        np.subtract(a, 270, out=out[rows], where=a < 290)
-        np.copyto(out[rows], 0, where=a < 270)
+        np.subtract(a, 280, out=out[rows], where=a > 280)
 
 
 class Convolution(Row):
@@ -163,8 +162,7 @@ class Convolution(Row):
         views = {f"a{3 * y + x}": padded[y:y + height, x:x + width]
                  for y in range(3) for x in range(3)}
         return numexpr.evaluate(" + ".join(f"w{i} * a{i}" for i in range(9)),
-                                {**views, **self.constants()}, out=np.empty(cells.shape, self.dtype),
-                                casting="same_kind")
+                                {**views, **self.constants()})
 
 
 class Histogram(Row):

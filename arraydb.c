@@ -162,6 +162,7 @@
 #include "src/query/kernel_math.c"
 #include "src/query/layout.c"
 #include "src/query/layout_print.c"
+#include "src/query/level.c"
 #include "src/query/lexer.c"
 #include "src/query/mosaic.c"
 #include "src/query/node.c"

@@ -1,4 +1,5 @@
 /* bind_scale.c: scale, which resamples by index. */
+#include "level.h"
 #include "resample.h"
 
 #include <math.h>
@@ -70,7 +71,7 @@ static int scale_find(worker *w, const resample_map *base, int64_t lo, size_t co
         scale_place end = scale_add(map, start, step);
         resample_taps taps = {start.whole, start.whole, 1, 1};
         if (map->method == RESAMPLE_BILINEAR) taps = scale_bilinear_taps(map, start);
-        if (map->method == RESAMPLE_MEAN) taps = scale_mean_taps(map, start, end);
+        if (map->method >= RESAMPLE_MEAN) taps = scale_mean_taps(map, start, end);
         taps.first += map->first;
         taps.last += map->first;
         out[i] = taps;
@@ -88,8 +89,9 @@ static scale_map scale_map_of(const box *from, const box *to, int axis, resample
     return map;
 }
 
-/* The one place that chooses what a scaled array is computed from. `f` is the result's frame. */
-static const value *scale_cells(binder *b, const value *array, frame *f, resample_method method) {
+/* `f` is the result's frame. */
+static const value *scale_resample(binder *b, const value *array, frame *f,
+                                   resample_method method) {
     graph *g = b->graph;
     const resample_map *maps[ARRAYDB_MAX_RANK] = {0};
     frame *moved = frame_copy(g, array->frame);
@@ -106,6 +108,31 @@ static const value *scale_cells(binder *b, const value *array, frame *f, resampl
     }
     array = value_substitute(g, array, moved, &s);
     return array ? resample_value(b, array, f, maps, method) : NULL;
+}
+
+static const value *scale_mean_of_sums(binder *b, const value *array, const value *sums,
+                                       const value *counts, frame *f) {
+    graph *g = b->graph;
+    sums = scale_resample(b, sums, f, RESAMPLE_SUM);
+    counts = scale_resample(b, counts, f, RESAMPLE_SUM);
+    value *v = sums && counts ? value_like(g, array, f) : NULL;
+    for (int i = 0; v && i < v->count; i++) {
+        node *sum = cellwise_coalesce(g, sums->fields[i].node, node_real(g, 0));
+        node *mean = cellwise_arithmetic(g, OPERATION_DIVIDE, sum, counts->fields[i].node);
+        arraydb_type type = resample_result_type(array->fields[i].node->type, RESAMPLE_MEAN);
+        v->fields[i].node = cellwise_cast(g, mean, type);
+    }
+    return value_done(g, v);
+}
+
+/* The one place that chooses what a scaled array is computed from. */
+static const value *scale_cells(binder *b, const value *array, frame *f, resample_method method) {
+    const value *counts = NULL;
+    const value *level = NULL;
+    if (method == RESAMPLE_NEAREST) level = level_samples(b->graph, array, &f->domain);
+    if (method == RESAMPLE_MEAN) level = level_sums(b->graph, array, &f->domain, &counts);
+    if (level && counts) return scale_mean_of_sums(b, array, level, counts, f);
+    return scale_resample(b, level ? level : array, f, method);
 }
 
 /* Gives an axis its new indexes, and the centres of cells that divide the same extent. */

@@ -67,7 +67,7 @@ static int resample_find_gap(const resample *self, const resample_part *part, in
         *start = BASE_MAX(a->first, b->first);
         int64_t gap = *start - BASE_MIN(a->last, b->last);
         bool is_wide = gap > 1 && gap >= self->chunks.step[axis] / RESAMPLE_BLOCKS_A_SIDE;
-        if (is_wide && self->method != RESAMPLE_MEAN) return axis;
+        if (is_wide && self->method < RESAMPLE_MEAN) return axis;
     }
     return -1;
 }
@@ -180,8 +180,9 @@ static int resample_compute(worker *w, const resample *self, const box *b, cell_
         return rc;
     }
     target->sums = resample_zeros(w, count);
-    if (self->method == RESAMPLE_MEAN) target->weights = resample_zeros(w, count);
-    if (!target->sums || (self->method == RESAMPLE_MEAN && !target->weights)) return ARRAYDB_NOMEM;
+    target->divides = self->method == RESAMPLE_MEAN;
+    if (self->method >= RESAMPLE_MEAN) target->weights = resample_zeros(w, count);
+    if (!target->sums || (self->method >= RESAMPLE_MEAN && !target->weights)) return ARRAYDB_NOMEM;
     resample_mark_outside(target, &all);
     rc = resample_visit(w, &job, &all);
     resample_finish(w, target, type);

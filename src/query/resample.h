@@ -10,7 +10,8 @@
 typedef enum resample_method {
     RESAMPLE_NEAREST,  /* one tap; keeps the type */
     RESAMPLE_BILINEAR, /* weights that add up to 1; a null tap gives null */
-    RESAMPLE_MEAN      /* divides by the weight of the taps that are not null */
+    RESAMPLE_MEAN,     /* divides by the weight of the taps that are not null */
+    RESAMPLE_SUM       /* the mean before that division, but null if no tap has a value */
 } resample_method;
 
 /* The operand's indexes `first` to `last`, or none if last < first, which gives null. No weight
@@ -72,7 +73,8 @@ typedef struct resample_target {
     int pass_count;
     cell_buffer *out;
     double *sums;
-    double *weights; /* only for a mean */
+    double *weights; /* only for a mean or a sum */
+    bool divides;
 } resample_target;
 
 /* Copies the nearest cells to target->out, which starts all null. */

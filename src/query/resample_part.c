@@ -426,6 +426,9 @@ void resample_finish(const worker *w, const resample_target *target, arraydb_typ
         CPU_TABLE(resample_divide_float32), CPU_TABLE(resample_divide_float64)};
     size_t count = (size_t)box_cells(target->box);
     const double *sums = target->sums;
+    for (size_t i = 0; target->weights && !target->divides && i < count; i++) {
+        target->weights[i] = target->weights[i] != 0;
+    }
     if (target->weights) {
         divide[type == ARRAYDB_FLOAT64][w->runtime->isa](target->out->values, target, count);
     } else {

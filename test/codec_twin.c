@@ -4,6 +4,7 @@
 #include "../src/codec/kernel.h" /* only for CODEC_TARGET_BASELINE */
 
 #include <math.h>
+#include <zlib.h>
 
 enum {
     MASK = 4,
@@ -201,10 +202,33 @@ static void read_stream(twin *t, size_t count, size_t size) {
     if (first & 128) read_patches(t, count, size, widths);
 }
 
+static void read_deflated_stream(twin *t, size_t count, size_t size) {
+    static uint8_t symbols[CODEC_MAX_CELLS];
+    uint64_t shift = read_number(t, 2) & 255;
+    size_t length = (size_t)read_number(t, 2);
+    must(t, shift < 8 * size && t->at + length <= t->bytes.size);
+    if (t->bad) return;
+    z_stream zlib = {.next_in = (Bytef *)t->bytes.bytes + t->at, .avail_in = (uInt)length};
+    zlib.next_out = symbols;
+    zlib.avail_out = (uInt)count;
+    assert_int_equal(inflateInit2(&zlib, -14), Z_OK);
+    must(t, inflate(&zlib, Z_FINISH) == Z_STREAM_END && !zlib.avail_in && !zlib.avail_out);
+    inflateEnd(&zlib);
+    t->at += length;
+    read_stream(t, count, size);
+    for (size_t i = 0; i < count; i++) {
+        t->numbers[i] = twin_cut(t->numbers[i] + ((uint64_t)symbols[i] << shift), size);
+    }
+}
+
 /* Leaves a number for each cell, with 0 for the nulls. */
 static void read_live_stream(twin *t, size_t size) {
     size_t live = t->n - t->null_count;
-    read_stream(t, live, size);
+    if (t->at + 1 < t->bytes.size && t->bytes.bytes[t->at + 1] == 128) {
+        read_deflated_stream(t, live, size);
+    } else {
+        read_stream(t, live, size);
+    }
     for (size_t i = t->n; i-- > 0;) {
         t->numbers[i] = t->nulls[i] ? 0 : t->numbers[--live];
     }

@@ -85,7 +85,7 @@ static bool has_nulls(const sample *s) {
 }
 
 /* The caller frees the bytes. */
-static span encode_with(cpu_isa isa, const sample *s, size_t gap) {
+static span encode_as(arraydb_codec codec, cpu_isa isa, const sample *s, size_t gap) {
     frame f = frame_make(&s->format, gap);
     frame_put(&f, &s->cells, true);
     if (!has_nulls(s) && gap % 2) f.cells.nulls = NULL;
@@ -93,11 +93,15 @@ static span encode_with(cpu_isa isa, const sample *s, size_t gap) {
     uint8_t *bytes = allocate_filled(bound, (int)gap);
     size_t size = 0;
     rt.isa = isa;
-    assert_int_equal(codec_encode(w, &s->format, &f.cells, bytes, &size), ARRAYDB_OK);
+    assert_int_equal(codec_encode_as(w, codec, &s->format, &f.cells, bytes, &size), ARRAYDB_OK);
     assert_in_range(size, 1, bound);
     assert_in_range(bound, 1, 1 << 17);
     frame_free(&f);
     return (span){bytes, size};
+}
+
+static span encode_with(cpu_isa isa, const sample *s, size_t gap) {
+    return encode_as(ARRAYDB_CODEC_FAST, isa, s, gap);
 }
 
 /* What is left in scratch memory must not matter. */
@@ -151,11 +155,11 @@ typedef struct outcome {
     size_t size;
 } outcome;
 
-static outcome round_trip(test_random *random, const sample *s) {
-    span block = encode_with(CPU_BASELINE, s, 0);
+static outcome round_trip_as(arraydb_codec codec, test_random *random, const sample *s) {
+    span block = encode_as(codec, CPU_BASELINE, s, 0);
     for (cpu_isa isa = CPU_BASELINE; isa <= cpu_detect(); isa++) {
         spoil_scratch(random);
-        span again = encode_with(isa, s, (size_t)test_random_between(random, 0, 3));
+        span again = encode_as(codec, isa, s, (size_t)test_random_between(random, 0, 3));
         assert_int_equal(again.size, block.size);
         assert_int_equal(memcmp(again.bytes, block.bytes, block.size), 0);
         free((void *)again.bytes);
@@ -172,6 +176,10 @@ static outcome round_trip(test_random *random, const sample *s) {
     check_decoding(random, &s->format, block, &decoded, has_nulls(s));
     free((void *)block.bytes);
     return result;
+}
+
+static outcome round_trip(test_random *random, const sample *s) {
+    return round_trip_as(ARRAYDB_CODEC_FAST, random, s);
 }
 
 static uint32_t features_of(arraydb_type type) {
@@ -206,6 +214,24 @@ static void random_blocks_reach_every_mode(void **state) {
     }
 }
 
+static void other_codecs_round_trip_and_compact_is_never_larger(void **state) {
+    (void)state;
+    test_random random = test_random_start();
+    static sample s;
+    int shorter = 0;
+    for (int round = 0; round < test_rounds(400); round++) {
+        sample_make(&random, (arraydb_type)(ARRAYDB_BOOL + round % ARRAYDB_FLOAT64), &s);
+        outcome none = round_trip_as(ARRAYDB_CODEC_NONE, &random, &s);
+        assert_true(none.features & (TWIN_BIT(TWIN_RAW) | TWIN_BIT(TWIN_EMPTY)));
+        size_t compact = round_trip_as(ARRAYDB_CODEC_COMPACT, &random, &s).size;
+        span fast = encode_with(CPU_BASELINE, &s, 0);
+        assert_in_range(compact, 1, fast.size);
+        shorter += compact < fast.size;
+        free((void *)fast.bytes);
+    }
+    assert_true(shorter > 40);
+}
+
 /* ---- Damage ---- */
 
 static span damage(test_random *random, span block, uint8_t *bytes) {
@@ -234,7 +260,8 @@ static void damaged_blocks_decode_as_documented_or_fail(void **state) {
         int64_t type = test_random_between(&random, ARRAYDB_BOOL, ARRAYDB_FLOAT64 + 4);
         sample_make(&random,
                     (arraydb_type)(type > ARRAYDB_FLOAT64 ? ARRAYDB_FLOAT32 + type % 2 : type), &s);
-        span block = encode_with(CPU_BASELINE, &s, 0);
+        arraydb_codec codec = round % 4 ? ARRAYDB_CODEC_FAST : ARRAYDB_CODEC_COMPACT;
+        span block = encode_as(codec, CPU_BASELINE, &s, 0);
         for (int i = 0; i < 10; i++) {
             span damaged = damage(&random, block, bytes);
             uint32_t features = twin_decode(&s.format, damaged, &decoded);
@@ -405,6 +432,7 @@ static void lack_of_memory_is_an_error(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_blocks_reach_every_mode),
+        cmocka_unit_test(other_codecs_round_trip_and_compact_is_never_larger),
         cmocka_unit_test(damaged_blocks_decode_as_documented_or_fail),
         cmocka_unit_test(a_documented_block_decodes),
         cmocka_unit_test(impossible_fields_are_refused),

@@ -211,7 +211,7 @@ static void read_deflated_stream(twin *t, size_t count, size_t size) {
     z_stream zlib = {.next_in = (Bytef *)t->bytes.bytes + t->at, .avail_in = (uInt)length};
     zlib.next_out = symbols;
     zlib.avail_out = (uInt)count;
-    assert_int_equal(inflateInit2(&zlib, -14), Z_OK);
+    must(t, inflateInit2(&zlib, -14) == Z_OK);
     must(t, inflate(&zlib, Z_FINISH) == Z_STREAM_END && !zlib.avail_in && !zlib.avail_out);
     inflateEnd(&zlib);
     t->at += length;

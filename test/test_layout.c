@@ -178,13 +178,14 @@ static void every_layout_gives_the_same_cells(void **state) {
 
 /* The cells outside are told by their value, and all blocks that hold any are then damaged. */
 static void check_isolation(const char *tiling) {
-    static const uint8_t outside[] = {0xaa, 0xaa, 0xaa, 0xaa, 0xaa, 0xaa, 0xaa, 0xaa};
+    uint8_t outside[64]; /* longer than the minimum and maximum in a summary */
+    memset(outside, 0x2a, sizeof outside);
     simulated_disk *disk = simulated_disk_new();
     arraydb *db = model_open_on(disk, "a", NULL);
     char text[CLAUSE_SIZE] = "";
     ADD(text,
-        "create array a as marray p in [0:599, 0:599] values (uint64) case when p[0] >= 210 and "
-        "p[0] < 420 and p[1] >= 150 and p[1] < 300 then 1 else 12297829382473034410 end "
+        "create array a as marray p in [0:599, 0:599] values case when p[0] >= 210 and "
+        "p[0] < 420 and p[1] >= 150 and p[1] < 300 then 1 else 3038287259199220266 end "
         "tiling %s storage none",
         tiling);
     assert_ok(db, arraydb_exec(db, text));
@@ -212,8 +213,8 @@ static void large_tiles_and_retiling_keep_to_the_budget(void **state) {
     failing_allocator memory = {0};
     arraydb_allocator allocator = failing_allocator_table(&memory);
     arraydb *db;
-    assert_ok(db, arraydb_open_with(test_path("budget.adb"), ARRAYDB_OPEN_CREATE, &allocator, NULL,
-                                    &db));
+    assert_ok(
+        db, arraydb_open_with(test_path("budget.adb"), ARRAYDB_OPEN_CREATE, &allocator, NULL, &db));
     assert_ok(db, arraydb_set_option(db, ARRAYDB_MEMORY, 4 << 20));
     assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, 1));
     assert_ok(db, arraydb_exec(db, "create array a as marray p in [0:2047, 0:1023] values "

@@ -154,7 +154,7 @@ static void the_coarsest_level_that_serves_is_used(void **state) {
     (void)state;
     arraydb *db = model_open("levels.adb");
     create_ramp(db);
-    assert_ok(db, arraydb_exec(db, "create array c as {r: a, g: (uint8) (a > 9)} pyramid"));
+    assert_ok(db, arraydb_exec(db, "create array c as {a as r, (uint8) (a > 9) as g} pyramid"));
     assert_contains(language_answer(db, "explain select scale(a, [0:1, 0:1])"), "1 in 64");
     assert_contains(language_answer(db, "explain select scale(a, [0:3, 0:1], 'mean')"), "1 in 16");
     assert_true(compare(db, "scale(c, 0.125, 'mean')"));
@@ -172,7 +172,7 @@ static void upkeep_costs_what_the_change_does(void **state) {
     simulated_disk *disk = simulated_disk_new();
     arraydb *db = model_open_on(disk, "a", NULL);
     assert_ok(db, arraydb_exec(db, "create array a (*:*, *:*) of int32 pyramid;"
-                                   "update a assign marray p in [0:1535, 0:1535] "
+                                   "update a set a assign marray p in [0:1535, 0:1535] "
                                    "values (int32) mod(p[0] * p[1] * 7919, 1000003)"));
     simulated_controls *counts = simulated_disk_controls(disk);
     uint64_t whole = counts->bytes_written;

@@ -217,5 +217,7 @@ int arraydb_exec(arraydb *db, const char *text) {
         } while (rc == ARRAYDB_ROW);
         arraydb_finalize(stmt);
         if (rc != ARRAYDB_DONE) return rc;
+        /* Preparing nothing could run out of memory, and so fail a call that has committed. */
+        if (!text[strspn(text, "; \t\r\n")]) return ARRAYDB_OK;
     }
 }

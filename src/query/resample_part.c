@@ -257,7 +257,7 @@ static double *resample_run_passes(worker *w, const resample_pass *passes, int c
         const double *sums = t->sums;                                                             \
         const double *weights = t->weights;                                                       \
         for (size_t i = 0; i < count; i++) {                                                      \
-            x[i] = (T)(sums[i] / weights[i]);                                                     \
+            x[i] = (T)(sums[i] / (weights[i] == 0 ? NAN : weights[i]));                           \
         }                                                                                         \
     }                                                                                             \
     CPU_VARIANTS(void, resample_split_##name, (void *x, float *present, size_t count),            \

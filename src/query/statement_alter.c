@@ -4,6 +4,7 @@
 #include "../array/write.h"
 #include "../catalog/schema.h"
 #include "../format/cf_time.h"
+#include "layout.h"
 
 /* ---- Grammar ---- */
 
@@ -28,12 +29,14 @@ static syntax *alter_parse_axis(parser *p) {
 
 static void alter_parse(parser *p, syntax *s) {
     parser_add(p, s, parser_name(p, "the name of an array"));
+    if (layout_parse(p, s)) return;
     bool is_axis = parser_clause(p, s, "axis", alter_parse_axis);
     if (parser_clause(p, s, "set", alter_parse_settings)) return;
     if (!is_axis && (parser_clause(p, s, "resize", parse_expression) ||
                      parser_clause(p, s, "rename to", alter_parse_name)))
         return;
-    parser_expected(p, is_axis ? "\"set\"" : "\"set\", \"axis\", \"resize\" or \"rename to\"");
+    parser_expected(p, is_axis ? "\"set\""
+                               : "\"set\", \"axis\", \"resize\", \"rename to\" or a layout");
 }
 
 /* ---- Attributes ---- */
@@ -243,6 +246,10 @@ static void alter_run(query *q, const syntax *s) {
     const value *array = bind_array(&q->binder, s->items[0]->text);
     if (!array) return;
     const char *name = q->binder.arrays->name; /* a member's, for a collection of one */
+    if (syntax_clause(s, "layout")) {
+        layout_change(q, s, name);
+        return;
+    }
     const syntax *axis = syntax_clause(s, "axis");
     const syntax *argument = s->items[s->count - 1]->items[0];
     if (axis) {

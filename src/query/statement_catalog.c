@@ -2,6 +2,8 @@
  */
 #include "statement.h"
 
+#include "layout.h"
+
 /* ---- Visiting objects ---- */
 
 typedef struct listing_visit {
@@ -312,7 +314,9 @@ static const value *listing_bind_dbinfo(binder *b, const syntax *call, const bin
         buffer_format(g->w, &json, "%s%" PRId64, axis ? "," : "],\"block\":[",
                       schema->axes[axis].block);
     }
-    buffer_format(g->w, &json, "],\"index\":\"z-order\"}");
+    buffer_format(g->w, &json, "],\"index\":\"z-order\",\"layout\":\"");
+    layout_print(g->w, &json, schema);
+    buffer_format(g->w, &json, "\"}");
     const char *text = declared_keep_text(g, &json);
     return value_of_bytes(g, VALUE_TEXT, (span){(const uint8_t *)text, strlen(text)});
 }

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import cellwise
+import monthly
 import rows
 import sizes
 from context import Context
@@ -21,6 +22,7 @@ ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
     "map": rows.read_map,
     "mean": lambda context: rows.Mean(context).results(),
     "along": lambda context: rows.MeanAlongTime(context).results(),
+    "monthly": monthly.monthly_means,
     "ndvi": lambda context: rows.Ndvi(context).results(),
     "convolve": cellwise.Convolution().results,
     "histogram": cellwise.Histogram().results,

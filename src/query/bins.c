@@ -91,8 +91,10 @@ int bins_finish(worker *w, bins t, size_t count, cell_buffer *out) {
     double *results = out->values;
     for (size_t k = 0; k < count; k++) {
         double total = t.states.count[k];
-        if (t.aggregate.kind == AGGREGATE_SAMPLE_VARIANCE)
-            total = (total * total - t.squared_weights[k]) / total;
+        bool is_sample = t.aggregate.kind == AGGREGATE_SAMPLE_VARIANCE;
+        /* As without weights, a sample of one cell has the variance 0. */
+        if (is_sample && total * total > t.squared_weights[k])
+            total -= t.squared_weights[k] / total;
         results[k] = total != 0 ? sums[k].f / total : NAN;
     }
     out->has_nulls = false;

@@ -38,7 +38,7 @@ def atan(k: int) -> Fraction:
 
 
 fit("exp", exp, -0.3466, 0.3466, 11)
-fit("short_exp", exp, -0.3466, 0.3466, 5)
+fit("short_exp", exp, -0.3466, 0.3466, 6)
 fit("ln", lambda k: Fraction(2, 2 * k + 5), 0, 0.02944, 8)
 fit("short_ln", lambda k: Fraction(2, 2 * k + 3), 0, 0.02944, 4)
 fit("sin", sin, 0, 0.617, 7)

@@ -39,8 +39,9 @@ static const double elementary_exp_terms[] = {0.5,
                                               2.7557273647451087e-07,
                                               2.5105214474751413e-08,
                                               2.0914685161418067e-09};
-static const double elementary_short_exp_terms[] = {0.5, 0.16666576998242924, 0.041666554627878084,
-                                                    0.008363177629994445, 0.0013926181810489343};
+static const double elementary_short_exp_terms[] = {0.5000000013463886,    0.16666666681621095,
+                                                    0.041666464944505696,  0.008333310927615311,
+                                                    0.0013933647862928863, 0.00019890988455544567};
 static const double elementary_ln_terms[] = {0.4,
                                              0.28571428571429364,
                                              0.22222222221655907,
@@ -144,6 +145,35 @@ CPU_INLINE double elementary_exp(twofold x, bool precise) {
     double n;
     double near_one = elementary_exp_parts(x, &n, precise).hi;
     return elementary_scale(near_one, n, precise);
+}
+
+CPU_INLINE float elementary_single_power_of_two(uint32_t biased_exponent) {
+    uint32_t bits = biased_exponent << 23;
+    float power;
+    memcpy(&power, &bits, sizeof power);
+    return power;
+}
+
+/* The one function that keeps within 1 ulp in float32 arithmetic, which has twice the lanes. */
+CPU_INLINE float elementary_single_exp(float x) {
+    const float rounder = 0x1.8p23f + 2 * 127; /* the lowest bits get n plus two biases */
+    const float ln2_hi = 0x1.62e4p-1f;
+    float power = fabsf(x) > 110 ? copysignf(110, x) : x;
+    float shifted = power * (float)M_LOG2E + rounder;
+    float n = shifted - rounder;
+    float head = power - n * ln2_hi;
+    float tail = n * (float)(ln2_hi - M_LN2);
+    float r = head + tail;
+    const double *terms = elementary_short_exp_terms;
+    float z = r * r;
+    float even = ((float)terms[4] * z + (float)terms[2]) * z + (float)terms[0];
+    float odd = ((float)terms[5] * z + (float)terms[3]) * z + (float)terms[1];
+    float near_one = 1 + (head + (tail + z * (even + r * odd)));
+    uint32_t both;
+    memcpy(&both, &shifted, sizeof both);
+    both &= 0x1ff;
+    return near_one * elementary_single_power_of_two(both / 2) *
+           elementary_single_power_of_two(both - both / 2);
 }
 
 /* sinh and cosh of |x|, each divided by 2^n. */
@@ -252,11 +282,17 @@ CPU_INLINE double elementary_pow(double x, double y, bool precise) {
 
 /* ---- Sines and tangents, up to ELEMENTARY_LARGEST_ANGLE ---- */
 
-CPU_INLINE double elementary_short_sin(double x, bool is_cosine) {
+/* The angle within pi / 2 of 0 whose sine is that of x, or its cosine. */
+CPU_INLINE double elementary_fold_angle(double x, bool is_cosine) {
     double n = elementary_nearest(is_cosine ? x * M_1_PI + 0.5 : x * M_1_PI);
     double turns = is_cosine ? n - 0.5 : n;
     double r = (x - turns * elementary_pi[0]) - turns * elementary_pi[1];
-    return elementary_flip_if_odd(r * (1 + r * r * ELEMENTARY_SERIES(short_sin, r * r)), n);
+    return elementary_flip_if_odd(r, n);
+}
+
+CPU_INLINE double elementary_short_sin(double folded) {
+    double z = folded * folded;
+    return folded * (1 + z * ELEMENTARY_SERIES(short_sin, z));
 }
 
 typedef struct elementary_circle {
@@ -284,18 +320,16 @@ CPU_INLINE elementary_circle elementary_circular(double x) {
         twofold_scale(twofold_select(swaps, twofold_scale(sine, -1), cosine), sign)};
 }
 
-CPU_INLINE double elementary_sin(double x, bool precise) {
-    if (!precise) return elementary_short_sin(x, false);
+CPU_INLINE double elementary_sin(double x) {
     double sine = elementary_circular(x).sin.hi;
     return x == 0 ? x : sine;
 }
 
-CPU_INLINE double elementary_cos(double x, bool precise) {
-    return precise ? elementary_circular(x).cos.hi : elementary_short_sin(x, true);
-}
-
 CPU_INLINE double elementary_tan(double x, bool precise) {
-    if (!precise) return elementary_short_sin(x, false) / elementary_short_sin(x, true);
+    if (!precise) {
+        return elementary_short_sin(elementary_fold_angle(x, false)) /
+               elementary_short_sin(elementary_fold_angle(x, true));
+    }
     elementary_circle c = elementary_circular(x);
     double tangent = twofold_round(twofold_divide(c.sin, c.cos));
     return x == 0 ? x : tangent;

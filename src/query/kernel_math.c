@@ -1,4 +1,4 @@
-/* kernel_math.c: functions of floats. A float32 is computed in double, and then rounded. */
+/* kernel_math.c: the loops over the functions of floats. */
 #include "kernel.h"
 
 #include "elementary.h"
@@ -7,28 +7,28 @@
 #include <immintrin.h>
 #endif
 
+#define KERNEL_SINE_RUN 512
 #define KERNEL_HUGE_ANGLE (fabs(x) > ELEMENTARY_LARGEST_ANGLE)
 
 /* X(operation, name, value, whether the operands are beyond its reach, the value for those) */
-#define KERNEL_MATH(X)                                                                   \
-    X(ATAN2, atan2, elementary_atan2(x, y, precise),                                     \
-      elementary_atan2_is_rare(x) || elementary_atan2_is_rare(y), atan2(x, y))           \
-    X(ATAN, atan, elementary_atan2(x, 1, precise), elementary_atan2_is_rare(x), atan(x)) \
-    X(SIN, sin, elementary_sin(x, precise), KERNEL_HUGE_ANGLE, sin(x))                   \
-    X(COS, cos, elementary_cos(x, precise), KERNEL_HUGE_ANGLE, cos(x))                   \
-    X(TAN, tan, elementary_tan(x, precise), KERNEL_HUGE_ANGLE, tan(x))                   \
-    X(REMAINDER, fmod, fmod(x, y), false, 0)                                             \
-    X(ABS, abs, fabs(x), false, 0)                                                       \
-    X(CEIL, ceil, -elementary_floor(-x), false, 0)                                       \
-    X(FLOOR, floor, elementary_floor(x), false, 0)                                       \
-    X(ROUND, round, elementary_round(x), false, 0)                                       \
-    X(EXP, exp, elementary_exp((twofold){x, 0}, precise), false, 0)                      \
-    X(LN, ln, elementary_ln(x, precise), false, 0)                                       \
-    X(LOG10, log10, elementary_log10(x, precise), false, 0)                              \
-    X(SINH, sinh, elementary_sinh(x, precise), false, 0)                                 \
-    X(COSH, cosh, elementary_cosh(x, precise), false, 0)                                 \
-    X(TANH, tanh, elementary_tanh(x, precise), false, 0)                                 \
-    X(ASIN, asin, elementary_asin(x, precise), false, 0)                                 \
+#define KERNEL_MATH(X)                                                                             \
+    X(ATAN2, atan2, elementary_atan2(x, y, precise),                                               \
+      elementary_atan2_is_rare(x) || elementary_atan2_is_rare(y), atan2(x, y))                     \
+    X(ATAN, atan, elementary_atan2(x, 1, precise), elementary_atan2_is_rare(x), atan(x))           \
+    X(TAN, tan, elementary_tan(x, precise), KERNEL_HUGE_ANGLE, tan(x))                             \
+    X(REMAINDER, fmod, fmod(x, y), false, 0)                                                       \
+    X(ABS, abs, fabs(x), false, 0)                                                                 \
+    X(CEIL, ceil, -elementary_floor(-x), false, 0)                                                 \
+    X(FLOOR, floor, elementary_floor(x), false, 0)                                                 \
+    X(ROUND, round, elementary_round(x), false, 0)                                                 \
+    X(EXP, exp, precise ? elementary_exp((twofold){x, 0}, true) : elementary_single_exp((float)x), \
+      false, 0)                                                                                    \
+    X(LN, ln, elementary_ln(x, precise), false, 0)                                                 \
+    X(LOG10, log10, elementary_log10(x, precise), false, 0)                                        \
+    X(SINH, sinh, elementary_sinh(x, precise), false, 0)                                           \
+    X(COSH, cosh, elementary_cosh(x, precise), false, 0)                                           \
+    X(TANH, tanh, elementary_tanh(x, precise), false, 0)                                           \
+    X(ASIN, asin, elementary_asin(x, precise), false, 0)                                           \
     X(ACOS, acos, elementary_acos(x, precise), false, 0)
 
 #define KERNEL_MATH_OPERANDS(T)                                               \
@@ -61,6 +61,35 @@
     KERNEL_MATH_VARIANTS(kernel_##name##_float32)                                 \
     KERNEL_MATH_VARIANTS(kernel_##name##_float64)
 KERNEL_MATH(KERNEL_MATH_DEFINE)
+
+/* A float32 takes two short loops, since the CPU overlaps more of their turns than of a long one.
+ */
+#define KERNEL_SINE(name, is_cosine, precise_value)                                              \
+    CPU_INLINE void kernel_##name##_float32_loop(float *restrict out, const float *xs,           \
+                                                 const float *ys, size_t count) {                \
+        (void)ys;                                                                                \
+        uint32_t any_rare = 0;                                                                   \
+        for (size_t done = 0; done < count; done += KERNEL_SINE_RUN) {                           \
+            double folded[KERNEL_SINE_RUN];                                                      \
+            size_t n = BASE_MIN(count - done, KERNEL_SINE_RUN);                                  \
+            for (size_t i = 0; i < n; i++) {                                                     \
+                folded[i] = elementary_fold_angle(xs[done + i], is_cosine);                      \
+                any_rare |= fabsf(xs[done + i]) > (float)ELEMENTARY_LARGEST_ANGLE;               \
+            }                                                                                    \
+            for (size_t i = 0; i < n; i++) {                                                     \
+                out[done + i] = (float)elementary_short_sin(folded[i]);                          \
+            }                                                                                    \
+        }                                                                                        \
+        for (size_t i = 0; any_rare && i < count; i++) {                                         \
+            double x = xs[i];                                                                    \
+            if (KERNEL_HUGE_ANGLE) out[i] = (float)name(x);                                      \
+        }                                                                                        \
+    }                                                                                            \
+    KERNEL_MATH_LOOP(kernel_##name##_float64, double, precise_value, KERNEL_HUGE_ANGLE, name(x)) \
+    KERNEL_MATH_VARIANTS(kernel_##name##_float32)                                                \
+    KERNEL_MATH_VARIANTS(kernel_##name##_float64)
+KERNEL_SINE(sin, false, elementary_sin(x))
+KERNEL_SINE(cos, true, elementary_circular(x).cos.hi)
 
 /* Most powers are squares, which need no logarithm. */
 #define KERNEL_POWER(code, name, T)                                                     \
@@ -113,7 +142,8 @@ KERNEL_ROOT(kernel_sqrt_float64_baseline, , double, 0, (void)0)
     [OPERATION_##op] = {CPU_TABLE(kernel_##name##_float32), CPU_TABLE(kernel_##name##_float64)},
 
 kernel kernel_find_math(cpu_isa isa, operation op, arraydb_type type) {
-    static const kernel kernels[OPERATION_COUNT][2][CPU_ISA_COUNT] = {KERNEL_MATH(
-        KERNEL_MATH_ENTRY) KERNEL_MATH_ENTRY(POWER, pow, 0) KERNEL_MATH_ENTRY(SQRT, sqrt, 0)};
+    static const kernel kernels[OPERATION_COUNT][2][CPU_ISA_COUNT] = {
+        KERNEL_MATH(KERNEL_MATH_ENTRY) KERNEL_MATH_ENTRY(SIN, sin, 0) KERNEL_MATH_ENTRY(COS, cos, 0)
+            KERNEL_MATH_ENTRY(POWER, pow, 0) KERNEL_MATH_ENTRY(SQRT, sqrt, 0)};
     return type_is_float(type) ? kernels[op][type == ARRAYDB_FLOAT64][isa] : NULL;
 }

@@ -14,6 +14,9 @@
 #define QUANTILE_MOST_STEPS 12
 #define QUANTILE_FEW_SERIES 8 /* leave too many lanes idle */
 
+#define QUANTILE_ROWS_AHEAD \
+    8 /* are prefetched, since rows lie too far apart for the CPU to guess */
+
 typedef struct quantile {
     series_stage base;
     const double *shares;
@@ -161,6 +164,12 @@ static int quantile_in_lanes(worker *w, const quantile_job *job, const cell_buff
         size_t lanes = BASE_MIN(job->series_count - first, RANKING_LANES);
         if (lanes < RANKING_LANES) memset(block.keys, 0, size);
         for (size_t row = 0; row < block.rows; row++) {
+            size_t ahead = BASE_MIN(row + QUANTILE_ROWS_AHEAD, block.rows - 1);
+            const char *coming = (const char *)cells->values +
+                                 (ahead * job->series_count + first) * type_size(job->type);
+            for (size_t byte = 0; byte < lanes * type_size(job->type); byte += SCRATCH_ALIGNMENT) {
+                __builtin_prefetch(coming + byte);
+            }
             ranking_keys(w, job->type, cells, row * job->series_count + first, 1, lanes,
                          block.keys + row * RANKING_LANES);
         }

@@ -194,7 +194,9 @@ void ranking_select(uint64_t *keys, size_t count, ranking_target *targets, size_
     CPU_INLINE void ranking_bisect_##U(const ranking_block *block, const uint64_t *ranks,     \
                                        uint64_t *keys, uint64_t *next_keys) {                 \
         U lo[RANKING_LANES], hi[RANKING_LANES], middle[RANKING_LANES], counts[RANKING_LANES]; \
+        U wanted[RANKING_LANES];                                                              \
         RANKING_EACH_LANE {                                                                   \
+            wanted[k] = (U)(ranks[k] + 1);                                                    \
             lo[k] = 0;                                                                        \
             hi[k] = (U)block->spread[k];                                                      \
         }                                                                                     \
@@ -203,11 +205,12 @@ void ranking_select(uint64_t *keys, size_t count, ranking_target *targets, size_
             RANKING_EACH_LANE middle[k] = (U)(lo[k] + (U)(hi[k] - lo[k]) / 2);                \
             ranking_count_##U(block, middle, counts);                                         \
             RANKING_EACH_LANE {                                                               \
-                U wanted = (U)(ranks[k] + 1);                                                 \
-                hi[k] = counts[k] >= wanted ? middle[k] : hi[k];                              \
-                U above = middle[k] < hi[k] ? (U)(middle[k] + 1) : hi[k];                     \
-                lo[k] = counts[k] > wanted ? lo[k] : above;                                   \
-                open |= (U)(hi[k] - lo[k]);                                                   \
+                U top = counts[k] >= wanted[k] ? middle[k] : hi[k];                           \
+                U above = (U)(middle[k] + (middle[k] < top));                                 \
+                U bottom = counts[k] > wanted[k] ? lo[k] : above;                             \
+                lo[k] = bottom;                                                               \
+                hi[k] = top;                                                                  \
+                open |= (U)(top - bottom);                                                    \
             }                                                                                 \
         }                                                                                     \
         ranking_count_##U(block, lo, counts);                                                 \

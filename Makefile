@@ -3,6 +3,7 @@
 # make demo          loads the Earth's relief, queries it and draws it
 # make test          all tests; `make build/test/test_NAME` builds one
 # make sanitize      all tests under AddressSanitizer and UndefinedBehaviorSanitizer
+# make soak, tsan, fuzz, coverage, cross: the long tests (doc/testing.md)
 # make lint          clang-format, clang-tidy, flake8 and mypy
 # make amalgamation  the files that users copy; `make test-amalgamation` checks them
 # make bench         arraydb beside its peers (doc/speed.md)
@@ -161,7 +162,7 @@ sanitize: $(AFTER_DEPS)
 	@ARRAYDB_TEST_PRELOAD=$$($(CC) -print-file-name=libasan.so) \
 	    $(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g1 $(SANITIZERS)' test
 
-include test/fuzz/fuzz.mk
+include test/safety.mk test/fuzz/fuzz.mk test/cross/cross.mk
 
 # ---- The amalgamation ----
 

@@ -1,11 +1,8 @@
-/* test_array_safety.c: killed writers, lost power, full disks, failing calls and live readers, all
- * through the public API. */
+/* test_array_safety.c: killed writers, full disks, reused space and live readers. */
 #include "support.h"
 
 #include "array_model.h"
-#include "failing_allocator.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -253,201 +250,6 @@ static void maps_written_one_by_one_serve_series_too(void **state) {
     test_free(noise);
 }
 
-static void an_array_far_larger_than_the_budget_stays_within_it(void **state) {
-    (void)state;
-    test_random random = test_random_start();
-    size_t size = 40 * MEGABYTE;
-    uint8_t *noise = make_noise(&random, size);
-    failing_allocator memory = {0};
-    arraydb_allocator allocator = failing_allocator_table(&memory);
-    const char *path = test_path("budget.adb");
-    arraydb *db;
-    assert_ok(db, arraydb_open_with(path, ARRAYDB_OPEN_CREATE, &allocator, NULL, &db));
-    assert_ok(db, arraydb_set_option(db, ARRAYDB_MEMORY, 4 * MEGABYTE));
-    model_create_plain(db, "a", ARRAYDB_UINT64, (arraydb_box){3, {0}, {19, 511, 511}}, 0);
-    assert_ok(db, arraydb_write(db, "a", NULL, noise, size, NULL));
-    assert_holds(db, "a", noise, size);
-    assert_in_range(memory.peak_bytes, 0, 4 * MEGABYTE);
-    assert_ok(db, arraydb_close(db));
-    test_free(noise);
-}
-
-/* ---- A workload that touches each feature, in steps that each commit or fail as a whole ---- */
-
-enum {
-    WORK_STEPS = 13,
-    WORK_FRAME = 20 * 30,
-    WORK_CELLS = 8 * WORK_FRAME
-};
-
-static int work_step(arraydb *db, int step) {
-    static int16_t cells[WORK_CELLS];
-    static uint8_t nulls[WORK_CELLS];
-    for (int i = 0; i < WORK_CELLS; i++) {
-        cells[i] = (int16_t)(i * i * (step + 1) % 30011);
-        nulls[i] = i % 97 == step;
-    }
-    arraydb_field field = {.type = ARRAYDB_INT16};
-    arraydb_schema schema = {.domain = {3, {0}, {-1, 19, 29}}, .field_count = 1, .fields = &field};
-    schema.axes[0] = (arraydb_axis){.open = ARRAYDB_OPEN_HI, .tile = 2, .step = 1};
-    schema.axes[0].coordinates = ARRAYDB_COORDINATES_REGULAR;
-    schema.axes[2].tile = 16;
-    switch (step) {
-    case 0:
-    case 1:
-        return arraydb_create(db, step ? "a" : "b", &schema);
-    case 2:
-        return arraydb_append(db, "b", 0, 8, cells, sizeof cells, NULL, NULL);
-    case 7:
-        return arraydb_write(db, "a", &(arraydb_box){3, {0, 5, 5}, {2, 9, 24}}, cells, 600, nulls);
-    case 8:
-        return arraydb_resize(db, "a", &(arraydb_box){3, {0}, {2, 19, 29}});
-    case 9:
-        return arraydb_drop(db, "b");
-    case 10:
-        return arraydb_compact(db);
-    case 11:
-        return arraydb_backup(db, "copy.adb");
-    case 12:
-        return arraydb_check(db, NULL, NULL);
-    default:
-        return arraydb_append(db, "a", 0, 1, cells, 2 * (size_t)WORK_FRAME, nulls,
-                              &(double){(step - 3) * 1.5});
-    }
-}
-
-static uint64_t mix(uint64_t hash, const void *bytes, size_t size) {
-    for (size_t i = 0; i < size; i++) {
-        hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3;
-    }
-    return hash;
-}
-
-/* Checks the database, and hashes all that it holds. */
-static uint64_t work_state(arraydb *db) {
-    assert_ok(db, arraydb_check(db, NULL, NULL));
-    char **names;
-    assert_ok(db, arraydb_list(db, &names));
-    uint64_t hash = 1;
-    for (char **name = names; *name; name++) {
-        int16_t cells[WORK_CELLS];
-        uint8_t nulls[WORK_CELLS];
-        double times[8];
-        size_t frames = (size_t)model_length(db, *name);
-        assert_ok(db, arraydb_read(db, *name, NULL, cells, 2 * frames * WORK_FRAME, nulls));
-        assert_ok(db, arraydb_read_coordinates(db, *name, 0, 0, (int64_t)frames - 1, times));
-        hash = mix(mix(hash, *name, 1), times, frames * sizeof times[0]);
-        hash = mix(mix(hash, cells, 2 * frames * WORK_FRAME), nulls, frames * WORK_FRAME);
-    }
-    arraydb_free(db, (void *)names);
-    return hash;
-}
-
-/* The state before each step and after the last, when nothing fails. */
-static void work_find_states(uint64_t *states) {
-    simulated_disk *disk = simulated_disk_new();
-    arraydb *db = model_open_on(disk, "a.adb", NULL);
-    for (int step = 0; step <= WORK_STEPS; step++) {
-        states[step] = work_state(db);
-        if (step < WORK_STEPS) assert_ok(db, work_step(db, step));
-    }
-    assert_ok(db, arraydb_close(db));
-    simulated_disk_free(disk);
-}
-
-static uint64_t work_state_on(simulated_disk *disk) {
-    arraydb *db = model_open_on(disk, "a.adb", NULL);
-    uint64_t state = work_state(db);
-    assert_ok(db, arraydb_close(db));
-    return state;
-}
-
-/* Makes the Nth allocation or file call of a step fail. Returns false if there are fewer. */
-static bool work_survives_failure(int failing_step, size_t nth, bool in_memory,
-                                  const uint64_t *states) {
-    failing_allocator memory = {0};
-    arraydb_allocator allocator = failing_allocator_table(&memory);
-    simulated_disk *disk = simulated_disk_new();
-    arraydb *db = model_open_on(disk, "a.adb", &allocator);
-    assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, 1));
-    for (int step = 0; step < failing_step; step++) {
-        assert_ok(db, work_step(db, step));
-    }
-    if (in_memory) failing_allocator_arm(&memory, nth, nth % 2);
-    if (!in_memory) simulated_disk_arm(disk, nth, EIO, false);
-    int rc = work_step(db, failing_step);
-    bool failed = memory.failures + simulated_disk_controls(disk)->failures > 0;
-    failing_allocator_arm(&memory, 0, false);
-    simulated_disk_arm(disk, 0, 0, false);
-    if (rc != ARRAYDB_OK) {
-        assert_int_equal(rc, in_memory ? ARRAYDB_NOMEM : ARRAYDB_IOERR);
-        assert_contains(arraydb_errmsg(db), in_memory ? "out of memory" : strerror(EIO));
-    }
-    if (in_memory) assert_int_equal(work_state(db), states[failing_step + (rc == ARRAYDB_OK)]);
-    arraydb_close(db);
-    assert_int_equal(memory.live_blocks, 0);
-    uint64_t found = work_state_on(disk);
-    assert_true(found == states[failing_step + 1] || (rc && found == states[failing_step]));
-    simulated_disk_free(disk);
-    return failed;
-}
-
-static void any_allocation_or_file_call_may_fail(void **state) {
-    (void)state;
-    uint64_t states[WORK_STEPS + 1];
-    work_find_states(states);
-    for (int run = 0; run < 2 * WORK_STEPS; run++) {
-        size_t nth = 1;
-        while (work_survives_failure(run / 2, nth, run % 2, states)) {
-            nth++;
-        }
-        assert_true(nth > 1);
-    }
-}
-
-typedef struct power_cuts {
-    test_random random;
-    uint64_t states[WORK_STEPS + 1];
-    simulated_disk *disks[256];
-    size_t count;
-} power_cuts;
-
-static void cut_power(void *context, simulated_disk *disk) {
-    power_cuts *cuts = context;
-    if (cuts->count < BASE_COUNT(cuts->disks)) {
-        cuts->disks[cuts->count++] = simulated_disk_crash(disk, &cuts->random);
-    }
-}
-
-static void lost_power_leaves_the_last_commit_or_the_next(void **state) {
-    (void)state;
-    power_cuts cuts = {.random = test_random_start()};
-    work_find_states(cuts.states);
-    for (int round = 0; round < test_rounds(5); round++) {
-        simulated_disk *disk = simulated_disk_new();
-        arraydb *db = model_open_on(disk, "a.adb", NULL);
-        assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, 1));
-        simulated_disk_controls(disk)->before_change = cut_power;
-        simulated_disk_controls(disk)->context = &cuts;
-        for (int step = 0; step < WORK_STEPS; step++) {
-            assert_ok(db, work_step(db, step));
-            while (cuts.count > 0) {
-                simulated_disk *after = cuts.disks[--cuts.count];
-                uint64_t found = work_state_on(after);
-                assert_true(found == cuts.states[step] || found == cuts.states[step + 1]);
-                size_t size;
-                const uint8_t *backup = simulated_disk_bytes(after, "copy.adb", &size);
-                if (backup) simulated_disk_put(after, "a.adb", backup, size);
-                if (backup) assert_int_equal(work_state_on(after), cuts.states[WORK_STEPS]);
-                simulated_disk_free(after);
-            }
-        }
-        simulated_disk_controls(disk)->before_change = NULL;
-        assert_ok(db, arraydb_close(db));
-        simulated_disk_free(disk);
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_killed_writer_leaves_a_whole_commit),
@@ -457,9 +259,6 @@ int main(void) {
         cmocka_unit_test(a_live_reader_sees_whole_frames),
         cmocka_unit_test(a_transaction_extends_both_arrays_or_neither),
         cmocka_unit_test(maps_written_one_by_one_serve_series_too),
-        cmocka_unit_test(an_array_far_larger_than_the_budget_stays_within_it),
-        cmocka_unit_test(any_allocation_or_file_call_may_fail),
-        cmocka_unit_test(lost_power_leaves_the_last_commit_or_the_next),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

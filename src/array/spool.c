@@ -51,12 +51,14 @@ int spool_start(worker *w, array_txn txn, spool **out) {
     return ARRAYDB_OK;
 }
 
+/* The buffers are kept for the next write, unless a query would miss their share of the budget. */
 void spool_end(worker *w, spool *s) {
+    size_t most_kept = BASE_MIN(3 * SPOOL_EXTENT_SIZE, worker_budget(w) / 16);
     for (int i = 0; s && i < s->lane_count; i++) {
         spool_lane *lane = &s->lanes[i];
         for (int lifetime = 0; lane->bytes && lifetime < SPOOL_LIFETIMES; lifetime++) {
             buffer *bytes = &lane->bytes[lifetime];
-            if (bytes->failed || bytes->capacity > 3 * s->extent_size) buffer_free(w, bytes);
+            if (bytes->failed || bytes->capacity > most_kept) buffer_free(w, bytes);
             bytes->size = 0;
             buffer_free(w, &lane->unwritten[lifetime]);
         }

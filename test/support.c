@@ -72,7 +72,11 @@ const char *test_path(const char *name) {
     if (!temporary_folder) {
         const char *parent = getenv("TMPDIR");
         temporary_folder = join_path(parent ? parent : "/tmp", "arraydb-test-XXXXXX");
+#ifdef _WIN32
+        assert_int_equal(mkdir(mktemp(temporary_folder)), 0);
+#else
         assert_non_null(mkdtemp(temporary_folder));
+#endif
         folder_owner = getpid();
         atexit(remove_folder);
     }

@@ -47,7 +47,7 @@ static void ten_times_the_least_budget_is_handled_within_it(void **state) {
         "select avg_cells(sqrt(a)), count_cells(a > 7)",
         "select max_cells(avg_cells(a along 0))",
         "select add_cells(scale(a[0:9, *:*, *:*], 0.3, 'mean'))",
-        "create array b as transpose(a[0:9, *:*, *:*], 0, 2) / 2",
+        "create array b as transpose(a[0:9, *:*, *:*], 2, 1, 0) / 2",
         "drop array b",
     };
     const char *npy = test_path("a.npy");
@@ -95,7 +95,7 @@ static void small_work_needs_far_less(void **state) {
 
 #define STACK_SIZE (16 * MEGABYTE)
 #define STACK_PAINT 0xa5
-#define STATED_STACK (2 * MEGABYTE)
+#define STATED_STACK MEGABYTE
 #define MOST_LEVELS 8192
 
 /* `before` and `after` are repeated around "m". */
@@ -146,7 +146,7 @@ static void the_deepest_expressions_fit_in_the_stated_stack(void **state) {
         {"scale(", ", [0:1, 0:1], 'bilinear')", 0},
         {"extend(", "[0:0, *:*], [0:1, 0:1])", 0},
         {"transpose(", ")", 0},
-        {"m[(int64) ", "[0, 0]:*, *:*]", 0},
+        {"(m + m[(int64) ", "[0, 0] * 0, 0])", 0},
     };
     uint8_t *stack = test_malloc(STACK_SIZE);
     for (size_t i = 0; i < BASE_COUNT(nestings); i++) {

@@ -137,7 +137,7 @@ static void an_appending_writer_is_killed_while_four_read(void **state) {
     }
     for (int round = 0; round < test_rounds(40); round++) {
         bool grouped = round % 4 == 3;
-        kill_a_writer(path, shared, grouped, test_random_between(&random, 0, 4000));
+        kill_a_writer(path, shared, grouped, test_random_between(&random, 0, 12000));
         int64_t count = model_length(db, "a");
         assert_in_range(count, shared->acknowledged,
                         grouped ? INT32_MAX : shared->acknowledged + 1);

@@ -47,6 +47,7 @@ static int scan_range(worker *w, const scan_reader *r, uint8_t *bytes, uint64_t 
     int rc = os_read_some(w, &r->pager->file, bytes, size, offset, &done);
     bool failed = rc == ARRAYDB_IOERR;
     if (failed) {
+        r->found->has_failed_read = true;
         done = size > STORE_PAGE_SIZE ? size : 0;
         rc = ARRAYDB_OK;
     }

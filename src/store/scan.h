@@ -18,6 +18,7 @@ typedef struct scan_leaf {
 
 /* All zero is an empty scan. */
 typedef struct scan {
+    bool has_failed_read;
     arena keys;
     buffer leaves;   /* scan_leaf, those that count most last */
     buffer bounds;   /* span: the `first` and `end` of all leaves, in order */

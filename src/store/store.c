@@ -95,6 +95,7 @@ static int store_do_without_header(worker *w, store *s, int refusal) {
     int rc = os_size(w, &s->pager.file, &s->head.size);
     if (rc == ARRAYDB_OK) rc = scan_file(w, &s->pager, &s->head, &found);
     bool is_empty = found.leaves.size == 0;
+    if (rc == ARRAYDB_OK && is_empty && found.has_failed_read) rc = ARRAYDB_IOERR;
     scan_free(w, &found);
     return rc == ARRAYDB_OK && is_empty ? worker_fail(w, refusal, "%s", message) : rc;
 }

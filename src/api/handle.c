@@ -24,6 +24,7 @@ worker *api_start(arraydb *db) {
     worker *w = &db->runtime.caller;
     w->message[0] = '\0';
     w->error_offset = -1;
+    scratch_trim(w);
     atomic_store_explicit(&db->runtime.interrupted, false, memory_order_relaxed);
     return w;
 }

@@ -71,4 +71,19 @@ static inline int64_t floor_divide(int64_t a, int64_t divisor) {
 #endif
 #endif
 
+/* MinGW's own versions of these draw a warning about floats for every double. */
+#ifdef __MINGW32__
+#include <math.h>
+#undef isfinite
+#undef isinf
+#undef isnan
+#undef isnormal
+#undef signbit
+#define isfinite(x) __builtin_isfinite(x)
+#define isinf(x) __builtin_isinf(x)
+#define isnan(x) __builtin_isnan(x)
+#define isnormal(x) __builtin_isnormal(x)
+#define signbit(x) __builtin_signbit(x)
+#endif
+
 #endif

@@ -27,6 +27,7 @@
 
 #define MEMORY_LARGEST (SIZE_MAX / 4)
 #define SCRATCH_CHUNK_SIZE ((size_t)128 << 10)
+#define SCRATCH_KEPT_SHARE 8
 #define ARENA_FIRST_CHUNK_SIZE ((size_t)4 << 10)
 #define ARENA_LARGEST_CHUNK_SIZE ((size_t)256 << 10)
 
@@ -133,6 +134,14 @@ void scratch_restore(worker *w, scratch_mark mark) {
     if (!mark.chunk) return;
     MEMORY_FORBID(mark.chunk->bytes + mark.used, mark.chunk->used - mark.used);
     mark.chunk->used = mark.used;
+}
+
+void scratch_trim(worker *w) {
+    size_t size = 0;
+    for (const scratch_chunk *chunk = w->spare_scratch; chunk; chunk = chunk->next) {
+        size += chunk->size;
+    }
+    if (size > w->runtime->budget / SCRATCH_KEPT_SHARE) scratch_free_chunks(w, &w->spare_scratch);
 }
 
 void scratch_free(worker *w) {

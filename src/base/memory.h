@@ -29,6 +29,7 @@ INTERNAL scratch_mark scratch_save(const worker *w);
 INTERNAL void *scratch_allocate(worker *w, uint64_t size);
 INTERNAL void scratch_restore(worker *w, scratch_mark mark);
 INTERNAL void scratch_free(worker *w);
+INTERNAL void scratch_trim(worker *w); /* frees what a later call might miss from the budget */
 
 /* An arena holds objects that die together, such as those of a statement. All zero is an empty
  * arena. It is for one thread at a time. */

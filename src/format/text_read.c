@@ -38,7 +38,7 @@ static bool text_is_one_of(span word, const char *words) {
 }
 
 /* Digits are exact at any size. Other forms, such as 2.0 and 1e3, must be whole numbers. */
-static bool text_to_magnitude(span word, uint64_t *out) {
+static bool text_read_magnitude(span word, uint64_t *out) {
     size_t i = word.bytes[0] == '-' || word.bytes[0] == '+';
     bool is_plain = i < word.size;
     for (*out = 0; i < word.size && is_plain; i++) {
@@ -61,7 +61,7 @@ bool text_to_number(span word, arraydb_type type, number *out) {
                (type == ARRAYDB_FLOAT64 || isinf(out->f) || !isinf((float)out->f));
     }
     uint64_t magnitude;
-    if (!text_to_magnitude(word, &magnitude)) {
+    if (!text_read_magnitude(word, &magnitude)) {
         out->u = text_is_one_of(word, "t true");
         return type == ARRAYDB_BOOL && (out->u || text_is_one_of(word, "f false"));
     }

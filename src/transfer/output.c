@@ -1,11 +1,8 @@
-/* output.c: writes under a temporary name, syncs, and renames. */
+/* output.c: writes an export to a draft, and syncs it. */
 #include "output.h"
 
+#include "../base/draft.h"
 #include "../store/store.h"
-
-#include <errno.h>
-
-#define OUTPUT_NAME_TRIES 100
 
 /* By content, so that it holds through links, and for the databases of other handles too. */
 static int output_spare_database(worker *w, const char *path) {
@@ -23,26 +20,13 @@ static int output_spare_database(worker *w, const char *path) {
 }
 
 int output_start(worker *w, arena *a, const char *path, output *out) {
-    const arraydb_os *os = &w->runtime->os;
-    const char *slash = strrchr(path, '/');
-    int folder_size = slash ? (int)(slash - path) + 1 : 0;
     *out = (output){.path = path};
     int rc = output_spare_database(w, path);
+    if (rc == ARRAYDB_OK) rc = draft_start(w, a, path, &out->temporary);
     if (rc != ARRAYDB_OK) return rc;
-
-    void *handle = NULL;
-    int error = EEXIST;
-    for (uint64_t attempt = 0; attempt < OUTPUT_NAME_TRIES && error == EEXIST; attempt++) {
-        out->temporary = arena_format(w, a, "%.*s.arraydb-%" PRIx64 ".part", folder_size, path,
-                                      os->now(os->context) + attempt);
-        if (!out->temporary) return ARRAYDB_NOMEM;
-        error =
-            os->open(os->context, out->temporary,
-                     ARRAYDB_FILE_WRITE | ARRAYDB_FILE_CREATE | ARRAYDB_FILE_EXCLUSIVE, &handle);
-    }
-    if (error) return os_fail(w, error, "create", path);
-    out->file = (os_file){os, handle, path};
-    return ARRAYDB_OK;
+    rc = os_open(w, out->temporary, ARRAYDB_FILE_WRITE, &out->file);
+    out->file.path = path;
+    return rc == ARRAYDB_OK ? rc : draft_end(w, out->temporary, path, rc);
 }
 
 static int output_append(worker *w, void *context, const void *bytes, size_t size) {
@@ -56,22 +40,17 @@ sink output_sink(output *out) {
 }
 
 /* Opens the file again, since a library that was given its name may have made it anew. */
-static int output_publish(worker *w, output *out) {
-    const arraydb_os *os = &w->runtime->os;
+static int output_sync(worker *w, const output *out) {
     os_file written = {0};
     int rc = os_open(w, out->temporary, ARRAYDB_FILE_WRITE, &written);
     written.path = out->path;
     if (rc == ARRAYDB_OK) rc = os_sync(w, &written);
     os_close(&written);
-    os_close(&out->file);
-    int error = rc == ARRAYDB_OK ? os->rename(os->context, out->temporary, out->path) : 0;
-    return error ? os_fail(w, error, "replace", out->path) : rc;
+    return rc;
 }
 
 int output_finish(worker *w, output *out, int rc) {
-    const arraydb_os *os = &w->runtime->os;
-    if (rc == ARRAYDB_OK) rc = output_publish(w, out);
+    if (rc == ARRAYDB_OK) rc = output_sync(w, out);
     os_close(&out->file);
-    if (rc != ARRAYDB_OK) os->remove(os->context, out->temporary);
-    return rc;
+    return draft_end(w, out->temporary, out->path, rc);
 }

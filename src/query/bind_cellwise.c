@@ -184,15 +184,17 @@ static const value *bind_coalesce(binder *b, const syntax *call, const bind_func
     (void)f;
     graph *g = b->graph;
     const value **operands = graph_allocate(g, (size_t)call->count * sizeof(const value *));
-    for (int i = 0; operands && i < call->count; i++) {
+    if (!operands) return NULL;
+    for (int i = 0; i < call->count; i++) {
         operands[i] = bind_expression(b, call->items[i]);
     }
-    const frame *shared = operands ? align_values(g, operands, call->count) : NULL;
+    const frame *shared = align_values(g, operands, call->count);
     const value *model = shared ? bind_model(g, operands, call->count) : NULL;
     for (int i = 0; model && value_is_complex(model) && i < call->count; i++) {
         operands[i] = complex_widen(g, operands[i]);
+        if (!operands[i]) return NULL;
     }
-    value *v = value_like(g, model, shared);
+    value *v = model ? value_like(g, model, shared) : NULL;
     for (int i = 0; v && i < v->count; i++) {
         node *rest = bind_field_node(operands[call->count - 1], i);
         for (int k = call->count - 2; k >= 0; k--) {

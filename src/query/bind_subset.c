@@ -7,7 +7,8 @@
 typedef struct bind_cut {
     frame *frame;
     node *indexes[ARRAYDB_MAX_RANK];
-    bool is_inside; /* whether every index is certain to be in the domain */
+    unsigned variables; /* that they use */
+    bool is_inside;     /* whether every index is certain to be in the domain */
 } bind_cut;
 
 static void bind_refuse_trim(graph *g, const frame *f, int axis, int64_t lo, int64_t hi) {
@@ -105,12 +106,8 @@ static node *bind_read_stage(binder *b, node *cells, const box *domain, const bi
 
 /* What a loop reads point by point may be a stencil's operand, whose cells should be computed only
  * once: unless that could raise an error at a cell between those that are read. */
-static bool bind_is_worth_sharing(const node *cells, const bind_cut *cut, int rank) {
-    unsigned variables = 0;
-    for (int axis = 0; axis < rank; axis++) {
-        variables |= cut->indexes[axis]->variables;
-    }
-    return variables && cells->kind == NODE_APPLY && !cells->can_fault &&
+static bool bind_is_worth_sharing(const node *cells, const bind_cut *cut) {
+    return cut->variables && cells->kind == NODE_APPLY && !cells->can_fault &&
            !(cells->variables & ~NODE_AXIS_VARIABLES);
 }
 
@@ -133,7 +130,8 @@ const value *bind_subset_by_index(binder *b, const value *array, const value_bou
         } else {
             bind_slice(b, f, axis, entries[axis].lo, is_point || entries[axis].may_miss, &cut);
         }
-        if (g->status != ARRAYDB_OK) return NULL;
+        if (g->status != ARRAYDB_OK || !cut.indexes[axis]) return NULL;
+        cut.variables |= cut.indexes[axis]->variables;
         is_affine = node_as_affine(cut.indexes[axis], &s.of[axis]) && is_affine;
     }
     frame_inherit_attributes(g, cut.frame, f);
@@ -141,7 +139,7 @@ const value *bind_subset_by_index(binder *b, const value *array, const value_bou
     for (int i = 0; v && i < v->count; i++) {
         node *cells = array->fields[i].node;
         bool is_direct =
-            is_affine && cut.is_inside && !(is_point && bind_is_worth_sharing(cells, &cut, rank));
+            is_affine && cut.is_inside && !(is_point && bind_is_worth_sharing(cells, &cut));
         v->fields[i] = array->fields[i];
         v->fields[i].node =
             is_direct ? node_substitute(g, cells, &s)

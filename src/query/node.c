@@ -99,10 +99,10 @@ static bool node_grow_table(graph *g) {
     g->buckets = buckets;
     g->bucket_count = count;
     for (size_t i = 0; i < old_count; i++) {
-        while (old[i]) {
-            node *moved = old[i];
-            old[i] = moved->same_hash;
+        for (node *moved = old[i]; moved;) {
+            node *next = moved->same_hash;
             node_link(g, moved);
+            moved = next;
         }
     }
     return true;
@@ -126,7 +126,7 @@ static node *node_intern(graph *g, const node *wanted) {
     }
     node *n = graph_copy(g, wanted, sizeof *n);
     if (n && n->index) n->index = graph_copy(g, n->index, node_index_size(n));
-    if (g->status != ARRAYDB_OK) return NULL;
+    if (!n || g->status != ARRAYDB_OK) return NULL;
     g->node_count++;
     if (share) node_link(g, n);
     return n;
@@ -230,7 +230,7 @@ bool node_as_affine(const node *n, affine *out) {
 strip_operation node_operation(const node *n, cpu_isa isa) {
     arraydb_type types[3];
     for (int i = 0; i < 3; i++) {
-        types[i] = node_operand(n, i)->type;
+        types[i] = n->operands[i]->type;
     }
     return strip_prepare(isa, n->op, n->type, types);
 }
@@ -248,7 +248,7 @@ static node *node_fold(graph *g, const node *n) {
         rooms[i] = (strip_room){&cells[i].value, &cells[i].null, &cells[i].fault};
     }
     for (int i = 0; i < 3; i++) {
-        const node *operand = node_operand(n, i);
+        const node *operand = n->operands[i];
         if (operand->kind != NODE_CONSTANT) return NULL;
         operands[i] = strip_fill(operand->type, operand->value, operand->is_null, rooms[i], 1);
     }
@@ -267,13 +267,13 @@ static bool node_is_sparse(const node *n) {
     if (n->op == OPERATION_SELECT) {
         return operands[1]->is_sparse && operands[2]->is_sparse && !operands[0]->can_fault;
     }
-    bool last = node_operand(n, 1)->is_sparse;
+    bool last = n->operands[1]->is_sparse;
     return strip_is_strict(n->op) ? operands[0]->is_sparse || last : operands[0]->is_sparse && last;
 }
 
 static node *node_apply_at(graph *g, node wanted) {
     wanted.can_fault = wanted.fault != NULL;
-    for (int i = 0; i < wanted.count; i++) {
+    for (int i = 0; i < 3; i++) {
         const node *operand = wanted.operands[i];
         if (!operand) return NULL;
         wanted.variables |= operand->variables;
@@ -294,7 +294,9 @@ node *node_apply(graph *g, operation op, arraydb_type type, int count, node *con
                  const node_range *range, const char *fault) {
     assert(count >= 1 && count <= 3);
     node wanted = {.kind = NODE_APPLY, .type = type, .op = op, .count = count, .at = g->at};
-    memcpy(wanted.operands, operands, (size_t)count * sizeof(node *));
+    for (int i = 0; i < 3; i++) {
+        wanted.operands[i] = operands[BASE_MIN(i, count - 1)];
+    }
     wanted.range = range ? *range : node_type_range(type);
     wanted.fault = fault;
     return g->status == ARRAYDB_OK ? node_apply_at(g, wanted) : NULL;
@@ -320,7 +322,7 @@ __attribute__((noinline)) static node *node_with_images(graph *g, const node *n,
         .kind = NODE_APPLY, .type = n->type, .op = n->op, .count = n->count, .at = n->at};
     wanted.range = n->range;
     wanted.fault = n->fault;
-    for (int i = 0; i < n->count; i++) {
+    for (int i = 0; i < 3; i++) {
         node *operand = n->operands[i];
         wanted.operands[i] = operand->variables & changed ? operand->image : operand;
     }

@@ -72,8 +72,8 @@ typedef struct node {
     const affine *index; /* `count` of them */
     operation op;
     int count;
-    struct node *operands[3];
-    const char *fault; /* the message, if the operation can fault */
+    struct node *operands[3]; /* past `count` the last is repeated, as strip_apply() wants */
+    const char *fault;        /* the message, if the operation can fault */
     position at;
 
     /* These follow from the above. */
@@ -145,11 +145,6 @@ INTERNAL node *node_apply(graph *g, operation op, arraydb_type type, int count,
 
 /* Whether, over this domain, it is nothing but a stage with all its cells in their places. */
 INTERNAL bool node_is_whole_stage(const node *n, const box *domain);
-
-/* One of three, as strip_apply() takes them. */
-static inline node *node_operand(const node *n, int i) {
-    return n->operands[BASE_MIN(i, n->count - 1)];
-}
 
 INTERNAL strip_operation node_operation(const node *n, cpu_isa isa);
 

@@ -40,7 +40,7 @@ static void program_order(graph *g, node *n, program_step *steps, int *count) {
     step->value = n->value;
     step->is_null = n->is_null;
     for (int i = 0; operand_count > 0 && i < 3; i++) {
-        step->operands[i] = node_operand(n, i)->step;
+        step->operands[i] = n->operands[i]->step;
     }
     if (operand_count > 0) step->operation = node_operation(n, g->w->runtime->isa);
 }
@@ -210,7 +210,7 @@ grid program_choose_tiles(const source *s, const affine *index, const box *domai
                tiles.step[axis] < box_extent(domain, axis)) {
             tiles.step[axis] *= 2;
         }
-        tiles.origin[axis] = domain->lo[axis] % tiles.step[axis];
+        tiles.origin[axis] = domain->lo[axis] % BASE_MAX(tiles.step[axis], 1);
     }
     plan_fit_tiles(&tiles, domain);
     return tiles;

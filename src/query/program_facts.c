@@ -188,7 +188,7 @@ static void program_carry_sum(const node *n, const program_facts *x, const progr
     for (int i = 0; i < 2; i++) {
         const program_facts *f = operands[i];
         if (!f->is_uniform && !(f->has_sum && f->pattern == out->pattern)) return;
-        values[i] = program_wide(node_operand(n, i)->type, f->least);
+        values[i] = program_wide(n->operands[i]->type, f->least);
         sums[i] =
             f->is_uniform ? program_wide_times(values[i], (wide_integer){out->count, 0}) : f->sum;
     }

@@ -102,21 +102,20 @@ static const uint8_t *strip_strict_faults(strip_masks m, const strip_operation *
 }
 
 strip strip_finish_strict(const strip_operation *o, const strip *const *operands, bool flagged,
-                          const strip_room *into, size_t count) {
+                          const strip_room *room, size_t count) {
     strip_masks m = {o->isa, count};
-    strip_room room = *into;
     const strip *x = operands[0];
     const strip *y = operands[1];
     strip_mask work[2];
     const uint8_t *flags = flagged ? work[0].bytes : NULL;
     if (flagged)
-        o->run(room.values, x->values, y->values, operands[2]->values, count, work[0].bytes);
+        o->run(room->values, x->values, y->values, operands[2]->values, count, work[0].bytes);
     const uint8_t *nulls = strip_or(m, x->nulls, x == y ? NULL : y->nulls, work[1].bytes);
-    nulls = strip_or(m, nulls, flags, room.nulls);
+    nulls = strip_or(m, nulls, flags, room->nulls);
     const uint8_t *own = strip_can_fault(o->op) ? flags : NULL;
     const uint8_t *faults = NULL;
-    if (own || x->faults || y->faults) faults = strip_strict_faults(m, o, x, y, own, room.faults);
-    return strip_finish(m, o->type, room, nulls, faults);
+    if (own || x->faults || y->faults) faults = strip_strict_faults(m, o, x, y, own, room->faults);
+    return strip_finish(m, o->type, *room, nulls, faults);
 }
 
 /* As in SQL, one false decides an `and` and one true an `or`, whatever the other operand is. */

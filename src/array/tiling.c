@@ -6,6 +6,7 @@
 
 #define TILING_BLOCK_CELLS 4096
 #define TILING_LEAST_BLOCK_CELLS 512 /* parts between regular cuts are joined up to this */
+#define TILING_LEAST_ROW_CELLS 16
 /* A tile ends at a cut, if that comes within so many blocks. */
 #define TILING_MOST_ALIGNED_BLOCKS 4
 #define TILING_UNBOUNDED INT64_MAX
@@ -114,6 +115,18 @@ static void tiling_join(tiling_shape *shape, uint64_t least) {
     }
 }
 
+/* Joins parts that are so narrow that each row of a block would be a few scattered bytes. */
+static void tiling_widen_rows(tiling_shape *block, const tiling_shape *uncut) {
+    int64_t row = 1;
+    for (int axis = block->rank - 1; axis >= 0 && row < TILING_LEAST_ROW_CELLS; axis--) {
+        int64_t *length = &block->length[axis];
+        while (*length < uncut->length[axis] && *length < TILING_LEAST_ROW_CELLS / row) {
+            *length = BASE_MIN(2 * *length, uncut->length[axis]);
+        }
+        row *= BASE_MIN(*length, TILING_LEAST_ROW_CELLS);
+    }
+}
+
 /* Chooses a block inside the regular cuts, or of several of the parts that they leave. */
 static void tiling_choose_block(tiling_shape *block, const arraydb_axis *axes, size_t value_size) {
     /* With three axes a series or a map crosses many blocks, so they are small: but not so few
@@ -126,6 +139,7 @@ static void tiling_choose_block(tiling_shape *block, const arraydb_axis *axes, s
         int64_t step = axes[axis].cut_step;
         if (step > 0) block->length[axis] = BASE_MIN(block->length[axis], step);
     }
+    tiling_widen_rows(block, &uncut);
     bool deep = tiling_apply_pattern(block, patterns) == 3;
     tiling_shrink(block, TILING_BLOCK_CELLS);
     tiling_grow(block, deep ? (uint64_t)(columns * rows * 4) : TILING_BLOCK_CELLS);

@@ -172,6 +172,18 @@ static void default_tiles_suit_the_shape(void **state) {
     }
 }
 
+static void colour_pictures_get_square_blocks(void **state) {
+    (void)state;
+    arraydb_axis open[4] = {{0}};
+    for (size_t axis = 0; axis < BASE_COUNT(open); axis++) {
+        open[axis].open = ARRAYDB_OPEN_HI;
+    }
+    tiling picture = tiling_choose(&(box){3, {0}, {699, 899, 2}}, open, 1);
+    assert_true(picture.block[0] == 32 && picture.block[1] == 32 && picture.block[2] == 3);
+    tiling film = tiling_choose(&(box){4, {0}, {99, 699, 899, 2}}, open, 1);
+    assert_true(film.block[0] == 1 && film.block[1] == 32 && film.block[2] == 32);
+}
+
 static void default_tiles_are_never_tiny_or_huge(void **state) {
     (void)state;
     test_random random = test_random_start();
@@ -200,6 +212,7 @@ int main(void) {
         cmocka_unit_test(advancing_finds_the_next_point_of_a_box),
         cmocka_unit_test(the_walk_gives_each_part_once_in_zorder),
         cmocka_unit_test(default_tiles_suit_the_shape),
+        cmocka_unit_test(colour_pictures_get_square_blocks),
         cmocka_unit_test(default_tiles_are_never_tiny_or_huge),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

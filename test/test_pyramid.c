@@ -167,6 +167,21 @@ static void the_coarsest_level_that_serves_is_used(void **state) {
     arraydb_close(db);
 }
 
+static void colours_and_times_are_not_reduced(void **state) {
+    (void)state;
+    arraydb *db = model_open("colours.adb");
+    assert_ok(db,
+              arraydb_exec(db, "create array a (0:*, 0:*, 0:*) of uint8;"
+                               "update a set a assign marray p in [0:63, 0:299, 0:2] "
+                               "values (uint8) mod(p[0] * p[1] + 50 * p[2], 251);"
+                               "alter array a pyramid;"
+                               "create array b (0:99, t(0:*) coordinates time) of int8 pyramid"));
+    assert_true(compare(db, "scale(a, [0:15, 0:24, 0:2])"));
+    assert_true(compare(db, "scale(a, [0:15, 0:24, 0:0], 'mean')"));
+    assert_contains(language_answer(db, "dbinfo(b)"), "pyramid along 0\"");
+    arraydb_close(db);
+}
+
 static void upkeep_costs_what_the_change_does(void **state) {
     (void)state;
     simulated_disk *disk = simulated_disk_new();
@@ -234,6 +249,7 @@ int main(void) {
         cmocka_unit_test(scale_is_the_same_after_random_writes),
         cmocka_unit_test(known_reductions_come_out),
         cmocka_unit_test(the_coarsest_level_that_serves_is_used),
+        cmocka_unit_test(colours_and_times_are_not_reduced),
         cmocka_unit_test(upkeep_costs_what_the_change_does),
         cmocka_unit_test(check_finds_a_stale_pyramid_and_recover_mends_it),
     };

@@ -86,8 +86,7 @@ static int tiling_apply_pattern(tiling_shape *shape, const int64_t patterns[3][3
     return count;
 }
 
-/* An open last axis of a few cells, after two far longer ones, holds colours and will not grow. */
-static bool tiling_holds_colours(const box *domain, int axis) {
+bool tiling_holds_colours(const box *domain, int axis) {
     int64_t extent = box_extent(domain, axis);
     return axis >= 2 && axis == domain->rank - 1 && extent > 1 && extent <= TILING_MAX_CHANNELS &&
            BASE_MIN(box_extent(domain, axis - 1), box_extent(domain, axis - 2)) > 4 * extent;
@@ -133,7 +132,9 @@ static void tiling_choose_block(tiling_shape *block, const arraydb_axis *axes, s
      * bytes that their overhead outweighs them. */
     int64_t rows = value_size <= 2 ? 32 : 16;
     int64_t columns = value_size <= 4 ? 32 : 16;
-    const int64_t patterns[3][3] = {{4096}, {64, 64}, {columns, rows, 4}};
+    int64_t channels = block->length[block->rank - 1];
+    bool is_film = value_size == 1 && (channels == 3 || channels == 4); /* read frame by frame */
+    const int64_t patterns[3][3] = {{4096}, {64, 64}, {columns, rows, is_film ? 1 : 4}};
     tiling_shape uncut = *block;
     for (int axis = 0; axes && axis < block->rank; axis++) {
         int64_t step = axes[axis].cut_step;

@@ -33,6 +33,9 @@ INTERNAL tiling tiling_choose(const box *domain, const arraydb_axis *axes, size_
 INTERNAL size_t tiling_value_size(const arraydb_schema *schema);
 INTERNAL int tiling_check(worker *w, int rank, const arraydb_axis *axes);
 
+/* Whether it is a last axis of a few cells after two far longer ones, and so unlikely to grow. */
+INTERNAL bool tiling_holds_colours(const box *domain, int axis);
+
 /* Whether the tiles are too large to work on within the least budget, and should be cuts. */
 INTERNAL bool tiling_is_oversized(const tiling *t, int rank);
 

@@ -132,11 +132,18 @@ static void placement_bind_coordinate(placement *p, int axis, const syntax *s) {
         graph_fail(g, ARRAYDB_ERROR, "this range wraps around; update its two parts one by one");
     }
     int64_t index;
-    if (!cut || entry->is_range || !bind_node_to_index(p->b, entry->lo, "an index", &index)) return;
+    int64_t last;
+    if (!cut || !is_single || !bind_node_to_index(p->b, entry->lo, "an index", &index) ||
+        !bind_node_to_index(p->b, entry->hi, "an index", &last))
+        return;
+    /* A date may stand for several steps. If it finds none, it names a new one. */
+    if (entry->is_range && index <= last) return;
+    if (entry->is_range) index = f->domain.lo[axis] - 1;
+    entry->is_range = false;
     if (grows) {
         placement_require_match(p, axis, index, wanted);
     } else if (index < f->domain.lo[axis] || index > f->domain.hi[axis]) {
-        entry->lo = placement_extrapolate(g, f, axis, wanted);
+        *entry = (value_bounds){.lo = placement_extrapolate(g, f, axis, wanted)};
     }
 }
 

@@ -93,6 +93,22 @@ static void test_regular_axes_grow_by_their_step(void **state) {
                    {"update a set a[time(32)] assign 4", "error: between the regular steps"});
 }
 
+static void test_cells_stay_on_their_grid(void **state) {
+    (void)state;
+    LANGUAGE_CHECK(
+        NULL,
+        {"create array m as <[0:1,0:1] 1,2; 3,4>;"
+         "alter array m axis 0 set name = 'y', role = 'northing', origin = 10, step = -1;"
+         "alter array m axis 1 set name = 'x', role = 'easting', coordinates = <[0:1] 5,7>;"
+         "update m set m[y(9:9)] assign m[y(9:9)] * 2; m",
+         "[[1,2],[6,8]]"},
+        {"update m set m assign shift(m[0:0, *:*], [1,0])", "error: different grids along y"},
+        {"update m set m assign shift(m[*:*, 0:0], [0,1])", "error: different grids along x"},
+        {"update m set m assign transpose(m)", "error: axis x would go along the array's axis y"},
+        {"update m set m[x(99)] assign 0", "error: outside axis x"},
+        {"create collection c LongSet; insert into c values m; c[x(7)]", "[2,8]"});
+}
+
 static void test_alter_array(void **state) {
     (void)state;
     LANGUAGE_CHECK(
@@ -110,6 +126,7 @@ static void test_alter_array(void **state) {
         {"alter array a axis y set origin = 1", "error: step 0"},
         {"alter array a axis y set coordinates = null, open = 'hi'; coord(a, y)", "[0,1]"},
         {"update a set a[2, 0] assign 7; sdom(a)", "[0:2,0:3]"},
+        {"alter array a tiling regular [0:1,0:1]; a[2, 0]", "7"},
         {"alter array a rename to b; b[2, 0]", "7"}, {"a", "error: no such array"},
         {"create array a as b; alter array a rename to b", "error: already in use"});
 }
@@ -232,6 +249,19 @@ static void test_functions_cannot_blow_up(void **state) {
         assert_contains(arraydb_errmsg(db), causes[i]);
         assert_ok(db, arraydb_close(db));
     }
+}
+
+static void test_savepoints(void **state) {
+    (void)state;
+    LANGUAGE_CHECK(NULL, {"savepoint s", "error: no transaction is open"},
+                   {"begin transaction; create array a as <[0:0] 1>; savepoint s;"
+                    "update a set a assign 2; savepoint t; update a set a assign 3; savepoint s;"
+                    "update a set a assign 4; rollback to s; a",
+                    "[3]"},
+                   {"release savepoint t; a", "[3]"},
+                   {"rollback to t", "error: no savepoint named t"},
+                   {"rollback to savepoint s; a", "[1]"},
+                   {"commit; begin; release s", "error: no savepoint named s"});
 }
 
 /* ---- Against a plain twin ---- */
@@ -377,12 +407,14 @@ int main(void) {
         cmocka_unit_test(test_a_stored_value_never_changes),
         cmocka_unit_test(test_frames_are_appended_by_their_time),
         cmocka_unit_test(test_regular_axes_grow_by_their_step),
+        cmocka_unit_test(test_cells_stay_on_their_grid),
         cmocka_unit_test(test_alter_array),
         cmocka_unit_test(test_attributes_are_set_and_removed),
         cmocka_unit_test(test_collections),
         cmocka_unit_test(test_types),
         cmocka_unit_test(test_functions),
         cmocka_unit_test(test_functions_cannot_blow_up),
+        cmocka_unit_test(test_savepoints),
         cmocka_unit_test(test_random_updates_match_a_plain_array),
         cmocka_unit_test(test_backup_compact_and_recover_keep_everything),
         cmocka_unit_test(test_memory_does_not_grow_with_the_rows),

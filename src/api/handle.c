@@ -134,6 +134,7 @@ int arraydb_close(arraydb *db) {
     }
     store_end(w, db->txn);
     int rc = store_close(w, db->store);
+    buffer_free(w, &db->savepoint_names);
     array_cache_free(w, db->cache);
     runtime_destroy(&db->runtime);
     arraydb_allocator allocator = db->runtime.allocator;
@@ -323,6 +324,8 @@ int arraydb_savepoint(arraydb *db, int *level) {
     rc = store_savepoint(w, db->txn, &made);
     if (rc != ARRAYDB_OK) return rc;
     db->savepoint_count = made + 1;
+    size_t named = (size_t)made * sizeof(api_savepoint_name);
+    db->savepoint_names.size = BASE_MIN(db->savepoint_names.size, named);
     if (level) *level = made;
     return ARRAYDB_OK;
 }

@@ -4,13 +4,18 @@
 
 #include "../array/array.h"
 
+typedef struct api_savepoint_name {
+    char text[ARRAYDB_MAX_NAME + 1];
+} api_savepoint_name;
+
 struct arraydb {
     runtime runtime;
     store *store; /* NULL if the open failed */
     array_cache *cache;
     store_txn *txn; /* from arraydb_begin(), or NULL */
     bool txn_writes;
-    int savepoint_count; /* those from arraydb_savepoint() */
+    int savepoint_count;    /* those from arraydb_savepoint() */
+    buffer savepoint_names; /* api_savepoint_name, by level */
     int statement_count;
     int64_t busy_timeout;
     int64_t group_commit;

@@ -182,6 +182,43 @@ static int api_next_row(arraydb_stmt *stmt) {
     return rc;
 }
 
+/* ---- Savepoints by name ---- */
+
+static int api_set_savepoint(arraydb *db, const char *name) {
+    worker *w = api_start(db);
+    if (!*name || strlen(name) > ARRAYDB_MAX_NAME) {
+        return worker_fail(w, ARRAYDB_ERROR, "a name has 1 to %d bytes", ARRAYDB_MAX_NAME);
+    }
+    int level;
+    int rc = arraydb_savepoint(db, &level);
+    if (rc != ARRAYDB_OK) return rc;
+    /* Those that the C API has set in between get empty names. */
+    buffer *names = &db->savepoint_names;
+    size_t added = (size_t)(level + 1) * sizeof(api_savepoint_name) - names->size;
+    char *room = buffer_extend(w, names, added);
+    if (!room) {
+        names->failed = false;
+        db->savepoint_count = level;
+        (void)store_release(w, db->txn, level);
+        return ARRAYDB_NOMEM;
+    }
+    memset(room, 0, added);
+    memcpy(room + added - sizeof(api_savepoint_name), name, strlen(name) + 1);
+    return ARRAYDB_OK;
+}
+
+/* Acts on the latest savepoint of that name. */
+static int api_use_savepoint(arraydb *db, const char *name, int (*act)(arraydb *db, int level)) {
+    const api_savepoint_name *names = (const api_savepoint_name *)db->savepoint_names.bytes;
+    int named = db->txn && *name ? (int)(db->savepoint_names.size / sizeof *names) : 0;
+    for (int level = BASE_MIN(named, db->savepoint_count) - 1; level >= 0; level--) {
+        if (strcmp(names[level].text, name) == 0) return act(db, level);
+    }
+    return worker_fail(api_start(db), ARRAYDB_ERROR, "there is no savepoint named %s", name);
+}
+
+/* ---- Stepping ---- */
+
 int arraydb_step(arraydb_stmt *stmt) {
     if (!stmt) return ARRAYDB_MISUSE;
     int rc = ARRAYDB_OK;
@@ -202,6 +239,16 @@ int arraydb_step(arraydb_stmt *stmt) {
         break;
     case QUERY_ROLLS_BACK:
         rc = arraydb_rollback(stmt->db);
+        break;
+    case QUERY_SETS_SAVEPOINT:
+        rc = api_set_savepoint(stmt->db, query_savepoint_name(stmt->statement));
+        break;
+    case QUERY_RELEASES_SAVEPOINT:
+        rc = api_use_savepoint(stmt->db, query_savepoint_name(stmt->statement), arraydb_release);
+        break;
+    case QUERY_ROLLS_BACK_TO_SAVEPOINT:
+        rc =
+            api_use_savepoint(stmt->db, query_savepoint_name(stmt->statement), arraydb_rollback_to);
         break;
     }
     return rc == ARRAYDB_OK ? ARRAYDB_DONE : rc;

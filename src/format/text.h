@@ -39,6 +39,7 @@ typedef enum text_mark {
 typedef struct text_style {
     const char *marks[TEXT_MARK_COUNT];
     bool has_outer_list;
+    bool is_terse; /* a whole float is 2, not 2.0 */
 } text_style;
 
 /* text_write_view() with other marks. */

@@ -38,6 +38,8 @@ static void text_add_value(text_writer *t, arraydb_type type, const uint8_t *byt
         text_repeat(t, TEXT_INFINITY, 1);
     } else {
         t->size += text_of_number(type, value, t->piece + t->size);
+        bool is_whole = type_is_float(type) && memcmp(t->piece + t->size - 2, ".0", 2) == 0;
+        if (is_whole && t->style->is_terse) t->size -= 2;
     }
 }
 
@@ -103,7 +105,7 @@ int text_write_styled(worker *w, const view *v, const text_style *style, sink ou
 }
 
 int text_write_view(worker *w, const view *v, sink out) {
-    static const text_style plain = {{"[", "]", ",", ",", "{", "}", ",", "1", "0", "null", "inf"},
-                                     true};
+    static const text_style plain = {
+        {"[", "]", ",", ",", "{", "}", ",", "1", "0", "null", "inf"}, true, false};
     return text_write_styled(w, v, &plain, out);
 }

@@ -81,16 +81,28 @@ bool assign_check_bounds(graph *g, const box *domain, const declared_type *type)
     return g->status == ARRAYDB_OK;
 }
 
+/* A raster's (y, x) must not become a type's (x, y), or x would cut it by northings. */
+static bool assign_takes_names(const arraydb_schema *member, const arraydb_schema *type) {
+    bool has_names = false;
+    for (int axis = 0; axis < type->domain.rank; axis++) {
+        const char *name = type->axes[axis].name;
+        has_names = has_names || name;
+        for (int other = 0; name && other < type->domain.rank; other++) {
+            const arraydb_axis *own = &member->axes[other];
+            if (other != axis && own->coordinates && own->name && strcmp(own->name, name) == 0)
+                return false;
+        }
+    }
+    return has_names;
+}
+
 void assign_axes(arraydb_schema *member, const declared_type *type) {
     const box *bounds = &type->schema.domain;
-    bool has_names = false;
-    for (int axis = 0; axis < bounds->rank; axis++) {
-        has_names = has_names || type->schema.axes[axis].name;
-    }
+    bool takes_names = assign_takes_names(member, &type->schema);
     for (int axis = 0; axis < bounds->rank; axis++) {
         const arraydb_axis *wanted = &type->schema.axes[axis];
         arraydb_axis *own = &member->axes[axis];
-        if (has_names) own->name = wanted->name;
+        if (takes_names) own->name = wanted->name;
         if (!own->coordinates && wanted->coordinates) {
             own->coordinates = wanted->coordinates;
             own->role = wanted->role;

@@ -81,6 +81,8 @@ static const value *bind_condenser(binder *b, const syntax *call, const bind_fun
     for (int i = 0; v && i < v->count; i++) {
         node *cells = groups->array->fields[i].node;
         if ((f->variant & BIND_ON_BOOLS) && !cellwise_check_bool(g, cells, f->name)) return NULL;
+        if (kind == AGGREGATE_SUM && value_is_complex(array))
+            cells = cellwise_cast(g, cells, ARRAYDB_FLOAT64);
         node *result = bind_reduce_groups(b, kind, cells, groups);
         v->fields[i].node =
             f->variant & BIND_ROOT ? cellwise_function(g, OPERATION_SQRT, result) : result;

@@ -33,11 +33,14 @@ static bool encode_choice(graph *g, const coding *c, const char *key, const char
     return text ? strcmp(text, yes) == 0 : usual;
 }
 
-static text_style encode_bind_style(graph *g, const coding *c) {
+static text_style encode_bind_style(graph *g, const coding *c, bool is_complex) {
     /* JSON has no word for infinity, and this number reads back as it. */
     static const text_style styles[] = {
-        [CODING_CSV] = {{"{", "}", ",", ",", "\"", "\"", " ", "t", "f", "null", "inf"}, false},
+        [CODING_CSV] = {{"{", "}", ",", ",", "\"", "\"", " ", "t", "f", "null", "inf"},
+                        false,
+                        true},
         [CODING_JSON] = {{"[", "]", ",", ",", "\"", "\"", " ", "true", "false", "null", "9e999"},
+                         true,
                          true},
     };
     static const char *const keys[TEXT_MARK_COUNT] = {
@@ -45,6 +48,11 @@ static text_style encode_bind_style(graph *g, const coding *c) {
         "structValueStart", "structValueEnd", "componentSeparator", "trueValue",
         "falseValue",       "nullValue"};
     text_style style = styles[c->format->kind];
+    if (is_complex && c->format->kind == CODING_CSV) {
+        style.marks[TEXT_STRUCT_START] = "(";
+        style.marks[TEXT_STRUCT_END] = ")";
+        style.marks[TEXT_BETWEEN_FIELDS] = ",";
+    }
     const char *known = "order outerDelimiters";
     for (size_t i = 0; c->parameters && keys[i]; i++) {
         known = graph_format(g, "%s %s", known, keys[i]);
@@ -61,7 +69,7 @@ static text_style encode_bind_style(graph *g, const coding *c) {
 }
 
 static void encode_text(graph *g, const coding *c, const value *v, buffer *out) {
-    text_style style = encode_bind_style(g, c);
+    text_style style = encode_bind_style(g, c, value_is_complex(v));
     if (encode_choice(g, c, "order", "outer_inner", "inner_outer", false))
         v = geometry_permute(g, v, NULL);
     const view *cells = value_to_view(g, v);

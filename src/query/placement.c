@@ -220,6 +220,22 @@ static void placement_take_coordinates(placement *p, int axis, const frame *from
     p->frame->listed[axis] = cellwise_coalesce(g, own_cells, brought);
 }
 
+/* The cells' axis is paired with the same indexes of the target's, as for an operator. */
+static void placement_check_grid(placement *p, int axis, const frame *from, int from_axis) {
+    graph *g = p->b->graph;
+    const frame *f = p->target->frame;
+    if (!f->axes[axis].coordinates || !from->axes[from_axis].coordinates) return;
+    frame own = {0};
+    frame given = {0};
+    frame_add_axis(&own, f, axis);
+    frame_add_axis(&given, from, from_axis);
+    if (own.listed[0] && !box_intersect(&own.domain, &given.domain, &given.domain)) return;
+    own.domain = given.domain;
+    const value *pair[] = {value_of_node(g, &own, node_bool(g, true)),
+                           value_of_node(g, &given, node_bool(g, true))};
+    align_values(g, pair, 2);
+}
+
 static void placement_hold_axis(placement *p, int axis, const frame *from, int from_axis) {
     graph *g = p->b->graph;
     const value_bounds *entry = &p->entries[axis];
@@ -233,6 +249,7 @@ static void placement_hold_axis(placement *p, int axis, const frame *from, int f
     }
     b->lo[axis] = lo;
     b->hi[axis] = hi;
+    placement_check_grid(p, axis, from, from_axis);
     placement_take_coordinates(p, axis, from, from_axis);
 }
 

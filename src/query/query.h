@@ -27,17 +27,22 @@ typedef struct query query;
 /* Parses the first statement into the arena, as arraydb_prepare() does. */
 INTERNAL int query_parse(worker *w, arena *a, const char *text, statement **out, const char **tail);
 
-/* What running a statement takes. The caller carries out the last four itself. */
+/* What running a statement takes. The caller carries out those from QUERY_BEGINS_READING on itself.
+ */
 typedef enum query_effect {
     QUERY_READS,
     QUERY_WRITES,
     QUERY_BEGINS_READING,
     QUERY_BEGINS_WRITING,
     QUERY_COMMITS,
-    QUERY_ROLLS_BACK
+    QUERY_ROLLS_BACK,
+    QUERY_SETS_SAVEPOINT,
+    QUERY_RELEASES_SAVEPOINT,
+    QUERY_ROLLS_BACK_TO_SAVEPOINT
 } query_effect;
 
 INTERNAL query_effect query_effect_of(const statement *s);
+INTERNAL const char *query_savepoint_name(const statement *s);
 INTERNAL int query_parameter_count(const statement *s);
 
 /* Starts a run, which lives in the arena. It reads from `before` and writes to `txn`; for a

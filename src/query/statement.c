@@ -1,12 +1,25 @@
 /* statement.c: telling statements apart, and running them. */
 #include "statement.h"
 
+static void statement_parse_transaction(parser *p, syntax *s) {
+    (void)s;
+    parser_accept(p, "transaction");
+}
+
+static void statement_parse_savepoint(parser *p, syntax *s) {
+    parser_accept(p, "savepoint");
+    parser_add(p, s, parser_name(p, "the name of a savepoint"));
+}
+
 static const statement_kind *statement_transaction_kinds(void) {
     static const statement_kind table[] = {
-        {"begin read", QUERY_BEGINS_READING, NULL, NULL, NULL},
-        {"begin", QUERY_BEGINS_WRITING, NULL, NULL, NULL},
-        {"commit", QUERY_COMMITS, NULL, NULL, NULL},
-        {"rollback", QUERY_ROLLS_BACK, NULL, NULL, NULL},
+        {"begin read", QUERY_BEGINS_READING, statement_parse_transaction, NULL, NULL},
+        {"begin", QUERY_BEGINS_WRITING, statement_parse_transaction, NULL, NULL},
+        {"commit", QUERY_COMMITS, statement_parse_transaction, NULL, NULL},
+        {"savepoint", QUERY_SETS_SAVEPOINT, statement_parse_savepoint, NULL, NULL},
+        {"release", QUERY_RELEASES_SAVEPOINT, statement_parse_savepoint, NULL, NULL},
+        {"rollback to", QUERY_ROLLS_BACK_TO_SAVEPOINT, statement_parse_savepoint, NULL, NULL},
+        {"rollback", QUERY_ROLLS_BACK, statement_parse_transaction, NULL, NULL},
         {0},
     };
     return table;
@@ -51,7 +64,6 @@ static void statement_parse(parser *p, statement *out) {
     if (into && out->kind != statement_select_kinds())
         parser_fail(p, into->at, "%s takes no \"into\"", out->kind->words);
     if (into) out->kind = statement_select_into_kind();
-    if (out->kind->effect >= QUERY_BEGINS_READING) parser_accept(p, "transaction");
     if (!parser_accept(p, ";") && parser_peek(p, 0)->kind != TOKEN_END) {
         parser_expected(p, "an operator or the end of the statement");
     }
@@ -76,6 +88,10 @@ int query_parse(worker *w, arena *a, const char *text, statement **out, const ch
 
 query_effect query_effect_of(const statement *s) {
     return s->kind->effect;
+}
+
+const char *query_savepoint_name(const statement *s) {
+    return s->syntax->items[0]->text;
 }
 
 int query_parameter_count(const statement *s) {

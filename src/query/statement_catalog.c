@@ -1,6 +1,6 @@
 /* statement_catalog.c: what the file tells of itself: RAS_TYPES and its kin, show, oid and dbinfo.
  */
-#include "statement.h"
+#include "layout.h"
 
 #include "layout.h"
 
@@ -306,6 +306,9 @@ static const value *listing_bind_dbinfo(binder *b, const syntax *call, const bin
     if (array.is_member) listing_add_json(g->w, &json, "collection", array.collection.name);
     listing_add_json(g->w, &json, "baseType", declared_keep_text(g, &type));
     listing_add_json(g->w, &json, "domain", box_format(&schema->domain).text);
+    buffer layout = {0};
+    layout_print(g->w, &layout, schema);
+    listing_add_json(g->w, &json, "layout", declared_keep_text(g, &layout));
     for (int axis = 0; axis < schema->domain.rank; axis++) {
         buffer_format(g->w, &json, ",%s%" PRId64, axis ? "" : "\"tile\":[",
                       schema->axes[axis].tile);

@@ -22,6 +22,20 @@ number edge_wrap(arraydb_type type, number value) {
     return (number){.u = is_negative ? value.u | ~top : value.u & top};
 }
 
+number edge_cast(arraydb_type from, arraydb_type to, number x) {
+    bool is_signed = type_is_signed(from);
+    if (type_is_float(from) && type_is_float(to)) return edge_wrap(to, x);
+    if (to == ARRAYDB_FLOAT32) return (number){.f = is_signed ? (float)x.i : (float)x.u};
+    if (to == ARRAYDB_FLOAT64) return (number){.f = is_signed ? (double)x.i : (double)x.u};
+    if (type_is_float(from)) {
+        if (x.f >= (double)edge_greatest(to)) return (number){.u = edge_greatest(to)};
+        if (x.f <= (double)edge_least(to)) return (number){.i = edge_least(to)};
+        return (number){.u = x.f < 0 ? (uint64_t)(int64_t)x.f : (uint64_t)x.f};
+    }
+    if (is_signed && x.i < 0) return (number){.i = BASE_MAX(x.i, edge_least(to))};
+    return (number){.u = BASE_MIN(x.u, edge_greatest(to))};
+}
+
 static uint64_t edge_integer(test_random *random, arraydb_type type, edge_style style) {
     int64_t width = 8 * (int64_t)type_size(type);
     bool negate = type_is_signed(type) && test_random_between(random, 0, 1);

@@ -22,6 +22,9 @@ uint64_t edge_greatest(arraydb_type type);
 /* The value that the type holds after storing this one: integers wrap, and floats round. */
 number edge_wrap(arraydb_type type, number value);
 
+/* Saturates, and truncates a float. A NaN may only become a float. */
+number edge_cast(arraydb_type from, arraydb_type to, number value);
+
 /* Whether the bits are the same, or both are NaN. */
 bool edge_same(arraydb_type type, number a, number b);
 

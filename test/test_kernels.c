@@ -44,20 +44,8 @@ static outcome unknown(const subject *s) {
 /* ---- The twins ---- */
 
 static outcome twin_cast(arraydb_type from, arraydb_type to, number x) {
-    int64_t least = edge_least(to);
-    if (type_is_float(to)) {
-        if (type_is_float(from)) return real(x.f);
-        if (to == ARRAYDB_FLOAT32) return real(type_is_signed(from) ? (float)x.i : (float)x.u);
-        return real(type_is_signed(from) ? (double)x.i : (double)x.u);
-    }
-    if (type_is_float(from)) {
-        if (isnan(x.f)) return flag_if(true, whole(0));
-        if (x.f >= (double)edge_greatest(to)) return whole(edge_greatest(to));
-        if (x.f <= (double)least) return whole((uint64_t)least);
-        return whole(x.f < 0 ? (uint64_t)(int64_t)x.f : (uint64_t)x.f);
-    }
-    if (type_is_signed(from) && x.i < 0) return whole((uint64_t)BASE_MAX(x.i, least));
-    return whole(BASE_MIN(x.u, edge_greatest(to)));
+    if (type_is_float(from) && !type_is_float(to) && isnan(x.f)) return flag_if(true, whole(0));
+    return (outcome){.value = edge_cast(from, to, x)};
 }
 
 /* For these four operations, rounding a double to a float gives what IEEE float32 does. */

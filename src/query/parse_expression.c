@@ -266,7 +266,8 @@ static bool parse_sees_cast(parser *p) {
     if (!parser_sees(p, 0, "(") || parser_peek(p, 1)->kind != TOKEN_WORD) return false;
     if (parser_sees(p, 1, "unsigned")) return true;
     if (!parser_sees(p, 2, ")")) return false;
-    return syntax_type_named(parser_peek(p, 1)->text) || parse_sees_operand(p, 3);
+    if (syntax_type_named(parser_peek(p, 1)->text)) return true;
+    return parse_sees_operand(p, 3) && !parser_sees(p, 3, "null values");
 }
 
 static syntax *parse_prefixed(parser *p) {
@@ -278,7 +279,11 @@ static syntax *parse_prefixed(parser *p) {
         bool is_not = parser_sees(p, 0, "not");
         syntax *call = parser_make(p, SYNTAX_CALL, is_not ? "not" : "unary -");
         parser_take(p);
-        return parser_add(p, call, parse_from_level(p, is_not ? PARSE_NOT : PARSE_OPERAND));
+        syntax *s = parse_from_level(p, is_not ? PARSE_NOT : PARSE_OPERAND);
+        bool is_float = s && s->kind == SYNTAX_NUMBER && type_is_float(s->type);
+        if (is_not || !is_float) return parser_add(p, call, s);
+        s->number.f = -s->number.f; /* -inf is a literal too */
+        return s;
     }
     if (!parse_sees_cast(p)) return parse_postfix(p, parse_primary(p));
     parser_take(p);

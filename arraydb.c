@@ -198,6 +198,7 @@
 #include "src/query/statement_update.c"
 #include "src/query/strip.c"
 #include "src/query/syntax.c"
+#include "src/query/turns.c"
 #include "src/query/value.c"
 
 /* plot: pictures */

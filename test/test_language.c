@@ -5,20 +5,20 @@
 
 static void test_literals(void **state) {
     (void)state;
-    LANGUAGE_CHECK(NULL,
-                   {"select 7, 7.5, 7e2, 7f, .5, 0x1F, 010, true", "7|7.5|700.0|7.0|0.5|31|10|1"},
-                   {"SELECT -2147483648, 4294967296, 18446744073709551615",
-                    "-2147483648|4294967296|18446744073709551615"},
-                   {"select nan, null, inf, -inff", "null|null|inf|-inf"},
-                   {"select 'it''s', \"a \\\"b\\\"\" -- comment", "it's|a \"b\""},
-                   {"select 2:7, [2:7, 0:*], [4, 1], [2:5, 7:9][1].hi", "2:7|[2:7,0:*]|[4,1]|9"},
-                   {"select {4c, 0.5f}, struct {1, 2}.1, {1 as u, 2 as v}.u", "{4,0.5}|2|1"},
-                   {"select <[1:2, 0:2] 9, 8, 7; 6, 5, -4>", "[[9,8,7],[6,5,-4]]"},
-                   {"select <[0:2] 1, null, 2.5>, <[0:1] {1c, 2f}, {3c, 4f}>",
-                    "[1.0,null,2.5]|[{1,2.0},{3,4.0}]"},
-                   {"1 + 1; 2 + 2", "4"}, {"select 256c", "error: 256c does not fit uint8"},
-                   {"select 1.5c", "error: 1.5c is not a number"},
-                   {"select <[0:2] 1, 2>", "error: has 3 cells, but 2 are given"});
+    LANGUAGE_CHECK(
+        NULL, {"select 7, 7.5, 7e2, 7f, .5, 0x1F, 010, true", "7|7.5|700.0|7.0|0.5|31|10|1"},
+        {"SELECT -2147483648, 4294967296, 18446744073709551615",
+         "-2147483648|4294967296|18446744073709551615"},
+        {"select nan, null, inf, -inff", "null|null|inf|-inf"},
+        {"select 'it''s', \"a \\\"b\\\"\" -- comment", "it's|a \"b\""},
+        {"select 2:7, [2:7, 0:*], [4, 1], [2:5, 7:9][1].hi", "2:7|[2:7,0:*]|[4,1]|9"},
+        {"select {4c, 0.5f}, struct {1, 2}.1, {1 as u, 2 as v}.u", "{4,0.5}|2|1"},
+        {"select <[1:2, 0:2] 9, 8, 7; 6, 5, -4>", "[[9,8,7],[6,5,-4]]"},
+        {"select <[0:2] 1, null, 2.5>, <[0:1] {1c, 2f}, {3c, 4f}>",
+         "[1.0,null,2.5]|[{1,2.0},{3,4.0}]"},
+        {"1 + 1; 2 + 2", "4"}, {"select 256c", "error: 256c does not fit uint8"},
+        {"select <[0:1] -inf, inf>", "[-inf,inf]"}, {"select 1.5c", "error: 1.5c is not a number"},
+        {"select <[0:2] 1, 2>", "error: has 3 cells, but 2 are given"});
 }
 
 static void test_precedence(void **state) {
@@ -108,7 +108,7 @@ static void test_case_guards_its_branches(void **state) {
         {"select coalesce(div(8, a), 0)", "error: integer division by zero"},
         {"select case when div(8, a) > 0 then 1 else 2 end", "error: integer division by zero"},
         {"select coalesce(a, 7), <[0:3] 1, 1, 1, 1> overlay a", "[0,2,7,-4]|[1,2,1,-4]"},
-        {"select a null values [2, *:-1]", "[0,null,null,null]"});
+        {"select (a) null values [2, *:-1]", "[0,null,null,null]"});
 }
 
 static void test_subsets(void **state) {
@@ -277,6 +277,9 @@ static void test_loops(void **state) {
         {"select marray i in [0:2] values avg_cells(a[i:i + 2]), marray i in [0:4] values "
          "add_cells(a[0:i])",
          "[2.0,0.5,1.0]|[3,4,4,4,6]"},
+        {"select condense + over i in [0:2] using scale(a[i:i + 1], [0:3])", "[4,4,1,1]"},
+        {"select marray i in [0:1] values a[i * i * 2:i * i * 2 + 1]", "[[3,1],[null,0]]"},
+        {"select condense + over i in [0:1] using a[0:i]", "error: the same extents"},
         {"select marray n in [0:3] values count_cells(a = n)", "[1,1,1,1]"},
         {"select marray i in [0:2] values sdom(a[i:i + 1])[0].lo", "[0,1,2]"},
         {"select marray i in [1:1000000000], j in [1:1000000000] values 1",

@@ -4,6 +4,8 @@
  * as its axes, and a condense reduces them. */
 #include "bind.h"
 
+#include "turns.h"
+
 #include <math.h>
 
 /* A condense of at most this many points, inside another loop, is written out as a stencil. */
@@ -78,25 +80,6 @@ static const value *loop_bind_body(binder *b, const loop *l, const int64_t *poin
 
 /* ---- One turn at a time, where the body's shape depends on the turn ---- */
 
-static bool loop_store_turn(binder *b, const value *turn, const value *first, cell_buffer *fields,
-                            size_t place) {
-    graph *g = b->graph;
-    if (!turn || !bind_need_fixed(b, value_variables(turn))) return false;
-    if (value_rank(turn) > 0) {
-        graph_fail(g, ARRAYDB_ERROR,
-                   "the body of this loop must be a single value, since a bound in it depends on "
-                   "the loop");
-    }
-    for (int i = 0; i < turn->count && g->status == ARRAYDB_OK; i++) {
-        arraydb_type type = first->fields[i].node->type;
-        const node *cell = plan_constant(g, turn->fields[i].node);
-        if (!cell) break;
-        fields[i].nulls[place] = cell->is_null;
-        number_store(type, cell->value, (uint8_t *)fields[i].values + place * type_size(type));
-    }
-    return g->status == ARRAYDB_OK;
-}
-
 static const value *loop_bind_each_turn(binder *b, const loop *l) {
     graph *g = b->graph;
     uint64_t turns = box_cells(&l->domain);
@@ -107,30 +90,17 @@ static const value *loop_bind_each_turn(binder *b, const loop *l) {
             "between 1 and %d points",
             LOOP_MOST_TURNS);
     }
+    const value **bodies = graph_allocate(g, turns * sizeof *bodies);
     box at = l->domain;
-    const value *first = loop_bind_body(b, l, at.lo);
-    cell_buffer *fields = first ? graph_allocate(g, (size_t)first->count * sizeof *fields) : NULL;
-    for (int i = 0; fields && i < first->count; i++) {
-        fields[i] = (cell_buffer){graph_allocate(g, turns * sizeof(number)),
-                                  graph_allocate(g, turns), true};
+    for (size_t place = 0; place < turns; place++, box_next_point(&l->domain, at.lo)) {
+        if (!bodies || !graph_check(g, worker_check_interrupt(g->w))) return NULL;
+        const value *body = loop_bind_body(b, l, at.lo);
+        if (!body || !bind_need_fixed(b, value_variables(body) | frame_variables(body->frame))) {
+            return NULL;
+        }
+        bodies[place] = body;
     }
-    bool going = fields && loop_store_turn(b, first, first, fields, 0);
-    for (size_t place = 1; going && box_next_point(&l->domain, at.lo); place++) {
-        going = graph_check(g, worker_check_interrupt(g->w)) &&
-                loop_store_turn(b, loop_bind_body(b, l, at.lo), first, fields, place);
-    }
-    affine index[ARRAYDB_MAX_RANK];
-    for (int axis = 0; axis < l->domain.rank; axis++) {
-        index[axis] = affine_variable(l->first + axis, 0);
-    }
-    value *v = going ? value_like(g, first, NULL) : NULL;
-    for (int i = 0; v && i < v->count; i++) {
-        const source *cells = NULL;
-        graph_check(g, source_of_memory(g->w, g->arena, first->fields[i].node->type, &l->domain,
-                                        fields[i].values, fields[i].nulls, &cells));
-        v->fields[i].node = node_cells(g, stage_of_source(g, "loop", cells), index);
-    }
-    return value_done(g, v);
+    return turns_join(g, bodies, &l->domain, l->first);
 }
 
 static node *loop_term(graph *g, const loop *l, node *cells, const int64_t *point) {

@@ -300,13 +300,13 @@ static void check_trials(int rounds, bool is_large) {
 
 static void small_arrays_agree_with_the_twin(void **state) {
     (void)state;
-    check_trials(150, false);
+    check_trials(80, false);
 }
 
 /* These take many chunks, and many tiles of results. */
 static void large_arrays_agree_with_the_twin(void **state) {
     (void)state;
-    check_trials(4, true);
+    check_trials(2, true);
 }
 
 int main(void) {

@@ -3,8 +3,8 @@
 
 #include "area.h"
 
-/* The most values from the least label to the greatest, and the most months or years. */
-#define BIND_MAX_GROUPS (1 << 24)
+#define BIND_MAX_GROUPS (1 << 24) /* values from the least label to the greatest */
+#define BIND_MAX_MONTHS (1 << 20) /* or seasons or years, whose coordinates are listed */
 
 /* ---- Periods: by month, by month of year ---- */
 
@@ -42,10 +42,10 @@ static void bind_date_periods(graph *g, frame *f, int axis, const cf_time_units 
         bind_set_regular(f, axis, cf_time_number(units, start), length / units->nanoseconds);
         return;
     }
-    if (count > BIND_MAX_GROUPS / 16) {
+    if (count > BIND_MAX_MONTHS) {
         graph_fail(g, ARRAYDB_TOOBIG,
                    "the times of %s span %" PRId64 " periods, and the limit is %d",
-                   frame_axis_label(g, f, axis), count, BIND_MAX_GROUPS / 16);
+                   frame_axis_label(g, f, axis), count, BIND_MAX_MONTHS);
     }
     double *starts = graph_allocate(g, (uint64_t)count * sizeof *starts);
     if (g->status != ARRAYDB_OK) return;

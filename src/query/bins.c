@@ -6,6 +6,9 @@
 /* A row is added as columns this wide, which are then merged. */
 #define BINS_LANES 32
 
+#define BINS_SAMPLE 256
+#define BINS_LONG_RUN 8
+
 static bool bins_is_variance(bins t) {
     return t.aggregate.kind == AGGREGATE_VARIANCE || t.aggregate.kind == AGGREGATE_SAMPLE_VARIANCE;
 }
@@ -143,43 +146,71 @@ void bins_add_rows(const worker *w, bins into, const aggregate_cells *cells,
 
 /* ---- Scattering ---- */
 
-CPU_INLINE void bins_add_to_sum(aggregate_states state, arraydb_type type, number cell) {
-    if (type_is_float(type)) {
-        state.first->f += cell.f;
-        return;
+CPU_INLINE void bins_add_cell(aggregate_kind kind, arraydb_type type, number cell, number *first,
+                              number *second) {
+    if (kind != AGGREGATE_SUM) {
+        uint64_t key = aggregate_key(type, cell, kind == AGGREGATE_MAX);
+        first->u = BASE_MAX(first->u, key);
+    } else if (type_is_float(type)) {
+        first->f += cell.f;
+    } else {
+        wide_integer wide =
+            type_is_signed(type) ? wide_of_int64(cell.i) : (wide_integer){cell.u, 0};
+        wide_integer sum = wide_add((wide_integer){first->u, second->i}, wide);
+        first->u = sum.low;
+        second->i = sum.high;
     }
-    wide_integer wide = type_is_signed(type) ? wide_of_int64(cell.i) : (wide_integer){cell.u, 0};
-    wide_integer sum = wide_add((wide_integer){state.first->u, state.second->i}, wide);
-    state.first->u = sum.low;
-    state.second->i = sum.high;
+}
+
+/* Following a run of equal places keeps its state in registers, but the end of each is a missed
+ * branch. The sums are the same either way. */
+static bool bins_has_long_runs(const int32_t *places, size_t count) {
+    size_t end = BASE_MIN(count, count / 2 + BINS_SAMPLE);
+    size_t ends = 0;
+    for (size_t i = count / 2 + 1; i < end; i++) {
+        ends += places[i] != places[i - 1];
+    }
+    return ends * BINS_LONG_RUN < end - count / 2;
 }
 
 #define BINS_SCATTER(code, name, T)                                                               \
-    static void bins_scatter_##name(aggregate_kind kind, aggregate_states into, const T *cells,   \
-                                    const uint8_t *nulls, const int32_t *places, size_t count) {  \
-        bool is_extreme = kind == AGGREGATE_MIN || kind == AGGREGATE_MAX;                         \
-        for (size_t i = 0; i < count; i++) {                                                      \
-            T cell = cells[i];                                                                    \
-            if (places[i] < 0 || (type_is_float(code) ? cell != cell : nulls && nulls[i]))        \
+    CPU_INLINE void bins_scatter_##name(aggregate_kind kind, bool by_runs, aggregate_states into, \
+                                        const T *cells, const uint8_t *nulls,                     \
+                                        const int32_t *places, size_t count) {                    \
+        bool is_wide = kind == AGGREGATE_SUM && !type_is_float(code);                             \
+        for (size_t i = 0; i < count;) {                                                          \
+            int32_t place = places[i];                                                            \
+            if (place < 0) {                                                                      \
+                i++;                                                                              \
                 continue;                                                                         \
-            aggregate_states state = aggregate_states_at(into, (size_t)places[i]);                \
-            number wide =                                                                         \
-                type_is_float(code) ? (number){.f = (double)cell} : (number){.i = (int64_t)cell}; \
-            *state.count += 1;                                                                    \
-            if (is_extreme) {                                                                     \
-                uint64_t key = aggregate_key(code, wide, kind == AGGREGATE_MAX);                  \
-                state.first->u = BASE_MAX(state.first->u, key);                                   \
-            } else {                                                                              \
-                bins_add_to_sum(state, code, wide);                                               \
             }                                                                                     \
+            number first = into.first[place];                                                     \
+            number second = is_wide ? into.second[place] : first;                                 \
+            int32_t added = 0;                                                                    \
+            do {                                                                                  \
+                T cell = cells[i];                                                                \
+                if (type_is_float(code) ? cell != cell : nulls && nulls[i]) continue;             \
+                number wide = type_is_float(code) ? (number){.f = (double)cell}                   \
+                                                  : (number){.i = (int64_t)cell};                 \
+                bins_add_cell(kind, code, wide, &first, &second);                                 \
+                added++;                                                                          \
+            } while (++i < count && by_runs && places[i] == place);                               \
+            into.count[place] += added;                                                           \
+            into.first[place] = first;                                                            \
+            if (is_wide) into.second[place] = second;                                             \
         }                                                                                         \
     }
 TYPE_NUMBERS(BINS_SCATTER)
 
-#define BINS_SCATTER_CASE(code, name, T)                                                    \
-    case code:                                                                              \
-        bins_scatter_##name(into.aggregate.kind, into.states, cells->values, nulls, places, \
-                            count);                                                         \
+#define BINS_SCATTER_CASE(code, name, T)                                                          \
+    case code:                                                                                    \
+        if (kind == AGGREGATE_MIN || kind == AGGREGATE_MAX) {                                     \
+            bins_scatter_##name(kind, by_runs, into.states, values, nulls, places, count);        \
+        } else if (by_runs) {                                                                     \
+            bins_scatter_##name(AGGREGATE_SUM, true, into.states, values, nulls, places, count);  \
+        } else {                                                                                  \
+            bins_scatter_##name(AGGREGATE_SUM, false, into.states, values, nulls, places, count); \
+        }                                                                                         \
         break;
 
 static void bins_scatter_reals(bins into, const double *cells, const double *weights,
@@ -199,12 +230,15 @@ static void bins_scatter_reals(bins into, const double *cells, const double *wei
 
 void bins_scatter(bins into, const cell_buffer *cells, const double *weights, const int32_t *places,
                   size_t count) {
-    assert(into.aggregate.kind != AGGREGATE_PRODUCT);
+    aggregate_kind kind = into.aggregate.kind;
+    assert(kind != AGGREGATE_PRODUCT);
     if (weights || bins_is_variance(into)) {
         bins_scatter_reals(into, cells->values, weights, places, count);
         return;
     }
+    const void *values = cells->values;
     const uint8_t *nulls = cells->has_nulls ? cells->nulls : NULL;
+    bool by_runs = bins_has_long_runs(places, count);
     switch (type_storage(into.aggregate.type)) {
         TYPE_NUMBERS(BINS_SCATTER_CASE)
     default:

@@ -12,7 +12,7 @@ typedef struct climatology {
     stage base;
     int axis;
     period_runs runs;
-    const source *table;
+    const source *held; /* the part of it that plans have asked for */
 } climatology;
 
 /* Copies each of `rows` rows `times` times over, to places `pitch` bytes apart. */
@@ -30,11 +30,13 @@ static int climatology_read_slice(worker *w, const climatology *self, box b, int
                                   cell_buffer *out) {
     b.lo[self->axis] = b.hi[self->axis] = label == PERIOD_NO_LABEL ? 0 : label;
     size_t count = (size_t)box_cells(&b);
+    const source *table = self->base.operands[0].source;
     if (label == PERIOD_NO_LABEL) {
-        cell_buffer_set_null(self->table->type, count, out);
+        cell_buffer_set_null(table->type, count, out);
         return ARRAYDB_OK;
     }
-    int rc = source_read(w, self->table, &b, out);
+    if (self->held && box_contains(&self->held->domain, &b)) table = self->held;
+    int rc = source_read(w, table, &b, out);
     if (rc == ARRAYDB_OK && out->nulls && !out->has_nulls) memset(out->nulls, 0, count);
     return rc;
 }
@@ -70,20 +72,38 @@ static int climatology_read(worker *w, const source *s, const box *b, cell_buffe
 }
 
 static int climatology_prepare(graph *g, stage *s) {
-    climatology *self = (climatology *)s;
-    const operand *table = &s->operands[0];
+    const climatology *self = (const climatology *)s;
     grid *tiles = &s->source.tiles;
-    *tiles = table->source->tiles;
+    *tiles = s->operands[0].source->tiles;
     tiles->origin[self->axis] = 0;
     tiles->step[self->axis] = 1;
     while (plan_tile_cells(tiles, &s->source.domain) <= SOURCE_TILE_CELLS / 2 &&
            tiles->step[self->axis] < box_extent(&s->source.domain, self->axis)) {
         tiles->step[self->axis] *= 2;
     }
-    self->table = table->source;
-    if (!box_is_empty(&table->domain))
-        self->table = plan_hold(g, stage_of_node(g, table->node, &table->domain), &table->domain);
     return g->status;
+}
+
+/* Holds only the region and the dates that will be read. */
+static void climatology_expect(graph *g, stage *s, const box *part) {
+    climatology *self = (climatology *)s;
+    int axis = self->axis;
+    box needed;
+    if (!box_intersect(part, &s->source.domain, &needed)) return;
+    int64_t least = INT64_MAX;
+    int64_t greatest = PERIOD_NO_LABEL;
+    for (const period_run *run = period_run_at(self->runs, needed.lo[axis]);
+         run->first <= needed.hi[axis]; run++) {
+        if (run->label != PERIOD_NO_LABEL) least = BASE_MIN(least, run->label);
+        greatest = BASE_MAX(greatest, run->label);
+    }
+    if (greatest < least) return;
+    needed.lo[axis] = least;
+    needed.hi[axis] = greatest;
+    if (self->held) box_include(&needed, &self->held->domain);
+    const operand *table = &s->operands[0];
+    stage *whole = stage_of_node(g, table->node, &table->domain);
+    if (whole) self->held = plan_hold(g, whole, &needed);
 }
 
 /* Finds the index that each place of a cycle has along an axis. Returns false if the axis has
@@ -124,6 +144,7 @@ static const value *climatology_spread(graph *g, const value *v, int axis, const
         if (!self) return NULL;
         self->base.operands[0] = (operand){cells, v->frame->domain, NULL};
         self->base.is_dense = true;
+        self->base.expect = climatology_expect;
         self->axis = axis;
         self->runs = runs;
         spread->fields[i].node = node_cells(g, &self->base, NULL);

@@ -109,22 +109,23 @@ static int64_t period_label_at(const period_labeller *labeller, int64_t index) {
     return period_number(labeller->units->calendar, labeller->unit, instant);
 }
 
-/* The run after this one. On a sorted axis it strides ahead, and then closes in. */
-static period_run period_next_run(const period_labeller *labeller, period_run run) {
+/* The run after this one. On a sorted axis it first tries `guess` as this run's length, then
+ * strides ahead or back, and closes in. */
+static period_run period_next_run(const period_labeller *labeller, period_run run, int64_t guess) {
     period_run next = {labeller->line.hi + 1, PERIOD_NO_LABEL};
-    bool strides = labeller->line.order != ORDER_NONE && run.label != PERIOD_NO_LABEL;
+    bool is_sorted = labeller->line.order != ORDER_NONE && run.label != PERIOD_NO_LABEL;
     int64_t inside = run.first;
+    int64_t probe = inside + (is_sorted ? guess : 1);
     for (int64_t stride = 1; inside + 1 < next.first;) {
-        int64_t probe = inside + BASE_MIN(stride, (next.first - inside) / 2);
+        if (probe <= inside || probe >= next.first) probe = inside + (next.first - inside) / 2;
         int64_t label = period_label_at(labeller, probe);
-        if (label != run.label) {
+        if (label != run.label || !is_sorted) {
             next = (period_run){probe, label};
-        } else if (strides) {
-            stride = 2 * (probe - inside);
-            inside = probe;
         } else {
-            return (period_run){probe, label};
+            inside = probe;
         }
+        probe += inside == probe ? stride : -stride;
+        if (stride < next.first - inside) stride *= 2;
     }
     return next;
 }
@@ -137,8 +138,11 @@ bool period_label_axis(graph *g, const frame *f, int axis, const cf_time_units *
     if (run.first <= labeller.line.hi) run.label = period_label_at(&labeller, run.first);
     buffer list = {0};
     buffer_append(g->w, &list, &run, sizeof run);
-    while (run.first <= labeller.line.hi && g->status == ARRAYDB_OK) {
-        run = period_next_run(&labeller, run);
+    for (int64_t length = 1; run.first <= labeller.line.hi && g->status == ARRAYDB_OK;) {
+        period_run next =
+            period_next_run(&labeller, run, BASE_MIN(length, labeller.line.hi + 1 - run.first));
+        length = next.first - run.first;
+        run = next;
         buffer_append(g->w, &list, &run, sizeof run);
         graph_check(g, list.failed ? ARRAYDB_NOMEM : worker_check_interrupt(g->w));
         if (list.size <= g->w->runtime->budget / PERIOD_BUDGET_SHARE) continue;

@@ -181,6 +181,7 @@
 #include "src/query/ranking.c"
 #include "src/query/ranking_stream.c"
 #include "src/query/resample.c"
+#include "src/query/resample_copy.c"
 #include "src/query/resample_part.c"
 #include "src/query/rewrite_compare.c"
 #include "src/query/rolling.c"

@@ -10,6 +10,7 @@ from pathlib import Path
 import cellwise
 import monthly
 import rows
+import scale
 import sizes
 from context import Context
 from measure import CORES, Result
@@ -30,6 +31,7 @@ ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
     "case": cellwise.Case().results,
     "sin": cellwise.Sin().results,
     "exp": cellwise.Exp().results,
+    "scale": scale.results,
     "append": rows.append_frames,
     "size": sizes.sizes,
 }

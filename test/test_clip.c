@@ -36,13 +36,11 @@ static void test_polygons(void **state) {
         {"select clip(m, m)", "error: clip takes a polygon"});
 }
 
-/* An overflow tells which cells were computed. */
-static void test_tiles_outside_are_not_read(void **state) {
+static void test_cells_outside_raise_no_error(void **state) {
     (void)state;
-    LANGUAGE_CHECK(NULL,
-                   {"select add_cells(clip(marray y in [0:1999], x in [0:1999] values "
-                    "div(1, (int32) (y < 1999 or x < 1999)), polygon((0 0, 0 1999, 1999 0))))",
-                    "2001000"});
+    LANGUAGE_CHECK(NULL, {"select add_cells(clip(marray y in [0:999], x in [0:999] values "
+                          "div(1, (int32) (y + x <= 999)), polygon((0 0, 0 999, 999 0))))",
+                          "500500"});
 }
 
 static void test_lines(void **state) {
@@ -150,7 +148,7 @@ static void test_against_twin(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_polygons),
-        cmocka_unit_test(test_tiles_outside_are_not_read),
+        cmocka_unit_test(test_cells_outside_raise_no_error),
         cmocka_unit_test(test_lines),
         cmocka_unit_test(test_curtains_corridors_and_subspaces),
         cmocka_unit_test(test_against_twin),

@@ -1,6 +1,8 @@
 /* test_encode.c: encode and decode. GDAL is the independent reader of our PNGs. */
 #include "language.h"
 
+#include <zlib.h>
+
 #define PARAMETERS(text) "'{\"formatParameters\": {" text "}}'"
 #define SHAPE(domain, type) PARAMETERS("\"domain\": \"" domain "\", \"basetype\": \"" type "\"")
 
@@ -116,6 +118,7 @@ static void test_grids(void **state) {
          "5.0|[[300,null]]"},
         {"select decode(encode(map, 'netcdf'))[y(490), x(110)], decode(encode(holes, 'netcdf'))",
          "5.0|[[300,null]]"},
+        {"select decode(encode(m, 'tiff', '{\"nodata\": 8}'))[0, *:*]", "[9,null,7]"},
         {"select regrid(decode(encode(map, 'tiff')), map)[1, 2]", "6.0"},
         {"select regrid(decode(encode(map, 'tiff', '{\"metadata\": {\"crs\": \"EPSG:3857\"}}')), "
          "map)",
@@ -154,11 +157,54 @@ static void test_truncated_files(void **state) {
     assert_ok(db, arraydb_close(db));
 }
 
+/* Made with h5py and deflated: external storage, an external link and a virtual data set. */
+static void test_other_files_are_not_opened(void **state) {
+    (void)state;
+    static const char *const files[] = {
+        ("78daebf47071e3e592e26200010e0e061606010664f01f0a76b0a2f261f209509a114a7740e9154c307146b0"
+         "9c04545c106a3ebaba9020575790eaff6800664f010b84e6601805231178b83a0680e808281f964a4f30a1aa"
+         "2b434b8f1e14dacbc8c006318b11c687a4644646461477c06866208b11ca67444ab1ac401ac4676262020bb3"
+         "336880f98cd03c6280237dc3cce580dacbcc08cb1902682a13e81a0f0a68ee0b604155579458ae979499078f"
+         "0798ba603f7f17907f61fe54601e4ddbe40000701a396c"),
+        ("78daebf47071e3e592e26200010e0e061606010664f01f0a2ad851f930f90428cd08a53ba0f40a2698382358"
+         "4e022a2e08351f5d5d4890ab2b48f57f3400b3e7012b84e6601805231178b83a0680e808281f964a4f30a1aa"
+         "4b474b8f1e14dacb08cc11c8e957006ab306343f043020a75f069ce977148ca65fe4f40b2bc73a58d1d31b6a"
+         "baa21404fbf9bb804a60987d0acc68f903cacf601d8d237c80095e0260cfe15cc010664452cf0655cfc8e1c0"
+         "58c6c3c05090939899a79761ca50069107009b7a54e8"),
+        ("78daebf47071e3e592e26200010e0e061606010664f01f0a1824d0f8509000a519a17407945ec104136704cb"
+         "41b5330842cd47571712e4ea0a52fd1f0dc0ec316081d01c0ca36024020f57c700101d01e5c352e909265475"
+         "6568e9d183427b1919d8206631c2f89094ccc8081180264b38cd0c741923d47d8c482996154883f84ccc4c8c"
+         "1051880f589861491aa25a08ca05f1be9cb6c846e494c10182fdfc5d40391a960f159847d3e62818054315b8"
+         "3bfbfb302215a818e5264ca0202731334f2fc31458c2322309830013121f56ee31c2cb430606e1bdeab3606a"
+         "67f08f86f9281805a360148c8251300a46c1281805a360148c8251406f000064ef3557"),
+    };
+    arraydb *db;
+    assert_int_equal(arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &db), ARRAYDB_OK);
+    for (size_t i = 0; i < BASE_COUNT(files); i++) {
+        uint8_t deflated[512];
+        uint8_t bytes[8192];
+        size_t count = strlen(files[i]) / 2;
+        for (size_t k = 0; k < count; k++) {
+            deflated[k] =
+                (uint8_t)strtoul((char[]){files[i][2 * k], files[i][2 * k + 1], 0}, NULL, 16);
+        }
+        uLongf size = sizeof bytes;
+        assert_int_equal(uncompress(bytes, &size, deflated, count), Z_OK);
+        arraydb_stmt *stmt;
+        assert_ok(db, arraydb_prepare(db, "decode($1)", &stmt, NULL));
+        assert_ok(db, arraydb_bind_blob(stmt, 1, bytes, size));
+        assert_int_equal(arraydb_step(stmt), ARRAYDB_ERROR);
+        assert_contains(arraydb_errmsg(db), "takes data from other files");
+        arraydb_finalize(stmt);
+    }
+    assert_ok(db, arraydb_close(db));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_encode_text),     cmocka_unit_test(test_decode_text),
         cmocka_unit_test(test_pictures),        cmocka_unit_test(test_grids),
-        cmocka_unit_test(test_truncated_files),
+        cmocka_unit_test(test_truncated_files), cmocka_unit_test(test_other_files_are_not_opened),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

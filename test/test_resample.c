@@ -25,8 +25,8 @@ static void add_arrays(arraydb *db) {
     add_line(db, "closed", lon, NULL, 5, (const double[]){0, 90, 180, 270, 360});
     add_line(db, "between", lon, NULL, 4, (const double[]){-135, -45, 45, 135});
     add_line(db, "pacific", lon, NULL, 3, (const double[]){90, 180, -90});
-    add_line(db, "bands", lat, NULL, 3, (const double[]){60, 0, -60});
-    add_line(db, "halves", lat, NULL, 2, (const double[]){-45, 45});
+    add_line(db, "bands", lat, "EPSG:4326", 3, (const double[]){60, 0, -60});
+    add_line(db, "halves", lat, "EPSG:4047", 2, (const double[]){-45, 45});
     add_line(db, "jumbled", lat, NULL, 3, (const double[]){0, 60, -30});
     add_line(db, "utm", ARRAYDB_ROLE_EASTING, "EPSG:32633", 2, (const double[]){0, 1});
     add_line(db, "mercator", ARRAYDB_ROLE_EASTING, "EPSG:3857", 2, (const double[]){0, 1});
@@ -62,6 +62,8 @@ static void test_scale(void **state) {
         {"select scale(round, [0:3999999999999999999])[2999999999999999999:3000000000000000000]",
          "[3,4]"},
         {"select add_cells(scale(round, 1e17))", "error: the limit is 2^50"},
+        {"select scale(div(12, <[0:3] 1, 0, 3, 0>), 0.5)", "[12,4]"},
+        {"select scale(div(12, <[0:3] 1, 0, 0, 4>), 0.5)", "error: division by zero"},
         {"select scale(round, 0)", "error: must be above 0"},
         {"select scale(round, 1e30)", "error: within 2^62"},
         {"select scale(round, [1, 2])", "error: a factor for each axis"},

@@ -49,7 +49,7 @@ static const value *bind_flip(binder *b, const syntax *call, const bind_function
     graph *g = b->graph;
     const value *array = geometry_array(b, call, 0);
     frame *f = array ? frame_copy(g, array->frame) : NULL;
-    int axis = geometry_along(b, call, f);
+    int axis = f ? geometry_along(b, call, f) : -1;
     if (axis < 0) return NULL;
     int64_t ends = f->domain.lo[axis] + f->domain.hi[axis];
     substitution s;
@@ -240,7 +240,7 @@ static const value *bind_concat(binder *b, const syntax *call, const bind_functi
     operand *pieces = graph_allocate(g, (size_t)count * sizeof *pieces);
     const value *first = geometry_array(b, call, 0);
     frame *f = first && parts && pieces ? frame_copy(g, first->frame) : NULL;
-    int along = geometry_along(b, call, f);
+    int along = f ? geometry_along(b, call, f) : -1;
     if (along < 0) return NULL;
     parts[0] = first;
     for (int i = 1; i < count; i++) {

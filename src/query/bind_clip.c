@@ -107,7 +107,7 @@ static bool clip_bind_projection(binder *b, const syntax *s, const frame *f, int
 static const value *clip_mask(binder *b, const value *array, const shape *s, const int *axes) {
     graph *g = b->graph;
     frame *f = s ? frame_copy(g, array->frame) : NULL;
-    value *v = geometry_like(g, array, f);
+    value *v = f ? geometry_like(g, array, f) : NULL;
     if (!v) return NULL;
     box *domain = &f->domain;
     box window = {
@@ -129,7 +129,7 @@ static const value *clip_mask(binder *b, const value *array, const shape *s, con
 static value *clip_sample(binder *b, const value *array, node *const *indexes, const box *domain) {
     graph *g = b->graph;
     frame *f = bind_need_fixed(b, value_variables(array)) ? frame_of_domain(g, domain) : NULL;
-    value *v = geometry_like(g, array, f);
+    value *v = f ? geometry_like(g, array, f) : NULL;
     if (!v) return NULL;
     f->attributes = array->frame->attributes;
     f->attribute_count = array->frame->attribute_count;
@@ -239,7 +239,7 @@ static void clip_add_direction(clip_basis *basis, const int64_t *from, const int
 static const value *clip_subspace(binder *b, const value *array, const syntax *s) {
     graph *g = b->graph;
     int rank = value_rank(array);
-    shape_path points;
+    shape_path points = {0};
     if (!clip_bind_path(b, s, rank, &points)) return NULL;
     const int64_t *first = points.vertices;
     clip_basis basis = {0};

@@ -120,18 +120,6 @@ static bool decode_file(graph *g, const coding *c, span bytes, view *out) {
 
 /* ---- The call ---- */
 
-static const value *decode_mark_nulls(graph *g, const coding *c, const value *v) {
-    value *marked = v ? geometry_like(g, v, v->frame) : NULL;
-    for (int i = 0; marked && i < v->count; i++) {
-        node *cells = v->fields[i].node;
-        node *mark = coding_nodata(g, c, v, i);
-        if (!mark || mark->is_null) continue;
-        marked->fields[i].node =
-            cellwise_null_unless(g, cellwise_compare(g, OPERATION_NOT_EQUAL, cells, mark), cells);
-    }
-    return value_done(g, marked);
-}
-
 static const value *bind_decode(binder *b, const syntax *call, const bind_function *self) {
     (void)self;
     graph *g = b->graph;
@@ -150,7 +138,7 @@ static const value *bind_decode(binder *b, const syntax *call, const bind_functi
             return NULL;
         v = value_of_view(g, "decoded", &cells);
     }
-    return coding_transpose(g, &c, decode_mark_nulls(g, &c, v));
+    return coding_transpose(g, &c, coding_mark_nulls(g, &c, v));
 }
 
 const bind_function *bind_decode_functions(void) {

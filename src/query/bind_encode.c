@@ -149,7 +149,7 @@ static void encode_file(graph *g, const coding *c, const value *v, buffer *out) 
 
 static const value *encode_fill_nulls(graph *g, const coding *c, const value *v) {
     /* These mark nulls themselves, with a value that no cell has. */
-    if (c->format->kind == CODING_GRID) return v;
+    if (c->format->kind == CODING_GRID) return coding_mark_nulls(g, c, v);
     value *filled = v ? geometry_like(g, v, v->frame) : NULL;
     for (int i = 0; filled && i < v->count; i++) {
         node *mark = coding_nodata(g, c, v, i);

@@ -15,6 +15,7 @@ typedef struct scale_map {
     int64_t first;     /* the operand's first index */
     int64_t from;
     int64_t to;
+    double unit; /* what an overlap, counted in parts of which a cell has `to`, is divided by */
 } scale_map;
 
 /* whole + rest / to, in the operand's cells. */
@@ -56,9 +57,31 @@ static inline resample_taps scale_mean_taps(const scale_map *map, scale_place st
                                             scale_place end) {
     int64_t last = end.whole - (end.rest == 0);
     if (last == start.whole) return (resample_taps){last, last, 1, 1};
-    double to = (double)map->to;
-    return (resample_taps){start.whole, last, (double)(map->to - (int64_t)start.rest) / to,
-                           end.rest ? (double)(int64_t)end.rest / to : 1};
+    int64_t first_parts = map->to - (int64_t)start.rest;
+    int64_t last_parts = end.rest ? (int64_t)end.rest : map->to;
+    return (resample_taps){start.whole, last, (double)first_parts / map->unit,
+                           (double)last_parts / map->unit};
+}
+
+static double scale_weight(const resample_map *base, int64_t index) {
+    (void)index;
+    const scale_map *map = (const scale_map *)base;
+    return (double)map->to / map->unit;
+}
+
+/* It makes each weight a whole number over a power of two, so that weights add up exactly. */
+static double scale_choose_unit(int64_t from, int64_t to) {
+    int64_t divisor = to;
+    for (int64_t rest = from; rest != 0;) {
+        int64_t next = divisor % rest;
+        divisor = rest;
+        rest = next;
+    }
+    double unit = (double)divisor;
+    while (unit < (double)to) {
+        unit *= 2;
+    }
+    return unit;
 }
 
 static int scale_find(worker *w, const resample_map *base, int64_t lo, size_t count,
@@ -84,8 +107,10 @@ static scale_map scale_map_of(const box *from, const box *to, int axis, resample
     scale_map map = {.method = method, .first = from->lo[axis]};
     map.from = box_extent(from, axis);
     map.to = box_extent(to, axis);
-    map.base = (resample_map){to->lo[axis], to->hi[axis], (double)map.from / (double)map.to,
-                              .is_ordered = true, .find = scale_find};
+    map.base =
+        (resample_map){to->lo[axis],       to->hi[axis],       (double)map.from / (double)map.to,
+                       .is_ordered = true, .find = scale_find, .weight = scale_weight};
+    map.unit = scale_choose_unit(map.from, map.to);
     return map;
 }
 

@@ -189,7 +189,7 @@ static const value *bind_sort(binder *b, const syntax *call, const bind_function
     graph *g = b->graph;
     const value *array = geometry_array(b, call, 0);
     frame *f = array ? frame_copy(g, array->frame) : NULL;
-    int axis = geometry_along(b, call, f);
+    int axis = f ? geometry_along(b, call, f) : -1;
     if (axis < 0) return NULL;
     box line = {1, {f->domain.lo[axis]}, {f->domain.hi[axis]}};
     if (box_is_empty(&line)) return array;

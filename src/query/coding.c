@@ -79,6 +79,18 @@ node *coding_nodata(graph *g, const coding *c, const value *v, int field) {
                       type_name(type));
 }
 
+const value *coding_mark_nulls(graph *g, const coding *c, const value *v) {
+    value *marked = v ? geometry_like(g, v, v->frame) : NULL;
+    for (int i = 0; marked && i < v->count; i++) {
+        node *cells = v->fields[i].node;
+        node *mark = coding_nodata(g, c, v, i);
+        if (!mark || mark->is_null) continue;
+        marked->fields[i].node =
+            cellwise_null_unless(g, cellwise_compare(g, OPERATION_NOT_EQUAL, cells, mark), cells);
+    }
+    return value_done(g, marked);
+}
+
 const value *coding_transpose(graph *g, const coding *c, const value *v) {
     const json *pair = json_find(c->options, "transpose");
     if (!pair || !v) return v;

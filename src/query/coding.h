@@ -42,6 +42,9 @@ INTERNAL const char *coding_option(graph *g, const json *object, const char *key
 /* What "nodata" gives for a field: one value for all, or one each. NULL if there is none. */
 INTERNAL node *coding_nodata(graph *g, const coding *c, const value *v, int field);
 
+/* Makes null the cells that have that value. */
+INTERNAL const value *coding_mark_nulls(graph *g, const coding *c, const value *v);
+
 /* Swaps the two axes that "transpose" names, if it is there. */
 INTERNAL const value *coding_transpose(graph *g, const coding *c, const value *v);
 

@@ -12,7 +12,6 @@ const value *geometry_array(binder *b, const syntax *call, int argument) {
 }
 
 int geometry_along(binder *b, const syntax *call, const frame *f) {
-    if (!f) return -1;
     const syntax *along = syntax_clause(call, "along");
     if (along && along->count == 1) return bind_axis(b, along->items[0], f);
     graph_fail(b->graph, ARRAYDB_ERROR, "%s needs one axis after \"along\"", call->text);
@@ -82,10 +81,18 @@ node *geometry_mosaic(binder *b, const box *domain, operand *pieces, int count) 
     return whole ? node_cells(g, whole->stage, lifted.index) : NULL;
 }
 
+static bool geometry_is_in_degrees(const frame *f) {
+    for (int axis = 0; axis < f->domain.rank; axis++) {
+        arraydb_role role = f->axes[axis].role;
+        if (role == ARRAYDB_ROLE_LATITUDE || role == ARRAYDB_ROLE_LONGITUDE) return true;
+    }
+    return false;
+}
+
 bool geometry_check_crs(graph *g, const frame *a, const frame *b) {
     const char *first = frame_attribute_text(g, a, "crs");
     const char *second = frame_attribute_text(g, b, "crs");
-    bool same = !first || !second;
+    bool same = !first || !second || (geometry_is_in_degrees(a) && geometry_is_in_degrees(b));
     if (!same) graph_check(g, plugin_same_crs(g->w, first, second, &same));
     if (!same) {
         graph_fail(g, ARRAYDB_ERROR,

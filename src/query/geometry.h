@@ -7,7 +7,7 @@
 /* An argument of a call, as an array whose domain is the same in every turn of the loops. */
 INTERNAL const value *geometry_array(binder *b, const syntax *call, int argument);
 
-/* The one axis in a call's `along` clause; -1 after an error, or if the frame is NULL. */
+/* The one axis in a call's `along` clause, or -1. */
 INTERNAL int geometry_along(binder *b, const syntax *call, const frame *f);
 
 /* bind_domain(), which must have the rank of the frame. */
@@ -28,7 +28,8 @@ INTERNAL box geometry_lift_box(const bind_lifted *lifted, const box *own);
 /* mosaic_node() for pieces that may use loop variables. It changes them. */
 INTERNAL node *geometry_mosaic(binder *b, const box *domain, operand *pieces, int count);
 
-/* Fails, naming both, if two frames state coordinate systems that differ. */
+/* Fails, naming both, if two frames state coordinate systems that differ. Latitudes and longitudes
+ * pass for one system, since models put them on spheres of their own. */
 INTERNAL bool geometry_check_crs(graph *g, const frame *a, const frame *b);
 
 /* Puts the coordinates of an axis into the units of another, or fails if they cannot be. */

@@ -69,6 +69,10 @@ static inline size_t program_next_row(const program_walk *walk, program_cursor *
                 for (size_t i = 0; i < row; i++) {                                    \
                     out[i] = *from;                                                   \
                 }                                                                     \
+            } else if (stride == -1) {                                                \
+                for (size_t i = 0; i < row; i++) {                                    \
+                    out[i] = *(from - i);                                             \
+                }                                                                     \
             } else {                                                                  \
                 for (size_t i = 0; i < row; i++) {                                    \
                     out[i] = from[(ptrdiff_t)i * stride];                             \

@@ -5,6 +5,8 @@
  *     with the number of taps. */
 #include "resample.h"
 
+#include "resample_part.h"
+
 #include <math.h>
 
 /* Asking whether fewer tiles than this are empty would cost more than it could save. */
@@ -16,7 +18,12 @@
 /* A block is at most this share of a tile's side, so a wider gap between taps is worth a read. */
 #define RESAMPLE_BLOCKS_A_SIDE 4
 
-#define RESAMPLE_MOST_TILE_CELLS (4 * SOURCE_TILE_CELLS)
+/* Each cell along a side has its taps, so a side is kept short of a usual tile. */
+#define RESAMPLE_LONGEST_SIDE 8192
+
+/* Each tile reads all along a shuffled axis, so those are as large as the budget allows. */
+#define RESAMPLE_MOST_SHUFFLED_CELLS (4 * SOURCE_TILE_CELLS)
+#define RESAMPLE_BYTES_A_CELL 64
 
 typedef struct resample {
     stage base;
@@ -57,17 +64,33 @@ static int resample_cut(worker *w, resample_part *part, int axis, int64_t lo, in
     return ARRAYDB_OK;
 }
 
-/* An axis on which the part has an index that no taps span, with whole blocks around it; or -1. */
-static int resample_find_gap(const resample *self, const resample_part *part, int64_t *start) {
+/* Whether `least` indexes with no tap lie between a member and the one before. They end at *start.
+ */
+static bool resample_has_gap(const resample_line *line, size_t member, int64_t least,
+                             int64_t *start) {
+    const resample_taps *a = &line->taps[line->members[member - 1]];
+    const resample_taps *b = &line->taps[line->members[member]];
+    *start = BASE_MAX(a->first, b->first);
+    bool is_empty = *start - BASE_MIN(a->last, b->last) > least;
+    for (size_t i = 0; is_empty && i < line->count; i++) {
+        const resample_taps *other = &line->taps[line->members[i]];
+        is_empty = other->first >= *start || other->last < *start - least;
+    }
+    return is_empty;
+}
+
+/* An axis on which the part has a gap between taps, or -1. Unless any will do, it must be in the
+ * middle and may save a block. */
+static int resample_find_gap(const resample *self, const resample_part *part, bool any,
+                             int64_t *start) {
     for (int axis = 0; axis < part->box.rank; axis++) {
         const resample_line *line = &part->lines[axis];
-        if (!line->map || line->count < 2 || line->map->stride < 2 || line->map->needs) continue;
-        const resample_taps *a = &line->taps[line->members[line->count / 2 - 1]];
-        const resample_taps *b = &line->taps[line->members[line->count / 2]];
-        *start = BASE_MAX(a->first, b->first);
-        int64_t gap = *start - BASE_MIN(a->last, b->last);
-        bool is_wide = gap > 1 && gap >= self->chunks.step[axis] / RESAMPLE_BLOCKS_A_SIDE;
-        if (is_wide && self->method < RESAMPLE_MEAN) return axis;
+        int64_t least = any ? 1 : BASE_MAX(self->chunks.step[axis] / RESAMPLE_BLOCKS_A_SIDE - 1, 1);
+        size_t tries = any ? line->count : !(line->map && line->map->needs);
+        for (size_t i = 0; line->map && i < tries; i++) {
+            size_t member = (line->count / 2 + i) % line->count;
+            if (member > 0 && resample_has_gap(line, member, least, start)) return axis;
+        }
     }
     return -1;
 }
@@ -75,7 +98,7 @@ static int resample_find_gap(const resample *self, const resample_part *part, in
 /* The axis on which the part should be cut in two, and the second half's start; or -1. */
 static int resample_find_cut(const resample *self, const resample_part *part, const box *chunks,
                              int64_t *start) {
-    if (box_cells(chunks) == 1) return resample_find_gap(self, part, start);
+    if (box_cells(chunks) == 1) return resample_find_gap(self, part, false, start);
     box low;
     box high;
     box_bisect(chunks, &low, &high);
@@ -89,12 +112,14 @@ static int resample_find_cut(const resample *self, const resample_part *part, co
 }
 
 static int resample_read_part(worker *w, const resample_job *job, const resample_part *part) {
+    scratch_mark mark = scratch_save(w);
     cell_buffer cells;
     int rc = cell_buffer_allocate(w, job->input->type, box_cells(&part->box), &cells);
     if (rc == ARRAYDB_OK) rc = source_read(w, job->input, &part->box, &cells);
-    if (rc != ARRAYDB_OK) return rc;
-    return job->target.sums ? resample_add(w, &job->target, part, &cells)
-                            : resample_copy(w, &job->target, part, &cells);
+    if (rc == ARRAYDB_OK)
+        rc = (job->target.sums ? resample_add : resample_copy)(w, &job->target, part, &cells);
+    scratch_restore(w, mark);
+    return rc;
 }
 
 static int resample_visit(worker *w, const resample_job *job, const resample_part *part) {
@@ -111,7 +136,13 @@ static int resample_visit(worker *w, const resample_job *job, const resample_par
     if (rc != ARRAYDB_OK || !occupied) return rc;
     int64_t start = 0;
     int axis = resample_find_cut(job->self, part, &chunks, &start);
-    if (axis < 0) return resample_read_part(w, job, part);
+    if (axis < 0) {
+        rc = resample_read_part(w, job, part);
+        /* The cell at fault may be one that no tap names. */
+        if (rc == ARRAYDB_ERROR) axis = resample_find_gap(job->self, part, true, &start);
+        if (axis < 0) return rc;
+        rc = ARRAYDB_OK;
+    }
     for (int second = 0; second < 2 && rc == ARRAYDB_OK; second++) {
         scratch_mark mark = scratch_save(w);
         resample_part half = *part;
@@ -235,7 +266,7 @@ static void resample_order_passes(resample *self) {
     }
 }
 
-/* Halves the longest side, but that of a shuffled axis last: each tile reads all along it. */
+/* Halves the longest side, but that of a shuffled axis last. */
 static void resample_halve_tiles(const resample *self, grid *tiles, const box *domain) {
     int longest = 0;
     int64_t most = 0;
@@ -249,21 +280,20 @@ static void resample_halve_tiles(const resample *self, grid *tiles, const box *d
     tiles->step[longest] = (BASE_MIN(tiles->step[longest], box_extent(domain, longest)) + 1) / 2;
 }
 
-static void resample_choose_tiles(resample *self) {
+static void resample_choose_tiles(const worker *w, resample *self) {
     const box *domain = &self->base.source.domain;
     grid *tiles = &self->base.source.tiles;
     uint64_t most = SOURCE_TILE_CELLS;
     *tiles = self->chunks;
     for (int axis = 0; axis < domain->rank; axis++) {
         const resample_map *map = self->maps[axis];
-        if (!map) continue;
-        double step = RESAMPLE_TILES_SPANNED * (double)self->chunks.step[axis] / map->stride;
-        if (map->needs) {
-            most = RESAMPLE_MOST_TILE_CELLS;
-            step = RESAMPLE_MOST_TILE_CELLS;
-        }
-        tiles->origin[axis] = domain->lo[axis];
-        tiles->step[axis] = (int64_t)fmin(fmax(round(step), 1), (double)most);
+        double step = (double)self->chunks.step[axis];
+        if (map) step *= RESAMPLE_TILES_SPANNED / map->stride;
+        if (map) tiles->origin[axis] = domain->lo[axis];
+        tiles->step[axis] = (int64_t)fmin(fmax(round(step), 1), RESAMPLE_LONGEST_SIDE);
+        if (!map || !map->needs) continue;
+        most = BASE_MIN(RESAMPLE_MOST_SHUFFLED_CELLS, worker_budget(w) / RESAMPLE_BYTES_A_CELL);
+        tiles->step[axis] = (int64_t)most;
     }
     while (plan_tile_cells(tiles, domain) > most) {
         resample_halve_tiles(self, tiles, domain);
@@ -279,7 +309,7 @@ static int resample_prepare(graph *g, stage *s) {
     self->chunks = input->tiles;
     plan_fit_tiles(&self->chunks, &input->domain);
     resample_order_passes(self);
-    resample_choose_tiles(self);
+    resample_choose_tiles(g->w, self);
     return g->status;
 }
 

@@ -32,7 +32,7 @@ struct resample_map {
     bool is_ordered; /* whether every cell has taps, and they never go back */
     stage *needs;    /* NULL, or a stage that is planned before the first call */
     int (*find)(worker *w, const resample_map *map, int64_t lo, size_t count, resample_taps *out);
-    double (*weight)(const resample_map *map, int64_t index); /* NULL gives 1 */
+    double (*weight)(const resample_map *map, int64_t index); /* only a mean needs it */
 };
 
 /* Where cells are weighted, as that of a division: the narrower float, if it holds their values. */
@@ -48,44 +48,5 @@ INTERNAL const value *resample_value(binder *b, const value *array, frame *f,
 
 /* The method that a call names as its third argument, or else `usual`. */
 INTERNAL resample_method resample_bind_method(binder *b, const syntax *call, resample_method usual);
-
-/* ---- Between resample.c, which finds the parts, and resample_part.c, which computes them ---- */
-
-/* One axis of a box of results. */
-typedef struct resample_line {
-    const resample_map *map;
-    const resample_taps *taps; /* of each of its cells */
-    const uint32_t *members;   /* in order, those that have a tap in the part */
-    size_t count;
-} resample_line;
-
-/* A box of the operand, and the results that it adds to. */
-typedef struct resample_part {
-    box box;
-    resample_line lines[ARRAYDB_MAX_RANK];
-} resample_part;
-
-/* The box of results in the making. */
-typedef struct resample_target {
-    const box *box;
-    arraydb_type type; /* of the operand */
-    const int *order;  /* the axes that have a map, in the order of their passes */
-    int pass_count;
-    cell_buffer *out;
-    double *sums;
-    double *weights; /* only for a mean or a sum */
-    bool divides;
-} resample_target;
-
-/* Copies the nearest cells to target->out, which starts all null. */
-INTERNAL int resample_copy(worker *w, const resample_target *target, const resample_part *part,
-                           const cell_buffer *cells);
-
-/* Adds to the sums, and to the weights if there are any. */
-INTERNAL int resample_add(worker *w, const resample_target *target, const resample_part *part,
-                          const cell_buffer *cells);
-
-/* Turns the sums into results of a float type. */
-INTERNAL void resample_finish(const worker *w, const resample_target *target, arraydb_type type);
 
 #endif

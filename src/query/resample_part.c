@@ -1,115 +1,11 @@
-/* resample_part.c: what one box of the operand gives to the results.
- *
- * Weighted sums are made in double, by one pass for each axis that has a map. */
-#include "resample.h"
+/* resample_part.c: the weighted sums of a part, in double, by one pass for each axis with a map. */
+#include "resample_part.h"
 
 #include <math.h>
 
 /* The pass along the last axis takes so many rows at once, to share the loads of their taps. */
 #define RESAMPLE_ROWS 4
 #define RESAMPLE_UNROLLED _Pragma("GCC unroll 4")
-
-/* ---- The rows of a part's results ---- */
-
-typedef struct resample_row {
-    size_t at[ARRAYDB_MAX_RANK]; /* among the members of each axis */
-    size_t to;                   /* where it starts among the results */
-    size_t from;                 /* where the row of its first taps starts in the part */
-} resample_row;
-
-static bool resample_next_row(const resample_target *target, const resample_part *part,
-                              resample_row *row, bool is_first) {
-    int last = part->box.rank - 1;
-    int axis = last - 1;
-    for (; !is_first && axis >= 0 && ++row->at[axis] == part->lines[axis].count; axis--) {
-        row->at[axis] = 0;
-    }
-    row->to = row->from = 0;
-    for (int outer = 0; outer < last; outer++) {
-        uint32_t member = part->lines[outer].members[row->at[outer]];
-        size_t tap = (size_t)(part->lines[outer].taps[member].first - part->box.lo[outer]);
-        row->to = (row->to + member) * (size_t)box_extent(target->box, outer + 1);
-        row->from = (row->from + tap) * (size_t)box_extent(&part->box, outer + 1);
-    }
-    return is_first || axis >= 0;
-}
-
-static bool resample_is_unbroken(const resample_line *line) {
-    return line->members[line->count - 1] - line->members[0] == line->count - 1;
-}
-
-/* ---- Nearest ---- */
-
-CPU_INLINE void resample_take_sized(size_t size, const resample_line *line, const uint32_t *places,
-                                    const uint8_t *restrict from, uint8_t *restrict to) {
-    const uint32_t *members = line->members;
-    size_t count = line->count;
-    if (!resample_is_unbroken(line)) {
-        for (size_t i = 0; i < count; i++) {
-            memcpy(to + members[i] * size, from + places[i] * size, size);
-        }
-        return;
-    }
-    to += members[0] * size;
-    if (!line->map) {
-        memcpy(to, from, count * size);
-        return;
-    }
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++) {
-        memcpy(to + i * size, from + places[i] * size, size);
-    }
-}
-
-static void resample_take(size_t size, const resample_line *line, const uint32_t *places,
-                          const uint8_t *from, uint8_t *to) {
-    if (size == 1) resample_take_sized(1, line, places, from, to);
-    if (size == 2) resample_take_sized(2, line, places, from, to);
-    if (size == 4) resample_take_sized(4, line, places, from, to);
-    if (size == 8) resample_take_sized(8, line, places, from, to);
-}
-
-static void resample_clear_nulls(const resample_line *line, uint8_t *nulls) {
-    if (resample_is_unbroken(line)) {
-        memset(nulls + line->members[0], 0, line->count);
-        return;
-    }
-    for (size_t i = 0; i < line->count; i++) {
-        nulls[line->members[i]] = 0;
-    }
-}
-
-int resample_copy(worker *w, const resample_target *target, const resample_part *part,
-                  const cell_buffer *cells) {
-    int last = part->box.rank - 1;
-    const resample_line *line = &part->lines[last];
-    uint32_t *places = scratch_allocate(w, line->count * sizeof *places);
-    if (!places) return ARRAYDB_NOMEM;
-    for (size_t i = 0; i < line->count; i++) {
-        places[i] = (uint32_t)(line->taps[line->members[i]].first - part->box.lo[last]);
-    }
-    size_t size = type_size(target->type);
-    uint8_t *values = target->out->values;
-    size_t skip = line->members[0] * size;
-    resample_row row = {0};
-    resample_row above = {.from = SIZE_MAX};
-    for (bool is_first = true; resample_next_row(target, part, &row, is_first); is_first = false) {
-        uint8_t *to = values + row.to * size;
-        if (row.from == above.from && resample_is_unbroken(line)) {
-            memcpy(to + skip, values + above.to * size + skip, line->count * size);
-        } else {
-            resample_take(size, line, places, (const uint8_t *)cells->values + row.from * size, to);
-        }
-        if (cells->has_nulls) {
-            resample_take(1, line, places, cells->nulls + row.from, target->out->nulls + row.to);
-        } else if (target->out->has_nulls) {
-            resample_clear_nulls(line, target->out->nulls + row.to);
-        }
-        above.from = row.from;
-        above.to = row.to;
-    }
-    return ARRAYDB_OK;
-}
 
 /* ---- Passes ---- */
 
@@ -211,7 +107,7 @@ static int resample_plan_pass(worker *w, const resample_part *part, int axis, co
         for (int64_t i = lo + runs[k].first; i < lo + runs[k].first + runs[k].count; i++) {
             bool is_end = i == taps->first || i == taps->last;
             double end = i == taps->first ? taps->first_weight : taps->last_weight;
-            *weights++ = is_end ? end : line->map->weight ? line->map->weight(line->map, i) : 1;
+            *weights++ = is_end ? end : line->map->weight(line->map, i);
         }
     }
     for (int other = 0; other < part->box.rank; other++) {

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define SHAPE_EDGES_UNCHECKED 1024 /* between looks for an interruption */
+#define SHAPE_POINTS_A_TILE 4      /* few, so that a tile of a corridor lies close together */
 
 static const int64_t *shape_vertex(const shape_path *path, int i) {
     return path->vertices + (size_t)i * (size_t)path->bounds.rank;
@@ -71,6 +72,8 @@ static void shape_draw_edge(const shape_mask *mask, const int64_t *p, const int6
 static void shape_cross_edge(const shape_mask *toggles, const int64_t *p, const int64_t *q) {
     const box *window = &toggles->window;
     if (BASE_MIN(p[1], q[1]) >= window->hi[1]) return;
+    int64_t height = llabs(q[0] - p[0]);
+    if (height == 0) return;
     bool is_before = BASE_MAX(p[1], q[1]) < window->lo[1];
     const int64_t *top = p[0] < q[0] ? p : q;
     const int64_t *bottom = top == p ? q : p;
@@ -78,7 +81,7 @@ static void shape_cross_edge(const shape_mask *toggles, const int64_t *p, const 
     for (int64_t y = BASE_MAX(top[0], window->lo[0]); y <= last; y++) {
         int64_t x = window->lo[1];
         if (!is_before) {
-            int64_t gone = floor_divide((y - top[0]) * (bottom[1] - top[1]), bottom[0] - top[0]);
+            int64_t gone = floor_divide((y - top[0]) * (bottom[1] - top[1]), height);
             x = BASE_MAX(x, top[1] + gone + 1);
         }
         if (x <= window->hi[1]) toggles->outside[shape_offset(window, y, x)] ^= 1;
@@ -240,6 +243,11 @@ static int shape_narrow(worker *w, const source *s, box *b, bool *occupied) {
 node *shape_clip(binder *b, node *cells, const box *domain, const shape *s, const int *axes) {
     static const stage_kind kind = {"clip", {.read = shape_read, .narrow = shape_narrow}, NULL};
     graph *g = b->graph;
+    if (cells && cells->can_fault) {
+        /* The tiles on the edge are computed whole, but what is left out must raise no error. */
+        node *is_kept = shape_clip(b, node_bool(g, true), domain, s, axes);
+        cells = cellwise_null_unless(g, is_kept, cells);
+    }
     bind_lifted lifted;
     if (!cells || !bind_lift(b, cells->variables, domain, &lifted)) return NULL;
     shape_clipper *c = stage_new(g, sizeof *c, &kind, cells->type, &lifted.domain, 1);
@@ -298,7 +306,7 @@ int64_t shape_trace(graph *g, const shape_path *line, bool only_vertices, node *
     box points = {1, {0}, {reached[line->count - 1]}};
     for (int axis = 0; axis < line->bounds.rank; axis++) {
         shape_tracer t = {
-            {&methods, ARRAYDB_INT64, points, {{0}, {SOURCE_TILE_CELLS}}}, line, reached, axis};
+            {&methods, ARRAYDB_INT64, points, {{0}, {SHAPE_POINTS_A_TILE}}}, line, reached, axis};
         indexes[axis] =
             node_cells(g, stage_of_source(g, "line", graph_copy(g, &t, sizeof t)), NULL);
     }

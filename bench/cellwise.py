@@ -14,11 +14,11 @@ import numexpr
 import numpy as np
 from scipy import ndimage
 
-from compute import THREADS
+from compute import THREADS, over_slabs
 from context import Context
 from measure import Array, Result, best_time
 from rows import require, whole
-from stores import Blosc2
+from stores import Blosc2, Store
 
 TARGET = 3
 SLAB_CELLS = 1 << 19
@@ -36,7 +36,7 @@ class Row:
     query: str
     dtype: Any = np.float32
     tolerance = 0.0
-    formula = ""  # in `a`, for numexpr and Blosc2
+    formula = ""  # in `a`, for numexpr and Blosc2, if each cell needs no other
     suits_numexpr = True
     library = "NumPy"
 
@@ -97,8 +97,21 @@ class Row:
         in_file = partial(context.peer_array, store, self.name)
         stored.add(f"Blosc2, {quickest}",
                    best_time(in_file, lambda array: works[quickest](array[whole(cells)]), check))
-        if self.formula:
-            stored.add("Blosc2", best_time(in_file, self.with_blosc2, check))
+        if not self.formula:
+            return
+        stored.add("Blosc2", best_time(in_file, self.with_blosc2, check))
+        for other in context.stores:
+            time = best_time(partial(context.peer_array, other, self.name),
+                             partial(self._as_read, context, other), check)
+            stored.add(f"{other.name}, NumPy", time, other.compresses)
+
+    def _as_read(self, context: Context, store: Store, array: Any) -> Array:
+        """Computes each slab as it is read, so that the cells are never all in memory."""
+        cells = context.data(self.name)
+        out = np.empty(cells.shape, self.dtype)
+        over_slabs(lambda slab, key: self.fill(slab, slice(None), out[key]), [array, np.s_], cells,
+                   context.layout(store, self.name).chunks, store.shares)
+        return out
 
 
 class Sin(Row):

@@ -20,14 +20,14 @@ PATIENCE = 0.8  # seconds spent on further runs of one contender
 
 
 def best_time(prepare: Callable[[], ContextManager[Any]], work: Callable[[Any], Any],
-              check: Callable[[Any], object]) -> float:
+              check: Callable[[Any], object], patience: float = PATIENCE) -> float:
     """The milliseconds of the quickest of several runs of `work`, whose answers are all checked.
 
     Each run gets what `prepare` gives, which is not timed: usually a file opened afresh, so that
     no run is answered from cells that an earlier one decoded.
     """
     times: list[float] = []
-    while len(times) < LEAST_RUNS or (len(times) < MOST_RUNS and sum(times) < PATIENCE):
+    while len(times) < LEAST_RUNS or (len(times) < MOST_RUNS and sum(times) < patience):
         with prepare() as subject:
             gc.disable()
             start = time.perf_counter()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import cellwise
 import monthly
+import operators
 import rows
 import scale
 import sizes
@@ -34,6 +35,7 @@ ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
     "scale": scale.results,
     "append": rows.append_frames,
     "size": sizes.sizes,
+    "operators": operators.operators,
 }
 LINE = "{:44} {:>12} {:>12}  {:31} {:>7} {:>6}  {}"
 

@@ -18,6 +18,7 @@ typedef struct gather_job {
     const gather *stage;
     const source *table;
     const int64_t *indexes[ARRAYDB_MAX_RANK];
+    const uint8_t *index_nulls[ARRAYDB_MAX_RANK];
     cell_buffer *out;
 } gather_job;
 
@@ -115,50 +116,125 @@ static int gather_group(worker *w, const gather_job *job, uint32_t *members, siz
     return rc == ARRAYDB_OK ? gather_group(w, job, members + below, count - below) : rc;
 }
 
-/* Reads the indexes, and keeps as members the cells whose index is not null and in the table. */
-static int gather_find_members(worker *w, gather_job *job, const box *b, uint32_t *members,
-                               size_t *count) {
+/* ---- The usual case: a small table with no nulls, and every index inside it ---- */
+
+/* Takes one more axis into the places. Returns whether an index is outside. */
+CPU_INLINE bool gather_add_axis_loop(uint64_t *restrict places, const int64_t *index, size_t count,
+                                     int64_t lo, uint64_t extent) {
+    uint64_t outside = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t offset = (uint64_t)index[i] - (uint64_t)lo;
+        outside |= offset >= extent;
+        places[i] = places[i] * extent + offset;
+    }
+    return outside != 0;
+}
+CPU_VARIANTS(bool, gather_add_axis,
+             (uint64_t * places, const int64_t *index, size_t count, int64_t lo, uint64_t extent),
+             return gather_add_axis_loop(places, index, count, lo, extent))
+
+#define GATHER_TAKE(T)                                                               \
+    _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++) {                     \
+        memcpy(to + i * sizeof(T), from + (size_t)places[i] * sizeof(T), sizeof(T)); \
+    }
+
+static void gather_take(size_t size, const uint8_t *from, const uint64_t *places, uint8_t *to,
+                        size_t count) {
+    if (size == sizeof(uint8_t)) {
+        GATHER_TAKE(uint8_t)
+    } else if (size == sizeof(uint16_t)) {
+        GATHER_TAKE(uint16_t)
+    } else if (size == sizeof(uint32_t)) {
+        GATHER_TAKE(uint32_t)
+    } else {
+        GATHER_TAKE(uint64_t)
+    }
+}
+
+/* Returns false if this is not that case. */
+static bool gather_look_up(const worker *w, const gather_job *job, size_t cells) {
+    static bool (*const add_axis[CPU_ISA_COUNT])(uint64_t *, const int64_t *, size_t, int64_t,
+                                                 uint64_t) = CPU_TABLE(gather_add_axis);
+    const cell_buffer *table = &job->stage->whole;
     const box *domain = &job->table->domain;
-    size_t cells = (size_t)box_cells(b);
+    size_t size = type_size(job->table->type);
+    if (!table->values || table->has_nulls) return false;
+    for (size_t done = 0; done < cells; done += STRIP_CELLS) {
+        size_t count = BASE_MIN(cells - done, STRIP_CELLS);
+        uint64_t places[STRIP_CELLS];
+        memset(places, 0, count * sizeof places[0]);
+        for (int axis = 0; axis < domain->rank; axis++) {
+            if (job->index_nulls[axis]) return false;
+            if (add_axis[w->runtime->isa](places, job->indexes[axis] + done, count,
+                                          domain->lo[axis], (uint64_t)box_extent(domain, axis)))
+                return false;
+        }
+        gather_take(size, table->values, places, (uint8_t *)job->out->values + done * size, count);
+    }
+    return true;
+}
+
+/* ---- Any case ---- */
+
+static int gather_read_indexes(worker *w, gather_job *job, const box *b) {
+    int rc = ARRAYDB_OK;
+    for (int axis = 0; axis < job->table->domain.rank && rc == ARRAYDB_OK; axis++) {
+        cell_buffer buffer;
+        rc = cell_buffer_allocate(w, ARRAYDB_INT64, box_cells(b), &buffer);
+        if (rc == ARRAYDB_OK)
+            rc = source_read(w, job->stage->base.operands[axis + 1].source, b, &buffer);
+        job->indexes[axis] = buffer.values;
+        job->index_nulls[axis] = buffer.has_nulls ? buffer.nulls : NULL;
+    }
+    return rc;
+}
+
+/* Lists the cells whose index is not null, and in the table. Returns how many. */
+static size_t gather_find_members(const gather_job *job, size_t cells, uint32_t *members) {
+    const box *domain = &job->table->domain;
     for (size_t i = 0; i < cells; i++) {
         members[i] = (uint32_t)i;
     }
-    *count = cells;
+    size_t count = cells;
     for (int axis = 0; axis < domain->rank; axis++) {
-        cell_buffer buffer;
-        int rc = cell_buffer_allocate(w, ARRAYDB_INT64, cells, &buffer);
-        if (rc == ARRAYDB_OK)
-            rc = source_read(w, job->stage->base.operands[axis + 1].source, b, &buffer);
-        if (rc != ARRAYDB_OK) return rc;
-        const int64_t *index = job->indexes[axis] = buffer.values;
+        const int64_t *index = job->indexes[axis];
+        const uint8_t *nulls = job->index_nulls[axis];
         size_t kept = 0;
-        for (size_t i = 0; i < *count; i++) {
-            uint32_t member = members[kept] = members[i];
-            kept += !(buffer.has_nulls && buffer.nulls[member]) &&
-                    index[member] >= domain->lo[axis] && index[member] <= domain->hi[axis];
+        for (size_t i = 0; i < count; i++) {
+            uint32_t member = members[i];
+            members[kept] = member;
+            kept += !(nulls && nulls[member]) && index[member] >= domain->lo[axis] &&
+                    index[member] <= domain->hi[axis];
         }
-        *count = kept;
+        count = kept;
     }
-    return ARRAYDB_OK;
+    return count;
+}
+
+static int gather_members(worker *w, const gather_job *job, size_t cells) {
+    uint32_t *members = scratch_allocate(w, cells * sizeof *members);
+    if (!members) return ARRAYDB_NOMEM;
+    size_t count = gather_find_members(job, cells, members);
+    cell_buffer *out = job->out;
+    cell_buffer_set_null(job->table->type, cells, out);
+    int rc = ARRAYDB_OK;
+    if (job->stage->whole.values) {
+        gather_from(job, &job->table->domain, &job->stage->whole, members, count);
+    } else if (count > 0) {
+        rc = gather_group(w, job, members, count);
+    }
+    out->has_nulls = out->has_nulls && memchr(out->nulls, 1, cells);
+    return rc;
 }
 
 static int gather_read_tile(worker *w, const source *s, const box *b, cell_buffer *out) {
     const gather *self = (const gather *)s;
     gather_job job = {.stage = self, .table = self->base.operands[0].source, .out = out};
     size_t cells = (size_t)box_cells(b);
-    size_t count = 0;
     scratch_mark mark = scratch_save(w);
-    uint32_t *members = scratch_allocate(w, cells * sizeof *members);
-    int rc = members ? gather_find_members(w, &job, b, members, &count) : ARRAYDB_NOMEM;
     out->has_nulls = false;
-    if (count < cells || !self->whole.values || self->whole.has_nulls)
-        cell_buffer_set_null(s->type, cells, out);
-    if (rc == ARRAYDB_OK && self->whole.values) {
-        gather_from(&job, &job.table->domain, &self->whole, members, count);
-    } else if (rc == ARRAYDB_OK && count > 0) {
-        rc = gather_group(w, &job, members, count);
-    }
-    out->has_nulls = out->has_nulls && memchr(out->nulls, 1, cells);
+    int rc = gather_read_indexes(w, &job, b);
+    if (rc == ARRAYDB_OK && !gather_look_up(w, &job, cells)) rc = gather_members(w, &job, cells);
     scratch_restore(w, mark);
     return rc;
 }

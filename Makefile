@@ -162,8 +162,6 @@ sanitize: $(AFTER_DEPS)
 	@ARRAYDB_TEST_PRELOAD=$$($(CC) -print-file-name=libasan.so) \
 	    $(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g1 $(SANITIZERS)' test
 
-include test/safety.mk test/fuzz/fuzz.mk test/cross/cross.mk
-
 # ---- The amalgamation ----
 
 AMALGAMATION = $(BUILD)/amalgamation
@@ -207,6 +205,10 @@ test-amalgamation: $(PUBLIC_TESTS:$(BUILD)/test/%=$(CHECKED)/%.log) $(CHECKED)/t
 	@$(AS_A_USER) -fsyntax-only arraydb.c
 	@$(AS_A_USER) -fsyntax-only $(FEATURES) -DARRAYDB_SQLITE_LOADABLE $(AMALGAMATION)/arraydb.c
 	@tools/count_tests.sh $^
+
+# ---- The long tests ----
+
+include test/safety.mk test/fuzz/fuzz.mk test/cross/cross.mk
 
 # ---- Lint. `make build/tidy/src/base/pool.ok` checks one file. ----
 

@@ -376,8 +376,8 @@ ARRAYDB_API int arraydb_backup(arraydb *db, const char *path);
 ARRAYDB_API int arraydb_compact(arraydb *db);
 
 /* Copies all that is readable from the damaged file at `path` into this database, where the names
- * must be free. Lost cells become null, and each loss is reported with its array and box. It
- * returns ARRAYDB_OK even then. `report` may be NULL. */
+ * must be free. Lost cells become null. Those, and cells that may be out of date, are reported with
+ * their array and box. It returns ARRAYDB_OK even then. `report` may be NULL. */
 ARRAYDB_API int arraydb_recover(arraydb *db, const char *path, arraydb_reporter report,
                                 void *context);
 

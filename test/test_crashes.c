@@ -66,10 +66,20 @@ static void write_cells(workload *k, const char *name, const arraydb_box *box) {
 }
 
 static void run_statement(workload *k, const char *name) {
+    static const char *const statements[] = {
+        "create array derived as @ / 7 + 1",
+        "update @ set @[0, 2:9, *:*] assign div(@[0, 2:9, *:*], 2)",
+        "update @ set @ assign div(@, 3)",
+        "alter array @ tiling regular [0:2, 0:4, 0:19]",
+    };
+    int64_t choice = pick(k, 0, BASE_COUNT(statements) - 1);
+    if (choice == 0 && arraydb_exec(k->db, "drop array derived") == ARRAYDB_OK) return;
     char text[100];
-    snprintf(text, sizeof text, "create array derived as %s / %d + 1", name, (int)pick(k, 1, 9));
-    int rc = arraydb_exec(k->db, "drop array derived");
-    if (rc != ARRAYDB_OK) assert_ok(k->db, arraydb_exec(k->db, text));
+    snprintf(text, sizeof text, "%s", statements[choice]);
+    for (char *at = text; (at = strchr(at, '@'));) {
+        *at = *name;
+    }
+    assert_ok(k->db, arraydb_exec(k->db, text));
 }
 
 static void change(workload *k) {
@@ -81,7 +91,7 @@ static void change(workload *k) {
     }
     arraydb_box box = schema->domain;
     arraydb_free(k->db, schema);
-    int64_t choice = box.hi[0] < 0 ? 0 : box.hi[0] > 12 ? 8 : pick(k, 0, 11);
+    int64_t choice = box.hi[0] < 0 ? 0 : box.hi[0] > 12 ? 8 : pick(k, 0, 13);
     if (choice < 5) {
         write_cells(k, name, NULL);
     } else if (choice < 8) {

@@ -200,6 +200,26 @@ static void one_copy_of_the_header_is_enough_and_is_mended(void **state) {
     specimen_stop(&s);
 }
 
+/* Two crashes in a row may each stop inside a sector, in another copy. */
+static void a_torn_header_is_never_taken_for_damage(void **state) {
+    fixture *f = *state;
+    twin m = {0};
+    fill(f, &m, 0, 10);
+    specimen s;
+    specimen_start(&s, f, SIZE_MAX);
+    uint8_t *newest = newest_record(&s);
+    uint8_t *torn = newest == s.bytes ? s.bytes + 2 * PAGE : s.bytes;
+    for (size_t copy = 0; copy < 2; copy++) {
+        memcpy(torn + copy * PAGE, newest, 70);
+        assert_done(s.w, specimen_open(&s));
+        store_end(s.w, rig_begin(&s.rig, true));
+        rig_verify(&s.rig, &m);
+        assert_done(s.w, store_close(s.w, s.rig.store));
+        s.rig.store = NULL;
+    }
+    specimen_stop(&s);
+}
+
 /* ---- Flips and cuts ---- */
 
 typedef struct salvage {
@@ -514,6 +534,7 @@ int main(void) {
         fixture_test(read_only_media_can_be_read),
         fixture_test(headers_that_are_refused),
         fixture_test(one_copy_of_the_header_is_enough_and_is_mended),
+        fixture_test(a_torn_header_is_never_taken_for_damage),
         fixture_test(a_flipped_byte_gives_the_right_answer_or_an_error),
         fixture_test(a_cut_file_is_refused_and_can_be_salvaged),
         fixture_test(no_content_crashes_or_hangs_the_store),

@@ -48,7 +48,7 @@ int catalog_find(worker *w, store_txn *txn, const char *name, catalog_entry *out
 int catalog_get_definition(worker *w, store_txn *txn, uint64_t id, span *out) {
     catalog_key key;
     int rc = store_get(w, txn, catalog_definition_key(id, &key), out);
-    if (rc == ARRAYDB_CORRUPT) {
+    if (rc == ARRAYDB_CORRUPT || rc == ARRAYDB_IOERR) {
         rc = store_get(w, txn, catalog_spare_key(id, KEY_DEFINITION, &key), out);
     }
     if (rc != ARRAYDB_OK || out->bytes) return rc;

@@ -3,7 +3,7 @@
  * C1. A name leads to an object's kind, its id, and the state that writes change, which is small.
  *     The definition, which may be long, has a key of its own.
  * C2. No committed id is given out twice.
- * C3. A definition and a first name have spares at the far end of the tree, so that no one page
+ * C3. A definition and a name have spares at the far end of the tree, so that no one page
  *     costs an object. */
 #ifndef CATALOG_CATALOG_H
 #define CATALOG_CATALOG_H
@@ -27,7 +27,7 @@ typedef struct catalog_entry {
 INTERNAL int catalog_find(worker *w, store_txn *txn, const char *name, catalog_entry *out);
 INTERNAL int catalog_get_definition(worker *w, store_txn *txn, uint64_t id, span *out);
 
-/* The name under which an object was made, or no bytes. For salvage. */
+/* The spare of a name, or no bytes. For salvage. */
 INTERNAL int catalog_get_spare_name(worker *w, store_txn *txn, uint64_t id, span *out);
 
 /* For the value of a name that was found some other way. */

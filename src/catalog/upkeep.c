@@ -84,10 +84,17 @@ static int upkeep_check_text(worker *w, const char *name, span text) {
     return worker_fail(w, ARRAYDB_CORRUPT, "the definition of '%s' is damaged", name);
 }
 
+static int upkeep_report_doubt(worker *w, upkeep *u, const char *name) {
+    if (!u->doubtful) return ARRAYDB_OK;
+    worker_describe(w, "'%s': " UPKEEP_DOUBT, name);
+    return upkeep_report(w, u, w->message);
+}
+
 int upkeep_text(worker *w, upkeep *u, span key, span value) {
     const char *name;
     int rc = upkeep_copy_name(w, u, key, &name);
     if (rc == ARRAYDB_OK) rc = upkeep_check_text(w, name, value);
+    if (rc == ARRAYDB_OK) rc = upkeep_report_doubt(w, u, name);
     if (rc != ARRAYDB_OK || u->task != UPKEEP_SALVAGE) return rc;
     span there;
     rc = store_get(w, u->to, key, &there);
@@ -101,6 +108,7 @@ int upkeep_collection(worker *w, upkeep *u, const char *name, span value) {
     catalog_entry entry;
     int rc = catalog_parse_entry(w, value, &entry);
     if (rc == ARRAYDB_OK) rc = upkeep_check_text(w, name, entry.state);
+    if (rc == ARRAYDB_OK) rc = upkeep_report_doubt(w, u, name);
     if (rc != ARRAYDB_OK || u->task != UPKEEP_SALVAGE) return rc;
     return collection_create(w, u->to, name, entry.state);
 }

@@ -6,9 +6,9 @@ CROSS_PLATFORMS = clang single i386 aarch64 windows
 CROSS_PACKAGES = clang g++ gcc-12-multilib gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user \
     gcc-mingw-w64-x86-64-posix wine wine64 xz-utils bzip2
 
-PORTABLE_TESTS = box checksum codec array array_api array_upkeep damage crashes faults embedding \
+PORTABLE_TESTS = box checksum codec array array_api damage crashes faults embedding \
     language math aggregates npy
-POSIX_TESTS = $(PORTABLE_TESTS) os processes
+POSIX_TESTS = $(PORTABLE_TESTS) array_upkeep os processes
 
 # For each platform: its compiler, what runs its programs, and its tests.
 clang_CC = clang

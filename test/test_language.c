@@ -199,6 +199,16 @@ static void test_float_sums_are_carried_in_double(void **state) {
     assert_ok(db, arraydb_close(db));
 }
 
+/* The two arrays are cut into tiles at different cells, so their sums round differently. */
+static void test_float_sums_ignore_rewrites(void **state) {
+    (void)state;
+    LANGUAGE_CHECK(
+        NULL, {"create array a as <[-1:2] 1e16, 1, 1, 1>; create array b as shift(a, [1])", ""},
+        {"select add_cells(case when 1 > 2 then b else a end) = add_cells(a)", "1"},
+        {"select add_cells(case when 1 > 2 then a else b end) = add_cells(b)", "1"},
+        {"select add_cells(a + 0 * b) = add_cells(b + 0 * a)", "1"});
+}
+
 static void add_line(arraydb *db, const char *name, arraydb_axis axis, const double *coordinates) {
     static const int32_t cells[] = {1, 2, 3, 4};
     arraydb_field field = {.type = ARRAYDB_INT32};
@@ -420,6 +430,7 @@ int main(void) {
         cmocka_unit_test(test_condensers),
         cmocka_unit_test(test_nulls_never_become_numbers),
         cmocka_unit_test(test_float_sums_are_carried_in_double),
+        cmocka_unit_test(test_float_sums_ignore_rewrites),
         cmocka_unit_test(test_coordinates),
         cmocka_unit_test(test_loops),
         cmocka_unit_test(test_holes_take_no_time),

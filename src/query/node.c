@@ -281,7 +281,7 @@ static node *node_apply_at(graph *g, node wanted) {
         wanted.depth = BASE_MAX(wanted.depth, operand->depth + 1);
     }
     wanted.is_sparse = node_is_sparse(&wanted);
-    if (!g->w->runtime->use_rewrites) return node_intern(g, &wanted);
+    /* Folding is no option: it decides which leaves are left, and so the order of float sums. */
     const node *first = wanted.operands[0];
     if (wanted.op == OPERATION_SELECT && first->kind == NODE_CONSTANT) {
         return wanted.operands[first->value.u && !first->is_null ? 1 : 2];

@@ -94,7 +94,7 @@ typedef struct node {
 
 #define GRAPH_FIRST_BUCKETS 32
 
-/* Makes and owns nodes. With rewrites on, equal nodes are one node, and constants are folded. */
+/* Makes and owns nodes. Constants are folded, and with rewrites on equal nodes are one node. */
 typedef struct graph {
     worker *w;
     arena *arena;

@@ -216,20 +216,34 @@ grid program_choose_tiles(const source *s, const affine *index, const box *domai
     return tiles;
 }
 
-/* The window with the most cells sets the tiles, since it costs the most to read askew. */
-static void program_set_tiles(program *p) {
-    const program_window *largest = NULL;
-    uint64_t most = 0;
-    for (int i = 0; i < p->window_count; i++) {
-        box needed;
-        program_window_box(&p->windows[i], &p->source.domain, &needed);
-        if (box_cells(&needed) <= most) continue;
-        most = box_cells(&needed);
-        largest = &p->windows[i];
+static bool program_prefers_tiles(const grid *a, const grid *b, int rank) {
+    for (int axis = rank - 1; axis >= 0; axis--) {
+        if (a->step[axis] != b->step[axis]) return a->step[axis] > b->step[axis];
+        if (a->origin[axis] != b->origin[axis]) return a->origin[axis] < b->origin[axis];
     }
-    const source *leader = largest ? largest->stage->ready : NULL;
-    p->source.tiles =
-        program_choose_tiles(leader, largest ? largest->index : NULL, &p->source.domain);
+    return false;
+}
+
+/* The leaf with the most cells sets the tiles, since it costs the most to read askew. Tiles fix
+ * the order of float sums, so a tie may not go by the order of the steps, which rewrites change. */
+static void program_set_tiles(program *p) {
+    const box *domain = &p->source.domain;
+    uint64_t most = 0;
+    for (int i = 0; i < p->step_count; i++) {
+        if (p->steps[i].kind != NODE_CELLS) continue;
+        const node *leaf = p->steps[i].node;
+        box needed;
+        program_window_box(&(program_window){.stage = leaf->stage, .index = leaf->index}, domain,
+                           &needed);
+        uint64_t cells = box_cells(&needed);
+        if (cells < most) continue;
+        grid tiles = program_choose_tiles(leaf->stage->ready, leaf->index, domain);
+        if (cells == most && !program_prefers_tiles(&tiles, &p->source.tiles, domain->rank))
+            continue;
+        most = cells;
+        p->source.tiles = tiles;
+    }
+    if (most == 0) p->source.tiles = program_choose_tiles(NULL, NULL, domain);
 }
 
 /* Ranges settle only comparisons, and what depends on a bool. */

@@ -2,6 +2,7 @@
 #include "random_query.h"
 
 #define MOST_SORTED 300
+#define MOST_PLANS 100
 
 /* ---- Condensers ---- */
 
@@ -85,10 +86,20 @@ typedef struct loop {
     const char *head; /* as in "p0 in [0:9]" */
 } loop;
 
+/* Past the most axes of an array, the outer loops are planned anew for each point. */
+static bool is_too_deep(const request *r, int rank) {
+    double points = 1;
+    for (int k = 0; k < r->variable_count; k++) {
+        points *= (double)r->steps[k];
+    }
+    int count = r->variable_count + rank;
+    return count >= TWIN_MAX_VARIABLES || (count > ARRAYDB_MAX_RANK && points > MOST_PLANS);
+}
+
 /* Fails if the loop is too long or too deep. */
 static bool open_loop(const request *r, twin_op op, const box *domain, loop *l) {
     int first = r->variable_count;
-    if (first + domain->rank >= TWIN_MAX_VARIABLES || !affords(r, box_cells(domain))) return false;
+    if (is_too_deep(r, domain->rank) || !affords(r, box_cells(domain))) return false;
     bool is_split = op == TWIN_MARRAY && chance(r, 40);
     *l = (loop){{.op = op, .index = first, .domain = *domain}, *r, ""};
     l->body.repeats *= (int64_t)box_cells(domain);

@@ -256,7 +256,7 @@ const twin_node *random_query(const world *w, test_random *random, twin *t) {
     scratch_mark mark = scratch_save(t->w);
     for (;;) {
         request r = {.world = w, .random = random, .twin = t, .repeats = 1};
-        bool is_reduction = chance(&r, 35);
+        bool is_reduction = chance(&r, box_cells(&w->domain) < WORLD_LARGE ? 35 : 65);
         t->work_left = 12 * affordable_cells(w);
         r.shape = choose_result_shape(&r, is_reduction);
         r.kind = chance(&r, 80) ? WANT_NUMBER : chance(&r, 50) ? WANT_BOOL : WANT_STRUCT;

@@ -6,6 +6,7 @@
 #include "twin.h"
 
 #define WORLD_ARRAYS 7
+#define WORLD_LARGE 10000 /* cells, from which on tiles are few and reductions are many */
 
 /* Arrays of which most share their extents, and many their bounds and tiles. */
 typedef struct world {

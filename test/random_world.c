@@ -38,7 +38,8 @@ static box choose_domain(test_random *random, int64_t cells) {
 }
 
 static void choose_tile(test_random *random, const box *domain, int64_t *tile) {
-    int64_t tiles_left = 1 + roll(random, MOST_TILES);
+    int64_t tiles_left =
+        1 + roll(random, box_cells(domain) < WORLD_LARGE ? MOST_TILES : MOST_TILES / 3);
     int first = (int)roll(random, domain->rank);
     for (int k = 0; k < domain->rank; k++) {
         int axis = (first + k) % domain->rank;

@@ -25,6 +25,8 @@ typedef struct checker {
     world world;
     twin twin;
     test_random random; /* for variants and boxes */
+    box part;           /* that was last read */
+    bool is_refused;    /* for passing a limit, as loops within loops sometimes do */
     char problem[2 * WORKER_MESSAGE_SIZE];
 } checker;
 
@@ -117,21 +119,28 @@ static unsigned marks_in(const twin_array *a, const box *part) {
     return marks;
 }
 
-/* A single value is computed once, for all the cells that may use it. */
-static bool has_risky_single(const twin_node *n) {
-    const box *domain = &n->sample->domain;
-    bool is_risky = domain->rank == 0 && (marks_in(n->sample, domain) & TWIN_RISK);
-    for (int k = 0; k < n->count; k++) {
-        is_risky |= has_risky_single(n->operands[k]);
+/* A single value is computed once, for all the cells that may use it. An array that a loop indexes
+ * is computed in whole boxes, with the cells between those that are used. */
+static bool may_raise_anyway(const twin_node *n) {
+    const twin_array *a = n->sample;
+    bool may = a->domain.rank == 0 && (marks_in(a, &a->domain) & TWIN_RISK);
+    if (n->op == TWIN_SUBSET && n->free_variables) {
+        a = n->operands[0]->sample;
+        may |= (marks_in(a, &a->domain) & TWIN_FAULTS) != 0;
     }
-    return is_risky;
+    for (int k = 0; k < n->count; k++) {
+        may |= may_raise_anyway(n->operands[k]);
+    }
+    return may;
 }
 
-static bool check_error(checker *c, const twin_node *n, unsigned marks) {
+/* A plan is made for the whole result, so reading a part may raise the error of another part. */
+static bool check_error(checker *c, const twin_node *n) {
+    unsigned marks = marks_in(n->sample, &n->sample->domain);
     const char *message = arraydb_errmsg(c->world.db);
     unsigned fault = strstr(message, "overflows") ? TWIN_OVERFLOW : 0;
     if (strstr(message, "division by zero")) fault = TWIN_ZERO_DIVISOR;
-    bool is_allowed = (marks & (fault | TWIN_RISK)) || has_risky_single(n);
+    bool is_allowed = (marks & (fault | TWIN_RISK)) || may_raise_anyway(n);
     return (fault && is_allowed) || complain(c, "it fails with: %s", message);
 }
 
@@ -170,6 +179,7 @@ static bool check_variant(checker *c, const twin_node *n, variant v, twin_array 
     arraydb *db = c->world.db;
     twin_array like = *n->sample;
     if (v.reads_part) like.domain = model_random_box(&c->random, &like.domain);
+    c->part = like.domain;
     *got = twin_make(&c->twin, like);
     unsigned marks = marks_in(n->sample, &like.domain);
     set_options(db, v);
@@ -179,7 +189,8 @@ static bool check_variant(checker *c, const twin_node *n, variant v, twin_array 
     bool is_right = rc != ARRAYDB_ROW || check_description(c, stmt, n->sample);
     if (rc == ARRAYDB_ROW && is_right) rc = read_cells(c, stmt, *got);
     if (is_right && rc != ARRAYDB_OK) {
-        is_right = check_error(c, n, marks);
+        c->is_refused |= rc == ARRAYDB_TOOBIG;
+        is_right = rc == ARRAYDB_TOOBIG || check_error(c, n);
         *got = NULL;
     } else if (is_right) {
         is_right = marks & TWIN_FAULTS ? complain(c, "it raises no error")
@@ -213,8 +224,7 @@ static bool check_expression(checker *c, const twin_node *n, bool reports) {
         print_error("%s\nwith rewrites %d, summaries %d, threads %d, instruction set %d, %s "
                     "memory, reading %s\n",
                     c->problem, v.rewrites, v.summaries, v.threads, v.isa,
-                    v.is_cramped ? "least" : "usual",
-                    box_format(got ? &got->domain : &n->sample->domain).text);
+                    v.is_cramped ? "least" : "usual", box_format(&c->part).text);
         return false;
     }
     return true;
@@ -259,32 +269,26 @@ static void report(checker *c, const twin_node *n, test_random start, uint64_t s
 typedef struct tally {
     int expressions;
     int errors; /* expressions that must raise one */
+    int refusals;
     int failures;
 } tally;
 
-/* A few worlds are large enough for many strips, and for threads. */
-static int64_t choose_size(test_random *random) {
-    int64_t kind = test_random_between(random, 0, 199);
-    return test_random_between(random, 4,
-                               kind == 0    ? 150000
-                               : kind < 16  ? 6000
-                               : kind < 100 ? 400
-                                            : 40);
-}
-
-static void check_world(worker *w, uint64_t seed, tally *total) {
+static void check_world(worker *w, uint64_t seed, int64_t least, int64_t most, tally *total) {
     test_random random = {seed};
     checker c = {.twin.w = w};
-    world_create(&c.world, &random, &c.twin, choose_size(&random));
+    double cells = (double)least * pow((double)most / (double)least, test_random_unit(&random));
+    world_create(&c.world, &random, &c.twin, (int64_t)cells);
     bool is_right = true;
     for (int round = 0; round < EXPRESSIONS_PER_WORLD && is_right; round++) {
         scratch_mark mark = scratch_save(w);
         const twin_node *n = random_query(&c.world, &random, &c.twin);
         test_random start = {test_random_bits(&random)};
+        c.is_refused = false;
         is_right = check_from(&c, n, start, false);
         if (!is_right) report(&c, n, start, seed);
         total->expressions++;
         total->errors += (marks_in(n->sample, &n->sample->domain) & TWIN_FAULTS) != 0;
+        total->refusals += c.is_refused;
         total->failures += !is_right;
         scratch_restore(w, mark);
     }
@@ -292,22 +296,36 @@ static void check_world(worker *w, uint64_t seed, tally *total) {
     scratch_free(w);
 }
 
-static void test_random_expressions(void **state) {
-    (void)state;
+static void check_worlds(int count, int64_t least_cells, int64_t most_cells) {
     runtime rt;
     runtime_init(&rt, NULL, NULL);
     uint64_t seed = test_random_start().state;
     tally total = {0};
-    for (int round = 0; round < test_rounds(80) && total.failures < MOST_FAILURES; round++) {
-        check_world(&rt.caller, seed++, &total);
+    for (int round = 0; round < test_rounds(count) && total.failures < MOST_FAILURES; round++) {
+        check_world(&rt.caller, seed++, least_cells, most_cells, &total);
     }
     runtime_destroy(&rt);
-    print_message("%d expressions, of which %d must raise an error\n", total.expressions,
-                  total.errors);
+    print_message("%d expressions: %d must raise an error, and %d passed a limit\n",
+                  total.expressions, total.errors, total.refusals);
     assert_int_equal(total.failures, 0);
+    assert_in_range(total.refusals, 0, 1 + total.expressions / 1000);
+}
+
+static void test_small_arrays(void **state) {
+    (void)state;
+    check_worlds(80, 4, 2000);
+}
+
+/* A plan joins small tiles, so only these have several to skip or to share among threads. */
+static void test_large_arrays(void **state) {
+    (void)state;
+    check_worlds(3, WORLD_LARGE, 8 * WORLD_LARGE);
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_random_expressions)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_small_arrays),
+        cmocka_unit_test(test_large_arrays),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

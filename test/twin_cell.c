@@ -215,8 +215,8 @@ static twin_cell strict_operation(twin *t, twin_op op, arraydb_type type, const 
     case TWIN_NOT:
         return whole(!x.u);
     case TWIN_BIT:
-        if (type_is_signed(in->types[0]) && x.i < 0) return whole(0);
         t->gave_up |= type_is_signed(in->types[1]) && y.i < 0;
+        if (type_is_signed(in->types[0]) && x.i < 0) return whole(0);
         return whole(y.u < 64 ? (x.u >> y.u) & 1 : 0);
     case TWIN_CAST:
         if (type == ARRAYDB_BOOL) return whole(twin_compare(in->types[0], x, type, zero) != 0);
@@ -254,8 +254,15 @@ static twin_cell first_present(arraydb_type type, const twin_operands *in) {
     return marked(TWIN_NULL);
 }
 
-static int compare_operands(const twin_operands *in, int j, int k) {
-    return twin_compare(in->types[j], in->cells[j].value, in->types[k], in->cells[k].value);
+/* The bounds are rounded as a float32 cell would hold them. */
+static bool is_listed(const twin_operands *in) {
+    int orders[3];
+    for (int k = 1; k < 3; k++) {
+        arraydb_type type = in->types[0] == ARRAYDB_FLOAT32 ? ARRAYDB_FLOAT32 : in->types[k];
+        orders[k] =
+            twin_compare(in->types[0], in->cells[0].value, type, promoted(in, k, type).value);
+    }
+    return orders[1] >= 0 && orders[2] <= 0;
 }
 
 static twin_cell overlay(arraydb_type type, const twin_operands *in) {
@@ -285,10 +292,7 @@ static twin_cell any_operation(twin *t, twin_op op, arraydb_type type, const twi
     case TWIN_OVERLAY:
         return overlay(type, in);
     case TWIN_NULL_VALUES:
-        if (marks & TWIN_ABSENT) return x;
-        return compare_operands(in, 1, 0) <= 0 && compare_operands(in, 0, 2) <= 0
-                   ? marked(TWIN_NULL)
-                   : x;
+        return !(marks & TWIN_ABSENT) && is_listed(in) ? marked(TWIN_NULL) : x;
     default:
         if (marks & TWIN_NULL) return marked(TWIN_NULL);
         if (marks & TWIN_FAULTS) return marked(marks & TWIN_FAULTS);

@@ -132,7 +132,7 @@ static void tiling_choose_block(tiling_shape *block, const arraydb_axis *axes, s
      * bytes that their overhead outweighs them. */
     int64_t rows = value_size <= 2 ? 32 : 16;
     int64_t columns = value_size <= 4 ? 32 : 16;
-    int64_t channels = block->length[block->rank - 1];
+    int64_t channels = block->rank > 0 ? block->length[block->rank - 1] : 1;
     bool is_film = value_size == 1 && (channels == 3 || channels == 4); /* read frame by frame */
     const int64_t patterns[3][3] = {{4096}, {64, 64}, {columns, rows, is_film ? 1 : 4}};
     tiling_shape uncut = *block;

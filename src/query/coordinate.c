@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#define COORDINATE_BATCH 1024
+#define COORDINATE_BATCH 256
 
 /* A trim, shift or flip of a stored axis is sorted if that is, which the handle may know. */
 static order_kind coordinate_order(const coordinate_line *line) {
@@ -76,7 +76,7 @@ static coordinate_run coordinate_scan(const coordinate_line *line, coordinate_te
                                       const void *range) {
     coordinate_run run = {line->lo, line->lo - 1};
     int64_t found = 0;
-    double batch[COORDINATE_BATCH];
+    double batch[COORDINATE_BATCH] = {0};
     for (int64_t start = line->lo, count; (count = coordinate_read_batch(line, start, batch));
          start += count) {
         for (int64_t i = 0; i < count; i++) {
@@ -143,7 +143,7 @@ int64_t coordinate_find_nearest(const coordinate_line *line, double wanted) {
         part.lo = BASE_MAX(next - 1, line->lo);
         part.hi = BASE_MIN(next, line->hi);
     }
-    double batch[COORDINATE_BATCH];
+    double batch[COORDINATE_BATCH] = {0};
     for (int64_t start = part.lo, count; (count = coordinate_read_batch(&part, start, batch));
          start += count) {
         for (int64_t i = 0; i < count; i++) {

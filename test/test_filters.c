@@ -1,4 +1,4 @@
-/* test_filters.c: windows and convolution. Known answers are those of xarray and SciPy. */
+/* test_filters.c: windows and convolution. Known cases follow xarray and SciPy. */
 #include "language.h"
 #include "trial.h"
 

@@ -1,4 +1,4 @@
-/* test_statistics.c: histograms, quantiles and places of extremes. Known answers are NumPy's. */
+/* test_statistics.c: histograms, quantiles and places of extremes. Known cases follow NumPy. */
 #include "language.h"
 #include "trial.h"
 

@@ -119,6 +119,7 @@
 #include "src/query/assign.c"
 #include "src/query/bind.c"
 #include "src/query/bind_arrange.c"
+#include "src/query/bind_catalog.c"
 #include "src/query/bind_cellwise.c"
 #include "src/query/bind_clip.c"
 #include "src/query/bind_condense.c"

@@ -548,8 +548,8 @@ static void test_layout_never_changes_a_result(void **state) {
         "tiling area of interest [0:1,0:1] with regroup tile size 64",
         "tiling area of interest [0:1,0:1] with subtiling tile size 64",
         "tiling area of interest [0:1,0:1] with regroup_and_subtiling tile size 64",
-        "tiling statistic [0:5,0:9],[2:7,0:9] tile size 64 border threshold 2 interest threshold "
-        "0.2",
+        "tiling statistic [0:5,0:9],[2:7,0:9] tile size 64",
+        "tiling statistic [0:5,0:9],[2:7,0:9] border threshold 2 interest threshold 0.2",
         "index rpt_index",
         "index d_index",
         "index a_index",

@@ -129,7 +129,8 @@ int upkeep_name(worker *w, upkeep *u, span key, span value, upkeep_object *out) 
 
 /* The name in a key that bounds a range, or `otherwise` if it is a key of another kind. */
 static span upkeep_bounding_name(span key, key_kind kind, const char *otherwise) {
-    if (key.size > 1 && key.bytes[0] == kind) return (span){key.bytes + 1, key.size - 1};
+    if (key.bytes && key.size > 1 && key.bytes[0] == kind)
+        return (span){key.bytes + 1, key.size - 1};
     return (span){(const uint8_t *)otherwise, strlen(otherwise)};
 }
 

@@ -21,8 +21,9 @@ static int bind_find_field(const value *v, int count, const char *name) {
 const value *bind_struct(binder *b, const syntax *s) {
     graph *g = b->graph;
     const value **items = graph_allocate(g, (size_t)s->count * sizeof(const value *));
+    if (!items) return NULL;
     int total = 0;
-    for (int i = 0; items && i < s->count && total <= ARRAYDB_MAX_FIELDS; i++) {
+    for (int i = 0; i < s->count && total <= ARRAYDB_MAX_FIELDS; i++) {
         const syntax *item = s->items[i];
         items[i] = bind_expression(b, item->kind == SYNTAX_CLAUSE ? item->items[0] : item);
         if (!value_need_cells(g, items[i], "a field")) return NULL;

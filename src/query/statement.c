@@ -74,8 +74,8 @@ static void statement_parse(parser *p, statement *out) {
 int query_parse(worker *w, arena *a, const char *text, statement **out, const char **tail) {
     *out = NULL;
     parser p = parser_start(w, a, text);
-    while (parser_accept(&p, ";")) {
-        continue;
+    while (parser_sees(&p, 0, ";")) {
+        parser_take(&p);
     }
     statement parsed = {0};
     if (parser_peek(&p, 0)->kind != TOKEN_END) statement_parse(&p, &parsed);

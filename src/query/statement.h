@@ -91,6 +91,10 @@ typedef struct statement_object {
 typedef void (*statement_visitor)(binder *b, const statement_object *object, void *context);
 INTERNAL void statement_visit(binder *b, key_kind kind, statement_visitor visit, void *context);
 
+/* Whether a name is that of a member, and if so of which collection. */
+INTERNAL bool statement_is_member(binder *b, const char *name, uint64_t *oid,
+                                  collection_member *owner);
+
 /* The rows of a name such as RAS_TYPES, with NULL after them. NULL if it is no such name. */
 INTERNAL const char **statement_catalog_rows(binder *b, const char *name);
 

@@ -1,8 +1,5 @@
-/* statement_catalog.c: what the file tells of itself: RAS_TYPES and its kin, show, oid and dbinfo.
- */
-#include "layout.h"
-
-#include "layout.h"
+/* statement_catalog.c: the objects in a file: RAS_TYPES and its kin, and show objects. */
+#include "statement.h"
 
 /* ---- Visiting objects ---- */
 
@@ -12,9 +9,7 @@ typedef struct listing_visit {
     void *context;
 } listing_visit;
 
-/* Whether a name is that of a member, and if so of which collection. */
-static bool listing_is_member(binder *b, const char *name, uint64_t *oid,
-                              collection_member *owner) {
+bool statement_is_member(binder *b, const char *name, uint64_t *oid, collection_member *owner) {
     catalog_entry entry;
     return collection_parse_member((span){(const uint8_t *)name, strlen(name)}, oid, owner) &&
            graph_check(b->graph, catalog_find(b->graph->w, b->txn.store, owner->name, &entry)) &&
@@ -43,7 +38,7 @@ static bool listing_read(binder *b, span key, span stored, statement_object *out
     uint64_t oid;
     collection_member owner;
     return is_collection ||
-           (entry.kind == CATALOG_ARRAY && !listing_is_member(b, out->name, &oid, &owner));
+           (entry.kind == CATALOG_ARRAY && !statement_is_member(b, out->name, &oid, &owner));
 }
 
 static int listing_visit_key(worker *w, void *context, span key, span stored) {
@@ -236,98 +231,6 @@ static bool listing_next_row(query *q, const syntax *s, query_row *row) {
 const statement_kind *statement_catalog_kinds(void) {
     static const statement_kind table[] = {
         {"show objects", QUERY_READS, NULL, listing_show, listing_next_row},
-        {0},
-    };
-    return table;
-}
-
-/* ---- oid and dbinfo ---- */
-
-typedef struct listing_array {
-    const char *name;
-    uint64_t oid;
-    bool is_member;
-    collection_member collection;
-} listing_array;
-
-static bool listing_find_array(binder *b, const syntax *call, listing_array *out) {
-    graph *g = b->graph;
-    const value *v = bind_expression(b, call->items[0]);
-    const bind_name *opened = b->arrays;
-    while (opened && opened->value != v) {
-        opened = opened->outer;
-    }
-    if (!opened) {
-        graph_fail(g, ARRAYDB_ERROR,
-                   "%s needs a stored array, by its name or a variable of \"from\"", call->text);
-        return false;
-    }
-    out->name = opened->name;
-    out->is_member = listing_is_member(b, out->name, &out->oid, &out->collection);
-    catalog_entry entry;
-    if (!graph_check(g, catalog_find(g->w, b->txn.store, out->name, &entry))) return false;
-    if (!out->is_member) out->oid = entry.id;
-    return true;
-}
-
-static const value *listing_bind_oid(binder *b, const syntax *call, const bind_function *f) {
-    (void)f;
-    listing_array array;
-    if (!listing_find_array(b, call, &array)) return NULL;
-    return value_of_node(b->graph, NULL, node_integer(b->graph, (int64_t)array.oid));
-}
-
-static void listing_add_json(worker *w, buffer *out, const char *key, const char *text) {
-    buffer_format(w, out, ",\"%s\":\"", key);
-    for (; *text; text++) {
-        if ((unsigned char)*text < ' ') {
-            buffer_format(w, out, "\\u%04x", (unsigned)*text);
-        } else {
-            buffer_format(w, out, "%s%c", strchr("\"\\", *text) ? "\\" : "", *text);
-        }
-    }
-    buffer_format(w, out, "\"");
-}
-
-static const value *listing_bind_dbinfo(binder *b, const syntax *call, const bind_function *f) {
-    (void)f;
-    graph *g = b->graph;
-    listing_array array;
-    view stored;
-    if (!listing_find_array(b, call, &array) ||
-        !graph_check(g, array_open(g->w, b->txn, g->arena, array.name, &stored)))
-        return NULL;
-    const arraydb_schema *schema = &stored.schema;
-    buffer type = {0};
-    declared_print_cell_type(g->w, &type, schema);
-    buffer json = {0};
-    buffer_format(g->w, &json, "{\"oid\":%" PRIu64, array.oid);
-    listing_add_json(g->w, &json, "name", array.name);
-    if (array.is_member) listing_add_json(g->w, &json, "collection", array.collection.name);
-    listing_add_json(g->w, &json, "baseType", declared_keep_text(g, &type));
-    listing_add_json(g->w, &json, "domain", box_format(&schema->domain).text);
-    buffer layout = {0};
-    layout_print(g->w, &layout, schema);
-    listing_add_json(g->w, &json, "layout", declared_keep_text(g, &layout));
-    for (int axis = 0; axis < schema->domain.rank; axis++) {
-        buffer_format(g->w, &json, ",%s%" PRId64, axis ? "" : "\"tile\":[",
-                      schema->axes[axis].tile);
-    }
-    for (int axis = 0; axis < schema->domain.rank; axis++) {
-        buffer_format(g->w, &json, "%s%" PRId64, axis ? "," : "],\"block\":[",
-                      schema->axes[axis].block);
-    }
-    buffer_format(g->w, &json, "],\"index\":\"z-order\",\"layout\":\"");
-    layout_print(g->w, &json, schema);
-    buffer_format(g->w, &json, "\"}");
-    const char *text = declared_keep_text(g, &json);
-    return value_of_bytes(g, VALUE_TEXT, (span){(const uint8_t *)text, strlen(text)});
-}
-
-const bind_function *bind_catalog_functions(void) {
-    static const bind_function table[] = {
-        {"oid", 1, 1, NULL, listing_bind_oid, 0},
-        {"dbinfo", 1, 1, NULL, listing_bind_dbinfo, 0},
         {0},
     };
     return table;

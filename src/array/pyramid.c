@@ -122,7 +122,8 @@ static int pyramid_compare(worker *w, void *argument, size_t index) {
         if (cells[side].nulls && !cells[side].has_nulls) memset(cells[side].nulls, 0, count);
     }
     if (memcmp(cells[0].values, cells[1].values, count * type_size(type)) == 0 &&
-        (!cells[0].nulls || memcmp(cells[0].nulls, cells[1].nulls, count) == 0)) {
+        (!cells[0].nulls || !cells[1].nulls ||
+         memcmp(cells[0].nulls, cells[1].nulls, count) == 0)) {
         return ARRAYDB_OK;
     }
     worker_describe(w, "it does not agree with the cells that it stands for");

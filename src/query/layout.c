@@ -196,7 +196,7 @@ static void layout_cut_around_areas(binder *b, const syntax *areas, arraydb_sche
     int64_t *cuts = graph_allocate(b->graph, (size_t)rank * count * sizeof *cuts);
     if (!cuts) return;
     for (size_t i = 0; i < count; i += 2) {
-        box area;
+        box area = {0};
         if (!layout_bind_box(b, areas->items[i / 2], false, rank, &area)) return;
         for (int axis = 0; axis < rank; axis++) {
             cuts[(size_t)axis * count + i] = area.lo[axis];
@@ -223,7 +223,7 @@ static void layout_bind_tiling(binder *b, const syntax *scheme, arraydb_schema *
     const syntax *lists = scheme->items[0]->items[0];
     bool is_aligned = syntax_clause(scheme, "aligned") != NULL;
     if (is_aligned || syntax_clause(scheme, "regular")) {
-        box shape;
+        box shape = {0};
         if (!layout_bind_box(b, lists, true, rank, &shape)) return;
         double cells = (double)bytes / (double)view_cell_size(schema);
         layout_shape_tiles(&shape, is_aligned, cells, schema);

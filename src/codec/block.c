@@ -16,7 +16,7 @@ int codec_block_start(worker *w, const codec_format *format, const codec_cells *
     block->mask.nulls = 0;
 
     size_t group_size = CODEC_GROUP * block->kernels->size;
-    size_t array_size = (block->groups + 7) / 8 * 8 * group_size + 2 * CODEC_SLACK;
+    size_t array_size = codec_lanes_room(block->layout.count, block->kernels->size);
     size_t row_size = (codec_groups(block->layout.shape.columns) + 1) * group_size;
     uint8_t *memory = scratch_allocate(w, 3 * array_size + CODEC_SLACK + row_size);
     if (!memory) return ARRAYDB_NOMEM;

@@ -95,9 +95,10 @@ int codec_deflated_write(worker *w, const codec_kernels *kernels, void *values, 
     room -= room / CODEC_DEFLATED_SAVING + 1;
     codec_deflater d = {codec_zlib_start(w), kernels, values, count, NULL, NULL};
     d.symbols = scratch_allocate(w, count);
-    d.rests = scratch_allocate(w, (count + CODEC_GROUP) * kernels->size + CODEC_SLACK);
+    uint8_t *rests = scratch_allocate(w, codec_lanes_room(count, kernels->size));
     uint8_t *trial = scratch_allocate(w, room + CODEC_OVERRUN);
-    if (!d.symbols || !d.rests || !trial) return ARRAYDB_NOMEM;
+    if (!d.symbols || !rests || !trial) return ARRAYDB_NOMEM;
+    d.rests = rests + CODEC_SLACK;
     if (deflateInit2(&d.zlib, Z_DEFAULT_COMPRESSION, Z_DEFLATED, -CODEC_DEFLATED_WINDOW_BITS,
                      CODEC_DEFLATED_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK) {
         return worker_fail(w, ARRAYDB_NOMEM, "out of memory");

@@ -9,6 +9,12 @@
 /* The bytes that may be written past a writer's limit. */
 #define CODEC_OVERRUN 256
 
+/* The bytes of an array of lanes with the room that K1 asks. It starts after CODEC_SLACK of them.
+ */
+static inline size_t codec_lanes_room(size_t count, size_t size) {
+    return (codec_groups(count) + 7) / 8 * 8 * CODEC_GROUP * size + 2 * CODEC_SLACK;
+}
+
 /* Once `at` has passed `limit`, the block is not worth packing and streams add nothing. */
 typedef struct codec_writer {
     uint8_t *at;

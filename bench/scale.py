@@ -14,12 +14,11 @@ import compute
 from context import Context
 from measure import Array, Result, best_time
 from rows import require
-from stores import Blosc2
 
 BILINEAR_FACTOR = 3 / 8  # so that slabs of whole chunks need no halo
 
 
-def nearest(cells: Any) -> Array:
+def nearest(cells: Array) -> Array:
     return np.ascontiguousarray(cells[::2, ::2])
 
 
@@ -69,6 +68,7 @@ METHODS = [
 
 def time_peers(context: Context, method: Method, result: Result,
                check: Callable[[Array], None]) -> None:
+    """Blosc2's own strided read is left out: it was behind the best peer, and can stall."""
     cells = context.data("red")
     for store in context.stores:
         prepare = partial(context.peer_array, store, "red")
@@ -78,8 +78,6 @@ def time_peers(context: Context, method: Method, result: Result,
             lambda a: compute.over_slabs(method.with_numpy, [a], cells, chunks, store.shares),
             lambda slabs: check(np.concatenate([part for _, part in slabs])))
         result.add(store.name + ", NumPy", time, store.compresses)
-        if isinstance(store, Blosc2) and method.with_numpy is nearest:
-            result.add(store.name, best_time(prepare, nearest, check))
     for name, work in {"NumPy": method.with_numpy, **method.others}.items():
         time = best_time(partial(nullcontext, cells), work, check)
         result.add(name + " in memory", time, is_bar=False)

@@ -85,9 +85,10 @@ static int resample_find_gap(const resample *self, const resample_part *part, bo
                              int64_t *start) {
     for (int axis = 0; axis < part->box.rank; axis++) {
         const resample_line *line = &part->lines[axis];
+        if (!line->map || line->count < 2) continue;
         int64_t least = any ? 1 : BASE_MAX(self->chunks.step[axis] / RESAMPLE_BLOCKS_A_SIDE - 1, 1);
-        size_t tries = any ? line->count : !(line->map && line->map->needs);
-        for (size_t i = 0; line->map && i < tries; i++) {
+        size_t tries = any ? line->count : !line->map->needs;
+        for (size_t i = 0; i < tries; i++) {
             size_t member = (line->count / 2 + i) % line->count;
             if (member > 0 && resample_has_gap(line, member, least, start)) return axis;
         }

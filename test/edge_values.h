@@ -23,7 +23,7 @@ uint64_t edge_greatest(arraydb_type type);
 number edge_wrap(arraydb_type type, number value);
 
 /* Saturates, and truncates a float. A NaN may only become a float. */
-number edge_cast(arraydb_type from, arraydb_type to, number value);
+number edge_cast(arraydb_type from, arraydb_type to, number x);
 
 /* Whether the bits are the same, or both are NaN. */
 bool edge_same(arraydb_type type, number a, number b);

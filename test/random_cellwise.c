@@ -160,16 +160,15 @@ const twin_node *make_selection(const request *r) {
 }
 
 const twin_node *make_case(const request *r) {
-    static const char *const case_forms[] = {
-        "(case when @ then @ end)", "(case when @ then @ else @ end)",
-        "(case when @ then @ when @ then @ end)", "(case when @ then @ when @ then @ else @ end)"};
+    const char *form = "(case";
     twin_node n = {.op = TWIN_CASE, .count = chance(r, 50) ? 3 : (int)pick(r, 2, 5)};
     int full = chance(r, 80) ? 0 : pick_below(r, n.count);
     for (int k = 0; k < n.count; k++) {
         wanted kind = k % 2 == 0 && k + 1 < n.count ? WANT_BOOL : r->kind;
         n.operands[k] = k == full ? generate(r, &r->shape, kind) : make_partner(r, kind);
+        form = format_text(r, "%s %s @", form, k % 2 ? "then" : k + 1 < n.count ? "when" : "else");
     }
-    return build(r, n, case_forms[n.count - 2]);
+    return build(r, n, format_text(r, "%s end)", form));
 }
 
 /* An operation that may fail, behind a test of its own operand. */

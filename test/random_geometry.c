@@ -1,6 +1,13 @@
 /* random_geometry.c: random subsets, point reads and rearrangements. */
 #include "random_query.h"
 
+#define MOST_PLANS 2000
+
+/* Whether the loops are short enough to be planned anew for each point. */
+static bool affords_plans(const request *r) {
+    return r->repeats <= MOST_PLANS;
+}
+
 /* ---- Indexes ---- */
 
 /* Axes mostly follow the variables in order, as they do in real loops. */
@@ -53,7 +60,8 @@ static const twin_node *make_moving_index(const request *r, int axis, int rank, 
                                           int64_t hi) {
     if (!sees_variables(r) || lo == hi || chance(r, 10)) return NULL;
     affine_index index = make_affine(r, axis, rank);
-    if (index.span > hi - lo) return chance(r, 20) ? build_wrapped(r, index.node, lo, hi) : NULL;
+    if (index.span > hi - lo)
+        return affords_plans(r) && chance(r, 20) ? build_wrapped(r, index.node, lo, hi) : NULL;
     return build_offset(r, index.node, pick(r, lo, hi - index.span) - index.least);
 }
 
@@ -119,7 +127,8 @@ const twin_node *cut_to_shape(const request *r, const twin_node *array) {
 /* An operand that a loop moves would have no fixed bounds to cut it by. */
 static const twin_node *generate_fixed(const request *r, const box *shape) {
     request outside = outside_loops(r);
-    return generate(chance(r, 15) && affords(r, box_cells(shape)) ? r : &outside, shape, r->kind);
+    bool moves = chance(r, 15) && affords_plans(r) && affords(r, box_cells(shape));
+    return generate(moves ? r : &outside, shape, r->kind);
 }
 
 box enclosing_shape(const request *r, int64_t *is_added) {

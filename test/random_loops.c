@@ -2,7 +2,7 @@
 #include "random_query.h"
 
 #define MOST_SORTED 300
-#define MOST_PLANS 100
+#define MOST_DEEP_POINTS 100
 
 /* ---- Condensers ---- */
 
@@ -93,7 +93,7 @@ static bool is_too_deep(const request *r, int rank) {
         points *= (double)r->steps[k];
     }
     int count = r->variable_count + rank;
-    return count >= TWIN_MAX_VARIABLES || (count > ARRAYDB_MAX_RANK && points > MOST_PLANS);
+    return count >= TWIN_MAX_VARIABLES || (count > ARRAYDB_MAX_RANK && points > MOST_DEEP_POINTS);
 }
 
 /* Fails if the loop is too long or too deep. */

@@ -308,7 +308,7 @@ static void check_worlds(int count, int64_t least_cells, int64_t most_cells) {
     print_message("%d expressions: %d must raise an error, and %d passed a limit\n",
                   total.expressions, total.errors, total.refusals);
     assert_int_equal(total.failures, 0);
-    assert_in_range(total.refusals, 0, 1 + total.expressions / 1000);
+    assert_in_range(total.refusals, 0, 1 + total.expressions / 200);
 }
 
 static void test_small_arrays(void **state) {

@@ -74,23 +74,25 @@ static const twin_array *read_point(twin *t, twin_array like, const twin_array *
 
 static const twin_array *subset(twin *t, const twin_node *n, const twin_array *const *in) {
     const twin_array *a = in[0];
-    const twin_array *const *bounds = in + 1;
+    int64_t indexes[TWIN_MAX_OPERANDS] = {0};
+    unsigned marks = 0;
+    for (int k = 1; k < n->count; k++) {
+        indexes[k] = index_of(in[k]);
+        marks |= in[k]->cells[0][0].marks;
+    }
+    const int64_t *bounds = indexes + 1;
     twin_array like = *a;
     like.domain.rank = 0;
     box part = a->domain;
     for (int axis = 0; axis < part.rank; axis++) {
         if (n->list[axis] != TWIN_WHOLE) {
-            part.lo[axis] = index_of(bounds[0]);
-            part.hi[axis] = index_of(bounds[n->list[axis] - 1]);
+            part.lo[axis] = bounds[0];
+            part.hi[axis] = bounds[n->list[axis] - 1];
             bounds += n->list[axis];
         }
         if (n->list[axis] != TWIN_SLICE)
             twin_add_axis(&like, a, axis, part.lo[axis], part.hi[axis]);
         t->gave_up |= part.lo[axis] > part.hi[axis];
-    }
-    unsigned marks = 0;
-    for (int k = 1; k < n->count; k++) {
-        marks |= in[k]->cells[0][0].marks;
     }
     if (like.domain.rank == 0) return read_point(t, like, a, &part, marks);
     t->gave_up |= (marks & (TWIN_ABSENT | TWIN_RISK)) || !box_contains(&a->domain, &part);

@@ -99,6 +99,10 @@ static void test_case_guards_its_branches(void **state) {
     LANGUAGE_CHECK(
         NULL, {"create array a as <[0:3] 0, 2, null, -4>", ""},
         {"select case when a < 0 then 0c when a > 1 then 2c else 1c end", "[1,2,1,0]"},
+        {"select case when false then 0.5 when true then 18446744073709551615 else -1 end",
+         "1.8446744073709552e+19"},
+        {"select coalesce(0.1f, 1us, 1s), case when true then 0.1f when true then 1us else 1s end",
+         "0.1|0.1"},
         {"select case a when 2 then 1.5 else 0.0 end", "[0.0,1.5,0.0,0.0]"},
         {"select case when a != 0 then div(8, a) end", "[null,4,null,-2]"},
         {"select a != 0 and div(8, a) > 0", "[0,1,null,0]"},

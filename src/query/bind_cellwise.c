@@ -180,6 +180,25 @@ static const value *bind_extreme(binder *b, const syntax *call, const bind_funct
     return bind_choose(g, shared, first_wins, pair[0], second);
 }
 
+/* Branches are joined in pairs, from the last. If any is a float the last must be too, or else two
+ * integers would meet in a wider type than the result needs, or overflow in it. */
+static const value *bind_last_branch(graph *g, const value *const *branches, int count) {
+    const value *last = branches[count - 1];
+    const value *model = bind_model(g, branches, count);
+    if (model && value_is_complex(model)) last = complex_widen(g, last);
+    value *v = model && last ? value_like(g, model, last->frame) : NULL;
+    for (int i = 0; v && i < v->count; i++) {
+        node *cells = bind_field_node(last, i);
+        arraydb_type type = cells->type;
+        for (int k = 0; k < count; k++) {
+            arraydb_type other = bind_field_node(branches[k], i)->type;
+            if (type_is_float(other)) type = cellwise_common_type(type, other);
+        }
+        v->fields[i].node = cellwise_cast(g, cells, type);
+    }
+    return value_done(g, v);
+}
+
 static const value *bind_coalesce(binder *b, const syntax *call, const bind_function *f) {
     (void)f;
     graph *g = b->graph;
@@ -194,9 +213,10 @@ static const value *bind_coalesce(binder *b, const syntax *call, const bind_func
         operands[i] = complex_widen(g, operands[i]);
         if (!operands[i]) return NULL;
     }
-    value *v = model ? value_like(g, model, shared) : NULL;
+    const value *last = model ? bind_last_branch(g, operands, call->count) : NULL;
+    value *v = last ? value_like(g, model, shared) : NULL;
     for (int i = 0; v && i < v->count; i++) {
-        node *rest = bind_field_node(operands[call->count - 1], i);
+        node *rest = last->fields[i].node;
         for (int k = call->count - 2; k >= 0; k--) {
             rest = cellwise_coalesce(g, bind_field_node(operands[k], i), rest);
         }
@@ -230,7 +250,14 @@ static const value *bind_case(binder *b, const syntax *call, const bind_function
     if (!syntax_clause(call, "else"))
         operands[count++] = value_of_node(g, NULL, node_null(g, ARRAYDB_BOOL));
     const frame *shared = align_values(g, operands, count);
-    const value *rest = shared ? operands[count - 1] : NULL;
+    const value **branches = graph_allocate(g, (size_t)count * sizeof(const value *));
+    if (!shared || !branches) return NULL;
+    int branch_count = 0;
+    for (int i = first + 1; i < count - 1; i += 2) {
+        branches[branch_count++] = operands[i];
+    }
+    branches[branch_count++] = operands[count - 1];
+    const value *rest = bind_last_branch(g, branches, branch_count);
     for (int i = count - 3; rest && i >= first; i -= 2) {
         g->at = call->items[first + (i - first) / 2]->at;
         node *condition = bind_case_condition(g, first > 0 ? operands[0] : NULL, operands[i]);

@@ -39,7 +39,8 @@ number edge_cast(arraydb_type from, arraydb_type to, number x) {
 static uint64_t edge_integer(test_random *random, arraydb_type type, edge_style style) {
     int64_t width = 8 * (int64_t)type_size(type);
     bool negate = type_is_signed(type) && test_random_between(random, 0, 1);
-    uint64_t size = test_random_bits(random) >> (64 - test_random_between(random, 1, width));
+    int64_t bits = test_random_between(random, 1, width);
+    uint64_t size = test_random_bits(random) >> (64 - bits);
     uint64_t nudge = (uint64_t)test_random_between(random, -2, 2);
     if (style == EDGE_SMALL) size %= 7;
     if (style == EDGE_WILD) {
@@ -56,14 +57,15 @@ static double edge_magnitude(test_random *random, arraydb_type type, edge_style 
                                       DBL_MAX, DBL_MIN, FLT_MAX, FLT_MIN, 0x1p-1074, 0x1p-149};
     if (style == EDGE_SMALL) return (double)test_random_between(random, 0, 6);
     int64_t kind = style == EDGE_WILD ? test_random_between(random, 0, 4) : 0;
-    if (kind == 0) return ldexp(test_random_unit(random), (int)test_random_between(random, -8, 16));
+    double fraction = test_random_unit(random);
+    if (kind == 0) return ldexp(fraction, (int)test_random_between(random, -8, 16));
     if (kind == 1) return specials[test_random_bits(random) % BASE_COUNT(specials)];
     double power = ldexp(1, (int)test_random_between(random, -1, 65));
     if (kind == 2) return power + (double)test_random_between(random, -3, 2) / 2;
     bool is_single = type == ARRAYDB_FLOAT32;
     if (kind == 3) return is_single ? nextafterf((float)power, 0) : nextafter(power, 0);
     int64_t reach = is_single ? 150 : 1075;
-    return ldexp(test_random_unit(random), (int)test_random_between(random, -reach, reach));
+    return ldexp(fraction, (int)test_random_between(random, -reach, reach));
 }
 
 number edge_value(test_random *random, arraydb_type type, edge_style style) {

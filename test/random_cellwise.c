@@ -156,7 +156,11 @@ const twin_node *make_null_test(const request *r) {
 
 const twin_node *make_selection(const request *r) {
     static const twin_op ops[] = {TWIN_MIN, TWIN_MAX, TWIN_OVERLAY, TWIN_COALESCE};
-    return make_pair(r, ops[pick_below(r, BASE_COUNT(ops))], r->kind);
+    if (chance(r, 85)) return make_pair(r, ops[pick_below(r, BASE_COUNT(ops))], r->kind);
+    twin_node n = {TWIN_COALESCE, 3, .operands = {generate(r, &r->shape, r->kind)}};
+    n.operands[1] = make_partner(r, r->kind);
+    n.operands[2] = make_partner(r, r->kind);
+    return build(r, n, "coalesce(@, @, @)");
 }
 
 const twin_node *make_case(const request *r) {

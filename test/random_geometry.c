@@ -163,7 +163,8 @@ const twin_node *make_subset(const request *r) {
     box shape = r->world->domain;
     if (chance(r, 25) || !choose_kept_axes(r, &shape, &r->shape, kept)) {
         shape = r->shape.rank > 0 && chance(r, 70) ? r->shape : enclosing_shape(r, is_added);
-        shape.hi[pick_below(r, shape.rank)] += pick(r, 0, 3);
+        int axis = pick_below(r, shape.rank);
+        shape.hi[axis] += pick(r, 0, 3);
     }
     request outside = outside_loops(r);
     return affords(&outside, box_cells(&shape)) ? cut_to_shape(r, generate_fixed(r, &shape)) : NULL;

@@ -58,11 +58,29 @@ static const twin_node *build_condenser(const request *r, twin_reduction reducti
     return build(r, n, format_text(r, "%s(@%s)", names[reduction], clauses));
 }
 
+/* Sums, differences and multiples of stored integers, which summaries may answer. */
+static const twin_node *make_linear(const request *r, const box *shape) {
+    request leaf = *r;
+    leaf.depth = 1;
+    const twin_node *sum = generate(&leaf, shape, WANT_INTEGER);
+    do {
+        twin_op op = (twin_op)pick(r, TWIN_ADD, TWIN_MULTIPLY);
+        bool is_single = op == TWIN_MULTIPLY || chance(r, 30);
+        const twin_node *term = generate(&leaf, is_single ? &(box){0} : shape, WANT_INTEGER);
+        sum = chance(r, 70) ? build_binary(r, op, sum, term) : build_binary(r, op, term, sum);
+    } while (chance(r, 35));
+    return sum;
+}
+
 const twin_node *make_condenser(const request *r) {
     int64_t is_added[ARRAYDB_MAX_RANK];
     box shape = enclosing_shape(r, is_added);
     request inner = affords(r, box_cells(&shape)) ? *r : outside_loops(r);
     if (!affords(&inner, box_cells(&shape))) return NULL;
+    if (r->kind != WANT_STRUCT && chance(r, 15)) {
+        twin_reduction linear = chance(r, 70) ? TWIN_SUM : TWIN_MEAN;
+        return build_condenser(&inner, linear, make_linear(&inner, &shape), is_added);
+    }
     twin_reduction reduction = pick_condenser(r);
     const twin_node *x = generate(&inner, &shape, operand_kind(r, reduction));
     return build_condenser(&inner, reduction, x, is_added);

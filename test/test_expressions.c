@@ -119,13 +119,23 @@ static unsigned marks_in(const twin_array *a, const box *part) {
     return marks;
 }
 
+static bool has_moving_array(const twin_node *n) {
+    bool has = n->free_variables && n->sample->domain.rank > 0;
+    for (int k = 0; k < n->count; k++) {
+        has |= has_moving_array(n->operands[k]);
+    }
+    return has;
+}
+
 /* A single value is computed once, for all the cells that may use it. An array that a loop indexes
- * is computed in whole boxes, with the cells between those that are used. */
+ * is computed in whole boxes, with the cells between those that are used. A marray that is
+ * planned anew for each point, as a moving array may ask, computes all its cells. */
 static bool may_raise_anyway(const twin_node *n) {
     const twin_array *a = n->sample;
     bool may = a->domain.rank == 0 && (marks_in(a, &a->domain) & TWIN_RISK);
-    if (n->op == TWIN_SUBSET && n->free_variables) {
-        a = n->operands[0]->sample;
+    bool is_indexed = n->op == TWIN_SUBSET && n->free_variables;
+    if (is_indexed) a = n->operands[0]->sample;
+    if (is_indexed || (n->op == TWIN_MARRAY && has_moving_array(n->operands[0]))) {
         may |= (marks_in(a, &a->domain) & TWIN_FAULTS) != 0;
     }
     for (int k = 0; k < n->count; k++) {

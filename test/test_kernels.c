@@ -199,7 +199,7 @@ static void make_trial(test_random *random, const subject *s, trial *t) {
     t->any_flagged = false;
     /* A lone wild cell shows whether each lane can raise the flag. */
     edge_style usual = (edge_style)test_random_between(random, 0, EDGE_STYLE_COUNT - 1);
-    size_t lone = test_random_bits(random) % t->count;
+    size_t lone = (size_t)(test_random_bits(random) % t->count);
     uint64_t ratio = (uint64_t)test_random_between(random, 1, 9) << 32;
     ratio |= (uint32_t)test_random_between(random, -9, 9);
     for (size_t i = 0; i < t->count; i++) {

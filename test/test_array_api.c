@@ -229,6 +229,11 @@ static void appended_times_must_go_on(void **state) {
     double times[5];
     assert_ok(db, arraydb_read_coordinates(db, "a", 0, 0, 4, times));
     assert_true(times[1] == 11 && times[2] == 11.5 && isnan(times[3]) && times[4] == 20);
+
+    arraydb_box far = line(1000000000000, 1000000000000);
+    assert_ok(db, arraydb_write(db, "a", &far, cells, sizeof *cells, NULL));
+    assert_fails(db, append(db, "a", 6, &(double){11}), ARRAYDB_ERROR, "does not come after 20");
+    assert_ok(db, append(db, "a", 6, &(double){21}));
     assert_ok(db, arraydb_close(db));
 }
 

@@ -75,6 +75,8 @@ static void test_frames_are_appended_by_their_time(void **state) {
         {"create array g (t(0:*) coordinates time, x(0:1)) of int16", ""},
         {"update g set g assign f[0:1, *:*]; update g set g assign f[1:2, *:*]", ""},
         {"(int64) coord(g, t)", "[60,90,86400]"},
+        {"update g set g assign shift(f[0:1, *:*], [2, 0])", "error: 90 does not come after 86400"},
+        {"update g set g assign shift(f[0:1, *:*], [9, 0])", "error: 60 does not come after 86400"},
         {"create array d (z(0:*) coordinates) of int8; update d set d[z(9)] assign 1;"
          "update d set d[z(5)] assign 2; update d set d[z(1)] assign 3; d",
          "[1,2,3]"},

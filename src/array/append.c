@@ -2,6 +2,7 @@
 #include "array.h"
 
 #include "../catalog/schema.h"
+#include "order.h"
 #include "write.h"
 
 #include <float.h>
@@ -189,36 +190,12 @@ static int append_place(worker *w, append_job *job) {
 
 /* ---- The coordinates of the axis that grows ---- */
 
-/* The last coordinate so far, or NaN, and the sign of the next step, or 0 if that is open. */
-typedef struct append_trend {
-    double last;
-    double direction;
-} append_trend;
-
-static int append_find_trend(worker *w, const append_job *job, append_trend *trend) {
+static int append_find_trend(worker *w, const append_job *job, order_trend *trend) {
     const view *own = &job->array.view;
-    const arraydb_axis *axis = &own->schema.axes[job->axis];
-    int64_t hi = own->schema.domain.hi[job->axis];
-    int64_t count = BASE_MIN(box_extent(&own->schema.domain, job->axis), 2);
-    double ends[2] = {NAN, NAN};
-    int rc = view_read_coordinates(w, own, job->axis, hi - count + 1, hi, ends + 2 - count);
-    trend->last = ends[1];
-    trend->direction = (ends[1] > ends[0]) - (ends[1] < ends[0]);
-    if (trend->direction == 0 && axis->role == ARRAYDB_ROLE_TIME && count > 0) trend->direction = 1;
-    return rc;
-}
-
-static int append_follow(worker *w, append_trend *trend, double next) {
-    if (!isfinite(next)) return worker_fail(w, ARRAYDB_ERROR, "a new coordinate is %g", next);
-    double direction = (next > trend->last) - (next < trend->last);
-    if (next == trend->last || direction * trend->direction < 0) {
-        return worker_fail(w, ARRAYDB_ERROR,
-                           "the coordinate %.15g does not come after %.15g, which is already there",
-                           next, trend->last);
-    }
-    if (direction != 0) trend->direction = direction;
-    trend->last = next;
-    return ARRAYDB_OK;
+    int axis = job->axis;
+    const source *line = own->coordinates[axis];
+    if (!line) line = append_make_line(w, job->array.a, own, axis, own->schema.domain.lo[axis]);
+    return line ? order_find_trend(w, line, own->schema.axes[axis].role, trend) : ARRAYDB_NOMEM;
 }
 
 static const char *append_calendar(const arraydb_axis *axis) {
@@ -230,7 +207,7 @@ static int append_check_order(worker *w, const append_job *job, bool *regular) {
     const arraydb_axis *own = &job->array.view.schema.axes[job->axis];
     const arraydb_axis *given = &job->cells->schema.axes[job->axis];
     *regular = own->coordinates == ARRAYDB_COORDINATES_REGULAR;
-    append_trend trend;
+    order_trend trend;
     int rc = append_check_same(w, "coordinates are in", own->units, given->units);
     if (rc == ARRAYDB_OK && own->units && given->units) {
         rc = append_check_same(w, "the calendar is", append_calendar(own), append_calendar(given));
@@ -241,7 +218,7 @@ static int append_check_order(worker *w, const append_job *job, bool *regular) {
     for (int64_t at = 0; at < box_extent(&job->place, job->axis) && rc == ARRAYDB_OK; at += count) {
         rc = append_read_chunk(w, job->cells, job->axis, at, chunk, &count);
         for (int64_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
-            rc = append_follow(w, &trend, chunk[i]);
+            rc = order_follow(w, &trend, chunk[i]);
             double offset = (double)(job->place.lo[job->axis] + at + i) * own->step;
             double rounding = 4 * DBL_EPSILON * (fabs(own->origin) + fabs(offset));
             *regular = *regular && fabs(own->origin + offset - chunk[i]) <= rounding;

@@ -3,6 +3,7 @@
 
 #include "../catalog/catalog.h"
 #include "../catalog/schema.h"
+#include "order.h"
 #include "pyramid.h"
 #include "update.h"
 #include "write.h"
@@ -39,6 +40,11 @@ int array_write(worker *w, array_txn txn, const char *name, const view *cells) {
     arena a = {0};
     stored_array array;
     int rc = stored_open(w, txn, &a, name, &array);
+    for (int axis = 0; axis < cells->schema.domain.rank && rc == ARRAYDB_OK; axis++) {
+        const source *own = array.view.coordinates[axis];
+        const source *given = cells->coordinates[axis];
+        if (own && given) rc = order_check_growth(w, own, array.view.schema.axes[axis].role, given);
+    }
     if (rc == ARRAYDB_OK) rc = write_view(w, &array, cells);
     arena_free(w, &a);
     return rc;

@@ -33,8 +33,9 @@ INTERNAL int array_list(worker *w, array_txn txn, arena *a, const char ***names,
 INTERNAL int array_open(worker *w, array_txn txn, arena *a, const char *name, view *out);
 
 /* Writes the cells of a view at the view's own indexes, and the listed coordinates that both it
- * and the array have. Rank and types must match. The domain grows where it is open. It runs on
- * all cores within the budget, and takes no time or space for the holes of a sparse view. */
+ * and the array have. Rank and types must match. The domain grows where it is open, and
+ * coordinates past its end must continue the old ones. It runs on all cores within the budget, and
+ * takes no time or space for the holes of a sparse view. */
 INTERNAL int array_write(worker *w, array_txn txn, const char *name, const view *cells);
 
 /* Creates an array with a view's schema, and writes the view to it. */

@@ -1,11 +1,10 @@
 /* placement.c: the subset after `set`, which unlike one that is read may lie beyond the domain. */
 #include "placement.h"
 
+#include "../array/order.h"
 #include "../format/cf_time.h"
 
 #include <math.h>
-
-#define PLACEMENT_BATCH 64
 
 /* How near to a regular axis's own time a new one must be, in steps. */
 #define PLACEMENT_TIME_TOLERANCE 1e-6
@@ -55,27 +54,11 @@ static bool placement_read(graph *g, const frame *f, int axis, int64_t lo, int64
                g, source_read(g->w, line, &(box){1, {lo}, {hi}}, &(cell_buffer){.values = out}));
 }
 
-/* Whether a coordinate continues the last two that are listed. Frames that were written by index
- * have none. Time runs forward unless it is known not to. */
 static bool placement_is_beyond(graph *g, const frame *f, int axis, double coordinate) {
     const source *line = frame_coordinate_source(g, f, axis);
-    box rest = {1, {f->domain.lo[axis]}, {f->domain.hi[axis]}};
-    double last = NAN;
-    for (bool occupied = true; line && !box_is_empty(&rest);) {
-        double batch[PLACEMENT_BATCH];
-        int64_t lo = BASE_MAX(rest.lo[0], rest.hi[0] - PLACEMENT_BATCH + 1);
-        if (!placement_read(g, f, axis, lo, rest.hi[0], batch)) return false;
-        for (int64_t i = rest.hi[0] - lo; i >= 0; i--) {
-            if (isnan(batch[i])) continue;
-            if (!isnan(last)) return batch[i] > last ? coordinate < last : coordinate > last;
-            last = batch[i];
-        }
-        rest.hi[0] = lo - 1;
-        if (box_is_empty(&rest)) break;
-        if (!graph_check(g, source_narrow(g->w, line, &rest, &occupied)) || !occupied) break;
-    }
-    if (isnan(last)) return true;
-    return f->axes[axis].role == ARRAYDB_ROLE_TIME ? coordinate > last : coordinate != last;
+    order_trend trend;
+    return line && graph_check(g, order_find_trend(g->w, line, f->axes[axis].role, &trend)) &&
+           order_continues(&trend, coordinate);
 }
 
 static bool placement_is_within(placement_span wanted, double coordinate) {

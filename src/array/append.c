@@ -3,6 +3,7 @@
 
 #include "../catalog/schema.h"
 #include "order.h"
+#include "reshape.h"
 #include "write.h"
 
 #include <float.h>
@@ -13,46 +14,6 @@
 /* Two grids are the same if they differ by less than this share of a cell, or by the rounding of
  * coordinates that a file held as float32. */
 #define APPEND_GRID_TOLERANCE 1e-3
-
-/* ---- Sources ---- */
-
-/* Another source, with its cells moved to a new domain of the same shape. */
-typedef struct append_moved {
-    source base;
-    const source *inner;
-} append_moved;
-
-static box append_shift(const box *b, const box *from, const box *to) {
-    box shifted = *b;
-    for (int axis = 0; axis < b->rank; axis++) {
-        shifted.lo[axis] = to->lo[axis] + (b->lo[axis] - from->lo[axis]);
-        shifted.hi[axis] = to->lo[axis] + (b->hi[axis] - from->lo[axis]);
-    }
-    return shifted;
-}
-
-static int append_moved_read(worker *w, const source *s, const box *b, cell_buffer *out) {
-    const source *inner = ((const append_moved *)s)->inner;
-    box own = append_shift(b, &s->domain, &inner->domain);
-    return source_read(w, inner, &own, out);
-}
-
-static int append_moved_narrow(worker *w, const source *s, box *b, bool *occupied) {
-    const source *inner = ((const append_moved *)s)->inner;
-    box own = append_shift(b, &s->domain, &inner->domain);
-    int rc = source_narrow(w, inner, &own, occupied);
-    if (*occupied) *b = append_shift(&own, &inner->domain, &s->domain);
-    return rc;
-}
-
-static const source *append_move(worker *w, arena *a, const source *inner, const box *domain) {
-    static const source_methods methods = {.read = append_moved_read,
-                                           .narrow = append_moved_narrow};
-    append_moved *moved = arena_allocate(w, a, sizeof *moved);
-    if (!moved) return NULL;
-    *moved = (append_moved){{&methods, inner->type, *domain, inner->tiles}, inner};
-    return &moved->base;
-}
 
 /* The coordinates of an axis of a view, regular or listed, at other indexes. */
 typedef struct append_line {
@@ -267,16 +228,9 @@ static int append_take_coordinates(worker *w, append_job *job, const source **ou
 
 static int append_write(worker *w, append_job *job) {
     stored_array *array = &job->array;
-    size_t count = (size_t)job->cells->schema.field_count;
-    view moved = {.schema = job->cells->schema};
-    moved.schema.domain = job->place;
-    moved.fields = (const source **)arena_allocate(w, array->a, count * sizeof(const source *));
-    if (!moved.fields) return ARRAYDB_NOMEM;
-    for (size_t i = 0; i < count; i++) {
-        moved.fields[i] = append_move(w, array->a, job->cells->fields[i], &job->place);
-        if (!moved.fields[i]) return ARRAYDB_NOMEM;
-    }
-    int rc = append_take_coordinates(w, job, &moved.coordinates[job->axis]);
+    view moved;
+    int rc = reshape_move(w, array->a, job->cells, &job->place, &moved);
+    if (rc == ARRAYDB_OK) rc = append_take_coordinates(w, job, &moved.coordinates[job->axis]);
     if (rc == ARRAYDB_OK && !(array->view.schema.axes[job->axis].open & ARRAYDB_OPEN_HI)) {
         arraydb_schema opened = array->view.schema;
         opened.axes[job->axis].open |= ARRAYDB_OPEN_HI;

@@ -3,7 +3,7 @@
 
 #include "cf.h"
 #include "dense.h"
-#include "reshape.h"
+#include "../array/reshape.h"
 #include "slab.h"
 #include "spacing.h"
 

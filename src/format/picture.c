@@ -2,7 +2,7 @@
 #include "picture.h"
 
 #include "png.h"
-#include "reshape.h"
+#include "../array/reshape.h"
 #include "slab.h"
 
 #define PICTURE_MOST_CHANNELS 4

@@ -5,7 +5,7 @@
 #include "plot.h"
 
 #include "../format/cf.h"
-#include "../format/reshape.h"
+#include "../array/reshape.h"
 #include "../format/spacing.h"
 #include "canvas.h"
 #include "colour.h"

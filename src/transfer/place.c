@@ -8,7 +8,7 @@
 #include "../format/cf.h"
 #include "../format/cf_time.h"
 #include "../format/plugin.h"
-#include "../format/reshape.h"
+#include "../array/reshape.h"
 
 #define PLACE_NO_AXIS (-1)
 

@@ -298,6 +298,27 @@ static void an_interrupted_write_leaves_nothing(void **state) {
     assert_ok(db, arraydb_close(db));
 }
 
+static arraydb *interrupted_by_sync;
+
+static int sync_and_interrupt(void *file) {
+    arraydb_interrupt(interrupted_by_sync);
+    return arraydb_default_os()->sync(file);
+}
+
+static void an_interruption_during_a_commit_stops_a_script(void **state) {
+    (void)state;
+    arraydb_os os = *arraydb_default_os();
+    os.sync = sync_and_interrupt;
+    arraydb *db;
+    assert_ok(db, arraydb_open_with(test_path("script.adb"), ARRAYDB_OPEN_CREATE, NULL, &os, &db));
+    interrupted_by_sync = db;
+    assert_fails(db, arraydb_exec(db, "create array a (0:1) of int8; drop array a"),
+                 ARRAYDB_INTERRUPT, "interrupted");
+    assert_int_equal(model_length(db, "a"), 2);
+    assert_ok(db, arraydb_exec(db, "select add_cells(a); select sdom(a)"));
+    assert_ok(db, arraydb_close(db));
+}
+
 static void a_follower_waits_for_commits(void **state) {
     (void)state;
     const char *path = test_path("follow.adb");
@@ -328,6 +349,7 @@ int main(void) {
         cmocka_unit_test(regular_coordinates_become_listed_when_they_must),
         cmocka_unit_test(a_long_series_grows_one_value_at_a_time),
         cmocka_unit_test(an_interrupted_write_leaves_nothing),
+        cmocka_unit_test(an_interruption_during_a_commit_stops_a_script),
         cmocka_unit_test(a_follower_waits_for_commits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

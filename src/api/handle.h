@@ -17,6 +17,7 @@ struct arraydb {
     int savepoint_count;    /* those from arraydb_savepoint() */
     buffer savepoint_names; /* api_savepoint_name, by level */
     int statement_count;
+    bool in_script; /* arraydb_exec() is making other calls, so an interruption is not stale */
     int64_t busy_timeout;
     int64_t group_commit;
 };

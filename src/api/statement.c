@@ -254,10 +254,11 @@ int arraydb_step(arraydb_stmt *stmt) {
     return rc == ARRAYDB_OK ? ARRAYDB_DONE : rc;
 }
 
-int arraydb_exec(arraydb *db, const char *text) {
+static int api_run_script(arraydb *db, const char *text) {
     for (;;) {
-        arraydb_stmt *stmt;
-        int rc = arraydb_prepare(db, text, &stmt, &text);
+        arraydb_stmt *stmt = NULL;
+        int rc = worker_check_interrupt(&db->runtime.caller);
+        if (rc == ARRAYDB_OK) rc = arraydb_prepare(db, text, &stmt, &text);
         if (!stmt) return rc;
         do {
             rc = arraydb_step(stmt);
@@ -267,4 +268,13 @@ int arraydb_exec(arraydb *db, const char *text) {
         /* Preparing nothing could run out of memory, and so fail a call that has committed. */
         if (!text[strspn(text, "; \t\r\n")]) return ARRAYDB_OK;
     }
+}
+
+int arraydb_exec(arraydb *db, const char *text) {
+    if (!db) return ARRAYDB_MISUSE;
+    api_start(db);
+    db->in_script = true;
+    int rc = api_run_script(db, text);
+    db->in_script = false;
+    return rc;
 }

@@ -367,7 +367,8 @@ typedef int (*arraydb_reporter)(void *context, const char *text);
 ARRAYDB_API int arraydb_check(arraydb *db, arraydb_reporter report, void *context);
 
 /* Writes a compact copy of what the handle sees, while others go on writing. The file appears at
- * `path` whole or not at all. It replaces any that is there, unless that is in a transaction. */
+ * `path` whole or not at all. It replaces only an arraydb file, and none that a handle is reading
+ * or has open for writing. */
 ARRAYDB_API int arraydb_backup(arraydb *db, const char *path);
 
 /* Merges the tiles that partial writes have fragmented, and shrinks the file in place. Call it

@@ -85,6 +85,23 @@ static void a_backup_is_a_snapshot_and_spares_its_own_file(void **state) {
     assert_ok(reader, arraydb_close(reader));
 }
 
+static void a_backup_replaces_only_a_database_at_rest(void **state) {
+    (void)state;
+    simulated_disk *disk = simulated_disk_new();
+    arraydb *db = model_open_on(disk, "a.adb", NULL);
+    arraydb *idle = model_open_on(disk, "b.adb", NULL);
+    assert_int_equal(arraydb_backup(db, "b.adb"), ARRAYDB_BUSY);
+    assert_ok(idle, arraydb_close(idle));
+    assert_ok(db, arraydb_backup(db, "b.adb"));
+
+    simulated_disk_put(disk, "notes.txt", "precious", 8);
+    assert_int_equal(arraydb_backup(db, "notes.txt"), ARRAYDB_ERROR);
+    assert_contains(arraydb_errmsg(db), "not an arraydb file");
+    assert_int_equal(model_size_on(disk, "notes.txt"), 8);
+    assert_ok(db, arraydb_close(db));
+    simulated_disk_free(disk);
+}
+
 static void compaction_spares_a_readers_snapshot(void **state) {
     (void)state;
     test_random random = test_random_start();
@@ -113,6 +130,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(copies_and_compaction_keep_every_cell),
         cmocka_unit_test(a_backup_is_a_snapshot_and_spares_its_own_file),
+        cmocka_unit_test(a_backup_replaces_only_a_database_at_rest),
         cmocka_unit_test(compaction_spares_a_readers_snapshot),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

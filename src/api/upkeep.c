@@ -3,7 +3,6 @@
 
 #include "../array/sweep.h"
 #include "../base/draft.h"
-#include "../base/os.h"
 
 /* Less padding than 1 part in this many is not worth rewriting everything. */
 #define API_TOLERATED_PADDING 64
@@ -171,18 +170,18 @@ int arraydb_check(arraydb *db, arraydb_reporter report, void *context) {
 
 /* ---- Backup ---- */
 
-/* Whoever has the file open would go on with one that has no name, and lose all later commits.
- * The lock of this handle's own snapshot shows if the path is another name for its file. */
-static int api_refuse_busy_file(worker *w, const char *path) {
-    os_file file;
-    int rc = os_open(w, path, 0, &file);
-    if (rc != ARRAYDB_OK) return rc == ARRAYDB_CANTOPEN ? ARRAYDB_OK : rc;
-    int locked = 0;
-    int error = file.os->probe(file.handle, 0, INT64_MAX, &locked);
-    os_close(&file);
-    if (error) return os_fail(w, error, "look for locks on", path);
-    if (!locked) return ARRAYDB_OK;
-    return worker_fail(w, ARRAYDB_BUSY, "cannot replace '%s': it is in use", path);
+/* Whoever has the file open would go on with one that has no name, and lose all later commits. */
+static int api_check_replaceable(worker *w, const char *path) {
+    store_occupant occupant;
+    int rc = store_inspect(w, path, &occupant);
+    if (rc == ARRAYDB_OK && occupant == STORE_DATABASE_IN_USE) {
+        return worker_fail(w, ARRAYDB_BUSY, "cannot replace '%s': it is in use", path);
+    }
+    if (rc == ARRAYDB_OK && occupant == STORE_OTHER_FILE) {
+        return worker_fail(w, ARRAYDB_ERROR, "cannot replace '%s': it is not an arraydb file",
+                           path);
+    }
+    return rc;
 }
 
 static int api_copy_to(worker *w, store_txn *from, const char *path) {
@@ -208,10 +207,12 @@ int arraydb_backup(arraydb *db, const char *path) {
     if (rc != ARRAYDB_OK) return api_leave(&call, rc);
     worker *w = call.worker;
     const char *draft = NULL;
-    rc = api_refuse_busy_file(w, path);
+    rc = api_check_replaceable(w, path);
     if (rc == ARRAYDB_OK) rc = draft_start(w, &call.arena, path, &draft);
-    if (rc == ARRAYDB_OK) rc = draft_end(w, draft, path, api_copy_to(w, call.txn.store, draft));
-    return api_leave(&call, rc);
+    if (rc != ARRAYDB_OK) return api_leave(&call, rc);
+    rc = api_copy_to(w, call.txn.store, draft);
+    if (rc != ARRAYDB_OK) worker_add_context(w, "cannot back up to '%s'", path);
+    return api_leave(&call, draft_end(w, draft, path, rc));
 }
 
 /* ---- Compact ---- */

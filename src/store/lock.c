@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define LOCK_BYTE_WRITER (UINT64_C(1) << 62)
+#define LOCK_BYTE_PRESENCE (LOCK_BYTE_WRITER - 2)
 #define LOCK_BYTE_QUEUE (LOCK_BYTE_WRITER + 2)
 #define LOCK_BYTE_SNAPSHOTS (LOCK_BYTE_WRITER + 4)
 
@@ -59,6 +60,11 @@ static int lock_take(worker *w, const os_file *file, uint64_t byte, int mode,
 static void lock_release(const os_file *file, uint64_t byte) {
     if (file->os->lock(file->handle, byte, ARRAYDB_UNLOCK) == 0) return;
     file->os->lock(file->handle, byte, ARRAYDB_UNLOCK);
+}
+
+int lock_presence(worker *w, const os_file *file) {
+    lock_patience patience = lock_patience_start(w, LOCK_SNAPSHOT_MILLISECONDS);
+    return lock_take(w, file, LOCK_BYTE_PRESENCE, ARRAYDB_LOCK_SHARED, &patience);
 }
 
 /* A writer that commits and begins again must pass the one that waits, and so cannot starve it. */

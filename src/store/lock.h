@@ -16,6 +16,9 @@ INTERNAL lock_patience lock_patience_start(const worker *w, int64_t milliseconds
 /* Sleeps a little. ARRAYDB_BUSY, for the caller to describe, once the time is up. */
 INTERNAL int lock_pause(worker *w, const lock_patience *patience);
 
+/* Shows, until the file is closed, that this handle may come to write to it. */
+INTERNAL int lock_presence(worker *w, const os_file *file);
+
 INTERNAL int lock_writer(worker *w, const os_file *file, int64_t milliseconds);
 INTERNAL void lock_release_writer(const os_file *file);
 INTERNAL bool lock_has_waiter(const os_file *file);

@@ -21,7 +21,7 @@ static int store_open_file(worker *w, store *s, int flags) {
     if (error) return os_fail(w, error, "open", s->path);
     s->read_only = !writes || forbidden;
     s->pager.file = (os_file){&s->os, handle, s->path};
-    return ARRAYDB_OK;
+    return s->read_only ? ARRAYDB_OK : lock_presence(w, &s->pager.file);
 }
 
 /* A file with no name is gone after a crash, so nothing in it is ever synced. */
@@ -118,6 +118,24 @@ int store_open_damaged(worker *w, const char *path, store **out, bool *older) {
     rc = store_refresh(w, s);
     if (pager_is_damage(rc) || rc == ARRAYDB_NOTADB) rc = store_use_damaged_header(w, s, rc, older);
     return store_finish_opening(w, s, rc, out);
+}
+
+int store_inspect(worker *w, const char *path, store_occupant *out) {
+    *out = STORE_NOTHING;
+    const arraydb_os *os = &w->runtime->os;
+    void *file = NULL;
+    int error = os->open(os->context, path, 0, &file);
+    if (error) return error == ENOENT ? ARRAYDB_OK : os_fail(w, error, "replace", path);
+    uint8_t head[sizeof STORE_MAGIC];
+    size_t size = 0;
+    int locked = 0;
+    error = os->read(file, head, sizeof head, 0, &size);
+    bool is_database = size == sizeof head && memcmp(head, STORE_MAGIC, sizeof head) == 0;
+    if (!error && (is_database || size == 0)) error = os->probe(file, 0, INT64_MAX, &locked);
+    os->close(file);
+    if (size > 0) *out = is_database ? STORE_DATABASE : STORE_OTHER_FILE;
+    if (locked) *out = STORE_DATABASE_IN_USE;
+    return error ? os_fail(w, error, "replace", path) : ARRAYDB_OK;
 }
 
 int store_check_process(worker *w, const store *s) {

@@ -29,6 +29,17 @@ INTERNAL int store_open(worker *w, const char *path, int flags, store **out);
 /* All transactions must have ended. Accepts NULL. Fails if grouped commits could not be synced. */
 INTERNAL int store_close(worker *w, store *s);
 
+typedef enum store_occupant {
+    STORE_NOTHING, /* or an empty file */
+    STORE_OTHER_FILE,
+    STORE_DATABASE,
+    STORE_DATABASE_IN_USE /* a handle is reading it, or has it open for writing */
+} store_occupant;
+
+/* What a new file at a path would replace. It goes by content and locks, so it holds through links
+ * and for other processes. */
+INTERNAL int store_inspect(worker *w, const char *path, store_occupant *out);
+
 /* Both in milliseconds, as ARRAYDB_BUSY_TIMEOUT and ARRAYDB_GROUP_COMMIT. */
 INTERNAL void store_set_busy_timeout(store *s, int64_t milliseconds);
 INTERNAL int store_set_group_commit(worker *w, store *s, int64_t milliseconds);

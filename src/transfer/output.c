@@ -4,17 +4,10 @@
 #include "../base/draft.h"
 #include "../store/store.h"
 
-/* By content, so that it holds through links, and for the databases of other handles too. */
 static int output_spare_database(worker *w, const char *path) {
-    const arraydb_os *os = &w->runtime->os;
-    void *file = NULL;
-    if (os->open(os->context, path, 0, &file) != 0) return ARRAYDB_OK;
-    uint8_t head[sizeof STORE_MAGIC];
-    size_t size = 0;
-    int error = os->read(file, head, sizeof head, 0, &size);
-    os->close(file);
-    if (error) return os_fail(w, error, "replace", path);
-    if (size < sizeof head || memcmp(head, STORE_MAGIC, sizeof head) != 0) return ARRAYDB_OK;
+    store_occupant occupant;
+    int rc = store_inspect(w, path, &occupant);
+    if (rc != ARRAYDB_OK || occupant == STORE_NOTHING || occupant == STORE_OTHER_FILE) return rc;
     return worker_fail(w, ARRAYDB_ERROR, "'%s' is a database, which an export never replaces",
                        path);
 }

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <glob.h>
 #include <limits.h>
+#include <signal.h>
+#include <sys/resource.h>
 
 static const char *const exports[] = {"out.npy", "out.tif", "out.nc", "out.png"};
 
@@ -62,6 +64,21 @@ static void a_full_disk_keeps_the_old_file(void **state) {
         assert_untouched(path);
     }
     arraydb_close(db);
+}
+
+/* Without the check, HDF5 crashes this program when it exits. */
+static void netcdf_is_not_started_without_room(void **state) {
+    arraydb *db = *state;
+    const char *path = sample_bytes("large.nc", "old", 3);
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
+    assert_true(signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){2000000, usual.rlim_max}), 0);
+    int rc = arraydb_export(db, path, "marray x in [0:999999] values x[0] / 2");
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);
+    assert_int_equal(rc, ARRAYDB_FULL);
+    assert_contains(arraydb_errmsg(db), "no room");
+    assert_untouched(path);
 }
 
 static void a_database_is_never_replaced(void **state) {
@@ -130,6 +147,7 @@ int main(int count, char **arguments) {
     const struct CMUnitTest tests[] = {
         sample_test(a_failed_query_keeps_the_old_file),
         cmocka_unit_test(a_full_disk_keeps_the_old_file),
+        sample_test(netcdf_is_not_started_without_room),
         cmocka_unit_test(a_database_is_never_replaced),
         cmocka_unit_test(any_allocation_may_fail),
         cmocka_unit_test(the_working_directory_is_not_searched),

@@ -1,6 +1,12 @@
 /* netcdf_write.c: an array as netCDF-4 under the CF conventions, with a variable for each field. */
 #include "formats.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#define NETCDF_HEADER_BYTES 1e6 /* ample for all but the cells and coordinates */
+
 typedef struct netcdf_output {
     plugin_file base;
     GDALDatasetH dataset;
@@ -148,20 +154,53 @@ static int netcdf_add_crs(plugin_call *call, netcdf_output *out, const char *tex
     return done ? ARRAYDB_OK : formats_fail(call, ARRAYDB_ERROR, "netCDF cannot hold the crs");
 }
 
+static double netcdf_most_bytes(const arraydb_schema *schema) {
+    double cells = 0;
+    for (int f = 0; f < schema->field_count; f++) {
+        cells += GDALGetDataTypeSizeBytes(formats_gdal_type(schema->fields[f].type));
+    }
+    double rest = NETCDF_HEADER_BYTES;
+    for (int axis = 0; axis < schema->domain.rank; axis++) {
+        double length = (double)schema->domain.hi[axis] + 1;
+        cells *= length;
+        if (schema->axes[axis].coordinates) rest += length * sizeof(double);
+    }
+    return cells + rest;
+}
+
+/* HDF5 cannot close a file that has run out of room, and then crashes when the program exits. So
+ * the room is tried first, where the system can do that without writing. */
+static int netcdf_check_room(plugin_call *call, const char *path, double size) {
+    int error = 0;
+#ifdef __linux__
+    int file = open(path, O_WRONLY | O_CLOEXEC);
+    if (file < 0) return ARRAYDB_OK;
+    if (fallocate(file, 0, 0, size < 0x1p63 ? (off_t)size : INT64_MAX) != 0) error = errno;
+    if (ftruncate(file, 0) != 0) error = errno;
+    close(file);
+#else
+    (void)path;
+#endif
+    if (error != ENOSPC && error != EDQUOT && error != EFBIG) return ARRAYDB_OK;
+    return formats_fail(call, ARRAYDB_FULL, "no room for a netCDF file of %.0f MB: %s", size / 1e6,
+                        VSIStrerror(error));
+}
+
 static int netcdf_create(plugin_call *call, plugin_file *file, const plugin_array *array,
                          int64_t *chunks) {
     static const char *const options[] = {"FORMAT=NC4", "CONVENTIONS=CF-1.9", NULL};
     netcdf_output *out = (netcdf_output *)file;
     const arraydb_schema *schema = array->schema;
     memset(chunks, 0, ARRAYDB_MAX_RANK * sizeof *chunks);
+    int rc = netcdf_check_room(call, file->path, netcdf_most_bytes(schema));
+    if (rc != ARRAYDB_OK) return rc;
     out->variables = formats_allocate(call, (size_t)schema->field_count, sizeof *out->variables);
     if (!out->variables) return ARRAYDB_NOMEM;
     out->variable_count = schema->field_count;
     out->dataset = GDALCreateMultiDimensional(GDALGetDriverByName("netCDF"), file->path, NULL,
                                               (CSLConstList)options);
     out->root = out->dataset ? GDALDatasetGetRootGroup(out->dataset) : NULL;
-    int rc =
-        out->root ? ARRAYDB_OK : formats_fail(call, ARRAYDB_IOERR, "cannot start the netCDF file");
+    if (!out->root) return formats_fail(call, ARRAYDB_IOERR, "cannot start the netCDF file");
     for (int axis = 0; axis < schema->domain.rank && rc == ARRAYDB_OK; axis++) {
         rc = netcdf_add_axis(call, out, schema, axis);
     }

@@ -39,9 +39,9 @@ static void a_schema_comes_back_as_it_went_in(void **state) {
     arraydb_schema given = {
         .domain = {2, {-3, 5}, {7, 4}},
         .axes = {{"lat", 0, ARRAYDB_COORDINATES_REGULAR, 60, -0.5, ARRAYDB_ROLE_LATITUDE, "deg",
-                  NULL, 7, 3},
+                  NULL, .tile = 7, .block = 3},
                  {"t", ARRAYDB_OPEN_HI, ARRAYDB_COORDINATES_LISTED, 0, 0, ARRAYDB_ROLE_TIME,
-                  "days since 2000-01-01", "360_day", 0, 0}},
+                  "days since 2000-01-01", .calendar = "360_day"}},
         .field_count = 2,
         .fields = fields,
         .attribute_count = 3,

@@ -32,6 +32,8 @@ static void missing_values_are_null(void **state) {
     check_values(db, ARRAYDB_FLOAT32, NUMBERS(0.1, 0.2), "[0.1,null]",
                  {"valid_max", ARRAYDB_FLOAT64, NUMBERS(0.1)});
     check_values(db, ARRAYDB_FLOAT32, NUMBERS(9.9692099683868690e+36, 0), "[null,0.0]", {0});
+    check_values(db, ARRAYDB_FLOAT32, NUMBERS(9.9692099683868690e+36, -9, 0), "[null,null,0.0]",
+                 {"missing_value", ARRAYDB_FLOAT32, NUMBERS(-9)});
     check_values(db, ARRAYDB_INT8, NUMBERS(-127, 0), "[-127,0]", {0});
     check_values(db, ARRAYDB_INT8, NUMBERS(-1, -2), "[null,254]", TEXT("_Unsigned", "true"),
                  {"_FillValue", ARRAYDB_INT8, NUMBERS(-1)});

@@ -232,14 +232,15 @@ static int cf_add_packing(const cf_reading *r) {
     return worker_fail(r->w, ARRAYDB_ERROR, "the scale or the offset is not a finite number");
 }
 
-/* Where a file says nothing of nulls, cells that were never written hold netCDF's default. In
- * bytes, and in unsigned or packed integers, that is too likely to be a measurement. */
+/* With no _FillValue, cells that were never written hold netCDF's default. In bytes, in unsigned or
+ * packed integers, and in integers with other marks, that is too likely to be a measurement. */
 static void cf_add_default_fill(const cf_reading *r) {
     unpack_rules *rules = r->rules;
-    if (rules->limited || rules->mark_count > 0 || cf_find(r->list, "_FillValue")) return;
+    if (rules->mark_count == UNPACK_MAX_MARKS || cf_find(r->list, "_FillValue")) return;
+    bool is_plain = !rules->limited && rules->mark_count == 0 && !rules->to_double;
     if (type_is_float(r->type)) {
         rules->marks[rules->mark_count++].f = CF_DEFAULT_FLOAT_FILL;
-    } else if (type_is_signed(r->type) && r->type != ARRAYDB_INT8 && !rules->to_double) {
+    } else if (type_is_signed(r->type) && r->type != ARRAYDB_INT8 && is_plain) {
         int64_t above_least = r->type == ARRAYDB_INT64 ? 2 : 1;
         rules->marks[rules->mark_count++].i = convert_least(r->type).i + above_least;
     }

@@ -290,12 +290,39 @@ static void frames_stack_along_a_new_axis(void **state) {
     assert_refused(db, arraydb_import(db, sample_tiff("scene.tif", &scene), "c", &stacking), "33N");
 }
 
+static void a_number_that_the_files_dispute_is_dropped(void **state) {
+    arraydb *db = *state;
+    for (int height = 2; height <= 10; height += 8) {
+        sample_netcdf_file file = {
+            {{"step", 1}},
+            {{"v",
+              "0",
+              ARRAYDB_INT16,
+              NUMBERS(1),
+              {{"height", ARRAYDB_FLOAT64, NUMBERS(height)}, {"run", ARRAYDB_INT32, NUMBERS(7)}}}},
+        };
+        const char *path = sample_netcdf("level.nc", &file);
+        assert_ok(db, arraydb_import(db, path, "a", &(arraydb_import_options){.append = 1}));
+    }
+    assert_contains(sample_notices(), "differ in 'height'");
+    arraydb_schema *schema = NULL;
+    assert_ok(db, arraydb_describe(db, "a", &schema));
+    assert_int_equal(schema->attribute_count, 1);
+    assert_string_equal(schema->attributes[0].name, "run");
+    arraydb_free(db, schema);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        sample_test(missing_values_are_null),     sample_test(packed_values_are_unpacked),
-        sample_test(variables_become_arrays),     sample_test(exports_come_back_the_same),
-        sample_test(truncated_files_are_refused), sample_test(each_file_keeps_its_own_packing),
-        sample_test(times_are_converted),         sample_test(frames_stack_along_a_new_axis),
+        sample_test(missing_values_are_null),
+        sample_test(packed_values_are_unpacked),
+        sample_test(variables_become_arrays),
+        sample_test(exports_come_back_the_same),
+        sample_test(truncated_files_are_refused),
+        sample_test(each_file_keeps_its_own_packing),
+        sample_test(times_are_converted),
+        sample_test(frames_stack_along_a_new_axis),
+        sample_test(a_number_that_the_files_dispute_is_dropped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

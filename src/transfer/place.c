@@ -175,6 +175,28 @@ static int place_match_crs(place_job *job, const arraydb_schema *own) {
                        (int)strcspn(theirs, ","), theirs, (int)strcspn(ours, ","), ours);
 }
 
+static bool place_numbers_differ(const arraydb_attribute *own, const arraydb_attribute *given) {
+    if (!given || !type_is_cell(own->type) || given->type != own->type) return false;
+    size_t size = own->count * type_size(own->type);
+    return given->count != own->count || (size > 0 && memcmp(own->value, given->value, size) != 0);
+}
+
+/* A number such as a height or a range that the files disagree on is false of the whole. */
+static int place_drop_disputed(place_job *job, array_txn txn, const char *name,
+                               const arraydb_schema *own) {
+    int rc = ARRAYDB_OK;
+    for (int i = 0; i < own->attribute_count && rc == ARRAYDB_OK; i++) {
+        const arraydb_attribute *ours = &own->attributes[i];
+        if (!place_numbers_differ(ours, schema_attribute(&job->cells.schema, ours->name))) continue;
+        arraydb_attribute none = {.name = ours->name, .type = ARRAYDB_NULL};
+        rc = array_set_attribute(job->w, txn, name, &none);
+        if (rc != ARRAYDB_OK) break;
+        worker_notice(job->w, "the files differ in '%s', so %s no longer has that attribute",
+                      ours->name, name);
+    }
+    return rc;
+}
+
 static int place_at_end(place_job *job, array_txn txn, const char *name, const arraydb_schema *own,
                         const char *along) {
     int rank = own->domain.rank;
@@ -190,7 +212,8 @@ static int place_at_end(place_job *job, array_txn txn, const char *name, const a
         rc = place_match_axis(job->w, &own->axes[i], &job->cells.schema.axes[i], i);
         if (rc == ARRAYDB_OK) rc = place_convert_times(job, i, &own->axes[i]);
     }
-    return rc == ARRAYDB_OK ? array_append(job->w, txn, name, axis, &job->cells) : rc;
+    if (rc == ARRAYDB_OK) rc = array_append(job->w, txn, name, axis, &job->cells);
+    return rc == ARRAYDB_OK ? place_drop_disputed(job, txn, name, own) : rc;
 }
 
 int transfer_store(worker *w, arena *a, array_txn txn, const char *name, const view *v,

@@ -50,6 +50,9 @@ bool shell_command_import(shell *sh, const shell_arguments *arguments) {
     if (!shell_import_options(sh, arguments, &options, &count)) return false;
     char **files = arguments->words;
     const char *name = files[--count];
+    if (strpbrk(name, "./") && access(name, F_OK) == 0) {
+        return shell_fail(sh, "'%s' is a file: give a name for the array after the files", name);
+    }
     for (int i = 0; i < count; i++) {
         if (!shell_require_file(sh, files[i])) return false;
     }

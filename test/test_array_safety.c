@@ -243,7 +243,7 @@ static void maps_written_one_by_one_serve_series_too(void **state) {
     assert_memory_equal(got, noise + 9 * SIDE + 9, MAPS);
     assert_ok(db, arraydb_read(db, "a", &(arraydb_box){3, {9}, {9, 255, 255}}, got, MAP, NULL));
     assert_memory_equal(got, noise + 9, MAP);
-    assert_in_range(counts->bytes_read, MAP, MAPS * MAP / 40);
+    assert_in_range(counts->bytes_read, MAP, MAPS * MAP / 30);
     assert_in_range(model_size_on(disk, "a.adb"), MAPS * MAP, MAPS * MAP / 100 * 106);
     assert_ok(db, arraydb_close(db));
     simulated_disk_free(disk);

@@ -212,6 +212,8 @@ test_recover_never_writes_the_damaged_file() {
     prints 'ok
 21' adb one .check 'select add_cells(grid)'
     refuses 'makes a new file' adb db '.recover one'
+    refuses 'not an arraydb file' adb grid.npy '.recover none'
+    [ ! -e none ]
     cmp db before
 }
 

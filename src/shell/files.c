@@ -123,5 +123,8 @@ bool shell_command_recover(shell *sh, const shell_arguments *arguments) {
     bool ok = shell_require_file(sh, damaged) && shell_open(target, SHELL_WRITABLE) &&
               shell_check(target, arraydb_recover(target->db, damaged, shell_print_finding, target),
                           NULL);
-    return shell_close(&copy) && ok;
+    bool is_left_empty = !ok && copy.db; /* and would be in the way of a second try */
+    ok = shell_close(&copy) && ok;
+    if (is_left_empty) (void)remove(named);
+    return ok;
 }

@@ -155,7 +155,7 @@ static recovery recover_damaged(const sample *s) {
 
 /* A soak takes every byte. */
 static size_t next_place(test_random *random, size_t at) {
-    return at + (size_t)test_random_between(random, 1, BASE_MAX(200 / test_rounds(8) * 8, 1));
+    return at + (size_t)test_random_between(random, 1, test_rounds(1) > 1 ? 1 : 200);
 }
 
 static void a_flipped_byte_never_gives_a_wrong_answer(void **state) {

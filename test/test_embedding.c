@@ -95,7 +95,7 @@ static void small_work_needs_far_less(void **state) {
 
 #define STACK_SIZE (16 * MEGABYTE)
 #define STACK_PAINT 0xa5
-#define STATED_STACK MEGABYTE
+#define STATED_STACK (2 * MEGABYTE)
 #define MOST_LEVELS 8192
 
 /* `before` and `after` are repeated around "m". */

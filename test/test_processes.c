@@ -91,13 +91,15 @@ static void run_reader(const char *path, board *shared, int number) {
     _exit(0);
 }
 
-static void run_writer(const char *path, board *shared, bool grouped) {
+/* The time to its death counts from when it has made `warm_up` appends. */
+static void run_writer(const char *path, board *shared, bool grouped, int64_t warm_up) {
     arraydb *db;
     alarm(PATIENCE_SECONDS);
     require(db, arraydb_open(path, ARRAYDB_OPEN_READWRITE, &db) == ARRAYDB_OK);
     require(db, arraydb_set_option(db, ARRAYDB_GROUP_COMMIT, grouped) == ARRAYDB_OK);
-    shared->writing = true;
-    for (int64_t frame = count_frames(db);; frame++) {
+    int64_t first = count_frames(db);
+    for (int64_t frame = first;; frame++) {
+        if (frame == first + warm_up) shared->writing = true;
         require(db, append_frame(db, frame) == ARRAYDB_OK);
         if (!grouped) shared->acknowledged = frame + 1;
     }
@@ -107,7 +109,7 @@ static void kill_a_writer(const char *path, board *shared, bool grouped, int64_t
     shared->writing = false;
     pid_t writer = fork();
     assert_true(writer >= 0);
-    if (writer == 0) run_writer(path, shared, grouped);
+    if (writer == 0) run_writer(path, shared, grouped, microseconds % 4);
     int status;
     while (!shared->writing) {
         assert_int_equal(waitpid(writer, &status, WNOHANG), 0);
@@ -137,7 +139,7 @@ static void an_appending_writer_is_killed_while_four_read(void **state) {
     }
     for (int round = 0; round < test_rounds(40); round++) {
         bool grouped = round % 4 == 3;
-        kill_a_writer(path, shared, grouped, test_random_between(&random, 0, 12000));
+        kill_a_writer(path, shared, grouped, test_random_between(&random, 0, 4000));
         int64_t count = model_length(db, "a");
         assert_in_range(count, shared->acknowledged,
                         grouped ? INT32_MAX : shared->acknowledged + 1);

@@ -7,16 +7,19 @@ CROSS_PACKAGES = clang g++ gcc-12-multilib gcc-aarch64-linux-gnu libc6-dev-arm64
     gcc-mingw-w64-x86-64-posix wine wine64 xz-utils bzip2
 
 PORTABLE_TESTS = box checksum codec array array_api damage crashes faults embedding \
-    language math aggregates npy
-POSIX_TESTS = $(PORTABLE_TESTS) array_upkeep os processes
+    language aggregates npy
+# The accuracy of functions is judged by the C library's long doubles, and MinGW's are too poor.
+POSIX_TESTS = $(PORTABLE_TESTS) array_upkeep math os
+# qemu-user cannot start a thread in a forked child.
+NATIVE_TESTS = $(POSIX_TESTS) processes
 
 # For each platform: its compiler, what runs its programs, and its tests.
 clang_CC = clang
-clang_TESTS = $(POSIX_TESTS)
+clang_TESTS = $(NATIVE_TESTS)
 single_CC = gcc -DARRAYDB_NO_THREADS
-single_TESTS = $(POSIX_TESTS)
+single_TESTS = $(NATIVE_TESTS)
 i386_CC = gcc -m32 -idirafter /usr/include/x86_64-linux-gnu
-i386_TESTS = $(POSIX_TESTS)
+i386_TESTS = $(NATIVE_TESTS)
 aarch64_CC = aarch64-linux-gnu-gcc
 aarch64_RUN = qemu-aarch64 -L /usr/aarch64-linux-gnu
 aarch64_TESTS = $(POSIX_TESTS)
@@ -53,7 +56,7 @@ CROSS_CC = $($(PLATFORM)_CC) -isystem $(CROSS)/zlib -isystem $(CROSS)/cmocka/inc
 SUFFIX = $($(PLATFORM)_SUFFIX)
 ZLIB_PARTS = adler32 compress crc32 deflate inffast inflate inftrees trees uncompr zutil
 CROSS_SUPPORT = support array_model codec_sample codec_twin edge_values failing_allocator \
-    fingerprint language plain_array simulated_disk
+    fingerprint language plain_array sample_files simulated_disk store_twin
 CMOCKA_HAS = INTTYPES_H MALLOC_H SIGNAL_H STRINGS_H GCC_THREAD_LOCAL_STORAGE STRUCT_TIMESPEC
 
 $(HERE)/arraydb.o: $(AMALGAMATION)/arraydb.c $(AMALGAMATION)/arraydb.h

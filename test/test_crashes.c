@@ -145,6 +145,9 @@ static bool run_step(workload *k) {
     } else {
         change(k);
     }
+#ifdef ARRAYDB_NO_THREADS
+    k->grouped = false; /* such a build syncs every commit */
+#endif
     return choice < 5 || !k->grouped;
 }
 

@@ -11,7 +11,7 @@ static const char *const statements[] = {
     "create array i as (int16) mod((int64) d, 30011)",
     "select add_cells(d), avg_cells(f), add_cells(cents), add_cells(i), stddev_pop(f)",
     "select (d * d - d / 3)[7, 1:9], (f * f + f)[9, 1:9], avg_cells(d along 0)[1:9]",
-    "select add_cells(sqrt(d)), add_cells(sin(f)), add_cells(cos(d)), add_cells(ln(d))",
+    "select add_cells(sqrt(d)), add_cells(sin(f)), add_cells(cos(cents)), add_cells(ln(d))",
     "select add_cells(exp(cents / 1000)), add_cells(pow(d, 0.3)), add_cells(arctan(f))",
     "select add_cells(scale(d, 0.37, 'bilinear')), add_cells(scale(f, 0.37, 'mean'))",
     "select 1e16 + 2.9999, 0.1f * 3f, 1e308 * 10 / 10, 5e-324 / 2, (uint64) 1.8e19",

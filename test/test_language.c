@@ -421,6 +421,23 @@ static void test_large_operands_spill(void **state) {
     assert_ok(db, arraydb_close(db));
 }
 
+/* The table is too large to keep, so the scattered cells are fetched group by group. */
+static void test_gathers_from_a_large_table(void **state) {
+    (void)state;
+    arraydb *db;
+    assert_int_equal(arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &db), ARRAYDB_OK);
+    assert_ok(db, arraydb_set_option(db, ARRAYDB_MEMORY, 4 << 20));
+    assert_ok(db, arraydb_exec(db, "create array a as marray y in [-500:499], x in [0:999] values "
+                                   "case when x != 9 then 1000 * y + x end"));
+    assert_string_equal(
+        language_answer(db, "select all_cells(marray i in [0:4999] values coalesce(a[mod(i * 7919, "
+                            "1100) - 550, mod(i * i, 1000)], -1) = case when abs(mod(i * 7919, "
+                            "1100) - 549.5) < 500 and mod(i * i, 1000) != 9 then 1000 * (mod(i * "
+                            "7919, 1100) - 550) + mod(i * i, 1000) else -1 end)"),
+        "1");
+    assert_ok(db, arraydb_close(db));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_literals),
@@ -443,6 +460,7 @@ int main(void) {
         cmocka_unit_test(test_deep_nesting_is_refused),
         cmocka_unit_test(test_parameters_and_columns),
         cmocka_unit_test(test_large_operands_spill),
+        cmocka_unit_test(test_gathers_from_a_large_table),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -17,6 +17,7 @@ typedef struct gather {
 typedef struct gather_job {
     const gather *stage;
     const source *table;
+    int rank; /* the table's */
     const int64_t *indexes[ARRAYDB_MAX_RANK];
     const uint8_t *index_nulls[ARRAYDB_MAX_RANK];
     cell_buffer *out;
@@ -29,10 +30,15 @@ typedef struct gather_job {
 
 static void gather_copy(size_t size, const uint8_t *from, const size_t *places, uint8_t *to,
                         const uint32_t *members, size_t count) {
-    if (size == sizeof(uint8_t)) GATHER_COPY(uint8_t)
-    if (size == sizeof(uint16_t)) GATHER_COPY(uint16_t)
-    if (size == sizeof(uint32_t)) GATHER_COPY(uint32_t)
-    if (size == sizeof(uint64_t)) GATHER_COPY(uint64_t)
+    if (size == sizeof(uint8_t)) {
+        GATHER_COPY(uint8_t)
+    } else if (size == sizeof(uint16_t)) {
+        GATHER_COPY(uint16_t)
+    } else if (size == sizeof(uint32_t)) {
+        GATHER_COPY(uint32_t)
+    } else {
+        GATHER_COPY(uint64_t)
+    }
 }
 
 static void gather_from(const gather_job *job, const box *frame, const cell_buffer *cells,
@@ -42,7 +48,7 @@ static void gather_from(const gather_job *job, const box *frame, const cell_buff
         size_t n = BASE_MIN(count - done, STRIP_CELLS);
         size_t places[STRIP_CELLS];
         memset(places, 0, n * sizeof places[0]);
-        for (int axis = 0; axis < frame->rank; axis++) {
+        for (int axis = 0; axis < job->rank; axis++) {
             size_t extent = (size_t)box_extent(frame, axis);
             for (size_t i = 0; i < n; i++) {
                 places[i] = places[i] * extent +
@@ -59,7 +65,7 @@ static void gather_from(const gather_job *job, const box *frame, const cell_buff
 }
 
 static box gather_bounds(const gather_job *job, const uint32_t *members, size_t count) {
-    box bounds = {.rank = job->table->domain.rank};
+    box bounds = {.rank = job->rank};
     for (int axis = 0; axis < bounds.rank; axis++) {
         int64_t lo = INT64_MAX;
         int64_t hi = INT64_MIN;
@@ -105,6 +111,7 @@ static int gather_group(worker *w, const gather_job *job, uint32_t *members, siz
     int64_t first_above;
     const int64_t *index =
         job->indexes[gather_choose_cut(&job->table->tiles, &bounds, &first_above)];
+    assert(index);
     size_t below = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t member = members[i];
@@ -163,7 +170,7 @@ static bool gather_look_up(const worker *w, const gather_job *job, size_t cells)
         size_t count = BASE_MIN(cells - done, STRIP_CELLS);
         uint64_t places[STRIP_CELLS];
         memset(places, 0, count * sizeof places[0]);
-        for (int axis = 0; axis < domain->rank; axis++) {
+        for (int axis = 0; axis < job->rank; axis++) {
             if (job->index_nulls[axis]) return false;
             if (add_axis[w->runtime->isa](places, job->indexes[axis] + done, count,
                                           domain->lo[axis], (uint64_t)box_extent(domain, axis)))
@@ -178,7 +185,7 @@ static bool gather_look_up(const worker *w, const gather_job *job, size_t cells)
 
 static int gather_read_indexes(worker *w, gather_job *job, const box *b) {
     int rc = ARRAYDB_OK;
-    for (int axis = 0; axis < job->table->domain.rank && rc == ARRAYDB_OK; axis++) {
+    for (int axis = 0; axis < job->rank && rc == ARRAYDB_OK; axis++) {
         cell_buffer buffer;
         rc = cell_buffer_allocate(w, ARRAYDB_INT64, box_cells(b), &buffer);
         if (rc == ARRAYDB_OK)
@@ -196,7 +203,7 @@ static size_t gather_find_members(const gather_job *job, size_t cells, uint32_t 
         members[i] = (uint32_t)i;
     }
     size_t count = cells;
-    for (int axis = 0; axis < domain->rank; axis++) {
+    for (int axis = 0; axis < job->rank; axis++) {
         const int64_t *index = job->indexes[axis];
         const uint8_t *nulls = job->index_nulls[axis];
         size_t kept = 0;
@@ -230,6 +237,7 @@ static int gather_members(worker *w, const gather_job *job, size_t cells) {
 static int gather_read_tile(worker *w, const source *s, const box *b, cell_buffer *out) {
     const gather *self = (const gather *)s;
     gather_job job = {.stage = self, .table = self->base.operands[0].source, .out = out};
+    job.rank = job.table->domain.rank;
     size_t cells = (size_t)box_cells(b);
     scratch_mark mark = scratch_save(w);
     out->has_nulls = false;

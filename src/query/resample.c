@@ -86,7 +86,8 @@ static int resample_find_gap(const resample *self, const resample_part *part, bo
     for (int axis = 0; axis < part->box.rank; axis++) {
         const resample_line *line = &part->lines[axis];
         if (!line->map || line->count < 2) continue;
-        int64_t least = any ? 1 : BASE_MAX(self->chunks.step[axis] / RESAMPLE_BLOCKS_A_SIDE - 1, 1);
+        int64_t least =
+            any ? 1 : BASE_MAX(2 * self->chunks.step[axis] / RESAMPLE_BLOCKS_A_SIDE - 1, 1);
         size_t tries = any ? line->count : !line->map->needs;
         for (size_t i = 0; i < tries; i++) {
             size_t member = (line->count / 2 + i) % line->count;

@@ -305,6 +305,7 @@ void store_end(worker *w, store_txn *txn) {
     if (txn->is_view) {
         store_txn **link = &s->writer.views;
         while (*link != txn) {
+            assert(*link);
             link = &(*link)->next_view;
         }
         store_detach_view(s, link);

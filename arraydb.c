@@ -224,6 +224,7 @@
 
 /* sql: the SQLite extension */
 #ifdef ARRAYDB_WITH_SQLITE
+#include "src/sql/anchor.c"
 #include "src/sql/cells_columns.c"
 #include "src/sql/cells_plan.c"
 #include "src/sql/cells_scan.c"
@@ -231,4 +232,6 @@
 #include "src/sql/connection.c"
 #include "src/sql/function.c"
 #include "src/sql/register.c"
+#include "src/sql/share.c"
+#include "src/sql/share_owner.c"
 #endif

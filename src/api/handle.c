@@ -44,14 +44,18 @@ int api_enter(arraydb *db, int mode, api_call *call) {
     call->txn.cache = db->cache;
     call->writes = mode == ARRAYDB_WRITE;
     int rc = api_check_open(db);
+    if (rc == ARRAYDB_OK && db->owner) rc = db->owner->enter(db, call->writes, &call->owns_txn);
     if (rc != ARRAYDB_OK) return rc;
-    if (!db->txn) return store_begin(w, db->store, call->writes, &call->txn.store);
+    if (!db->txn) {
+        call->owns_txn = true;
+        return store_begin(w, db->store, call->writes, &call->txn.store);
+    }
     if (call->writes && !db->txn_writes) {
         return worker_fail(w, ARRAYDB_READONLY, "cannot write in a read transaction");
     }
     call->txn.store = db->txn;
     int level = -1;
-    if (call->writes) rc = store_savepoint(w, db->txn, &level);
+    if (call->writes && !call->owns_txn) rc = store_savepoint(w, db->txn, &level);
     if (rc == ARRAYDB_OK) call->savepoint = level;
     return rc;
 }
@@ -70,6 +74,17 @@ static void api_undo(api_call *call) {
     w->error_offset = offset;
 }
 
+static int api_end_own(api_call *call, int rc) {
+    bool commits = rc == ARRAYDB_OK && call->writes;
+    if (call->writes && call->db->owner) {
+        int ended = call->db->owner->end(call->db, commits);
+        return commits ? ended : rc;
+    }
+    if (commits) return store_commit(call->worker, call->txn.store);
+    store_end(call->worker, call->txn.store);
+    return rc;
+}
+
 int api_leave(api_call *call, int rc) {
     worker *w = call->worker;
     if (!w) return rc;
@@ -78,12 +93,8 @@ int api_leave(api_call *call, int rc) {
     if (call->savepoint >= 0) {
         if (rc == ARRAYDB_OK) rc = store_release(w, txn, call->savepoint);
         if (rc != ARRAYDB_OK) api_undo(call);
-    } else if (txn != call->db->txn) {
-        if (rc == ARRAYDB_OK && call->writes) {
-            rc = store_commit(w, txn);
-        } else {
-            store_end(w, txn);
-        }
+    } else if (call->owns_txn) {
+        rc = api_end_own(call, rc);
     }
     scratch_restore(w, call->scratch);
     return rc;
@@ -93,6 +104,8 @@ int api_snapshot(arraydb *db, array_txn *out) {
     worker *w = &db->runtime.caller;
     *out = (array_txn){NULL, db->cache};
     int rc = api_check_open(db);
+    bool began;
+    if (rc == ARRAYDB_OK && db->owner) rc = db->owner->enter(db, false, &began);
     if (rc != ARRAYDB_OK) return rc;
     if (db->txn) return store_fork(w, db->txn, &out->store);
     return store_begin(w, db->store, false, &out->store);
@@ -128,6 +141,10 @@ int arraydb_open_with(const char *path, int flags, const arraydb_allocator *allo
 
 int arraydb_close(arraydb *db) {
     if (!db) return ARRAYDB_OK;
+    if (db->borrowers > 0) {
+        db->borrowers--;
+        return ARRAYDB_OK;
+    }
     worker *w = api_start(db);
     if (db->statement_count > 0) {
         return worker_fail(w, ARRAYDB_BUSY, "cannot close: %d statements are not finalized",
@@ -266,17 +283,23 @@ int64_t arraydb_get_option(arraydb *db, arraydb_option option) {
 
 /* ---- Transactions ---- */
 
+static bool api_is_inside(arraydb *db) {
+    return db->owner ? db->owner->is_inside(db) : db->txn != NULL;
+}
+
 int api_start_outside(arraydb *db, const char *action) {
     if (!db) return ARRAYDB_MISUSE;
     worker *w = api_start(db);
-    if (db->txn) return worker_fail(w, ARRAYDB_MISUSE, "cannot %s inside a transaction", action);
+    if (db->txn || api_is_inside(db)) {
+        return worker_fail(w, ARRAYDB_MISUSE, "cannot %s inside a transaction", action);
+    }
     return api_check_open(db);
 }
 
 static int api_start_inside(arraydb *db, const char *action) {
     if (!db) return ARRAYDB_MISUSE;
     worker *w = api_start(db);
-    if (db->txn) return ARRAYDB_OK;
+    if (api_is_inside(db)) return ARRAYDB_OK;
     return worker_fail(w, ARRAYDB_MISUSE, "cannot %s: no transaction is open", action);
 }
 
@@ -287,14 +310,16 @@ int arraydb_begin(arraydb *db, int mode) {
     if (mode != ARRAYDB_READ && mode != ARRAYDB_WRITE) {
         return worker_fail(w, ARRAYDB_MISUSE, "the mode must be ARRAYDB_READ or ARRAYDB_WRITE");
     }
-    db->txn_writes = mode == ARRAYDB_WRITE;
     db->savepoint_count = 0;
+    if (db->owner) return db->owner->begin(db, mode == ARRAYDB_WRITE);
+    db->txn_writes = mode == ARRAYDB_WRITE;
     return store_begin(w, db->store, db->txn_writes, &db->txn);
 }
 
 int arraydb_commit(arraydb *db) {
     int rc = api_start_inside(db, "commit");
     if (rc != ARRAYDB_OK) return rc;
+    if (db->owner) return db->owner->end(db, true);
     if (!db->txn_writes) return arraydb_rollback(db);
     store_txn *txn = db->txn;
     db->txn = NULL;
@@ -304,6 +329,7 @@ int arraydb_commit(arraydb *db) {
 int arraydb_rollback(arraydb *db) {
     int rc = api_start_inside(db, "roll back");
     if (rc != ARRAYDB_OK) return rc;
+    if (db->owner) return db->owner->end(db, false);
     store_end(&db->runtime.caller, db->txn);
     db->txn = NULL;
     return ARRAYDB_OK;
@@ -318,11 +344,12 @@ int arraydb_savepoint(arraydb *db, int *level) {
     int rc = api_start_inside(db, "set a savepoint");
     if (rc != ARRAYDB_OK) return rc;
     worker *w = &db->runtime.caller;
-    if (!db->txn_writes) {
+    if (!db->owner && !db->txn_writes) {
         return worker_fail(w, ARRAYDB_READONLY, "cannot set a savepoint in a read transaction");
     }
-    int made;
-    rc = store_savepoint(w, db->txn, &made);
+    int made = db->savepoint_count;
+    rc = db->owner ? db->owner->savepoint(db, "SAVEPOINT", made)
+                   : store_savepoint(w, db->txn, &made);
     if (rc != ARRAYDB_OK) return rc;
     db->savepoint_count = made + 1;
     size_t named = (size_t)made * sizeof(api_savepoint_name);
@@ -339,14 +366,18 @@ static int api_start_at_savepoint(arraydb *db, const char *action, int level) {
 
 int arraydb_rollback_to(arraydb *db, int level) {
     int rc = api_start_at_savepoint(db, "roll back", level);
-    if (rc == ARRAYDB_OK) rc = store_rollback_to(&db->runtime.caller, db->txn, level);
+    if (rc != ARRAYDB_OK) return rc;
+    rc = db->owner ? db->owner->savepoint(db, "ROLLBACK TO", level)
+                   : store_rollback_to(&db->runtime.caller, db->txn, level);
     if (rc == ARRAYDB_OK) db->savepoint_count = level + 1;
     return rc;
 }
 
 int arraydb_release(arraydb *db, int level) {
     int rc = api_start_at_savepoint(db, "release a savepoint", level);
-    if (rc == ARRAYDB_OK) rc = store_release(&db->runtime.caller, db->txn, level);
+    if (rc != ARRAYDB_OK) return rc;
+    rc = db->owner ? db->owner->savepoint(db, "RELEASE", level)
+                   : store_release(&db->runtime.caller, db->txn, level);
     if (rc == ARRAYDB_OK) db->savepoint_count = level;
     return rc;
 }

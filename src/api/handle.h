@@ -8,6 +8,17 @@ typedef struct api_savepoint_name {
     char text[ARRAYDB_MAX_NAME + 1];
 } api_savepoint_name;
 
+/* A SQLite connection that owns a handle's transactions. It sets `txn` and `txn_writes`. */
+typedef struct api_owner {
+    /* Makes `txn` what a call must use; for a read it may stay NULL. *began is set if this has
+     * opened a transaction for that call alone, which the caller must end. */
+    int (*enter)(arraydb *db, bool writes, bool *began);
+    int (*begin)(arraydb *db, bool writes);
+    int (*end)(arraydb *db, bool commits); /* a rollback leaves the message alone */
+    int (*savepoint)(arraydb *db, const char *verb, int level);
+    bool (*is_inside)(arraydb *db);
+} api_owner;
+
 struct arraydb {
     runtime runtime;
     store *store; /* NULL if the open failed */
@@ -20,6 +31,9 @@ struct arraydb {
     bool in_script; /* arraydb_exec() is making other calls, so an interruption is not stale */
     int64_t busy_timeout;
     int64_t group_commit;
+    const api_owner *owner; /* or NULL */
+    void *owner_context;
+    int borrowers; /* each of them calls arraydb_close() too, and the last call frees */
 };
 
 /* One call that touches the database:
@@ -35,6 +49,7 @@ typedef struct api_call {
     bool writes;
     arena arena;   /* freed by api_leave() */
     int savepoint; /* -1 unless it writes inside the handle's transaction */
+    bool owns_txn; /* it began `txn`, or had the handle's owner begin it */
     scratch_mark scratch;
 } api_call;
 

@@ -1,5 +1,5 @@
 /* register.c: the entry points of the SQLite extension. */
-#include "sql.h"
+#include "share.h"
 
 #ifdef ARRAYDB_SQLITE_LOADABLE
 #pragma GCC visibility push(hidden)
@@ -16,8 +16,9 @@ static int sql_register(sqlite3 *db, char **message) {
     }
     sql_connection *connection = sqlite3_malloc64(sizeof *connection);
     if (!connection) return SQLITE_NOMEM;
-    *connection = (sql_connection){.references = 1};
-    int rc = sql_register_functions(db, connection);
+    *connection = (sql_connection){.references = 1, .sqlite = db};
+    int rc = anchor_register(db);
+    if (rc == SQLITE_OK) rc = sql_register_functions(db, connection);
     if (rc == SQLITE_OK) rc = sql_register_cells(db, connection);
     sql_connection_release(connection);
     return rc;

@@ -2,7 +2,13 @@
  *
  * Q1. A connection has one handle for each file, whatever tables and functions use it.
  * Q2. While any of a connection's statements reads a file, all of them see one snapshot of it.
- * Q3. Nothing stored in a database's schema (a view, trigger, CHECK or index) can read a file. */
+ * Q3. Nothing stored in a database's schema (a view, trigger, CHECK or index) can read a file.
+ * Q4. A file's handle follows the connection. Any write through it, be it an arraydb_* call or
+ *     between api_enter(ARRAYDB_WRITE) and api_leave(), joins the transaction or the writing
+ *     statement in progress, and is undone with it or with a savepoint; else it commits at once.
+ *     So a virtual table needs no xBegin, xSync or xSavepoint for the sake of arrays. SQLite sets
+ *     no savepoint for a statement that writes one row, so an xUpdate must be all or nothing.
+ *     The first write runs SQL on the connection, so it must not come from xSync or later. */
 #ifndef SQL_SQL_H
 #define SQL_SQL_H
 
@@ -20,14 +26,15 @@ typedef struct sql_file {
     struct sql_connection *connection;
     arraydb *db;
     int references;
-    int readers;
-    char path[]; /* absolute */
+    struct sql_share *share;
+    char path[]; /* absolute; empty for a schema of the connection */
 } sql_file;
 
 /* Each registered function and module holds a reference. SQLite may let go of a module before its
  * last table, so this lives on until its files are closed too. */
 typedef struct sql_connection {
     int references;
+    sqlite3 *sqlite;
     sql_file *files;
     sql_file *current; /* of array_open(), or NULL */
 } sql_connection;
@@ -35,6 +42,11 @@ typedef struct sql_connection {
 /* Here and below, results are SQLite's codes, and *message is for sqlite3_free(). */
 INTERNAL int sql_file_open(sql_connection *connection, const char *path, sql_file **out,
                            char **message);
+
+/* The file that is the database `schema`, through the VFS. NULL asks for the one that functions
+ * use: that of array_open(), or else the first such schema. *out is NULL if there is none. */
+INTERNAL int sql_file_of_schema(sql_connection *connection, const char *schema, sql_file **out,
+                                char **message);
 INTERNAL void sql_file_release(sql_file *file); /* accepts NULL */
 
 /* Around a statement's use of the file, for Q2. */

@@ -1,0 +1,80 @@
+/* share.h: a handle whose transactions are those of a SQLite connection.
+ *
+ * H1. The handle's transaction is the writer if there is one, and else the reader, if any.
+ * H2. For a schema, the VFS moves both by SQLite's locks, and commits pages and arrays at once. A
+ *     file that was opened by its path commits just before SQLite does, and so not atomically.
+ * H3. Arrays are written only while the anchor tells the share of SQLite's savepoints, or in a
+ *     transaction that lasts for one call. */
+#ifndef SQL_SHARE_H
+#define SQL_SHARE_H
+
+#include "sql.h"
+
+/* The virtual table through which a share hears of savepoints, and its module. */
+#define SHARE_ANCHOR "arraydb_file"
+#define SHARE_POINTER "arraydb_share"
+#define SHARE_FILE_CONTROL 0x61646201 /* gives a file of the VFS's sql_share */
+
+typedef struct sql_share {
+    arraydb *db;
+    worker worker; /* for SQLite's callbacks, which may come in the middle of a call of the API */
+    int references;
+    sqlite3 *connection; /* NULL until the handle is first asked for */
+    char *schema;        /* NULL for a file that was opened by its path */
+    sql_file *file;      /* or NULL */
+
+    store_txn *reader;
+    store_txn *writer;
+    bool arrays_were_read; /* through `reader`, so that no later commit can take its place */
+    bool only_reads;       /* the transaction is from arraydb_begin(ARRAYDB_READ) */
+    int pins;
+    sqlite3_stmt *pin; /* a statement in progress, which keeps SQLite's lock on the schema */
+
+    bool is_enlisted;
+    struct sql_share *next_enlisted;
+    buffer savepoints;
+} sql_share;
+
+/* ---- share.c. Results are arraydb's codes, described in the share's worker. ---- */
+
+/* `os` may be NULL. A failure is described in *message, which is for sqlite3_free(). */
+INTERNAL int share_open(const char *path, int flags, const arraydb_os *os, sql_share **out,
+                        char **message);
+INTERNAL void share_release(sql_share *share);
+
+/* Leaves the handle to its borrowers as an ordinary one. */
+INTERNAL void share_disown(sql_share *share);
+
+INTERNAL int share_begin_reading(sql_share *share);
+INTERNAL void share_end_reading(sql_share *share);
+
+/* Becomes the file's writer, on the newest commit. *is_stale tells whether the reader is on
+ * another. The caller then either aborts or catches up. */
+INTERNAL int share_reserve(sql_share *share, bool *is_stale);
+INTERNAL int share_catch_up(sql_share *share);
+
+/* Both end the writer, if any. After a commit, a reader sees exactly what was committed. */
+INTERNAL int share_publish(sql_share *share);
+INTERNAL void share_abort(sql_share *share);
+
+/* By SQLite's levels, among which -1 is the start of the transaction. */
+INTERNAL int share_savepoint(sql_share *share, int level);
+INTERNAL int share_rollback_to(sql_share *share, int level);
+INTERNAL int share_release_savepoint(sql_share *share, int level);
+
+/* ---- share_owner.c ---- */
+
+INTERNAL const api_owner *share_owner(void);
+
+/* Gives a code of SQLite's. *out is NULL if the schema is not a file of the VFS. */
+INTERNAL int share_of_schema(sqlite3 *connection, const char *schema, sql_share **out);
+
+/* Keeps one snapshot between them. They nest. A failure is described in the handle. */
+INTERNAL int share_pin(sql_share *share);
+INTERNAL void share_unpin(sql_share *share);
+
+/* ---- anchor.c ---- */
+
+INTERNAL int anchor_register(sqlite3 *connection);
+
+#endif

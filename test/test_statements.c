@@ -164,6 +164,8 @@ static void test_collections(void **state) {
         {"insert into c values <[5:5] 3>; c", "error: holds several arrays"},
         {"select sdom(x), add_cells(x) + y[0] from c x, one y", "[0:1]|8\n[5:5]|8"},
         {"create array `c#1` as one; create array `c#x` as one; select x from c x", "[1,2]\n[3]"},
+        {"create array `c#0000000099` as one", "error: kept for a collection's member"},
+        {"alter array one rename to `later#0000000099`", "error: kept for a collection's member"},
         {"select x from c x, c y where oid(x) < oid(y)", "[1,2]"},
         {"select c from c, c", "error: two variables are named c"},
         {"select c from c where c > 1", "error: use some_cells()"}, {"select 1 where null", ""},

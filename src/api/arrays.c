@@ -17,6 +17,7 @@ int arraydb_create(arraydb *db, const char *name, const arraydb_schema *schema) 
     api_call call;
     int rc = arrays_enter(db, ARRAYDB_WRITE, name, &call);
     if (rc == ARRAYDB_OK) rc = api_require(&call, schema, "the schema");
+    if (rc == ARRAYDB_OK) rc = collection_check_not_member(call.worker, name);
     if (rc == ARRAYDB_OK) rc = array_create(call.worker, call.txn, name, schema);
     return api_leave(&call, rc);
 }

@@ -9,24 +9,29 @@ int collection_create(worker *w, store_txn *txn, const char *name, span type) {
                            COLLECTION_MAX_NAME);
     }
     catalog_entry entry = {.kind = CATALOG_COLLECTION, .state = type};
-    int rc = catalog_check_free(w, txn, name);
+    int rc = collection_check_not_member(w, name);
+    if (rc == ARRAYDB_OK) rc = catalog_check_free(w, txn, name);
     if (rc == ARRAYDB_OK) rc = catalog_take_id(w, txn, 0, &entry.id);
     return rc == ARRAYDB_OK ? catalog_put(w, txn, name, &entry) : rc;
 }
 
 int collection_new_member(worker *w, store_txn *txn, const char *collection,
                           collection_member *out) {
-    catalog_entry taken;
-    do {
-        uint64_t oid;
-        int rc = catalog_take_id(w, txn, 0, &oid);
-        if (rc != ARRAYDB_OK) return rc;
-        snprintf(out->name, sizeof out->name, "%.*s#%0*" PRIu64, COLLECTION_MAX_NAME, collection,
-                 COLLECTION_OID_DIGITS, oid);
-        rc = catalog_find(w, txn, out->name, &taken);
-        if (rc != ARRAYDB_OK) return rc;
-    } while (taken.kind != CATALOG_NOTHING);
+    uint64_t oid;
+    int rc = catalog_take_id(w, txn, 0, &oid);
+    if (rc != ARRAYDB_OK) return rc;
+    snprintf(out->name, sizeof out->name, "%.*s#%0*" PRIu64, COLLECTION_MAX_NAME, collection,
+             COLLECTION_OID_DIGITS, oid);
     return ARRAYDB_OK;
+}
+
+int collection_check_not_member(worker *w, const char *name) {
+    uint64_t oid;
+    collection_member owner;
+    if (!collection_parse_member((span){(const uint8_t *)name, strlen(name)}, &oid, &owner))
+        return ARRAYDB_OK;
+    return worker_fail(w, ARRAYDB_ERROR,
+                       "a name like '%s' is kept for a collection's member; use insert into", name);
 }
 
 bool collection_parse_member(span name, uint64_t *oid, collection_member *collection) {

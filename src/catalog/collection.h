@@ -21,6 +21,9 @@ INTERNAL int collection_create(worker *w, store_txn *txn, const char *name, span
 INTERNAL int collection_new_member(worker *w, store_txn *txn, const char *collection,
                                    collection_member *out);
 
+/* For any new name that a user gives. One like a member's would pass by its collection's type. */
+INTERNAL int collection_check_not_member(worker *w, const char *name);
+
 /* Steps to the next member. An empty name stands before the first and after the last. */
 INTERNAL int collection_next(worker *w, store_txn *txn, const char *collection,
                              collection_member *member);

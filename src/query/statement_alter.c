@@ -258,6 +258,7 @@ static void alter_run(query *q, const syntax *s) {
         alter_resize(q, name, array, argument);
     } else if (syntax_clause(s, "rename to")) {
         g->at = argument->at;
+        if (!graph_check(g, collection_check_not_member(g->w, argument->text))) return;
         graph_check(g, catalog_rename(g->w, q->txn.store, name, argument->text));
     } else {
         for (int i = 0; i < argument->count; i++) {

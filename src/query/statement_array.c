@@ -49,6 +49,8 @@ static bool statement_bind_schema(binder *b, const syntax *s, arraydb_schema *ou
 static void statement_create(query *q, const syntax *s) {
     graph *g = &q->graph;
     const syntax *name = s->items[0];
+    g->at = name->at;
+    if (!graph_check(g, collection_check_not_member(g->w, name->text))) return;
     if (syntax_clause(s, "as")) {
         const view *result = statement_bind_cells(q, s);
         view stored = result ? *result : (view){0};

@@ -4,6 +4,7 @@
  * of files: which axis grows, a frame's time, units of time, and coordinate systems. */
 #include "transfer.h"
 
+#include "../catalog/collection.h"
 #include "../catalog/schema.h"
 #include "../format/cf.h"
 #include "../format/cf_time.h"
@@ -85,7 +86,8 @@ static int place_drop_frame_attributes(place_job *job, const char *axis) {
 
 static int place_new_array(place_job *job, array_txn txn, const char *name, const char *along) {
     int axis = place_find_axis(&job->cells.schema, along);
-    int rc = ARRAYDB_OK;
+    int rc = collection_check_not_member(job->w, name);
+    if (rc != ARRAYDB_OK) return rc;
     if (axis == PLACE_NO_AXIS) {
         bool is_name = along[0] && (along[0] < '0' || along[0] > '9');
         if (!is_name || job->cells.schema.domain.rank == ARRAYDB_MAX_RANK) {

@@ -13,7 +13,10 @@ int source_read(worker *w, const source *s, const box *b, cell_buffer *out) {
 
 int source_narrow(worker *w, const source *s, box *b, bool *occupied) {
     *occupied = !box_is_empty(b);
-    return *occupied && s->methods->narrow ? s->methods->narrow(w, s, b, occupied) : ARRAYDB_OK;
+    if (!*occupied || !s->methods->narrow) return ARRAYDB_OK;
+    /* Operators that share operands can make one question into very many. */
+    int rc = worker_check_interrupt(w);
+    return rc == ARRAYDB_OK ? s->methods->narrow(w, s, b, occupied) : rc;
 }
 
 int source_summarise(worker *w, const source *s, const box *b, int parts, summary *out) {

@@ -26,8 +26,13 @@ bool graph_check(graph *g, int rc) {
     return g->status == ARRAYDB_OK;
 }
 
+/* All binding and planning passes here or through node_intern(), so both can be interrupted. */
+static bool graph_may_continue(graph *g) {
+    return g->status == ARRAYDB_OK && graph_check(g, worker_check_interrupt(g->w));
+}
+
 void *graph_allocate(graph *g, uint64_t size) {
-    if (g->status != ARRAYDB_OK) return NULL;
+    if (!graph_may_continue(g)) return NULL;
     void *memory = arena_allocate(g->w, g->arena, size);
     if (!memory) g->status = ARRAYDB_NOMEM;
     return memory;
@@ -110,7 +115,7 @@ static bool node_grow_table(graph *g) {
 
 /* The graph's own copy of a node that is described on the stack. */
 static node *node_intern(graph *g, const node *wanted) {
-    if (g->status != ARRAYDB_OK) return NULL;
+    if (!graph_may_continue(g)) return NULL;
     if (g->node_count >= NODE_MAX_COUNT || wanted->depth > NODE_MAX_DEPTH) {
         return graph_fail(g, ARRAYDB_TOOBIG,
                           "the expression has more than %d steps, or %d in a chain", NODE_MAX_COUNT,

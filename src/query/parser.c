@@ -79,6 +79,7 @@ void parser_expect(parser *p, const char *words) {
 }
 
 static void *parser_allocate(parser *p, size_t size) {
+    if (p->status == ARRAYDB_OK) p->status = worker_check_interrupt(p->w);
     void *memory = p->status == ARRAYDB_OK ? arena_allocate(p->w, p->arena, size) : NULL;
     if (!memory && p->status == ARRAYDB_OK) p->status = ARRAYDB_NOMEM;
     return memory;

@@ -163,6 +163,7 @@ static size_t lexer_symbol(parser *p, const char *at, token *out) {
         if (symbols[i][0] != at[0] || (symbols[i][1] && symbols[i][1] != at[1])) continue;
         out->kind = TOKEN_SYMBOL;
         out->text = symbols[i];
+        out->closes_operand = strchr(")]}", at[0]) != NULL;
         return strlen(symbols[i]);
     }
     if (at[0] > ' ' && at[0] <= '~') {
@@ -177,7 +178,7 @@ static bool lexer_starts_number(const parser *p, const char *at) {
     if (at[0] != '.' || !lexer_is_digit(at[1])) return lexer_is_digit(at[0]);
     const token *last = &p->last_read;
     bool touches_last = last->size > 0 && last->at.offset + last->size == p->cursor.offset;
-    return !touches_last || (last->kind == TOKEN_SYMBOL && !strchr(")]}", last->text[0]));
+    return !touches_last || (last->kind == TOKEN_SYMBOL && !last->closes_operand);
 }
 
 token lexer_read(parser *p) {

@@ -178,7 +178,9 @@ static syntax *parse_array_literal(parser *p) {
     do {
         parser_add(p, s, parse_operand(p));
     } while (parser_accept(p, ",") || parser_accept(p, ";"));
-    if (!parser_accept(p, ">")) return parser_expected(p, "\",\" or \">\"");
+    if (!parser_sees(p, 0, ">")) return parser_expected(p, "\",\" or \">\"");
+    p->last_read.closes_operand = true;
+    parser_take(p);
     return s;
 }
 

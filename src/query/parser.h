@@ -27,6 +27,7 @@ typedef struct token {
     arraydb_type type;
     bool typed; /* whether a suffix gave a number its type */
     number number;
+    bool closes_operand; /* a closing bracket, so that a point after it selects a field */
 } token;
 
 #define PARSER_LOOKAHEAD 5

@@ -18,6 +18,7 @@ static void test_literals(void **state) {
          "[1.0,null,2.5]|[{1,2.0},{3,4.0}]"},
         {"1 + 1; 2 + 2", "4"}, {"select 256c", "error: 256c does not fit uint8"},
         {"select <[0:1] -inf, inf>", "[-inf,inf]"}, {"select 1.5c", "error: 1.5c is not a number"},
+        {"select <[0:1] {1, 2}, {3, 4}>.1, 3>.1, <[0:0] -1>>.5", "[2,4]|1|[0]"},
         {"select <[0:2] 1, 2>", "error: has 3 cells, but 2 are given"});
 }
 
@@ -89,6 +90,12 @@ static void test_complex_numbers(void **state) {
         {"select add_cells(complex(<[0:1] 1f, 2f>, 0.5f)), case when false then complex(1, 2) else "
          "7 end",
          "{3.0,1.0}|{7,0}"},
+        {"select condense + over i in [0:1] using complex(1, 2)", "{2.0,4.0}"},
+        {"select condense * over i in [0:1] using complex(1, 2)", "error: * takes no complex"},
+        {"select condense max over i in [0:1] using complex(i, 2)", "error: takes no complex"},
+        {"select var_pop(<[0:0] complex(1, 2)>)", "error: var_pop takes no complex"},
+        {"select median_cells(<[0:0] complex(1, 2)>)", "error: takes no complex"},
+        {"select histogram(<[0:0] complex(1, 2)>, 2)", "error: takes no complex"},
         {"select complex(2000000000, 0) * 2", "error: overflows int32"},
         {"select sqrt(complex(1, 2))", "error: complex numbers only have"},
         {"select complex(1, 2) < complex(2, 2)", "error: complex numbers only have"});
@@ -318,7 +325,23 @@ static void test_holes_take_no_time(void **state) {
          "2|0.25|2"},
         {"create array twice as far * 2; select add_cells(twice), sdom(twice)",
          "6|[0:1000000000,0:1000000000]"},
+        {"select count_cells(far is not null), count_cells(far / 2 is not null), "
+         "count_cells(far > 1 is not null), count_cells((uint64) far is not null)",
+         "2|2|2|2"},
+        {"select count_cells(<[0:2] -inf, nan, 0> is not null), "
+         "count_cells(<[0:1] -9223372036854775808, null> is not null)",
+         "2|1"},
         {"select count_cells(far is null)", "error: the limit is 2^50"});
+}
+
+/* Written out, these would be 16^5 terms. They are the integers from p on. */
+static void test_nested_stencils_stay_small(void **state) {
+    (void)state;
+    LANGUAGE_CHECK(NULL, {"select marray p in [0:1] values condense + over a in [0:15] using "
+                          "condense + over b in [0:15] using condense + over c in [0:15] using "
+                          "condense + over d in [0:15] using condense + over e in [0:15] using "
+                          "abs(p + a + 16 * b + 256 * c + 4096 * d + 65536 * e)",
+                          "[549755289600,549756338176]"});
 }
 
 static void test_create_and_drop(void **state) {
@@ -438,6 +461,49 @@ static void test_gathers_from_a_large_table(void **state) {
     assert_ok(db, arraydb_close(db));
 }
 
+/* An allocator that interrupts its handle once it has given out so many bytes. */
+typedef struct tripwire {
+    arraydb *db;
+    size_t given;
+    size_t trips_at;
+} tripwire;
+
+static void *tripwire_allocate(void *context, size_t size) {
+    tripwire *wire = context;
+    wire->given += size;
+    if (wire->given > wire->trips_at) arraydb_interrupt(wire->db);
+    return malloc(size);
+}
+
+static void tripwire_release(void *context, void *memory) {
+    (void)context;
+    free(memory);
+}
+
+/* Neither statement reads a cell, and each needs many megabytes. */
+static void test_parsing_and_binding_can_be_interrupted(void **state) {
+    (void)state;
+    static char literal[300000] = "sdom(<[0:100000] 1";
+    size_t size = strlen(literal);
+    for (int i = 0; i < 100000; i++) {
+        size += (size_t)sprintf(literal + size, ",1");
+    }
+    memcpy(literal + size, ">)", 3);
+    const char *texts[] = {literal, "sdom(marray p in [0:9] values condense + over a in [0:63] "
+                                    "using condense + over b in [0:63] using sin(p + a + 64 * b))"};
+    for (size_t i = 0; i < BASE_COUNT(texts); i++) {
+        tripwire wire = {.trips_at = SIZE_MAX};
+        arraydb_allocator allocator = {&wire, tripwire_allocate, tripwire_release};
+        assert_int_equal(
+            arraydb_open_with(":memory:", ARRAYDB_OPEN_CREATE, &allocator, NULL, &wire.db),
+            ARRAYDB_OK);
+        wire.trips_at = wire.given + (1 << 20);
+        assert_int_equal(arraydb_exec(wire.db, texts[i]), ARRAYDB_INTERRUPT);
+        assert_true(wire.given < wire.trips_at + (2 << 20));
+        assert_ok(wire.db, arraydb_close(wire.db));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_literals),
@@ -455,12 +521,14 @@ int main(void) {
         cmocka_unit_test(test_coordinates),
         cmocka_unit_test(test_loops),
         cmocka_unit_test(test_holes_take_no_time),
+        cmocka_unit_test(test_nested_stencils_stay_small),
         cmocka_unit_test(test_create_and_drop),
         cmocka_unit_test(test_errors_name_their_place),
         cmocka_unit_test(test_deep_nesting_is_refused),
         cmocka_unit_test(test_parameters_and_columns),
         cmocka_unit_test(test_large_operands_spill),
         cmocka_unit_test(test_gathers_from_a_large_table),
+        cmocka_unit_test(test_parsing_and_binding_can_be_interrupted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

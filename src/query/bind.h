@@ -28,6 +28,7 @@ typedef struct binder {
     const bind_name *arrays; /* those that were opened, so that two mentions are one stage */
     box loops;               /* the ranges of the loop variables, from NODE_FIRST_LOOP on */
     unsigned unwinding;      /* the variables that must be fixed */
+    uint64_t stencil_terms;  /* of the largest stencil so far in the present loop's body */
     int depth;
     int type_depth;
     struct declared_function *functions; /* the stored ones that were parsed */

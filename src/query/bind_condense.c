@@ -5,6 +5,8 @@
 #include "condense.h"
 #include "statistics.h"
 
+#include <math.h>
+
 /* Flags in a function's variant, beside its aggregate. */
 enum {
     BIND_AGGREGATE = 0xff,
@@ -12,12 +14,26 @@ enum {
     BIND_ROOT = 0x200 /* the square root of the aggregate */
 };
 
+/* To a count, null is as good as false. So `x is not null` can be a test that every value passes,
+ * which passes over the holes of x. */
+static node *bind_counted(graph *g, node *cells) {
+    bool is_negation = cells && cells->kind == NODE_APPLY && cells->op == OPERATION_AND_NOT &&
+                       cells->operands[0]->kind == NODE_CONSTANT && cells->operands[0]->value.u;
+    const node *test = is_negation ? cells->operands[1] : NULL;
+    if (!test || test->kind != NODE_APPLY || test->op != OPERATION_IS_NULL) return cells;
+    node *x = test->operands[0];
+    node *least = cellwise_cast(g, node_real(g, -INFINITY), x->type);
+    if (x->type == ARRAYDB_BOOL) least = node_bool(g, false);
+    return cellwise_compare(g, OPERATION_LESS_EQUAL, least, x);
+}
+
 node *bind_reduce(binder *b, aggregate_kind kind, node *cells, const box *domain,
                   unsigned reduced) {
     graph *g = b->graph;
     node *counts =
         g->w->runtime->use_rewrites ? histogram_rewrite(b, kind, cells, domain, reduced) : NULL;
     if (counts) return counts;
+    if (kind == AGGREGATE_COUNT) cells = bind_counted(g, cells);
     bind_lifted lifted;
     if (!cells || !bind_lift(b, cells->variables | reduced, domain, &lifted)) return NULL;
     affine index[ARRAYDB_MAX_RANK];
@@ -72,6 +88,8 @@ static const value *bind_condenser(binder *b, const syntax *call, const bind_fun
     const char *what = graph_format(g, "the operand of %s", f->name);
     const value *array = value_need_array(g, bind_expression(b, call->items[0]), what);
     aggregate_kind kind = (aggregate_kind)(f->variant & BIND_AGGREGATE);
+    if (kind != AGGREGATE_SUM && kind != AGGREGATE_MEAN)
+        array = complex_need_real(g, array, f->name);
     bool keeps_units = kind == AGGREGATE_MEAN || kind == AGGREGATE_MIN || kind == AGGREGATE_MAX ||
                        (f->variant & BIND_ROOT);
     bind_groups *groups = graph_allocate(g, sizeof *groups);

@@ -8,8 +8,10 @@
 
 #include <math.h>
 
-/* A condense of at most this many points, inside another loop, is written out as a stencil. */
+/* A condense of at most this many points, inside another loop, is written out as a stencil,
+ * unless with the stencils in its body that makes too many terms. */
 #define LOOP_MOST_UNROLLED 256
+#define LOOP_MOST_TERMS 4096
 
 /* The most points of a loop whose body must be bound anew for each. */
 #define LOOP_MOST_TURNS 50000
@@ -22,6 +24,7 @@ typedef struct loop {
     const char *iterators[ARRAYDB_MAX_RANK];
     int ranks[ARRAYDB_MAX_RANK]; /* of each iterator */
     const value *(*body)(binder *b, const syntax *call);
+    uint64_t body_terms; /* of the largest stencil in its body, or 1 */
 } loop;
 
 static unsigned loop_variables(const loop *l) {
@@ -93,7 +96,7 @@ static const value *loop_bind_each_turn(binder *b, const loop *l) {
     const value **bodies = graph_allocate(g, turns * sizeof *bodies);
     box at = l->domain;
     for (size_t place = 0; place < turns; place++, box_next_point(&l->domain, at.lo)) {
-        if (!bodies || !graph_check(g, worker_check_interrupt(g->w))) return NULL;
+        if (!bodies) return NULL;
         const value *body = loop_bind_body(b, l, at.lo);
         if (!body || !bind_need_fixed(b, value_variables(body) | frame_variables(body->frame))) {
             return NULL;
@@ -133,7 +136,11 @@ static const value *loop_settle_domain(binder *b, const loop *l, const value *bo
 /* The body as a function of the loop's variables. */
 static const value *loop_bind(binder *b, loop *l) {
     if (!loop_bind_domain(b, l)) return NULL;
+    uint64_t outer_terms = b->stencil_terms;
+    b->stencil_terms = 1;
     const value *body = loop_settle_domain(b, l, loop_bind_body(b, l, NULL));
+    l->body_terms = b->stencil_terms;
+    b->stencil_terms = BASE_MAX(outer_terms, l->body_terms);
     if (b->graph->status != BIND_UNWINDING || !(b->unwinding & loop_variables(l))) return body;
     b->graph->status = ARRAYDB_OK;
     return loop_bind_each_turn(b, l);
@@ -247,6 +254,7 @@ static node *loop_reduce(binder *b, const loop *l, aggregate_kind kind, node *ce
     if (!cells) return NULL;
     uint64_t points = box_cells(&l->domain);
     bool is_stencil = points > 0 && points <= LOOP_MOST_UNROLLED &&
+                      points * l->body_terms <= LOOP_MOST_TERMS &&
                       (cells->variables & ~NODE_AXIS_VARIABLES & ~loop_variables(l));
     node *unrolled = NULL;
     if (is_stencil && kind == AGGREGATE_SUM) unrolled = loop_unrolled_sum(g, l, cells);
@@ -254,7 +262,10 @@ static node *loop_reduce(binder *b, const loop *l, aggregate_kind kind, node *ce
         unrolled = loop_unrolled_extreme(
             g, l, kind == AGGREGATE_MIN ? OPERATION_MIN : OPERATION_MAX, cells);
     }
-    if (unrolled) return unrolled;
+    if (unrolled) {
+        b->stencil_terms = BASE_MAX(b->stencil_terms, points * l->body_terms);
+        return unrolled;
+    }
     box outer = b->loops;
     for (int axis = 0; axis < l->domain.rank; axis++, b->loops.rank++) {
         b->loops.lo[b->loops.rank] = l->domain.lo[axis];
@@ -280,12 +291,15 @@ static const value *bind_condense(binder *b, const syntax *call, const bind_func
     }
     loop l = {.call = call, .body = loop_condense_body};
     const value *body = loop_bind(b, &l);
+    if (condenser->kind != AGGREGATE_SUM)
+        body = complex_need_real(g, body, graph_format(g, "condense %s", condenser->name));
     value *v = body ? value_like(g, body, bind_reduced_frame(g, body->frame, 0, false)) : NULL;
     bool orders = !condenser->on_bools && condenser->neutral < 0;
     node *still_best = NULL; /* structs are ordered by their first field, then by the next... */
     for (int i = 0; v && i < v->count; i++) {
         node *cells = body->fields[i].node;
         if (condenser->on_bools && !cellwise_check_bool(g, cells, condenser->name)) return NULL;
+        if (value_is_complex(body)) cells = cellwise_cast(g, cells, ARRAYDB_FLOAT64);
         if (still_best) cells = cellwise_null_unless(g, still_best, cells);
         node *result = loop_reduce(b, &l, condenser->kind, cells, &body->frame->domain);
         if (orders && i + 1 < v->count)

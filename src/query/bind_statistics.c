@@ -5,7 +5,8 @@
 
 static const value *statistics_operand(binder *b, const syntax *call, const bind_function *f) {
     const char *what = graph_format(b->graph, "the operand of %s", f->name);
-    return value_need_array(b->graph, bind_expression(b, call->items[0]), what);
+    const value *array = value_need_array(b->graph, bind_expression(b, call->items[0]), what);
+    return complex_need_real(b->graph, array, f->name);
 }
 
 static const char *statistics_units(const frame *f) {
@@ -89,9 +90,9 @@ static bool statistics_bind_bins(binder *b, const syntax *call, const value *arr
 }
 
 static const value *bind_histogram(binder *b, const syntax *call, const bind_function *self) {
-    (void)self;
     graph *g = b->graph;
     const value *array = bind_fixed_array(b, call->items[0], "the operand of histogram");
+    array = complex_need_real(g, array, self->name);
     histogram_bins bins = {0};
     if (!array || !statistics_bind_bins(b, call, array, &bins)) return NULL;
     frame *f = frame_of_domain(g, &(box){1, {bins.first}, {bins.first + bins.count - 1}});

@@ -117,6 +117,12 @@ const value *complex_widen(graph *g, const value *v) {
     return value_of_complex(g, v->frame, z.re, z.im);
 }
 
+const value *complex_need_real(graph *g, const value *v, const char *name) {
+    if (!v || !value_is_complex(v)) return v;
+    return graph_fail(g, ARRAYDB_ERROR, "%s takes no complex numbers; take abs(), .re or .im",
+                      name);
+}
+
 void *complex_refuse(graph *g) {
     return graph_fail(g, ARRAYDB_ERROR,
                       "complex numbers only have + - * / div = != and abs; take .re or .im");

@@ -108,6 +108,9 @@ INTERNAL node *complex_size(graph *g, const value *v);
 /* A real number as a complex one. A struct stays as it is. */
 INTERNAL const value *complex_widen(graph *g, const value *v);
 
+/* Returns `v` unless it is complex, for a function that would be wrong on each part alone. */
+INTERNAL const value *complex_need_real(graph *g, const value *v, const char *name);
+
 /* Fails, for an operation that they do not have. */
 INTERNAL void *complex_refuse(graph *g);
 

@@ -1,5 +1,5 @@
 /* test_arrange.c: shift, flip, transpose, extend, concat and sort. */
-#include "plain_array.h"
+#include "trial.h"
 
 #include <math.h>
 
@@ -115,15 +115,15 @@ static void test_sort(void **state) {
 /* ---- Against twins ---- */
 
 typedef struct twin {
-    plain_array a;
-    plain_array b;
+    trial_array a;
+    trial_array b;
     int axis;
     int order[ARRAYDB_MAX_RANK];
     int64_t *places;
 } twin;
 
 static double twin_extend(const void *context, const int64_t *point) {
-    return plain_at(&((const twin *)context)->a, point);
+    return trial_at(&((const twin *)context)->a, point);
 }
 
 /* The transpose of a flip. */
@@ -134,18 +134,18 @@ static double twin_turn(const void *context, const int64_t *point) {
         at[t->order[axis]] = point[axis];
     }
     at[t->axis] = t->a.domain.lo[t->axis] + t->a.domain.hi[t->axis] - at[t->axis];
-    return plain_at(&t->a, at);
+    return trial_at(&t->a, at);
 }
 
 static double twin_concat(const void *context, const int64_t *point) {
     const twin *t = context;
-    if (point[t->axis] <= t->a.domain.hi[t->axis]) return plain_at(&t->a, point);
+    if (point[t->axis] <= t->a.domain.hi[t->axis]) return trial_at(&t->a, point);
     int64_t at[ARRAYDB_MAX_RANK] = {0};
     for (int axis = 0; axis < t->a.domain.rank; axis++) {
         int64_t start = axis == t->axis ? t->a.domain.hi[axis] + 1 : t->a.domain.lo[axis];
         at[axis] = point[axis] - start + t->b.domain.lo[axis];
     }
-    return plain_at(&t->b, at);
+    return trial_at(&t->b, at);
 }
 
 static double twin_sort(const void *context, const int64_t *point) {
@@ -153,13 +153,13 @@ static double twin_sort(const void *context, const int64_t *point) {
     int64_t at[ARRAYDB_MAX_RANK] = {0};
     memcpy(at, point, (size_t)t->a.domain.rank * sizeof *at);
     at[t->axis] = t->places[point[t->axis] - t->a.domain.lo[t->axis]];
-    return plain_at(&t->a, at);
+    return trial_at(&t->a, at);
 }
 
 static void check_turn(arraydb *db, test_random *random, twin *t) {
     box turned = t->a.domain;
-    char text[PLAIN_TEXT_SIZE] = "";
-    plain_print(text, "transpose(flip a along %d", t->axis);
+    char text[TRIAL_TEXT_SIZE] = "";
+    trial_print(text, "transpose(flip a along %d", t->axis);
     for (int i = 0; i < turned.rank; i++) {
         int other = (int)test_random_between(random, 0, i);
         t->order[i] = t->order[other];
@@ -168,29 +168,29 @@ static void check_turn(arraydb *db, test_random *random, twin *t) {
     for (int i = 0; i < turned.rank; i++) {
         turned.lo[i] = t->a.domain.lo[t->order[i]];
         turned.hi[i] = t->a.domain.hi[t->order[i]];
-        plain_print(text, ", %d%s", t->order[i], i + 1 == turned.rank ? ")" : "");
+        trial_print(text, ", %d%s", t->order[i], i + 1 == turned.rank ? ")" : "");
     }
-    plain_check(db, random, text, &turned, twin_turn, t, 0);
+    trial_compare(db, random, text, &turned, twin_turn, t, 0);
 }
 
 static void check_concat(arraydb *db, test_random *random, twin *t) {
     box whole = t->a.domain;
-    box other = plain_domain(random, whole.rank, 5000);
+    box other = trial_domain_of_rank(random, whole.rank, 5000);
     for (int axis = 0; axis < whole.rank; axis++) {
         if (axis != t->axis) other.hi[axis] = other.lo[axis] + box_extent(&whole, axis) - 1;
     }
     whole.hi[t->axis] += box_extent(&other, t->axis);
-    t->b = plain_store(db, "b", random, &other, NULL);
-    char text[PLAIN_TEXT_SIZE] = "";
-    plain_print(text, "concat (float) a with (float) b along %d", t->axis);
-    plain_check(db, random, text, &whole, twin_concat, t, 0);
+    t->b = trial_store(db, "b", random, &other, NULL);
+    char text[TRIAL_TEXT_SIZE] = "";
+    trial_print(text, "concat (float) a with (float) b along %d", t->axis);
+    trial_compare(db, random, text, &whole, twin_concat, t, 0);
     free(t->b.cells);
 }
 
 /* Ranks are few and whole, so each is looked for in turn; the last stands for null. */
 static void check_sort(arraydb *db, test_random *random, twin *t) {
     box line = {1, {t->a.domain.lo[t->axis]}, {t->a.domain.hi[t->axis]}};
-    plain_array ranks = plain_store(db, "ranks", random, &line, NULL);
+    trial_array ranks = trial_store(db, "ranks", random, &line, NULL);
     bool descends = test_random_between(random, 0, 1);
     size_t count = (size_t)box_cells(&line);
     t->places = malloc(count * sizeof *t->places);
@@ -201,10 +201,10 @@ static void check_sort(arraydb *db, test_random *random, twin *t) {
             if (own == rank) t->places[placed++] = line.lo[0] + (int64_t)i;
         }
     }
-    char text[PLAIN_TEXT_SIZE] = "";
-    plain_print(text, "sort a along %d as r %s by floor(ranks[r])", t->axis,
+    char text[TRIAL_TEXT_SIZE] = "";
+    trial_print(text, "sort a along %d as r %s by floor(ranks[r])", t->axis,
                 descends ? "desc" : "");
-    plain_check(db, random, text, &t->a.domain, twin_sort, t, 0);
+    trial_compare(db, random, text, &t->a.domain, twin_sort, t, 0);
     free(t->places);
     free(ranks.cells);
 }
@@ -215,13 +215,13 @@ static void test_against_twins(void **state) {
     arraydb *db;
     assert_int_equal(arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &db), ARRAYDB_OK);
     for (int round = 0; round < test_rounds(40); round++) {
-        box domain = plain_domain(&random, 1 + round % 4, round % 4 ? 30000 : 3000);
-        twin t = {.a = plain_store(db, "a", &random, &domain, NULL)};
+        box domain = trial_domain_of_rank(&random, 1 + round % 4, round % 4 ? 30000 : 3000);
+        twin t = {.a = trial_store(db, "a", &random, &domain, NULL)};
         t.axis = (int)test_random_between(&random, 0, domain.rank - 1);
-        box target = plain_domain(&random, domain.rank, 30000);
-        char text[PLAIN_TEXT_SIZE] = "";
-        plain_print(text, "extend(a, %s)", box_format(&target).text);
-        plain_check(db, &random, text, &target, twin_extend, &t, 0);
+        box target = trial_domain_of_rank(&random, domain.rank, 30000);
+        char text[TRIAL_TEXT_SIZE] = "";
+        trial_print(text, "extend(a, %s)", box_format(&target).text);
+        trial_compare(db, &random, text, &target, twin_extend, &t, 0);
         check_turn(db, &random, &t);
         check_concat(db, &random, &t);
         check_sort(db, &random, &t);

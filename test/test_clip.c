@@ -1,5 +1,5 @@
 /* test_clip.c: every form of clip. */
-#include "plain_array.h"
+#include "trial.h"
 
 #include <math.h>
 
@@ -81,7 +81,7 @@ static void test_curtains_corridors_and_subspaces(void **state) {
 /* ---- Against a twin that tests each cell on its own ---- */
 
 typedef struct twin {
-    plain_array a;
+    trial_array a;
     int axes[2];
     int count;
     int64_t ring[MOST_VERTICES][2];
@@ -105,12 +105,12 @@ static double twin_cell(const void *context, const int64_t *point) {
     for (int i = 0; i < t->count; i++) {
         const int64_t *p = t->ring[i];
         const int64_t *q = t->ring[(i + 1) % t->count];
-        if (twin_on_edge(p, q, at)) return plain_at(&t->a, point);
+        if (twin_on_edge(p, q, at)) return trial_at(&t->a, point);
         if ((p[1] > at[1]) == (q[1] > at[1])) continue;
         double crossing = (double)((at[1] - p[1]) * (q[0] - p[0])) / (double)(q[1] - p[1]);
         is_inside ^= (double)(at[0] - p[0]) < crossing;
     }
-    return is_inside ? plain_at(&t->a, point) : NAN;
+    return is_inside ? trial_at(&t->a, point) : NAN;
 }
 
 static void test_against_twin(void **state) {
@@ -119,13 +119,13 @@ static void test_against_twin(void **state) {
     arraydb *db;
     assert_int_equal(arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &db), ARRAYDB_OK);
     for (int round = 0; round < test_rounds(60); round++) {
-        box domain = plain_domain(&random, round % 3 ? 2 : 3, 40000);
-        twin t = {.a = plain_store(db, "a", &random, &domain, NULL)};
+        box domain = trial_domain_of_rank(&random, round % 3 ? 2 : 3, 40000);
+        twin t = {.a = trial_store(db, "a", &random, &domain, NULL)};
         t.axes[0] = (int)test_random_between(&random, 0, domain.rank - 1);
         t.axes[1] = (t.axes[0] + 1) % domain.rank;
         t.count = (int)test_random_between(&random, 2, MOST_VERTICES);
-        char text[PLAIN_TEXT_SIZE] = "";
-        plain_print(text, "clip(a, curtain(projection(%d, %d), polygon((", t.axes[0], t.axes[1]);
+        char text[TRIAL_TEXT_SIZE] = "";
+        trial_print(text, "clip(a, curtain(projection(%d, %d), polygon((", t.axes[0], t.axes[1]);
         box bounds = domain;
         for (int i = 0; i < 2 * t.count; i++) {
             int axis = t.axes[i % 2];
@@ -135,11 +135,11 @@ static void test_against_twin(void **state) {
             t.ring[i / 2][i % 2] = index;
             bounds.lo[axis] = i < 2 ? index : BASE_MIN(bounds.lo[axis], index);
             bounds.hi[axis] = i < 2 ? index : BASE_MAX(bounds.hi[axis], index);
-            plain_print(text, "%s %" PRId64, i > 0 && i % 2 == 0 ? "," : "", index);
+            trial_print(text, "%s %" PRId64, i > 0 && i % 2 == 0 ? "," : "", index);
         }
-        plain_print(text, "))))");
+        trial_print(text, "))))");
         box_intersect(&bounds, &domain, &bounds);
-        plain_check(db, &random, text, &bounds, twin_cell, &t, 0);
+        trial_compare(db, &random, text, &bounds, twin_cell, &t, 0);
         free(t.a.cells);
     }
     assert_ok(db, arraydb_close(db));

@@ -1,5 +1,5 @@
 /* test_resample.c: scale and regrid. */
-#include "plain_array.h"
+#include "trial.h"
 
 #include <math.h>
 
@@ -94,7 +94,7 @@ static void test_regrid(void **state) {
 /* ---- Against twins, which weigh every cell of the operand on each axis ---- */
 
 typedef struct twin {
-    plain_array a;
+    trial_array a;
     box target;
     int method;
     double (*weights[ARRAYDB_MAX_RANK])[MOST_SIDE]; /* [result][operand] */
@@ -131,9 +131,9 @@ static double twin_scale_weight(int method, int64_t k, int64_t i, int64_t n, int
 }
 
 static void twin_check(arraydb *db, test_random *random, const char *start, twin *t) {
-    char text[PLAIN_TEXT_SIZE] = "";
-    plain_print(text, "%s, '%s')", start, methods[t->method]);
-    plain_check(db, random, text, &t->target, twin_cell, t, t->method ? 2e-5 : 0);
+    char text[TRIAL_TEXT_SIZE] = "";
+    trial_print(text, "%s, '%s')", start, methods[t->method]);
+    trial_compare(db, random, text, &t->target, twin_cell, t, t->method ? 2e-5 : 0);
     for (int axis = 0; axis < t->target.rank; axis++) {
         free(t->weights[axis]);
     }
@@ -147,9 +147,9 @@ static void test_scale_against_twin(void **state) {
     assert_int_equal(arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &db), ARRAYDB_OK);
     for (int round = 0; round < test_rounds(96); round++) {
         int rank = 1 + round % 4;
-        box domain = plain_domain(&random, rank, rank == 1 ? 300 : 40000);
-        twin t = {plain_store(db, "a", &random, &domain, NULL),
-                  plain_domain(&random, rank, rank == 1 || round % 5 == 0 ? 100 : 5000),
+        box domain = trial_domain_of_rank(&random, rank, rank == 1 ? 300 : 40000);
+        twin t = {trial_store(db, "a", &random, &domain, NULL),
+                  trial_domain_of_rank(&random, rank, rank == 1 || round % 5 == 0 ? 100 : 5000),
                   round % 3,
                   {0}};
         for (int axis = 0; axis < rank; axis++) {
@@ -162,8 +162,8 @@ static void test_scale_against_twin(void **state) {
                 t.weights[axis][i / n][i % n] = twin_scale_weight(t.method, i / n, i % n, n, m);
             }
         }
-        char text[PLAIN_TEXT_SIZE] = "";
-        plain_print(text, "scale(a, %s", box_format(&t.target).text);
+        char text[TRIAL_TEXT_SIZE] = "";
+        trial_print(text, "scale(a, %s", box_format(&t.target).text);
         twin_check(db, &random, text, &t);
     }
     assert_ok(db, arraydb_close(db));
@@ -227,8 +227,8 @@ static void test_regrid_against_twin(void **state) {
     arraydb *db;
     assert_int_equal(arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &db), ARRAYDB_OK);
     for (int round = 0; round < test_rounds(60); round++) {
-        box domain = plain_domain(&random, 2, 30000);
-        twin t = {.target = plain_domain(&random, 2, 5000), .method = round % 3};
+        box domain = trial_domain_of_rank(&random, 2, 30000);
+        twin t = {.target = trial_domain_of_rank(&random, 2, 5000), .method = round % 3};
         domain.hi[1] += 3; /* so that half a turn is no seam */
         arraydb_axis from[2];
         arraydb_axis to[2];
@@ -237,8 +237,8 @@ static void test_regrid_against_twin(void **state) {
             from[axis] = random_axis(&random, role, domain.lo[axis], box_extent(&domain, axis));
             to[axis] = random_axis(&random, role, t.target.lo[axis], box_extent(&t.target, axis));
         }
-        t.a = plain_store(db, "a", &random, &domain, from);
-        free(plain_store(db, "b", &random, &t.target, to).cells);
+        t.a = trial_store(db, "a", &random, &domain, from);
+        free(trial_store(db, "b", &random, &t.target, to).cells);
         twin_regrid_axis(&t, 0, &from[0], &to[0]);
         twin_regrid_axis(&t, 1, &from[1], &to[1]);
         twin_check(db, &random, "regrid(a, b", &t);

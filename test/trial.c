@@ -1,11 +1,28 @@
 /* trial.c: storing random arrays, and reading results as doubles. */
 #include "trial.h"
 
-#include "../src/base/type.h"
-
 #include <math.h>
 
-static char statement[4096];
+static char statement[TRIAL_TEXT_SIZE];
+
+void trial_print(char *text, const char *format, ...) {
+    size_t used = strlen(text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text + used, TRIAL_TEXT_SIZE - used, format, arguments);
+    va_end(arguments);
+}
+
+box trial_domain_of_rank(test_random *random, int rank, int cells) {
+    box domain = {.rank = rank};
+    int64_t side = (int64_t)(1.5 * pow(cells, 1.0 / rank));
+    for (int axis = 0; axis < rank; axis++) {
+        int64_t longest = test_random_between(random, 0, 5) ? side : 3;
+        domain.lo[axis] = test_random_between(random, -side, side);
+        domain.hi[axis] = domain.lo[axis] + test_random_between(random, 0, longest - 1);
+    }
+    return domain;
+}
 
 box trial_random_domain(test_random *random, int64_t cells) {
     box domain = {.rank = (int)test_random_between(random, 1, 3)};
@@ -30,37 +47,59 @@ static number trial_random_value(test_random *random, arraydb_type type, int64_t
     return type_is_float(type) ? (number){.f = (float)whole / 8} : (number){.i = whole};
 }
 
-arraydb *trial_random_database(test_random *random, const box *domain, trial_array *a) {
+/* No value is further from 0 than `spread`. */
+static trial_array trial_store_spread(arraydb *db, const char *name, test_random *random,
+                                      const box *domain, const arraydb_axis *axes, int64_t spread) {
     arraydb_type type =
         (arraydb_type)test_random_between(random, ARRAYDB_BOOL, ARRAYDB_FLOAT64 + 2);
     if (type > ARRAYDB_FLOAT64) type = ARRAYDB_FLOAT32;
     size_t count = (size_t)box_cells(domain);
-    *a = (trial_array){type, *domain, count, malloc(count * sizeof(double))};
+    trial_array a = {type, *domain, count, malloc(count * sizeof(double))};
     uint8_t *values = malloc(count * type_size(type));
     uint8_t *nulls = malloc(count);
-    assert_true(a->cells && values && nulls);
+    assert_true(a.cells && values && nulls);
     static const double null_shares[] = {0, 0, 0.01, 0.5, 0.999};
     double null_share = null_shares[test_random_between(random, 0, BASE_COUNT(null_shares) - 1)];
-    int64_t spread = INT64_C(1) << test_random_between(random, 0, 30);
     for (size_t i = 0; i < count; i++) {
         number value = trial_random_value(random, type, spread);
         number_store(type, value, values + i * type_size(type));
         nulls[i] = test_random_unit(random) < null_share || (null_share > 0.1 && i < count / 3);
-        a->cells[i] = nulls[i] ? NAN : number_to_double(type, value);
+        a.cells[i] = nulls[i] ? NAN : number_to_double(type, value);
     }
     arraydb_field field = {.type = type};
     arraydb_schema schema = {.domain = *domain, .field_count = 1, .fields = &field};
     bool is_tiled = test_random_bits(random) & 1;
-    for (int axis = 0; is_tiled && axis < domain->rank; axis++) {
-        schema.axes[axis].tile = test_random_between(random, 10, 20) << (3 - domain->rank) * 2;
+    int64_t tile_scale = domain->rank == 1 ? 16 : domain->rank == 2 ? 4 : 1;
+    for (int axis = 0; axis < domain->rank; axis++) {
+        if (axes) schema.axes[axis] = axes[axis];
+        if (is_tiled) schema.axes[axis].tile = test_random_between(random, 4, 20) * tile_scale;
     }
-    arraydb *db;
-    assert_int_equal(arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &db), ARRAYDB_OK);
-    assert_ok(db, arraydb_create(db, "a", &schema));
-    assert_ok(db, arraydb_write(db, "a", NULL, values, count * type_size(type), nulls));
+    (void)arraydb_drop(db, name);
+    assert_ok(db, arraydb_create(db, name, &schema));
+    assert_ok(db, arraydb_write(db, name, NULL, values, count * type_size(type), nulls));
     free(values);
     free(nulls);
+    return a;
+}
+
+trial_array trial_store(arraydb *db, const char *name, test_random *random, const box *domain,
+                        const arraydb_axis *axes) {
+    return trial_store_spread(db, name, random, domain, axes, 100);
+}
+
+arraydb *trial_random_database(test_random *random, const box *domain, trial_array *a) {
+    arraydb *db;
+    assert_int_equal(arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &db), ARRAYDB_OK);
+    int64_t spread = INT64_C(1) << test_random_between(random, 0, 30);
+    *a = trial_store_spread(db, "a", random, domain, NULL, spread);
     return db;
+}
+
+double trial_at(const trial_array *a, const int64_t *point) {
+    for (int axis = 0; axis < a->domain.rank; axis++) {
+        if (point[axis] < a->domain.lo[axis] || point[axis] > a->domain.hi[axis]) return NAN;
+    }
+    return a->cells[box_offset(&a->domain, point)];
 }
 
 /* Reads a box in up to 2^cuts parts, in any order. */
@@ -140,4 +179,15 @@ void trial_check(const trial_array *got, size_t place, double wanted, double tol
     if (isnan(wanted) ? isnan(cell) : cell == wanted || fabs(cell - wanted) <= tolerance) return;
     fail_msg("%s: cell %zu of %s is %.17g, not %.17g", statement, place,
              box_format(&got->domain).text, cell, wanted);
+}
+
+void trial_compare(arraydb *db, test_random *random, const char *expression, const box *domain,
+                   trial_twin twin, const void *context, double tolerance) {
+    trial_array got = trial_select(random, db, "%s", expression);
+    assert_string_equal(box_format(&got.domain).text, box_format(domain).text);
+    box at = *domain;
+    for (size_t i = 0; i < got.count; i++, box_next_point(domain, at.lo)) {
+        trial_check(&got, i, twin(context, at.lo), tolerance);
+    }
+    free(got.cells);
 }

@@ -56,7 +56,7 @@ CROSS_CC = $($(PLATFORM)_CC) -isystem $(CROSS)/zlib -isystem $(CROSS)/cmocka/inc
 SUFFIX = $($(PLATFORM)_SUFFIX)
 ZLIB_PARTS = adler32 compress crc32 deflate inffast inflate inftrees trees uncompr zutil
 CROSS_SUPPORT = support array_model codec_sample codec_twin edge_values failing_allocator \
-    fingerprint language plain_array sample_files simulated_disk store_twin
+    fingerprint language sample_files simulated_disk store_twin trial
 CMOCKA_HAS = INTTYPES_H MALLOC_H SIGNAL_H STRINGS_H GCC_THREAD_LOCAL_STORAGE STRUCT_TIMESPEC
 
 $(HERE)/arraydb.o: $(AMALGAMATION)/arraydb.c $(AMALGAMATION)/arraydb.h

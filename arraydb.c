@@ -7,6 +7,11 @@
  * -DARRAYDB_SQLITE_LOADABLE    with that, makes an extension that calls its host's SQLite */
 #define ARRAYDB_AMALGAMATION
 
+/* Once the headers are pasted in, clang warns of each inline function that goes unused. */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wunused-function"
+#endif
+
 /* base: memory, threads, the CPU and the operating system */
 #include "src/base/cpu.c"
 #include "src/base/draft.c"

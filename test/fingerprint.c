@@ -14,12 +14,13 @@ uint64_t fingerprint_mix(uint64_t hash, const void *bytes, size_t size) {
 
 static int mix_axis(arraydb *db, const char *name, const arraydb_schema *schema, int axis,
                     uint64_t *hash) {
-    int64_t bounds[] = {schema->domain.lo[axis], schema->domain.hi[axis]};
-    *hash = fingerprint_mix(*hash, bounds, sizeof bounds);
+    const int64_t *lo = &schema->domain.lo[axis];
+    const int64_t *hi = &schema->domain.hi[axis];
+    *hash = fingerprint_mix(fingerprint_mix(*hash, lo, sizeof *lo), hi, sizeof *hi);
     if (schema->axes[axis].coordinates == ARRAYDB_COORDINATES_NONE) return ARRAYDB_OK;
-    size_t size = (size_t)(bounds[1] - bounds[0] + 1) * sizeof(double);
+    size_t size = (size_t)(*hi - *lo + 1) * sizeof(double);
     double *coordinates = test_malloc(size);
-    int rc = arraydb_read_coordinates(db, name, axis, bounds[0], bounds[1], coordinates);
+    int rc = arraydb_read_coordinates(db, name, axis, *lo, *hi, coordinates);
     *hash = fingerprint_mix(*hash, coordinates, size);
     test_free(coordinates);
     return rc;

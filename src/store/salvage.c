@@ -74,7 +74,6 @@ static int salvage_unreachable(worker *w, void *context, int rc, const btree_pla
     if (!pager_is_damage(rc)) return rc;
     salvage_gap gap = {.place = place, .next = place->first};
     memcpy(gap.cause, w->message, strlen(w->message) + 1);
-    rc = ARRAYDB_OK;
     for (span at = place->first; at.bytes && salvage_precedes(at, place->end);) {
         span end;
         const scan_leaf *leaf = scan_find(walk->txn->scan, at, &end);

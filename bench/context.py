@@ -18,6 +18,7 @@ KINDS = {"cube": "cube", "red": "band", "nir": "band"}
 
 class Context:
     def __init__(self, build: Path, folder: Path, small: bool, ours: bool, peers: bool) -> None:
+        self.build = build
         self.folder = folder
         self.small = small
         self.library = Library(build) if ours else None

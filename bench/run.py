@@ -13,6 +13,7 @@ import operators
 import rows
 import scale
 import sizes
+import sql
 from context import Context
 from measure import CORES, Result
 
@@ -34,6 +35,8 @@ ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
     "exp": cellwise.Exp().results,
     "scale": scale.results,
     "append": rows.append_frames,
+    "lookups": sql.lookups,
+    "cells": sql.scan,
     "size": sizes.sizes,
     "operators": operators.operators,
 }

@@ -82,7 +82,80 @@ static void test_lookups_drive_a_join(void **state) {
     const char *plan =
         test_sql_run(t, "EXPLAIN QUERY PLAN SELECT value FROM a, places WHERE i0 = y AND i1 = x");
     assert_contains(plan, "SCAN places ");
-    assert_contains(strstr(plan, "SCAN places "), "SCAN a VIRTUAL TABLE INDEX 0:0=1=");
+    assert_contains(strstr(plan, "SCAN places "), "SCAN a VIRTUAL TABLE INDEX 0:i0=i1=");
+}
+
+/* SQLite 3.40 offers LIMIT and OFFSET in each of these, where taking them gives wrong rows. */
+static void test_limits_and_orders(void **state) {
+    test_sql *t = *state;
+    assert_ok(t->db, arraydb_exec(t->db, "create array a as <[0:1,0:2] 6,5,4; 3,2,1>"));
+    assert_rows(t, t->path, "SELECT array_open(%Q)", t->path);
+    assert_rows(t, "5 3", "SELECT value FROM a_cells WHERE value %% 2 LIMIT 2");
+    assert_rows(t, "2 3", "SELECT value FROM a_cells ORDER BY value LIMIT 2 OFFSET 1");
+    assert_rows(t, "1 6",
+                "SELECT value FROM a_cells UNION ALL SELECT value FROM a_cells "
+                "LIMIT 2 OFFSET 5");
+    const char *plan = "EXPLAIN QUERY PLAN SELECT value FROM a_cells %s";
+    assert_null(strstr(test_sql_run(t, plan, "ORDER BY i0 DESC, i1 DESC"), "B-TREE"));
+    assert_null(strstr(test_sql_run(t, plan, "WHERE i0 = 1 ORDER BY i1"), "B-TREE"));
+    assert_contains(test_sql_run(t, plan, "ORDER BY i1"), "B-TREE");
+}
+
+/* SQLite has one bit for all the columns from the 64th on. */
+static void test_a_field_past_the_mask_of_used_columns(void **state) {
+    test_sql *t = *state;
+    char names[70][8];
+    arraydb_field fields[70];
+    for (int i = 0; i < 70; i++) {
+        sqlite3_snprintf(sizeof names[i], names[i], "f%d", i);
+        fields[i] = (arraydb_field){.name = names[i], .type = ARRAYDB_INT8};
+    }
+    create(t, "a", (arraydb_schema){.domain = {1, {0}, {1}}, .field_count = 70, .fields = fields});
+    int8_t cells[2][70] = {{[69] = 9}, {1}};
+    uint8_t nulls[2][70];
+    memset(nulls, 1, sizeof nulls);
+    nulls[0][69] = nulls[1][0] = 0;
+    assert_ok(t->db, arraydb_write(t->db, "a", NULL, cells, sizeof cells, nulls[0]));
+    assert_rows(t, "2|9|1", "SELECT count(*), sum(f69), sum(f69 IS NULL) FROM a");
+}
+
+static void test_times_compare_as_instants(void **state) {
+    test_sql *t = *state;
+    const arraydb_field field = {.type = ARRAYDB_INT8};
+    create(t, "a",
+           (arraydb_schema){.domain = {1, {0}, {2}},
+                            .axes = {{.name = "t",
+                                      .coordinates = ARRAYDB_COORDINATES_LISTED,
+                                      .units = "days since 1999-12-31"}},
+                            .field_count = 1,
+                            .fields = &field});
+    assert_ok(t->db, arraydb_write(t->db, "a", NULL, "\1\2\3", 3, NULL));
+    assert_ok(t->db, arraydb_write_coordinates(t->db, "a", 0, 0, 2, (double[]){5.0 / 24, 1, 1.5}));
+    assert_rows(t, "1999-12-31T05:00:00Z", "SELECT min(t) FROM a");
+    const char *query = "SELECT value FROM a WHERE %s";
+    assert_rows(t, "1", query, "t = '1999-12-31 07:00+02:00'");
+    assert_rows(t, "2 3", query, "t >= 2000");
+    assert_rows(t, "1 2", query, "t <= '2000-01-01'");
+    assert_rows(t, "1", query, "t <= '2000-01-01' COLLATE BINARY");
+    assert_rows(t, "2", query, "t IN ('2000', '2000-01-01T00:00Z', 'soon')");
+    assert_rows(t, "1 2 3", query, "t < 'soon'");
+}
+
+static void test_every_array_has_a_table(void **state) {
+    test_sql *t = *state;
+    const arraydb_field field = {.type = ARRAYDB_INT8};
+    const arraydb_schema schema = {.domain.rank = 1, .field_count = 1, .fields = &field};
+    const char *odd = "it's \"面\"";
+    assert_ok(t->db, arraydb_create(t->db, odd, &schema));
+    assert_rows(t, t->path, "SELECT array_open(%Q)", t->path);
+    assert_rows(t, "0|0|4", "INSERT INTO \"%w_cells\" VALUES (0, 0, 4); SELECT * FROM \"%w_cells\"",
+                odd, odd);
+    const char *exec = "SELECT * FROM arraydb_exec(%Q); %s";
+    assert_rows(t, "0|0|1", exec, "create array b as <[0:0] 1>", "SELECT * FROM b_cells");
+    assert_ok(t->db, arraydb_exec(t->db, "drop array b; create array b as <[0:0,1:1] 2>"));
+    assert_sql_fails(t, "arraydb_refresh()", "SELECT * FROM b_cells");
+    assert_rows(t, "0|0|1|1|2", "SELECT arraydb_refresh(); SELECT * FROM b_cells");
+    assert_sql_fails(t, "no such table", exec, "drop array b", "SELECT * FROM b_cells");
 }
 
 static void test_changes_to_the_array(void **state) {
@@ -96,7 +169,6 @@ static void test_changes_to_the_array(void **state) {
     assert_rows(t, "", "SELECT * FROM a");
     assert_ok(t->db, arraydb_write(t->db, "a", &(arraydb_box){1, {3}, {3}}, "\7", 1, NULL));
     assert_rows(t, "3|3|7", "SELECT * FROM a");
-    assert_sql_fails(t, "may not be modified", "DELETE FROM a");
     assert_ok(t->db, arraydb_drop(t->db, "a"));
     assert_sql_fails(t, "arraydb: ", "SELECT * FROM a");
     schema.domain.rank = 2;
@@ -125,9 +197,22 @@ static void create_twins(test_sql *t, test_random *random) {
         int64_t tile = test_random_between(random, 1, 6);
         schema.axes[axis] = (arraydb_axis){.name = axis ? "x" : "y", .tile = tile, .block = tile};
     }
-    schema.axes[1].coordinates = ARRAYDB_COORDINATES_REGULAR;
-    schema.axes[1].step = -0.5;
+    bool is_listed = test_random_unit(random) < 0.6;
+    bool is_shuffled = is_listed && test_random_unit(random) < 0.5;
+    double step = test_random_unit(random) < 0.5 ? -0.5 : 0.5;
+    double places[19];
+    for (int i = 0; i < 19; i++) {
+        places[i] = step * (is_shuffled ? i * 7 % 13 - 6 : i - 9);
+    }
+    schema.axes[1].coordinates =
+        is_listed ? ARRAYDB_COORDINATES_LISTED : ARRAYDB_COORDINATES_REGULAR;
+    schema.axes[1].step = is_listed ? 0 : step;
     create(t, "a", schema);
+    if (is_listed) {
+        int64_t lo = schema.domain.lo[1];
+        assert_ok(t->db, arraydb_write_coordinates(t->db, "a", 1, lo, schema.domain.hi[1],
+                                                   places + 9 + lo));
+    }
     assert_rows(t, "",
                 "CREATE TABLE twin(y INTEGER, y_index INTEGER, x REAL, x_index INTEGER, "
                 "u INTEGER, v REAL)");
@@ -147,7 +232,7 @@ static void create_twins(test_sql *t, test_random *random) {
             assert_rows(t, "",
                         "INSERT INTO twin VALUES (%d, %d, %f, %d, iif(%d, NULL, %d), "
                         "iif(%d, NULL, %f))",
-                        (int)y, (int)y, -0.5 * (double)x, (int)x, nulls[0], u, nulls[1], v);
+                        (int)y, (int)y, places[x + 9], (int)x, nulls[0], u, nulls[1], v);
         }
     }
     assert_ok(t->db, arraydb_commit(t->db));
@@ -185,8 +270,7 @@ static void add_operand(sqlite3_str *text, test_random *random) {
 }
 
 static void add_condition(sqlite3_str *text, test_random *random) {
-    static const char *const columns[] = {"y",       "y_index", "y_index", "x",
-                                          "x_index", "x_index", "u"};
+    static const char *const columns[] = {"y", "y_index", "y_index", "x", "x_index", "x", "u", "v"};
     static const char *const forms[] = {"= ?",
                                         "< ?",
                                         "<= ?",
@@ -221,10 +305,15 @@ static void compare_random_query(test_sql *t, test_random *random) {
     char *condition = sqlite3_str_finish(text);
     const char *result = PICK(random, results);
     const char *join = PICK(random, joins);
-    const char *query = "SELECT 'row', %s FROM p %s %s c ON %s ORDER BY p.rowid, c.y, c.x_index";
-    char *expected = sqlite3_mprintf("%s", test_sql_run(t, query, result, join, "twin", condition));
+    static const char *const endings[] = {"ORDER BY p.rowid, c.y, c.x_index",
+                                          "WHERE p.rowid = 1 ORDER BY c.y, c.x_index LIMIT 9",
+                                          "WHERE p.rowid = 2 ORDER BY c.y DESC, c.x_index DESC"};
+    const char *ending = PICK(random, endings);
+    const char *query = "SELECT 'row', %s FROM p %s %s c ON %s %s";
+    char *expected =
+        sqlite3_mprintf("%s", test_sql_run(t, query, result, join, "twin", condition, ending));
     assert_null(strstr(expected, "error: "));
-    if (strcmp(test_sql_run(t, query, result, join, "a", condition), expected) != 0) {
+    if (strcmp(test_sql_run(t, query, result, join, "a", condition, ending), expected) != 0) {
         fail_msg("%s by %s on %s:\n%s\ninstead of\n%s", result, join, condition, t->rows, expected);
     }
     sqlite3_free(expected);
@@ -253,6 +342,10 @@ int main(void) {
         TEST_WITH_SQL(test_names_that_clash_are_numbered),
         TEST_WITH_SQL(test_a_huge_sparse_domain),
         TEST_WITH_SQL(test_lookups_drive_a_join),
+        TEST_WITH_SQL(test_limits_and_orders),
+        TEST_WITH_SQL(test_a_field_past_the_mask_of_used_columns),
+        TEST_WITH_SQL(test_times_compare_as_instants),
+        TEST_WITH_SQL(test_every_array_has_a_table),
         TEST_WITH_SQL(test_changes_to_the_array),
         TEST_WITH_SQL(test_wrong_arguments),
         TEST_WITH_SQL(test_random_queries_match_an_ordinary_table),

@@ -30,6 +30,13 @@ test_table_is_kept_in_a_database() {
     prints 21 "$build/arraydb" "it's.adb" 'select add_cells(grid)'
 }
 
+test_csv_is_imported_into_an_array() {
+    "$build/arraydb" lab.adb 'create array a (y(0:*), x(0:2)) of float32'
+    printf 'y,y,x,x,value\r\n0,,1,,1.5\r\n7,,2,,-4\r\n1,,1,,\r\n' >cells.csv
+    sql :memory: "CREATE VIRTUAL TABLE a USING arraydb('lab.adb', a)" '.import --csv --skip 1 cells.csv a'
+    prints '[0:7,0:2]|-2.5' "$build/arraydb" lab.adb 'select sdom(a), add_cells(a)'
+}
+
 test_loading_twice() {
     with_grid
     prints "it's.adb

@@ -2,20 +2,26 @@
 #ifndef SQL_CELLS_H
 #define SQL_CELLS_H
 
-#include "sql.h"
+#include "instant.h"
+#include "number.h"
+
+#include "../array/order.h"
 
 /* ---- cells_columns.c ---- */
 
 typedef enum cells_kind {
     CELLS_INDEX, /* also the coordinate of an axis that has none of its own */
     CELLS_COORDINATE,
-    CELLS_FIELD
+    CELLS_FIELD,
+    CELLS_KEY,  /* the bytes of all the indexes */
+    CELLS_OTHER /* a column that no plan uses */
 } cells_kind;
 
 typedef struct cells_column {
     cells_kind kind;
     int number; /* of the axis or field */
     const char *name;
+    const char *collation; /* for a time, and else NULL */
 } cells_column;
 
 typedef struct cells_columns {
@@ -27,26 +33,77 @@ typedef struct cells_columns {
 INTERNAL int cells_columns_of(worker *w, arena *a, const arraydb_schema *schema,
                               cells_columns *out);
 
-/* ---- cells_plan.c: constraints on indexes become a box ---- */
+/* ---- cells_axis.c: from coordinates to indexes. Results are arraydb's. ---- */
 
-/* xBestIndex. The plan names in idxNum the field to read first, and the bounds in idxStr. */
-INTERNAL int cells_plan(const cells_columns *columns, const box *domain, sqlite3_index_info *info);
+typedef enum cells_comparison {
+    CELLS_UNUSABLE,
+    CELLS_EQUAL,
+    CELLS_LESS,
+    CELLS_AT_MOST,
+    CELLS_GREATER,
+    CELLS_AT_LEAST
+} cells_comparison;
 
-/* Cuts a box down to exactly the cells that meet the plan's constraints. */
-INTERNAL int cells_apply_plan(const char *plan, sqlite3_value **values, box *b);
+typedef struct cells_axis {
+    const view *view;
+    arena *arena;
+    int number;
+    bool is_time;
+    cf_time_units units;
+    order_kind order; /* unknown until the first search */
+    double *listed;   /* from then on, all the coordinates if they are listed and few */
+} cells_axis;
 
-/* ---- cells_scan.c: the rows of a box, read a tile at a time. Results are arraydb's. ---- */
+INTERNAL bool cells_axis_is_time(const arraydb_axis *axis, cf_time_units *units);
+
+/* Sets up one for each axis of the view. */
+INTERNAL void cells_axes_open(const view *v, arena *a, cells_axis *axes);
+
+/* Cuts from a box cells whose coordinate fails a comparison, though perhaps not all of them. */
+INTERNAL int cells_axis_narrow(worker *w, cells_axis *axis, cells_comparison comparison,
+                               sqlite3_value *value, box *b);
+
+/* The index that has a coordinate, but for rounding. *index is tried first if `has_guess`. */
+INTERNAL int cells_axis_find(worker *w, cells_axis *axis, sqlite3_value *value, bool has_guess,
+                             int64_t *index);
+
+/* ---- cells_scan.c: the rows of a box, read a part at a time. Results are arraydb's. ---- */
+
+typedef enum cells_order {
+    CELLS_ANY_ORDER,
+    CELLS_RISING,
+    CELLS_FALLING
+} cells_order;
+
+/* A row whose field is not in this range, ends included, may be left out. */
+typedef struct cells_range {
+    int field;
+    double least;
+    double greatest;
+} cells_range;
+
+#define CELLS_MOST_RANGES 8
+
+typedef struct cells_request {
+    box wanted;
+    int first_field; /* the one to read first */
+    cells_order order;
+    int range_count;
+    cells_range ranges[CELLS_MOST_RANGES];
+} cells_request;
 
 typedef struct cells_scan {
     /* Scans take turns with each other, so each has a stack of scratch memory to itself. */
     worker worker;
     const view *view;
+    cells_axis axes[ARRAYDB_MAX_RANK];
     grid parts;
-    box wanted;
+    cells_request request;
     scratch_mark empty;
     scratch_mark after_walk;
-    source_walk *walk; /* NULL if no part is left */
-    int first_field;
+    source_walk *walk; /* for any order; NULL if no part is left */
+    box *ahead;        /* for the others: a stack of boxes, with the next on top */
+    size_t ahead_count;
 
     /* The part at hand. What is NULL here has not been needed yet. */
     box part;
@@ -57,13 +114,69 @@ typedef struct cells_scan {
     size_t cell;
     int64_t point[ARRAYDB_MAX_RANK];
     bool done;
+    bool is_plain; /* it rises, and has no ranges to test */
+
+    /* The last time that was shown, which many rows share. */
+    const cells_axis *time_axis;
+    double time;
+    cf_time_text time_text;
 } cells_scan;
 
+/* A view's tiles, unless those are too large to hold with all their fields. */
+INTERNAL grid cells_parts_of(const worker *w, const view *v);
+
 /* The scan's worker is set up before, and its scratch memory freed after, by the caller. */
-INTERNAL void cells_scan_open(cells_scan *scan, const view *v);
-INTERNAL int cells_scan_start(cells_scan *scan, const box *wanted, int first_field);
+INTERNAL void cells_scan_open(cells_scan *scan, arena *a, const view *v);
+INTERNAL int cells_scan_start(cells_scan *scan); /* on its request */
 INTERNAL int cells_scan_next(cells_scan *scan);
 INTERNAL int cells_scan_column(cells_scan *scan, const cells_column *column,
                                sqlite3_context *context);
+
+/* ---- cells_plan.c ---- */
+
+/* xBestIndex, for a table whose xFilter has `taken` arguments of its own first. `domain` is NULL
+ * if it is not known yet. */
+INTERNAL int cells_plan(const cells_columns *columns, const box *domain, int taken,
+                        sqlite3_index_info *info);
+
+/* Starts a scan on what xFilter was given. The result is arraydb's. */
+INTERNAL int cells_start_plan(cells_scan *scan, int number, const char *plan,
+                              sqlite3_value **values);
+
+/* ---- cells_table.c ---- */
+
+typedef struct cells_table {
+    sqlite3_vtab base;
+    sqlite3 *sqlite;
+    sql_file *file;
+    arena arena;
+    char *array;
+    cells_columns columns;
+    /* As last seen: the domain for estimates, and the snapshot in which the columns were right. */
+    box domain;
+    uint64_t stamp;
+    struct cells_named *named; /* if it is a table NAME_cells, and still goes by that name */
+} cells_table;
+
+/* That of the tables NAME_cells, or else of those that are created. */
+INTERNAL const sqlite3_module *cells_module(bool is_named);
+
+/* An xConnect. It takes over the reference to the file. */
+INTERNAL int cells_connect_to(sqlite3 *db, sql_file *file, const char *array, cells_table **out,
+                              char **message);
+
+/* Opens the table's array, and fails if that no longer has its columns. The result is arraydb's. */
+INTERNAL int cells_open_view(worker *w, cells_table *table, array_txn txn, arena *a, view *out);
+
+/* ---- cells_named.c ---- */
+
+INTERNAL int cells_named_connect(sqlite3 *db, void *context, int count,
+                                 const char *const *arguments, sqlite3_vtab **out, char **message);
+INTERNAL void cells_named_disconnect(struct cells_named *named); /* accepts NULL */
+
+/* ---- cells_write.c ---- */
+
+INTERNAL int cells_update(sqlite3_vtab *base, int count, sqlite3_value **values,
+                          sqlite3_int64 *rowid);
 
 #endif

@@ -17,7 +17,8 @@ static bool cells_name_is_taken(const cells_columns *columns, const char *name) 
 }
 
 /* Adds a column and returns its name. One that is taken, in any case, gets a number. */
-static const char *cells_add_column(cells_namer *namer, cells_column column, const char *type) {
+static const char *cells_add_column(cells_namer *namer, cells_column column, const char *type,
+                                    const char *hidden) {
     const char *wanted = column.name;
     for (int n = 2; column.name && cells_name_is_taken(namer->columns, column.name); n++) {
         column.name = arena_format(namer->worker, namer->arena, "%s_%d", wanted, n);
@@ -28,24 +29,33 @@ static const char *cells_add_column(cells_namer *namer, cells_column column, con
         return "";
     }
     namer->columns->list[namer->columns->count++] = column;
-    sqlite3_str_appendf(namer->declaration, "\"%w\" %s, ", column.name, type);
+    sqlite3_str_appendf(namer->declaration, "\"%w\" %s%s COLLATE %s, ", column.name, type, hidden,
+                        column.collation ? column.collation : "BINARY");
     return column.name;
 }
 
-static cells_kind cells_coordinate_kind(const arraydb_axis *axis) {
-    return axis->coordinates == ARRAYDB_COORDINATES_NONE ? CELLS_INDEX : CELLS_COORDINATE;
+static void cells_add_axis_columns(cells_namer *namer, const arraydb_axis *axis, int n,
+                                   const char *const names[2], const char *hidden) {
+    cells_column column = {CELLS_COORDINATE, n, names[0], NULL};
+    const char *type = "REAL";
+    cf_time_units units;
+    if (axis->coordinates == ARRAYDB_COORDINATES_NONE) {
+        column.kind = CELLS_INDEX;
+        type = "INTEGER";
+    } else if (cells_axis_is_time(axis, &units)) {
+        column.collation = instant_collation(units.calendar);
+        type = "TEXT";
+    }
+    cells_add_column(namer, column, type, hidden);
+    cells_add_column(namer, (cells_column){CELLS_INDEX, n, names[1], NULL}, "INTEGER", hidden);
 }
 
-/* Returns the name of the index column. */
-static const char *cells_add_axis(cells_namer *namer, const arraydb_axis *axis, int n) {
+static void cells_add_axis(cells_namer *namer, const arraydb_axis *axis, int n) {
     worker *w = namer->worker;
-    cells_kind kind = cells_coordinate_kind(axis);
-    const char *name = axis->name ? axis->name : arena_format(w, namer->arena, "c%d", n);
-    cells_add_column(namer, (cells_column){kind, n, name},
-                     kind == CELLS_INDEX ? "INTEGER" : "REAL");
-    name = axis->name ? arena_format(w, namer->arena, "%s_index", axis->name)
-                      : arena_format(w, namer->arena, "i%d", n);
-    return cells_add_column(namer, (cells_column){CELLS_INDEX, n, name}, "INTEGER");
+    const char *names[] = {axis->name ? axis->name : arena_format(w, namer->arena, "c%d", n),
+                           axis->name ? arena_format(w, namer->arena, "%s_index", axis->name)
+                                      : arena_format(w, namer->arena, "i%d", n)};
+    cells_add_axis_columns(namer, axis, n, names, "");
 }
 
 /* As in the array language, lat, lon and time name those axes whatever a file calls them. */
@@ -56,37 +66,32 @@ static void cells_add_alias(cells_namer *namer, const arraydb_axis *axis, int n)
     if ((size_t)axis->role >= BASE_COUNT(names)) return;
     const char *const *pair = names[axis->role];
     if (!pair[0] || cells_name_is_taken(namer->columns, pair[0])) return;
-    cells_kind kind = cells_coordinate_kind(axis);
-    cells_add_column(namer, (cells_column){kind, n, pair[0]},
-                     kind == CELLS_INDEX ? "INTEGER HIDDEN" : "REAL HIDDEN");
-    cells_add_column(namer, (cells_column){CELLS_INDEX, n, pair[1]}, "INTEGER HIDDEN");
+    cells_add_axis_columns(namer, axis, n, pair, " HIDDEN");
 }
 
 static void cells_add_all(cells_namer *namer, const arraydb_schema *schema) {
     int rank = schema->domain.rank;
-    const char *key[ARRAYDB_MAX_RANK];
     sqlite3_str_appendall(namer->declaration, "CREATE TABLE x(");
     for (int axis = 0; axis < rank; axis++) {
-        key[axis] = cells_add_axis(namer, &schema->axes[axis], axis);
+        cells_add_axis(namer, &schema->axes[axis], axis);
     }
     for (int n = 0; n < schema->field_count; n++) {
         const arraydb_field *field = &schema->fields[n];
-        cells_add_column(namer, (cells_column){CELLS_FIELD, n, field->name ? field->name : "value"},
-                         type_is_float(field->type) ? "REAL" : "INTEGER");
+        cells_column column = {CELLS_FIELD, n, field->name ? field->name : "value", NULL};
+        cells_add_column(namer, column, type_is_float(field->type) ? "REAL" : "INTEGER", "");
     }
     for (int axis = 0; axis < rank; axis++) {
         cells_add_alias(namer, &schema->axes[axis], axis);
     }
-    /* A domain may have more cells than there are rowids. */
-    for (int axis = 0; axis < rank; axis++) {
-        sqlite3_str_appendf(namer->declaration, "%s\"%w\"", axis ? ", " : "PRIMARY KEY(",
-                            key[axis]);
-    }
-    sqlite3_str_appendall(namer->declaration, ")) WITHOUT ROWID");
+    /* A domain may have more cells than there are rowids, and SQLite writes to a virtual table
+     * only if its key is one column. */
+    const char *key =
+        cells_add_column(namer, (cells_column){CELLS_KEY, 0, "_cell", NULL}, "BLOB", " HIDDEN");
+    sqlite3_str_appendf(namer->declaration, "PRIMARY KEY(\"%w\")) WITHOUT ROWID", key);
 }
 
 int cells_columns_of(worker *w, arena *a, const arraydb_schema *schema, cells_columns *out) {
-    size_t most = 4 * (size_t)schema->domain.rank + (size_t)schema->field_count;
+    size_t most = 4 * (size_t)schema->domain.rank + (size_t)schema->field_count + 1;
     *out = (cells_columns){.list = arena_allocate(w, a, most * sizeof(cells_column))};
     if (!out->list) return ARRAYDB_NOMEM;
     cells_namer namer = {w, a, out, sqlite3_str_new(NULL), false};

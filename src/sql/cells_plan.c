@@ -1,26 +1,29 @@
-/* cells_plan.c: turns comparisons on index columns into a box, exactly as SQL would compare.
+/* cells_plan.c: turns a query's constraints and order into a request for a scan.
  *
- * A plan has two characters for each argument of xFilter: the axis, and the comparison. */
+ * Comparisons on indexes are applied exactly as SQL would compare. Those on coordinates and fields
+ * only spare work, and SQLite tests them again. LIMIT and OFFSET are left to SQLite, which before
+ * 3.46 offers them where they give wrong rows: a scan reads only as far as it is stepped.
+ *
+ * A plan's number has the order and the field to read first. Its text has a term for each argument
+ * of xFilter, such as "i0=": the kind of column, its axis or field, and the comparison. */
 #include "cells.h"
 
 #include <math.h>
 
-typedef enum cells_comparison {
-    CELLS_UNUSABLE = 0,
-    CELLS_EQUAL = '=',
-    CELLS_LESS = '<',
-    CELLS_AT_MOST = '[',
-    CELLS_GREATER = '>',
-    CELLS_AT_LEAST = ']'
-} cells_comparison;
+#define CELLS_START_COST 10 /* in rows */
+#define CELLS_ORDERS 3
+#define CELLS_KIND_SIGNS "icf"
+#define CELLS_COMPARISON_SIGNS "?=<[>]"
 
-/* The cost of starting a scan, in rows. */
-#define CELLS_START_COST 10
+/* An ordered scan of a larger domain, which must be sparse, could cost more than a sort. */
+#define CELLS_MOST_ORDERED ((uint64_t)1 << 34)
+
+/* For a view that is not known until it is scanned. */
+#define CELLS_GUESSED_EXTENT 10
 
 static cells_comparison cells_comparison_of(int operation) {
     switch (operation) {
     case SQLITE_INDEX_CONSTRAINT_EQ:
-    case SQLITE_INDEX_CONSTRAINT_IS: /* the same, since an index is never null */
         return CELLS_EQUAL;
     case SQLITE_INDEX_CONSTRAINT_LT:
         return CELLS_LESS;
@@ -41,54 +44,96 @@ typedef struct cells_neighbours {
     int64_t above;
 } cells_neighbours;
 
-static cells_neighbours cells_neighbours_of(sqlite3_value *value, int type) {
+static cells_neighbours cells_neighbours_of(const sql_number *value) {
     const int64_t beyond = ARRAYDB_MAX_INDEX + 1;
-    if (type == SQLITE_INTEGER) {
-        int64_t integer = sqlite3_value_int64(value);
-        integer = BASE_MAX(-beyond, BASE_MIN(integer, beyond));
+    if (value->type == SQLITE_INTEGER) {
+        int64_t integer = BASE_MAX(-beyond, BASE_MIN(value->integer, beyond));
         return (cells_neighbours){integer, integer};
     }
-    if (type == SQLITE_FLOAT) {
-        double real = fmax(-(double)beyond, fmin(sqlite3_value_double(value), (double)beyond));
+    if (value->type == SQLITE_FLOAT) {
+        double real = fmax(-(double)beyond, fmin(value->real, (double)beyond));
         return (cells_neighbours){(int64_t)floor(real), (int64_t)ceil(real)};
     }
     return (cells_neighbours){beyond, beyond}; /* text and blobs sort after all numbers */
 }
 
-static int cells_bound(cells_comparison comparison, sqlite3_value *value, int axis, box *b) {
-    int type = sqlite3_value_type(value);
-    sqlite3_value *copy = NULL;
-    if (type == SQLITE_TEXT) {
-        /* Text that spells a number counts as that number. SQLite converts it in place. */
-        copy = sqlite3_value_dup(value);
-        if (!copy) return SQLITE_NOMEM;
-        value = copy;
-        type = sqlite3_value_numeric_type(copy);
-    }
-    cells_neighbours near = cells_neighbours_of(value, type);
-    sqlite3_value_free(copy);
+static void cells_bound_index(cells_comparison comparison, const sql_number *value, int axis,
+                              box *b) {
+    cells_neighbours near = cells_neighbours_of(value);
     int64_t lo = b->lo[axis];
     int64_t hi = b->hi[axis];
     if (comparison == CELLS_EQUAL || comparison == CELLS_AT_LEAST) lo = BASE_MAX(lo, near.above);
     if (comparison == CELLS_EQUAL || comparison == CELLS_AT_MOST) hi = BASE_MIN(hi, near.below);
     if (comparison == CELLS_GREATER) lo = BASE_MAX(lo, near.below + 1);
     if (comparison == CELLS_LESS) hi = BASE_MIN(hi, near.above - 1);
-    if (type == SQLITE_NULL || lo > hi) {
+    if (value->type == SQLITE_NULL || lo > hi) {
         b->hi[axis] = b->lo[axis] - 1;
     } else {
         b->lo[axis] = lo;
         b->hi[axis] = hi;
     }
-    return SQLITE_OK;
 }
 
-int cells_apply_plan(const char *plan, sqlite3_value **values, box *b) {
-    int rc = SQLITE_OK;
-    for (; plan && *plan && rc == SQLITE_OK; plan += 2) {
-        rc = cells_bound((cells_comparison)plan[1], *values++, plan[0] - '0', b);
-    }
-    return rc;
+/* Rounding to double keeps the order, so a range with its ends included loses no row. */
+static void cells_bound_field(cells_comparison comparison, const sql_number *value, int field,
+                              cells_request *request) {
+    if (!sql_number_is_valid(value) || request->range_count == CELLS_MOST_RANGES) return;
+    cells_range range = {field, value->real, value->real};
+    if (comparison == CELLS_LESS || comparison == CELLS_AT_MOST) range.least = -INFINITY;
+    if (comparison == CELLS_GREATER || comparison == CELLS_AT_LEAST) range.greatest = INFINITY;
+    request->ranges[request->range_count++] = range;
+    request->first_field = request->ranges[0].field;
 }
+
+static int cells_apply_term(cells_scan *scan, char kind, int n, cells_comparison comparison,
+                            sqlite3_value *value) {
+    box *wanted = &scan->request.wanted;
+    if (kind == CELLS_KIND_SIGNS[CELLS_COORDINATE]) {
+        return cells_axis_narrow(&scan->worker, &scan->axes[n], comparison, value, wanted);
+    }
+    sql_number bound = sql_number_of(value);
+    if (kind == CELLS_KIND_SIGNS[CELLS_FIELD]) {
+        cells_bound_field(comparison, &bound, n, &scan->request);
+    } else if (n < wanted->rank) {
+        cells_bound_index(comparison, &bound, n, wanted);
+    } else {
+        wanted->hi[0] = wanted->lo[0] - 1; /* the column is null */
+    }
+    return ARRAYDB_OK;
+}
+
+int cells_start_plan(cells_scan *scan, int number, const char *plan, sqlite3_value **values) {
+    cells_request *request = &scan->request;
+    request->wanted = scan->view->schema.domain;
+    request->order = (cells_order)(number % CELLS_ORDERS);
+    request->first_field = number / CELLS_ORDERS;
+    request->range_count = 0;
+    scan->done = true;
+    while (plan && *plan) {
+        char kind = *plan++;
+        int n = 0;
+        while (*plan >= '0' && *plan <= '9') {
+            n = 10 * n + (*plan++ - '0');
+        }
+        int comparison = CELLS_EQUAL;
+        while (CELLS_COMPARISON_SIGNS[comparison] != *plan) {
+            comparison++;
+        }
+        plan++;
+        int rc = cells_apply_term(scan, kind, n, (cells_comparison)comparison, *values++);
+        if (rc != ARRAYDB_OK) return rc;
+    }
+    return cells_scan_start(scan);
+}
+
+/* ---- Planning ---- */
+
+typedef struct cells_estimate {
+    box known;                       /* as constants cut it */
+    double shares[ARRAYDB_MAX_RANK]; /* that other bounds are taken to leave */
+    bool is_fixed[ARRAYDB_MAX_RANK]; /* at one index */
+    double kept;                     /* the share of the cells that bounds on fields leave */
+} cells_estimate;
 
 static int cells_first_used_field(const cells_columns *columns, sqlite3_uint64 used) {
     for (int i = 0; i < columns->count; i++) {
@@ -98,43 +143,104 @@ static int cells_first_used_field(const cells_columns *columns, sqlite3_uint64 u
     return 0;
 }
 
-int cells_plan(const cells_columns *columns, const box *domain, sqlite3_index_info *info) {
-    char *plan = sqlite3_malloc(2 * info->nConstraint + 1);
-    if (!plan) return SQLITE_NOMEM;
-    info->idxStr = plan;
-    info->needToFreeIdxStr = 1;
-    info->idxNum = cells_first_used_field(columns, info->colUsed);
+static cells_comparison cells_usable_comparison(const cells_columns *columns,
+                                                sqlite3_index_info *info, int i) {
+    const struct sqlite3_index_constraint *constraint = &info->aConstraint[i];
+    if (!constraint->usable || constraint->iColumn < 0) return CELLS_UNUSABLE;
+    const cells_column *column = &columns->list[constraint->iColumn];
+    if (column->kind > CELLS_FIELD) return CELLS_UNUSABLE;
+    if (column->kind == CELLS_INDEX && constraint->op == SQLITE_INDEX_CONSTRAINT_IS) {
+        return CELLS_EQUAL; /* an index is never null */
+    }
+    /* That would be a scan for each member. */
+    if (column->kind == CELLS_FIELD && sqlite3_vtab_in(info, i, -1)) return CELLS_UNUSABLE;
+    cells_comparison comparison = cells_comparison_of(constraint->op);
+    if (!comparison || !column->collation) return comparison;
+    const char *collation = sqlite3_vtab_collation(info, i);
+    /* Texts with the same bytes are the same instant. */
+    if (comparison == CELLS_EQUAL && sqlite3_stricmp(collation, "BINARY") == 0) return comparison;
+    return sqlite3_stricmp(collation, column->collation) == 0 ? comparison : CELLS_UNUSABLE;
+}
 
-    /* For the estimate: constants cut the box, and any other bound is taken to leave a quarter. */
-    box known = *domain;
-    double shares[ARRAYDB_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
-    int rc = SQLITE_OK;
-    int used = 0;
-    for (int i = 0; i < info->nConstraint && rc == SQLITE_OK; i++) {
-        const struct sqlite3_index_constraint *constraint = &info->aConstraint[i];
-        cells_comparison comparison = cells_comparison_of(constraint->op);
-        if (!constraint->usable || !comparison || constraint->iColumn < 0) continue;
-        const cells_column *column = &columns->list[constraint->iColumn];
-        if (column->kind != CELLS_INDEX) continue;
-        *plan++ = (char)('0' + column->number);
-        *plan++ = (char)comparison;
-        info->aConstraintUsage[i].argvIndex = ++used;
-        info->aConstraintUsage[i].omit = 1;
-        sqlite3_value *constant = NULL;
-        if (sqlite3_vtab_rhs_value(info, i, &constant) == SQLITE_OK) {
-            rc = cells_bound(comparison, constant, column->number, &known);
-        } else {
-            shares[column->number] *= comparison == CELLS_EQUAL ? 0 : 0.25;
+static void cells_estimate_term(cells_estimate *estimate, const cells_column *column,
+                                cells_comparison comparison, sqlite3_index_info *info, int i) {
+    const double share = 0.25;
+    int n = column->number;
+    sqlite3_value *constant = NULL;
+    if (column->kind == CELLS_FIELD) {
+        estimate->kept *= share;
+    } else if (comparison == CELLS_EQUAL) {
+        estimate->shares[n] = 0;
+        estimate->is_fixed[n] |= column->kind == CELLS_INDEX && !sqlite3_vtab_in(info, i, -1);
+    } else if (column->kind == CELLS_INDEX &&
+               sqlite3_vtab_rhs_value(info, i, &constant) == SQLITE_OK &&
+               sqlite3_value_type(constant) == SQLITE_INTEGER) {
+        sql_number bound = {SQLITE_INTEGER, sqlite3_value_int64(constant), 0};
+        cells_bound_index(comparison, &bound, n, &estimate->known);
+    } else {
+        estimate->shares[n] *= share;
+    }
+}
+
+/* A scan can give the axes that are not fixed in their own order, all rising or all falling. */
+static cells_order cells_order_of(const cells_columns *columns, const cells_estimate *estimate,
+                                  const sqlite3_index_info *info) {
+    cells_order order = CELLS_ANY_ORDER;
+    int next = 0;
+    for (int i = 0; i < info->nOrderBy; i++) {
+        if (info->aOrderBy[i].iColumn < 0) return CELLS_ANY_ORDER;
+        const cells_column *column = &columns->list[info->aOrderBy[i].iColumn];
+        if (column->kind != CELLS_INDEX) return CELLS_ANY_ORDER;
+        if (column->number < next || estimate->is_fixed[column->number]) continue;
+        while (estimate->is_fixed[next]) {
+            next++;
         }
+        cells_order own = info->aOrderBy[i].desc ? CELLS_FALLING : CELLS_RISING;
+        if (column->number != next++ || (order && own != order)) return CELLS_ANY_ORDER;
+        order = own;
     }
-    *plan = '\0';
+    return order;
+}
 
-    double rows = 1;
-    for (int axis = 0; axis < known.rank; axis++) {
-        rows *= fmax(1, (double)box_extent(&known, axis) * shares[axis]);
+static cells_estimate cells_estimate_of(const box *domain) {
+    cells_estimate estimate = {.known.rank = ARRAYDB_MAX_RANK, .kept = 1};
+    for (int axis = 0; axis < ARRAYDB_MAX_RANK; axis++) {
+        estimate.known.hi[axis] = CELLS_GUESSED_EXTENT - 1;
+        estimate.shares[axis] = 1;
     }
-    rows = fmin(rows, 1e15);
-    info->estimatedRows = (sqlite3_int64)rows;
-    info->estimatedCost = CELLS_START_COST + rows;
+    if (domain) estimate.known = *domain;
+    return estimate;
+}
+
+int cells_plan(const cells_columns *columns, const box *domain, int taken,
+               sqlite3_index_info *info) {
+    cells_estimate estimate = cells_estimate_of(domain);
+    sqlite3_str *plan = sqlite3_str_new(NULL);
+    for (int i = 0; i < info->nConstraint; i++) {
+        cells_comparison comparison = cells_usable_comparison(columns, info, i);
+        bool is_null_safe = info->aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_IS;
+        if (!comparison || (is_null_safe && !domain)) continue; /* the axis may be missing */
+        const cells_column *column = &columns->list[info->aConstraint[i].iColumn];
+        sqlite3_str_appendf(plan, "%c%d%c", CELLS_KIND_SIGNS[column->kind], column->number,
+                            CELLS_COMPARISON_SIGNS[comparison]);
+        info->aConstraintUsage[i].argvIndex = ++taken;
+        info->aConstraintUsage[i].omit = column->kind == CELLS_INDEX;
+        cells_estimate_term(&estimate, column, comparison, info, i);
+    }
+    int rc = sqlite3_str_errcode(plan);
+    info->idxStr = sqlite3_str_finish(plan);
+    info->needToFreeIdxStr = 1;
+
+    double cells = 1;
+    for (int axis = 0; axis < estimate.known.rank; axis++) {
+        cells *= fmax(1, (double)box_extent(&estimate.known, axis) * estimate.shares[axis]);
+    }
+    cells = fmin(cells, 1e15);
+    bool can_order = domain && (domain->rank == 1 || cells <= (double)CELLS_MOST_ORDERED);
+    cells_order order = can_order ? cells_order_of(columns, &estimate, info) : CELLS_ANY_ORDER;
+    info->orderByConsumed = order != CELLS_ANY_ORDER;
+    info->idxNum = cells_first_used_field(columns, info->colUsed) * CELLS_ORDERS + (int)order;
+    info->estimatedRows = (sqlite3_int64)fmax(1, cells * estimate.kept);
+    info->estimatedCost = CELLS_START_COST + cells * (1 + estimate.kept) / 2;
     return rc;
 }

@@ -2,18 +2,7 @@
  *
  *     CREATE VIRTUAL TABLE cells USING arraydb('climate.adb', 'sst');
  *     SELECT lat, lon, value FROM cells WHERE time_index = 5 AND lat_index BETWEEN 10 AND 20; */
-#include "cells.h"
-
-typedef struct cells_table {
-    sqlite3_vtab base;
-    sql_file *file;
-    arena arena;
-    char *array;
-    cells_columns columns;
-    /* As last seen: the domain for estimates, and the snapshot in which the columns were right. */
-    box domain;
-    uint64_t stamp;
-} cells_table;
+#include "batch.h"
 
 typedef struct cells_cursor {
     sqlite3_vtab_cursor base;
@@ -46,25 +35,24 @@ static int cells_close(sqlite3_vtab_cursor *base) {
     return SQLITE_OK;
 }
 
-/* The first cursor gives the table its columns, and later ones check that they still hold. */
-static int cells_learn_columns(cells_table *table, cells_cursor *cursor) {
-    worker *w = &cursor->scan.worker;
-    const arraydb_schema *schema = &cursor->view.schema;
-    uint64_t stamp = store_stamp(cursor->txn.store);
-    int rc = ARRAYDB_OK;
+/* The first call gives the table its columns. */
+int cells_open_view(worker *w, cells_table *table, array_txn txn, arena *a, view *out) {
+    int rc = array_open(w, txn, a, table->array, out);
+    if (rc != ARRAYDB_OK) return rc;
+    uint64_t stamp = store_stamp(txn.store);
     if (!table->columns.declaration) {
-        rc = cells_columns_of(w, &table->arena, schema, &table->columns);
+        rc = cells_columns_of(w, &table->arena, &out->schema, &table->columns);
     } else if (stamp != table->stamp) {
         cells_columns now;
-        rc = cells_columns_of(w, &cursor->arena, schema, &now);
+        rc = cells_columns_of(w, a, &out->schema, &now);
         if (rc == ARRAYDB_OK && strcmp(now.declaration, table->columns.declaration) != 0) {
-            rc = worker_fail(w, ARRAYDB_ERROR,
-                             "the array %s now has other axes or fields: create its table again",
-                             table->array);
+            rc = worker_fail(w, ARRAYDB_ERROR, "the array %s now has other axes or fields: %s",
+                             table->array,
+                             table->named ? "call arraydb_refresh()" : "create its table again");
         }
     }
     if (rc != ARRAYDB_OK) return rc;
-    table->domain = schema->domain;
+    table->domain = out->schema.domain;
     table->stamp = stamp;
     return ARRAYDB_OK;
 }
@@ -74,9 +62,8 @@ static int cells_open_array(cells_table *table, cells_cursor *cursor) {
     worker *w = &cursor->scan.worker;
     int rc = api_snapshot(db, &cursor->txn);
     if (rc != ARRAYDB_OK) return worker_fail(w, rc, "%s", arraydb_errmsg(db));
-    rc = array_open(w, cursor->txn, &cursor->arena, table->array, &cursor->view);
-    if (rc == ARRAYDB_OK) rc = cells_learn_columns(table, cursor);
-    if (rc == ARRAYDB_OK) cells_scan_open(&cursor->scan, &cursor->view);
+    rc = cells_open_view(w, table, cursor->txn, &cursor->arena, &cursor->view);
+    if (rc == ARRAYDB_OK) cells_scan_open(&cursor->scan, &cursor->arena, &cursor->view);
     return rc;
 }
 
@@ -99,14 +86,11 @@ static int cells_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
     return SQLITE_OK;
 }
 
-static int cells_filter(sqlite3_vtab_cursor *base, int first_field, const char *plan, int count,
+static int cells_filter(sqlite3_vtab_cursor *base, int number, const char *plan, int count,
                         sqlite3_value **values) {
     (void)count;
     cells_cursor *cursor = (cells_cursor *)base;
-    box wanted = cursor->view.schema.domain;
-    int rc = cells_apply_plan(plan, values, &wanted);
-    if (rc != SQLITE_OK) return rc;
-    return cells_report(cursor, cells_scan_start(&cursor->scan, &wanted, first_field));
+    return cells_report(cursor, cells_start_plan(&cursor->scan, number, plan, values));
 }
 
 static int cells_next(sqlite3_vtab_cursor *base) {
@@ -121,6 +105,12 @@ static int cells_eof(sqlite3_vtab_cursor *base) {
 static int cells_column_value(sqlite3_vtab_cursor *base, sqlite3_context *context, int n) {
     cells_cursor *cursor = (cells_cursor *)base;
     const cells_column *column = &cells_table_of(cursor)->columns.list[n];
+    if (column->kind == CELLS_INDEX) { /* the most frequent call of all */
+        sqlite3_result_int64(context, cursor->scan.point[column->number]);
+        return SQLITE_OK;
+    }
+    /* An UPDATE keeps such a column bit for bit. */
+    if (column->kind != CELLS_KEY && sqlite3_vtab_nochange(context)) return SQLITE_OK;
     return cells_report(cursor, cells_scan_column(&cursor->scan, column, context));
 }
 
@@ -128,12 +118,14 @@ static int cells_column_value(sqlite3_vtab_cursor *base, sqlite3_context *contex
 
 static int cells_best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     cells_table *table = (cells_table *)base;
-    return cells_plan(&table->columns, &table->domain, info);
+    return cells_plan(&table->columns, &table->domain, 0, info);
 }
 
 static int cells_disconnect(sqlite3_vtab *base) {
     cells_table *table = (cells_table *)base;
-    if (table->file) arena_free(&table->file->db->runtime.caller, &table->arena);
+    cells_named_disconnect(table->named);
+    batch_forget_table(table);
+    arena_free(&table->file->db->runtime.caller, &table->arena);
     sql_file_release(table->file);
     sqlite3_free(table->array);
     sqlite3_free(base->zErrMsg);
@@ -156,39 +148,67 @@ static char *cells_unquote(const char *argument) {
     return text;
 }
 
-static int cells_declare(sqlite3 *db, sql_connection *connection, const char *const *arguments,
-                         cells_table *table) {
-    char **message = &table->base.zErrMsg;
-    int rc = sqlite3_vtab_config(db, SQLITE_VTAB_DIRECTONLY); /* Q3 */
-    if (rc != SQLITE_OK) return rc;
-    table->array = cells_unquote(arguments[1]);
-    char *path = cells_unquote(arguments[0]);
-    rc = path && table->array ? sql_file_open(connection, path, &table->file, message)
-                              : SQLITE_NOMEM;
-    sqlite3_free(path);
+static int cells_declare(cells_table *table) {
     sqlite3_vtab_cursor *cursor = NULL;
-    if (rc == SQLITE_OK) rc = cells_open(&table->base, &cursor);
+    int rc = table->array ? cells_open(&table->base, &cursor) : SQLITE_NOMEM;
     if (rc != SQLITE_OK) return rc;
     cells_close(cursor);
-    rc = sqlite3_declare_vtab(db, table->columns.declaration);
-    return rc == SQLITE_OK ? rc : sql_fail(rc, sqlite3_errmsg(db), message);
+    rc = sqlite3_vtab_config(table->sqlite, SQLITE_VTAB_CONSTRAINT_SUPPORT, 1);
+    if (rc == SQLITE_OK) rc = sqlite3_declare_vtab(table->sqlite, table->columns.declaration);
+    return rc == SQLITE_OK ? rc : sql_fail(rc, sqlite3_errmsg(table->sqlite), &table->base.zErrMsg);
 }
 
-static int cells_connect(sqlite3 *db, void *connection, int count, const char *const *arguments,
-                         sqlite3_vtab **out, char **message) {
-    const int own = 3; /* the module, the schema and the table come first */
-    if (count != own + 2) return sql_fail(ARRAYDB_ERROR, "expected arraydb(FILE, ARRAY)", message);
+int cells_connect_to(sqlite3 *db, sql_file *file, const char *array, cells_table **out,
+                     char **message) {
     cells_table *table = sqlite3_malloc64(sizeof *table);
-    if (!table) return SQLITE_NOMEM;
-    *table = (cells_table){0};
-    int rc = cells_declare(db, connection, arguments + own, table);
+    if (!table) {
+        sql_file_release(file);
+        return SQLITE_NOMEM;
+    }
+    *table = (cells_table){.sqlite = db, .file = file, .array = sqlite3_mprintf("%s", array)};
+    int rc = cells_declare(table);
     if (rc == SQLITE_OK) {
-        *out = &table->base;
+        *out = table;
         return SQLITE_OK;
     }
     *message = table->base.zErrMsg;
     table->base.zErrMsg = NULL;
     cells_disconnect(&table->base);
+    return rc;
+}
+
+static int cells_open_other_file(sql_connection *connection, const char *argument, sql_file **out,
+                                 char **message) {
+    int rc = sqlite3_vtab_config(connection->sqlite, SQLITE_VTAB_DIRECTONLY); /* Q3 */
+    char *path = cells_unquote(argument);
+    if (rc == SQLITE_OK) rc = path ? sql_file_open(connection, path, out, message) : SQLITE_NOMEM;
+    sqlite3_free(path);
+    return rc;
+}
+
+static int cells_connect(sqlite3 *db, void *connection, int count, const char *const *arguments,
+                         sqlite3_vtab **out, char **message) {
+    const int own = 3; /* the module, the schema and the table come first */
+    sql_file *file = NULL;
+    int rc = SQLITE_OK;
+    if (count == own + 2) {
+        rc = cells_open_other_file(connection, arguments[own], &file, message);
+    } else if (count == own + 1) {
+        rc = sqlite3_vtab_config(db, SQLITE_VTAB_INNOCUOUS); /* it reaches only its own file */
+        if (rc == SQLITE_OK) rc = sql_file_of_schema(connection, arguments[1], &file, message);
+    }
+    if (rc != SQLITE_OK) return rc;
+    if (!file) {
+        return sql_fail(ARRAYDB_ERROR,
+                        "expected arraydb(FILE, ARRAY), or in an arraydb file arraydb(ARRAY)",
+                        message);
+    }
+    char *array = cells_unquote(arguments[count - 1]);
+    cells_table *table = NULL;
+    if (!array) sql_file_release(file);
+    rc = array ? cells_connect_to(db, file, array, &table, message) : SQLITE_NOMEM;
+    sqlite3_free(array);
+    *out = (sqlite3_vtab *)table;
     return rc;
 }
 
@@ -198,20 +218,21 @@ static int cells_create(sqlite3 *db, void *connection, int count, const char *co
     return cells_connect(db, connection, count, arguments, out, message);
 }
 
+#define CELLS_METHODS                                                                              \
+    .xBestIndex = cells_best_index, .xDisconnect = cells_disconnect, .xDestroy = cells_disconnect, \
+    .xOpen = cells_open, .xClose = cells_close, .xFilter = cells_filter, .xNext = cells_next,      \
+    .xEof = cells_eof, .xColumn = cells_column_value, .xUpdate = cells_update
+
+const sqlite3_module *cells_module(bool is_named) {
+    static const sqlite3_module created = {
+        .xCreate = cells_create, .xConnect = cells_connect, CELLS_METHODS};
+    static const sqlite3_module named = {.xConnect = cells_named_connect, CELLS_METHODS};
+    return is_named ? &named : &created;
+}
+
 int sql_register_cells(sqlite3 *db, sql_connection *connection) {
-    static const sqlite3_module module = {
-        .xCreate = cells_create,
-        .xConnect = cells_connect,
-        .xBestIndex = cells_best_index,
-        .xDisconnect = cells_disconnect,
-        .xDestroy = cells_disconnect,
-        .xOpen = cells_open,
-        .xClose = cells_close,
-        .xFilter = cells_filter,
-        .xNext = cells_next,
-        .xEof = cells_eof,
-        .xColumn = cells_column_value,
-    };
-    return sqlite3_create_module_v2(db, "arraydb", &module, sql_connection_share(connection),
-                                    sql_connection_release);
+    int rc = instant_register(db);
+    if (rc != SQLITE_OK) return rc;
+    return sqlite3_create_module_v2(db, "arraydb", cells_module(false),
+                                    sql_connection_share(connection), sql_connection_release);
 }

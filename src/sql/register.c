@@ -9,6 +9,16 @@ SQLITE_EXTENSION_INIT1
 
 #define SQL_LEAST_VERSION 3040000
 
+/* A file that is busy or damaged says so when it is used. The empty statement clears the error,
+ * with which an automatic extension would fail the open. */
+static void sql_try_refresh(sql_connection *connection) {
+    char *message = NULL;
+    if (sql_refresh(connection, &message) != SQLITE_OK) {
+        (void)sqlite3_exec(connection->sqlite, "", NULL, NULL, NULL);
+    }
+    sqlite3_free(message);
+}
+
 static int sql_register(sqlite3 *db, char **message) {
     if (sqlite3_libversion_number() < SQL_LEAST_VERSION) {
         if (message) *message = sqlite3_mprintf("arraydb needs SQLite 3.40 or later");
@@ -20,6 +30,7 @@ static int sql_register(sqlite3 *db, char **message) {
     int rc = anchor_register(db);
     if (rc == SQLITE_OK) rc = sql_register_functions(db, connection);
     if (rc == SQLITE_OK) rc = sql_register_cells(db, connection);
+    if (rc == SQLITE_OK) sql_try_refresh(connection);
     sql_connection_release(connection);
     return rc;
 }

@@ -1,6 +1,8 @@
 /* share.c: the reader, the writer and the savepoints that a connection has on a file. */
 #include "share.h"
 
+#include "batch.h"
+
 typedef struct share_saved {
     int level; /* SQLite's */
     int store_level;
@@ -88,6 +90,7 @@ int share_catch_up(sql_share *share) {
 }
 
 static void share_forget_writer(sql_share *share) {
+    share->has_lost_cells = false;
     share->writer = NULL;
     share->savepoints.size = 0;
     share->savepoints.failed = false;
@@ -96,6 +99,7 @@ static void share_forget_writer(sql_share *share) {
 }
 
 void share_abort(sql_share *share) {
+    batch_discard(share);
     store_end(&share->worker, share->writer);
     share_forget_writer(share);
 }
@@ -142,7 +146,8 @@ int share_release_savepoint(sql_share *share, int level) {
 int share_savepoint(sql_share *share, int level) {
     if (!share->writer) return ARRAYDB_OK;
     share_saved saved = {.level = level};
-    int rc = share_release_savepoint(share, level);
+    int rc = batch_flush(share);
+    if (rc == ARRAYDB_OK) rc = share_release_savepoint(share, level);
     if (rc == ARRAYDB_OK) rc = store_savepoint(&share->worker, share->writer, &saved.store_level);
     if (rc != ARRAYDB_OK) return rc;
     buffer_append(&share->worker, &share->savepoints, &saved, sizeof saved);
@@ -150,6 +155,7 @@ int share_savepoint(sql_share *share, int level) {
 }
 
 int share_rollback_to(sql_share *share, int level) {
+    batch_discard(share);
     size_t count;
     const share_saved *list = share_saved_list(share, &count);
     if (count == 0) return ARRAYDB_OK;

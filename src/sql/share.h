@@ -33,6 +33,9 @@ typedef struct sql_share {
     bool is_enlisted;
     struct sql_share *next_enlisted;
     buffer savepoints;
+
+    struct sql_batch *batch; /* or NULL */
+    bool has_lost_cells;     /* of a batch, so that the writer can only abort */
 } sql_share;
 
 /* ---- share.c. Results are arraydb's codes, described in the share's worker. ---- */

@@ -36,7 +36,8 @@ typedef struct sql_connection {
     int references;
     sqlite3 *sqlite;
     sql_file *files;
-    sql_file *current; /* of array_open(), or NULL */
+    sql_file *current;         /* of array_open(), or NULL */
+    struct cells_named *named; /* the tables NAME_cells */
 } sql_connection;
 
 /* Here and below, results are SQLite's codes, and *message is for sqlite3_free(). */
@@ -74,6 +75,11 @@ static inline void sql_result_number(sqlite3_context *context, arraydb_type type
 /* Whoever is given the connection calls this once, as SQLite does with a destructor. */
 INTERNAL void *sql_connection_share(sql_connection *connection);
 INTERNAL void sql_connection_release(void *shared);
+
+/* Brings the tables NAME_cells up to date with the arrays, and with sql_refresh() the names of
+ * stored functions too. */
+INTERNAL int sql_refresh_cells(sql_connection *connection, char **message);
+INTERNAL int sql_refresh(sql_connection *connection, char **message);
 
 INTERNAL int sql_register_functions(sqlite3 *db, sql_connection *connection);
 INTERNAL int sql_register_cells(sqlite3 *db, sql_connection *connection);

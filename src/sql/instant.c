@@ -1,0 +1,57 @@
+/* instant.c: a collation for each calendar. */
+#include "instant.h"
+
+typedef struct instant_kind {
+    const char *name;
+    cf_calendar calendar;
+} instant_kind;
+
+static const instant_kind instant_kinds[] = {
+    {"instant", CF_CALENDAR_STANDARD},      {"instant_proleptic", CF_CALENDAR_PROLEPTIC},
+    {"instant_julian", CF_CALENDAR_JULIAN}, {"instant_365_day", CF_CALENDAR_365},
+    {"instant_366_day", CF_CALENDAR_366},   {"instant_360_day", CF_CALENDAR_360}};
+
+const char *instant_collation(cf_calendar calendar) {
+    for (size_t i = 0; i < BASE_COUNT(instant_kinds); i++) {
+        if (instant_kinds[i].calendar == calendar) return instant_kinds[i].name;
+    }
+    return NULL;
+}
+
+bool instant_read(const void *text, int size, cf_calendar calendar, cf_instant *out) {
+    cf_time_text copy;
+    if (!text || (size_t)size >= sizeof copy.text || memchr(text, 0, (size_t)size)) return false;
+    memcpy(copy.text, text, (size_t)size);
+    copy.text[size] = '\0';
+    worker unheard; /* only its message is touched */
+    cf_period period;
+    if (cf_time_read(&unheard, copy.text, calendar, &period) != ARRAYDB_OK) return false;
+    *out = period.start;
+    return true;
+}
+
+static int instant_compare(void *context, int a_size, const void *a, int b_size, const void *b) {
+    int common = BASE_MIN(a_size, b_size);
+    int by_bytes = common > 0 ? memcmp(a, b, (size_t)common) : 0;
+    if (by_bytes == 0) by_bytes = a_size - b_size;
+    if (by_bytes == 0) return 0;
+    cf_calendar calendar = ((const instant_kind *)context)->calendar;
+    cf_instant first;
+    cf_instant second;
+    bool has_first = instant_read(a, a_size, calendar, &first);
+    bool has_second = instant_read(b, b_size, calendar, &second);
+    if (has_first != has_second) return has_first ? -1 : 1;
+    if (!has_first) return by_bytes;
+    double between = cf_time_between(first, second);
+    return (between > 0) - (between < 0);
+}
+
+int instant_register(sqlite3 *db) {
+    for (size_t i = 0; i < BASE_COUNT(instant_kinds); i++) {
+        const instant_kind *kind = &instant_kinds[i];
+        int rc =
+            sqlite3_create_collation(db, kind->name, SQLITE_UTF8, (void *)kind, instant_compare);
+        if (rc != SQLITE_OK) return rc;
+    }
+    return SQLITE_OK;
+}

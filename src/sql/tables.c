@@ -1,0 +1,223 @@
+/* tables.c: arraydb_exec(), and the catalogue of arrays, fields, axes and attributes. */
+#include "roster.h"
+
+/* ---- arraydb_exec() ---- */
+
+static int tables_run(roster *rows, call_query *query, char **message) {
+    int step;
+    for (int64_t row = 1; (step = arraydb_step(query->stmt)) == ARRAYDB_ROW; row++) {
+        for (int column = 0; column < arraydb_column_count(query->stmt); column++) {
+            query_value value;
+            int rc = call_column(query, column, &value, message);
+            if (rc != SQLITE_OK) return rc;
+            roster_add_integer(rows, row);
+            roster_add_text(rows, arraydb_column_name(query->stmt, column));
+            roster_add(rows, value);
+        }
+    }
+    if (step == ARRAYDB_DONE) return SQLITE_OK;
+    return sql_fail(step, arraydb_errmsg(query->file->db), message);
+}
+
+#define TABLES_BLANKS " \t\r\n"
+
+/* Cuts the next word, which may be in quotes, out of a command. NULL if none is left. */
+static char *tables_next_word(char **rest) {
+    char *word = *rest + strspn(*rest, TABLES_BLANKS);
+    if (!*word) return NULL;
+    char *end = *word == '\'' || *word == '"' ? strchr(word + 1, *word) : NULL;
+    if (end) {
+        word++;
+    } else {
+        end = word + strcspn(word, TABLES_BLANKS);
+    }
+    *rest = *end ? end + 1 : end;
+    *end = '\0';
+    return word;
+}
+
+/* ARRAYDB_MISUSE, with no message, is for words that make no command. */
+static int tables_import(arraydb *db, char *rest) {
+    arraydb_import_options options = {0};
+    const char *path = tables_next_word(&rest);
+    for (; path && strncmp(path, "--", 2) == 0; path = tables_next_word(&rest)) {
+        if (strcmp(path, "--append") == 0) {
+            options.append = 1;
+        } else if (strcmp(path, "--var") == 0) {
+            options.variable = tables_next_word(&rest);
+        } else if (strcmp(path, "--along") == 0) {
+            options.along = tables_next_word(&rest);
+        } else {
+            return ARRAYDB_MISUSE;
+        }
+    }
+    const char *name = tables_next_word(&rest);
+    if (!name || tables_next_word(&rest)) return ARRAYDB_MISUSE;
+    return arraydb_import(db, path, name, &options);
+}
+
+static int tables_command(arraydb *db, char *rest) {
+    const char *verb = tables_next_word(&rest);
+    if (!verb) return ARRAYDB_MISUSE;
+    if (strcmp(verb, ".import") == 0) return tables_import(db, rest);
+    const char *path = tables_next_word(&rest);
+    if (path && strcmp(verb, ".export") == 0) return arraydb_export(db, path, rest);
+    if (path && strcmp(verb, ".plot") == 0) return arraydb_plot(db, path, rest);
+    return ARRAYDB_MISUSE;
+}
+
+static int tables_exec_command(sql_connection *connection, const char *text, int parameter_count,
+                               char **message) {
+    sql_file *file = NULL;
+    char *copy = sqlite3_mprintf("%s", text);
+    int rc = copy ? call_file(connection, &file, message) : SQLITE_NOMEM;
+    if (rc == SQLITE_OK) {
+        int status = parameter_count > 0 ? ARRAYDB_MISUSE : tables_command(file->db, copy);
+        const char *usage = "expected .import [--var V] [--append] [--along AXIS] FILE NAME, "
+                            ".export FILE QUERY or .plot FILE QUERY, with no parameters";
+        const char *cause = status == ARRAYDB_MISUSE ? usage : arraydb_errmsg(file->db);
+        if (status != ARRAYDB_OK) rc = sql_fail(status, cause, message);
+    }
+    sql_file_release(file);
+    sqlite3_free(copy);
+    return rc;
+}
+
+static int tables_exec(roster *rows, sql_connection *connection, int count,
+                       sqlite3_value **arguments, char **message) {
+    const char *text = count > 0 ? call_text(arguments[0]) : NULL;
+    int rc;
+    if (text && text[strspn(text, TABLES_BLANKS)] == '.') {
+        rc = tables_exec_command(connection, text, count - 1, message);
+    } else {
+        call_query query;
+        rc = call_open(connection, text, true, &query, message);
+        if (rc == SQLITE_OK) rc = call_bind(&query, count - 1, arguments + 1, message);
+        if (rc == SQLITE_OK) rc = tables_run(rows, &query, message);
+        call_close(&query);
+    }
+    return rc == SQLITE_OK ? sql_refresh_cells(connection, message) : rc;
+}
+
+/* ---- The catalogue ---- */
+
+typedef void (*tables_describer)(roster *rows, const char *name, const arraydb_schema *schema);
+
+static int tables_describe_all(roster *rows, sql_connection *connection, tables_describer describe,
+                               char **message) {
+    sql_file *file = NULL;
+    int rc = call_file(connection, &file, message);
+    if (rc != SQLITE_OK) return rc;
+    api_call call;
+    const char **names = NULL;
+    size_t count = 0;
+    rc = api_enter(file->db, ARRAYDB_READ, &call);
+    if (rc == ARRAYDB_OK) rc = array_list(call.worker, call.txn, &call.arena, &names, &count);
+    for (size_t i = 0; rc == ARRAYDB_OK && i < count; i++) {
+        arraydb_schema *schema = NULL;
+        rc = array_describe(call.worker, call.txn, names[i], &schema);
+        if (rc == ARRAYDB_OK) describe(rows, names[i], schema);
+        memory_free(call.worker, schema);
+    }
+    rc = api_leave(&call, rc);
+    if (rc != ARRAYDB_OK) rc = sql_fail(rc, arraydb_errmsg(file->db), message);
+    sql_file_release(file);
+    return rc;
+}
+
+static void tables_describe_array(roster *rows, const char *name, const arraydb_schema *schema) {
+    double cells = 1;
+    for (int axis = 0; axis < schema->domain.rank; axis++) {
+        cells *= (double)box_extent(&schema->domain, axis);
+    }
+    roster_add_text(rows, name);
+    roster_add_text(rows, schema->fields[0].name ? "struct" : type_name(schema->fields[0].type));
+    roster_add_integer(rows, schema->domain.rank);
+    roster_add_text(rows, box_format(&schema->domain).text);
+    if (box_cells(&schema->domain) <= INT64_MAX) {
+        roster_add_integer(rows, (int64_t)box_cells(&schema->domain));
+    } else {
+        roster_add(rows, (query_value){.type = ARRAYDB_FLOAT64, .number.f = cells});
+    }
+}
+
+static void tables_describe_fields(roster *rows, const char *name, const arraydb_schema *schema) {
+    for (int n = 0; n < schema->field_count; n++) {
+        roster_add_text(rows, name);
+        roster_add_integer(rows, n);
+        roster_add_text(rows, schema->fields[n].name);
+        roster_add_text(rows, type_name(schema->fields[n].type));
+    }
+}
+
+static void tables_describe_axes(roster *rows, const char *name, const arraydb_schema *schema) {
+    static const char *const kinds[] = {NULL, "regular", "listed"};
+    for (int n = 0; n < schema->domain.rank; n++) {
+        const arraydb_axis *axis = &schema->axes[n];
+        bool is_regular = axis->coordinates == ARRAYDB_COORDINATES_REGULAR;
+        arraydb_type type = is_regular ? ARRAYDB_FLOAT64 : ARRAYDB_NULL;
+        roster_add_text(rows, name);
+        roster_add_integer(rows, n);
+        roster_add_text(rows, axis->name);
+        roster_add_integer(rows, schema->domain.lo[n]);
+        roster_add_integer(rows, schema->domain.hi[n]);
+        roster_add_text(rows, kinds[axis->coordinates]);
+        roster_add(rows, (query_value){.type = type, .number.f = axis->origin});
+        roster_add(rows, (query_value){.type = type, .number.f = axis->step});
+        roster_add_text(rows, axis->units);
+        roster_add_text(rows, axis->calendar);
+    }
+}
+
+/* One that has several numbers has a row for each. */
+static void tables_describe_attributes(roster *rows, const char *name,
+                                       const arraydb_schema *schema) {
+    for (int n = 0; n < schema->attribute_count; n++) {
+        const arraydb_attribute *attribute = &schema->attributes[n];
+        const uint8_t *bytes = attribute->value;
+        bool is_text = attribute->type == ARRAYDB_TEXT;
+        for (size_t i = 0; i < (is_text ? 1 : attribute->count); i++) {
+            query_value value = {.type = attribute->type};
+            if (is_text) {
+                value.bytes = (span){bytes, attribute->count};
+            } else {
+                value.number = number_load(value.type, bytes + i * type_size(value.type));
+            }
+            roster_add_text(rows, name);
+            roster_add_text(rows, attribute->name);
+            roster_add_integer(rows, (int64_t)i);
+            roster_add(rows, value);
+        }
+    }
+}
+
+#define TABLES_FILL(name, describe)                                      \
+    static int name(roster *rows, sql_connection *connection, int count, \
+                    sqlite3_value **arguments, char **message) {         \
+        (void)count;                                                     \
+        (void)arguments;                                                 \
+        return tables_describe_all(rows, connection, describe, message); \
+    }
+TABLES_FILL(tables_arrays, tables_describe_array)
+TABLES_FILL(tables_fields, tables_describe_fields)
+TABLES_FILL(tables_axes, tables_describe_axes)
+TABLES_FILL(tables_attributes, tables_describe_attributes)
+
+int tables_register(sql_connection *connection) {
+    static const roster_kind kinds[] = {
+        {"arraydb_exec", "CREATE TABLE x(row, name, value, " CALL_ARGUMENT_COLUMNS ")", 3,
+         tables_exec, NULL},
+        {"arraydb_arrays", "CREATE TABLE x(name, type, rank, domain, cells)", 5, tables_arrays,
+         NULL},
+        {"arraydb_fields", "CREATE TABLE x(array, field, name, type)", 4, tables_fields, NULL},
+        {"arraydb_axes",
+         "CREATE TABLE x(array, axis, name, lo, hi, coordinates, origin, step, units, calendar)",
+         10, tables_axes, NULL},
+        {"arraydb_attributes", "CREATE TABLE x(array, name, position, value)", 4, tables_attributes,
+         NULL}};
+    int rc = SQLITE_OK;
+    for (size_t i = 0; i < BASE_COUNT(kinds) && rc == SQLITE_OK; i++) {
+        rc = roster_register(connection, &kinds[i]);
+    }
+    return rc;
+}

@@ -71,6 +71,8 @@ static void test_ranges_settle_comparisons(void **state) {
     check(*state, "count_cells(sea = 6)", "300", "sea: tiles read 4, answered from summaries 12");
     check(*state, "count_cells(sea is null)", "40000",
           "sea: tiles read 0, answered from summaries 16");
+    check(*state, "count_cells(sea is not null)", "120000",
+          "sea: tiles read 0, answered from summaries 16");
     check(*state, "count_cells(steps = 1 and ramp > 189)", "4000", "ramp: tiles read 4,");
 }
 

@@ -116,6 +116,7 @@ static bool program_is_finite(arraydb_type type, const program_facts *f) {
 
 static bool program_is_monotonic(const strip_operation *o, const program_facts *x,
                                  const program_facts *y) {
+    if (o->op == OPERATION_LESS || o->op == OPERATION_LESS_EQUAL) return true;
     if (!program_is_finite(o->operand_types[0], x) || !program_is_finite(o->operand_types[1], y))
         return false;
     switch (o->op) {
@@ -140,8 +141,6 @@ static bool program_is_monotonic(const strip_operation *o, const program_facts *
     case OPERATION_FLOOR:
     case OPERATION_ROUND:
     case OPERATION_SQRT:
-    case OPERATION_LESS:
-    case OPERATION_LESS_EQUAL:
     case OPERATION_AND:
     case OPERATION_OR:
     case OPERATION_AND_NOT:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import xarray
 
+from compute import THREADS
 from context import Context
 from library import Database
 from measure import Array, Result, best_time
 from rows import require
-from stores import Blosc2
 
 QUERY = "avg_cells(cube along time by month)"
 
@@ -41,21 +41,26 @@ def monthly_means(context: Context) -> Iterator[Result]:
         require(np.allclose(answer, expected, rtol=tolerance, atol=0))
 
     def with_slices(array: Any) -> Array:
-        return np.stack([array[month].mean(axis=0) for month in months])
+        return np.stack(list(THREADS.map(lambda month: array[month, :, :].mean(axis=0), months)))
+
+    def with_one_reader(array: Any) -> Array:
+        tasks = [THREADS.submit(np.mean, array[month, :, :], 0) for month in months]
+        return np.stack([task.result() for task in tasks])
 
     def with_xarray(array: Any) -> Any:
         return array.resample(time="MS").mean(skipna=False).values
 
     result = Result("monthly means of the cube", 3)
+    loaded = Result("the same, peers' cells in memory", 3)
+    loosely = partial(check, 1e-4)
+    for peer in context.stores:
+        work = with_slices if peer.shares else with_one_reader
+        time = best_time(partial(context.peer_array, peer, "cube"), work, loosely)
+        result.add(peer.name + ", NumPy", time, peer.compresses)
     if context.stores:
-        loosely = partial(check, 1e-4)
         labelled = xarray.DataArray(cube, {"time": days}, ("time", "y", "x"))
-        result.add("NumPy in memory", best_time(partial(nullcontext, cube), with_slices, loosely))
-        result.add("xarray in memory",
-                   best_time(partial(nullcontext, labelled), with_xarray, loosely))
-        for peer in (peer for peer in context.stores if isinstance(peer, Blosc2)):
-            prepare = partial(context.peer_array, peer, "cube")
-            result.add(peer.name, best_time(prepare, with_slices, loosely))
+        loaded.add("NumPy in threads", best_time(partial(nullcontext, cube), with_slices, loosely))
+        loaded.add("xarray", best_time(partial(nullcontext, labelled), with_xarray, loosely))
     if context.library:
         path = context.folder / "dated.adb"
         with context.open(path) as database:
@@ -63,4 +68,5 @@ def monthly_means(context: Context) -> Iterator[Result]:
         result.ours = best_time(partial(context.open, path), lambda own: own.select(QUERY),
                                 partial(check, 1e-12))
         path.unlink()
-    yield result
+    loaded.ours = result.ours
+    yield from (result, loaded)

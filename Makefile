@@ -155,6 +155,20 @@ $(BUILD)/%.log: $(BUILD)/% FORCE
 test: $(TEST_LOGS)
 	@tools/count_tests.sh $^
 
+# The tests of SQL again, with the newest SQLite from conda-forge in place of the system's.
+NEWEST_SQLITE = $(abspath $(BUILD))/newest-sqlite
+SQL_LOGS = $(filter $(BUILD)/test/test_sql% $(BUILD)/test/test_vfs%,$(TEST_LOGS))
+
+$(NEWEST_SQLITE)/bin/sqlite3:
+	micromamba create --yes --prefix $(NEWEST_SQLITE) --override-channels --channel conda-forge sqlite
+
+.PHONY: test-newest-sqlite
+test-newest-sqlite: $(NEWEST_SQLITE)/bin/sqlite3 $(PRODUCTS) $(EXAMPLES) \
+    $(filter $(TESTS),$(SQL_LOGS:.log=))
+	@$< --version
+	@LD_LIBRARY_PATH=$(NEWEST_SQLITE)/lib PATH=$(NEWEST_SQLITE)/bin:$$PATH $(MAKE) $(SQL_LOGS)
+	@tools/count_tests.sh $(SQL_LOGS)
+
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 # A host that loads the sanitized extension must load the sanitizer's runtime first.

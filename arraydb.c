@@ -251,4 +251,10 @@
 #include "src/sql/share.c"
 #include "src/sql/share_owner.c"
 #include "src/sql/tables.c"
+#include "src/sql/vfs.c"
+#include "src/sql/vfs_file.c"
+#include "src/sql/vfs_journal.c"
+#include "src/sql/vfs_pages.c"
+#include "src/sql/vfs_schema.c"
+#include "src/sql/vfs_spool.c"
 #endif

@@ -463,8 +463,14 @@ ARRAYDB_API int arraydb_plot(arraydb *db, const char *path, const char *query);
 
 struct sqlite3;
 
-/* Adds the SQL functions and virtual tables to one connection, and returns a code of SQLite's. */
+/* Both return a code of SQLite's. This adds the VFS "arraydb" to the process and, unless
+ * `connection` is NULL, the SQL functions and virtual tables to that connection. */
 ARRAYDB_API int arraydb_sqlite_register(struct sqlite3 *connection);
+
+/* The handle of a schema (NULL is "main") that a registered connection has opened through the VFS.
+ * The two share one transaction with its savepoints, whichever of them begins or ends it, and are
+ * for one thread at a time. Close both, in either order. See doc/sql-files.md. */
+ARRAYDB_API int arraydb_from_sqlite(struct sqlite3 *connection, const char *schema, arraydb **db);
 
 #ifdef __cplusplus
 }

@@ -49,4 +49,28 @@ test_missing_file_is_not_created() {
     [ ! -e absent.adb ]
 }
 
+test_tables_in_an_arraydb_file() {
+    "$build/arraydb" lab.adb 'create array grid as <[0:1] 1,2>'
+    sql :memory: "ATTACH 'file:lab.adb?vfs=arraydb' AS lab" 'CREATE TABLE lab.t AS SELECT 5 AS n'
+    prints 'ok
+3' "$build/arraydb" lab.adb .compact .check '.backup copy.adb' 'select add_cells(grid)'
+    sql :memory: '.open file:copy.adb?vfs=arraydb' .dump >dump
+    holds dump 'INSERT INTO t VALUES(5)'
+    holds dump 'lacks its arrays'
+}
+
+test_python() {
+    /usr/bin/python3 -c 'import sqlite3' || skip
+    prints 5 host /usr/bin/python3 -c "
+import sqlite3
+scratch = sqlite3.connect(':memory:')
+scratch.enable_load_extension(True)
+scratch.load_extension('$build/arraydb')
+scratch.close()
+with sqlite3.connect('file:lab.adb?vfs=arraydb', uri=True) as lab:
+    lab.execute('CREATE TABLE t(n)')
+    lab.execute('INSERT INTO t VALUES (5)')
+print(*sqlite3.connect('file:lab.adb?vfs=arraydb', uri=True).execute('SELECT n FROM t').fetchone())"
+}
+
 run_tests

@@ -18,7 +18,9 @@ typedef struct api_loss {
 typedef struct api_pass {
     upkeep shared;
     sweep arrays;
-    buffer losses; /* api_loss */
+    buffer losses;  /* api_loss */
+    bool has_pages; /* salvage has met pages of SQLite's */
+    bool has_doubtful_pages;
 } api_pass;
 
 /* ---- The kinds of key ---- */
@@ -70,6 +72,25 @@ static int api_visit_text(worker *w, api_pass *pass, span key, span value) {
     return upkeep_absorb(w, &pass->shared, upkeep_text(w, &pass->shared, key, value));
 }
 
+/* What is in a page is for SQLite to check. The pages of two files cannot be mixed. */
+static int api_visit_page(worker *w, api_pass *pass, span key, span value) {
+    if (pass->shared.task != UPKEEP_SALVAGE) return ARRAYDB_OK;
+    int rc = ARRAYDB_OK;
+    if (!pass->has_pages) {
+        span there;
+        rc = store_seek(w, pass->shared.to, (span){key.bytes, 1}, &there, NULL);
+        if (rc == ARRAYDB_OK && key_has_prefix(there, (span){key.bytes, 1})) {
+            return worker_fail(w, ARRAYDB_ERROR, "cannot recover tables into a file that has some");
+        }
+        pass->has_pages = true;
+    }
+    if (rc == ARRAYDB_OK && pass->shared.doubtful && !pass->has_doubtful_pages) {
+        pass->has_doubtful_pages = true;
+        rc = upkeep_report(w, &pass->shared, "pages of the SQL tables are " UPKEEP_DOUBT);
+    }
+    return rc == ARRAYDB_OK ? store_put(w, pass->shared.to, key, value) : rc;
+}
+
 static int api_pass_visit(worker *w, void *context, span key, span value) {
     static const struct {
         int (*visit)(worker *w, api_pass *pass, span key, span value);
@@ -81,6 +102,8 @@ static int api_pass_visit(worker *w, void *context, span key, span value) {
         [KEY_TILE] = {api_visit_tile, false},
         [KEY_TYPE] = {api_visit_text, true},
         [KEY_FUNCTION] = {api_visit_text, true},
+        [KEY_SQL_NAME] = {api_visit_text, true},
+        [KEY_SQL_PAGE] = {api_visit_page, true},
         [KEY_SPARE] = {api_visit_definition, true},
     };
     api_pass *pass = context;
@@ -98,6 +121,15 @@ static int api_pass_start(worker *w, api_pass *pass) {
     return sweep_start(w, &pass->arrays, &pass->shared);
 }
 
+static int api_report_lost_pages(worker *w, api_pass *pass, api_loss loss) {
+    static const uint8_t kind[] = {KEY_SQL_PAGE};
+    bool starts_after = loss.first.size > 0 && loss.first.bytes[0] > KEY_SQL_PAGE;
+    bool ends_before = loss.end.bytes && key_compare(loss.end, (span){kind, 1}) <= 0;
+    if (starts_after || ends_before) return ARRAYDB_OK;
+    worker_describe(w, "pages of %s SQL tables: %s", pass->has_pages ? "the" : "any", loss.cause);
+    return upkeep_report(w, &pass->shared, w->message);
+}
+
 /* What lay in a range is known only once all objects and their domains are. */
 static int api_report_losses(worker *w, api_pass *pass) {
     const api_loss *losses = (const api_loss *)pass->losses.bytes;
@@ -105,6 +137,7 @@ static int api_report_losses(worker *w, api_pass *pass) {
     for (size_t i = 0; i < pass->losses.size / sizeof *losses && rc == ARRAYDB_OK; i++) {
         api_loss loss = losses[i];
         rc = upkeep_lost_names(w, &pass->shared, loss.first, loss.end, loss.cause);
+        if (rc == ARRAYDB_OK) rc = api_report_lost_pages(w, pass, loss);
         if (rc == ARRAYDB_OK) rc = sweep_lost(w, &pass->arrays, loss.first, loss.end, loss.cause);
     }
     return rc;
@@ -206,6 +239,10 @@ int arraydb_backup(arraydb *db, const char *path) {
     if (rc == ARRAYDB_OK) rc = api_require(&call, path, "the path");
     if (rc != ARRAYDB_OK) return api_leave(&call, rc);
     worker *w = call.worker;
+    if (db->owner && db->txn_writes) { /* SQLite still holds the changes to tables */
+        rc = worker_fail(w, ARRAYDB_MISUSE, "cannot back up in a transaction that writes with SQL");
+        return api_leave(&call, rc);
+    }
     const char *draft = NULL;
     rc = api_check_replaceable(w, path);
     if (rc == ARRAYDB_OK) rc = draft_start(w, &call.arena, path, &draft);
@@ -284,10 +321,17 @@ static int api_salvage(worker *w, api_pass *pass, const char *path) {
 int arraydb_recover(arraydb *db, const char *path, arraydb_reporter report, void *context) {
     api_pass pass = {
         .shared = {.task = UPKEEP_SALVAGE, .reporter = report, .reporter_context = context}};
+    /* Pages must not change under SQLite, so it is to take this for a commit by someone else. */
+    const api_owner *owner = db ? db->owner : NULL;
+    int rc = owner ? api_start_outside(db, "recover") : ARRAYDB_OK;
+    if (rc != ARRAYDB_OK) return rc;
+    if (owner) db->owner = NULL;
     api_call call;
-    int rc = api_enter(db, ARRAYDB_WRITE, &call);
+    rc = api_enter(db, ARRAYDB_WRITE, &call);
     if (rc == ARRAYDB_OK) rc = api_require(&call, path, "the path");
     pass.shared.to = call.txn.store;
     if (rc == ARRAYDB_OK) rc = api_salvage(call.worker, &pass, path);
-    return api_leave(&call, rc);
+    rc = api_leave(&call, rc);
+    if (owner) db->owner = owner;
+    return rc;
 }

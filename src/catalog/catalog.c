@@ -94,7 +94,11 @@ int catalog_check_free(worker *w, store_txn *txn, const char *name) {
     catalog_entry taken;
     int rc = catalog_check_name(w, name);
     if (rc == ARRAYDB_OK) rc = catalog_find(w, txn, name, &taken);
-    if (rc != ARRAYDB_OK || taken.kind == CATALOG_NOTHING) return rc;
+    catalog_key key;
+    span table = {0};
+    if (rc == ARRAYDB_OK)
+        rc = store_get(w, txn, catalog_name_key(KEY_SQL_NAME, name, &key), &table);
+    if (rc != ARRAYDB_OK || (taken.kind == CATALOG_NOTHING && !table.bytes)) return rc;
     return worker_fail(w, ARRAYDB_ERROR, "the name '%s' is already in use", name);
 }
 

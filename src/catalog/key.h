@@ -12,6 +12,8 @@ typedef enum key_kind {
     KEY_TILE = 4,       /* then the array's id, field, pyramid level and tile index */
     KEY_TYPE = 5,       /* then the name */
     KEY_FUNCTION = 6,   /* then the name */
+    KEY_SQL_NAME = 16,  /* then the name of a table or view */
+    KEY_SQL_PAGE = 17,  /* then the number of a page of SQLite's */
     KEY_SPARE = 255, /* then the object's id, and KEY_NAME or KEY_DEFINITION for what it copies */
     KEY_KIND_LIMIT
 } key_kind;

@@ -186,8 +186,7 @@ static int anchor_sync_share(sql_share *share, int level) {
     if (flushed != ARRAYDB_OK) return flushed;
     if (!share->schema) return share_publish(share); /* H2 */
     if (!anchor_has_super_journal(share->connection)) return ARRAYDB_OK;
-    return worker_fail(&share->worker, ARRAYDB_ERROR,
-                       "cannot commit together with more than one ordinary database");
+    return worker_fail(&share->worker, ARRAYDB_ERROR, SHARE_TOO_MANY_FILES);
 }
 
 static int anchor_sync(sqlite3_vtab *table) {

@@ -1,5 +1,5 @@
 /* register.c: the entry points of the SQLite extension. */
-#include "share.h"
+#include "vfs.h"
 
 #ifdef ARRAYDB_SQLITE_LOADABLE
 #pragma GCC visibility push(hidden)
@@ -27,7 +27,8 @@ static int sql_register(sqlite3 *db, char **message) {
     sql_connection *connection = sqlite3_malloc64(sizeof *connection);
     if (!connection) return SQLITE_NOMEM;
     *connection = (sql_connection){.references = 1, .sqlite = db};
-    int rc = anchor_register(db);
+    int rc = vfs_register();
+    if (rc == SQLITE_OK) rc = anchor_register(db);
     if (rc == SQLITE_OK) rc = sql_register_functions(db, connection);
     if (rc == SQLITE_OK) rc = sql_register_cells(db, connection);
     if (rc == SQLITE_OK) sql_try_refresh(connection);
@@ -42,9 +43,26 @@ ARRAYDB_API int sqlite3_arraydb_init(sqlite3 *db, char **message, const sqlite3_
 #else
     (void)api;
 #endif
-    return sql_register(db, message);
+    int rc = sql_register(db, message);
+#ifdef ARRAYDB_SQLITE_LOADABLE
+    if (rc == SQLITE_OK) rc = SQLITE_OK_LOAD_PERMANENTLY; /* the VFS outlives this connection */
+#endif
+    return rc;
 }
 
 int arraydb_sqlite_register(struct sqlite3 *connection) {
-    return sqlite3_arraydb_init(connection, NULL, NULL);
+    return connection ? sql_register(connection, NULL) : vfs_register();
+}
+
+int arraydb_from_sqlite(struct sqlite3 *connection, const char *schema, arraydb **db) {
+    if (!db) return SQLITE_MISUSE;
+    *db = NULL;
+    sql_share *share = NULL;
+    int rc =
+        connection ? share_of_schema(connection, schema ? schema : "main", &share) : SQLITE_MISUSE;
+    if (rc != SQLITE_OK) return rc;
+    if (!share) return SQLITE_NOTADB;
+    share->db->borrowers++;
+    *db = share->db;
+    return SQLITE_OK;
 }

@@ -14,6 +14,7 @@
 #define SHARE_ANCHOR "arraydb_file"
 #define SHARE_POINTER "arraydb_share"
 #define SHARE_FILE_CONTROL 0x61646201 /* gives a file of the VFS's sql_share */
+#define SHARE_TOO_MANY_FILES "cannot commit together with more than one ordinary database"
 
 typedef struct sql_share {
     arraydb *db;

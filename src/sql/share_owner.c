@@ -98,7 +98,7 @@ static int share_enter_to_read(sql_share *share) {
 
 /* ---- Writing ---- */
 
-static int share_reserve_by_path(sql_share *share) {
+static int share_reserve_directly(sql_share *share) {
     bool is_stale;
     int rc = share_reserve(share, &is_stale);
     if (is_stale) rc = share_catch_up(share);
@@ -111,17 +111,29 @@ static int share_tell_anchor(sql_share *share) {
                      share->schema ? share->schema : "main");
 }
 
+static bool share_lacks_anchor(const sql_share *share) {
+    char *text = sqlite3_mprintf(
+        "SELECT 1 FROM \"%w\".sqlite_schema WHERE name = '" SHARE_ANCHOR "'", share->schema);
+    sqlite3_stmt *stmt = NULL;
+    bool lacks = text &&
+                 sqlite3_prepare_v2(share->connection, text, -1, &stmt, NULL) == SQLITE_OK &&
+                 sqlite3_step(stmt) == SQLITE_DONE;
+    sqlite3_finalize(stmt);
+    sqlite3_free(text);
+    return lacks;
+}
+
 /* H3 */
 static int share_enlist(sql_share *share) {
     if (share->savepoints.size > 0) return ARRAYDB_OK;
     int rc = share_tell_anchor(share);
-    if (rc == ARRAYDB_OK && !share->writer && share->schema) {
+    if (share->schema && !share->writer && rc != ARRAYDB_BUSY && share_lacks_anchor(share)) {
         /* A restore from an ordinary database has replaced the schema, anchor and all. */
         rc = share_run(share, "CREATE VIRTUAL TABLE \"%w\"." SHARE_ANCHOR " USING " SHARE_ANCHOR,
                        share->schema);
-    } else if (rc == ARRAYDB_OK && !share->writer) {
-        rc = share_reserve_by_path(share);
+        if (rc == ARRAYDB_OK) rc = share_tell_anchor(share);
     }
+    if (rc == ARRAYDB_OK && !share->writer) rc = share_reserve_directly(share);
     if (rc == ARRAYDB_OK && !share->is_enlisted) {
         rc = worker_fail(&share->db->runtime.caller, ARRAYDB_ERROR,
                          "cannot write arrays: another table has the name " SHARE_ANCHOR);
@@ -167,7 +179,7 @@ static int share_enter(arraydb *db, bool writes, bool *began) {
         return share_enlist(share);
     }
     if (share->writer && !share->schema) return ARRAYDB_OK; /* a call within a call */
-    int rc = share->schema ? share_begin(db, true) : share_reserve_by_path(share);
+    int rc = share->schema ? share_begin(db, true) : share_reserve_directly(share);
     *began = rc == ARRAYDB_OK;
     return rc;
 }

@@ -1,0 +1,301 @@
+/* Tables and arrays in one file and one transaction, and the traps of a VFS over the store. */
+#include "../src/sql/vfs.h"
+#include "simulated_disk.h"
+#include "sql_support.h"
+
+#define TABLES "create table log(n); create table big(b)"
+#define FRAMES "create array frames (t(0:*)) of int32"
+/* More than the page cache holds, so that SQLite writes pages before it commits. */
+#define SPILL                                                                                      \
+    "pragma cache_size = 10; with recursive c(i) as (select 1 union all select i + 1 from c where" \
+    " i < 99) insert into big select randomblob(3000) from c"
+
+static test_sql join(const char *path, const char *vfs) {
+    test_sql t = {.path = path};
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI;
+    assert_int_equal(arraydb_sqlite_register(NULL), SQLITE_OK);
+    assert_int_equal(sqlite3_open_v2(path, &t.connection, flags, vfs), SQLITE_OK);
+    assert_int_equal(arraydb_sqlite_register(t.connection), SQLITE_OK);
+    (void)arraydb_from_sqlite(t.connection, NULL, &t.db);
+    return t;
+}
+
+static void leave(test_sql *t) {
+    sqlite3_free(t->rows);
+    assert_int_equal(sqlite3_close(t->connection), SQLITE_OK);
+    assert_int_equal(arraydb_close(t->db), ARRAYDB_OK);
+}
+
+static test_sql start(const char *path, const char *vfs) {
+    test_sql t = join(path, vfs);
+    assert_rows(&t, "", TABLES);
+    assert_ok(t.db, arraydb_exec(t.db, FRAMES));
+    return t;
+}
+
+static int add_frame(arraydb *db) {
+    int32_t cell = 7;
+    return arraydb_append(db, "frames", 0, 1, &cell, sizeof cell, NULL, NULL);
+}
+
+static void add_both(test_sql *t) {
+    assert_rows(t, "", "insert into log values (1)");
+    assert_ok(t->db, add_frame(t->db));
+}
+
+/* The number of rows, which must be that of frames. */
+static int count_both(test_sql *t) {
+    arraydb_schema *schema = NULL;
+    assert_ok(t->db, arraydb_describe(t->db, "frames", &schema));
+    int frames = (int)schema->domain.hi[0] + 1;
+    arraydb_free(t->db, schema);
+    assert_rows(t, "1 ok", "select count(*) = %d from log; pragma integrity_check", frames);
+    return frames;
+}
+
+static void test_rollbacks_undo_both(void **state) {
+    (void)state;
+    static const char *const journals[] = {"memory", "delete", "truncate", "persist"};
+    for (size_t i = 0; i < BASE_COUNT(journals); i++) {
+        test_sql t = start(test_path("undo.adb"), VFS_NAME);
+        assert_rows(&t, journals[i], "pragma journal_mode = %s", journals[i]);
+        assert_rows(&t, "", "begin; savepoint early; savepoint late");
+        add_both(&t);
+        assert_rows(&t, "", "release late; " SPILL "; rollback to early");
+        assert_int_equal(count_both(&t), 0);
+        add_both(&t);
+        int level;
+        assert_ok(t.db, arraydb_savepoint(t.db, &level));
+        add_both(&t);
+        assert_rows(&t, "", SPILL);
+        assert_ok(t.db, arraydb_rollback_to(t.db, level));
+        assert_ok(t.db, arraydb_commit(t.db));
+        assert_ok(t.db, arraydb_begin(t.db, ARRAYDB_WRITE));
+        add_both(&t);
+        assert_rows(&t, "0", SPILL "; rollback; select count(*) from big");
+        assert_int_equal(count_both(&t), 1);
+        leave(&t);
+    }
+}
+
+static void call_add_frame(sqlite3_context *context, int count, sqlite3_value **arguments) {
+    (void)count;
+    assert_int_equal(add_frame(sqlite3_user_data(context)), ARRAYDB_OK);
+    sqlite3_result_value(context, arguments[0]);
+}
+
+static int veto(void *context) {
+    (void)context;
+    return 1;
+}
+
+static void test_failed_statements_and_vetoes_undo_both(void **state) {
+    (void)state;
+    test_sql t = start(test_path("failed.adb"), VFS_NAME);
+    sqlite3_create_function(t.connection, "frame", 1, SQLITE_UTF8, t.db, call_add_frame, 0, 0);
+    assert_rows(&t, "", "create unique index once on log(n); insert into log values (frame(1))");
+    assert_sql_fails(&t, "UNIQUE", "insert into log values (frame(2)), (frame(1))");
+    assert_sql_fails(&t, "UNIQUE", "begin; insert into log values (frame(2)), (frame(1))");
+    assert_rows(&t, "", "insert into log values (frame(3)); commit");
+    sqlite3_commit_hook(t.connection, veto, NULL);
+    assert_int_not_equal(add_frame(t.db), ARRAYDB_OK);
+    assert_int_equal(count_both(&t), 2);
+    leave(&t);
+}
+
+static void test_others_and_stale_snapshots(void **state) {
+    (void)state;
+    test_sql t = start(test_path("others.adb"), VFS_NAME);
+    test_sql other = join(t.path, VFS_NAME);
+    arraydb *plain;
+    assert_int_equal(arraydb_open(t.path, ARRAYDB_OPEN_READWRITE, &plain), ARRAYDB_OK);
+    assert_rows(&t, "0", "begin; select count(*) from log");
+    add_both(&other);
+    assert_int_equal(count_both(&t), 0);
+    assert_sql_fails(&t, "locked", "insert into log values (1)");
+    assert_int_equal(sqlite3_extended_errcode(t.connection), SQLITE_BUSY_SNAPSHOT);
+    assert_rows(&t, "1", "rollback; begin; select count(*) from log");
+    assert_ok(plain, add_frame(plain)); /* nothing that was read */
+    assert_rows(&t, "", "insert into log values (1)");
+    assert_sql_fails(&other, "locked", "insert into log values (1)");
+    assert_rows(&t, "", "commit");
+    assert_int_equal(count_both(&other), 2);
+    long version = strtol(test_sql_run(&other, "pragma data_version"), NULL, 10);
+    assert_ok(t.db, add_frame(t.db));
+    assert_int_not_equal(strtol(test_sql_run(&other, "pragma data_version"), NULL, 10), version);
+    assert_int_equal(arraydb_exec(plain, "create array log as <[0:0] 1>"), ARRAYDB_ERROR);
+    assert_sql_fails(&t, "constraint", "create table frames(x)");
+    assert_rows(&t, "", "drop table log");
+    assert_ok(plain, arraydb_exec(plain, "create array log as <[0:0] 1>"));
+    arraydb_close(plain);
+    leave(&other);
+    leave(&t);
+}
+
+static void test_select_left_open(void **state) {
+    (void)state;
+    test_sql t = start(test_path("open.adb"), VFS_NAME);
+    add_both(&t);
+    sqlite3_stmt *stmt;
+    sqlite3_prepare_v2(t.connection, "select n from log", -1, &stmt, NULL);
+    assert_int_equal(sqlite3_step(stmt), SQLITE_ROW);
+    assert_rows(&t, "", SPILL);
+    add_both(&t);
+    assert_rows(&t, "", "begin; delete from big");
+    add_both(&t);
+    assert_rows(&t, "99", "rollback; select count(*) from big");
+    assert_int_equal(count_both(&t), 2);
+    sqlite3_finalize(stmt);
+    leave(&t);
+}
+
+static void test_unsafe_settings_and_copies_are_refused(void **state) {
+    (void)state;
+    test_sql t = start(test_path("refuse.adb"), VFS_NAME);
+    assert_sql_fails(&t, "cannot have", "pragma journal_mode = wal");
+    assert_sql_fails(&t, "cannot have", "pragma journal_mode = of");
+    assert_sql_fails(&t, "cannot have", "pragma locking_mode = exclusive");
+    assert_sql_fails(&t, "cannot have", "pragma page_size = 512");
+    assert_sql_fails(&t, "unable to open", "attach 'file:%q?nolock=1' as x", t.path);
+    assert_sql_fails(&t, "unable to open", "attach 'file:%q?immutable=1' as x", t.path);
+    assert_sql_fails(&t, "exists", "vacuum into %Q", test_path("vacuum.adb"));
+    assert_sql_fails(&t, "constraint", "drop table arraydb_file");
+    test_sql copies[] = {join(test_path("copy.adb"), VFS_NAME), join(test_path("copy.db"), NULL)};
+    for (int i = 0; i < 2; i++) {
+        sqlite3_backup *b = sqlite3_backup_init(copies[i].connection, "main", t.connection, "main");
+        sqlite3_backup_step(b, -1);
+        assert_int_equal(sqlite3_backup_finish(b), i ? SQLITE_OK : SQLITE_IOERR_WRITE);
+    }
+    assert_sql_fails(&copies[0], "no such table", "select * from log");
+    assert_sql_fails(&copies[1], "lacks the arrays", "select * from arraydb_file");
+    leave(&copies[0]);
+    leave(&copies[1]);
+    leave(&t);
+}
+
+static void test_attached(void **state) {
+    (void)state;
+    test_sql t = start(test_path("attached.adb"), VFS_NAME);
+    test_sql host = join(test_path("host.db"), NULL);
+    assert_rows(&host, "", "create table own(x); attach 'file:%q?vfs=arraydb' as lab", t.path);
+    assert_int_equal(arraydb_from_sqlite(host.connection, "lab", &host.db), SQLITE_OK);
+    assert_rows(&host, "", "begin immediate; insert into own values (1)");
+    add_both(&host);
+    assert_rows(&host, "", "commit; attach %Q as third; begin immediate", test_path("third.db"));
+    add_both(&host);
+    assert_sql_fails(&host, "more than one ordinary", "commit");
+    assert_int_equal(count_both(&t), 1);
+    leave(&host);
+    leave(&t);
+}
+
+static void test_upkeep_covers_tables(void **state) {
+    (void)state;
+    test_sql t = start(test_path("upkeep.adb"), VFS_NAME);
+    add_both(&t);
+    assert_rows(&t, "", SPILL "; delete from big where rowid > 9; vacuum");
+    assert_ok(t.db, arraydb_compact(t.db));
+    assert_ok(t.db, arraydb_check(t.db, NULL, NULL));
+    const char *path = test_path("backup.adb");
+    assert_ok(t.db, arraydb_backup(t.db, path));
+    test_sql copy = join(test_path("recovered.adb"), VFS_NAME);
+    assert_rows(&copy, "1", "select count(*) from sqlite_schema");
+    assert_ok(copy.db, arraydb_recover(copy.db, path, NULL, NULL));
+    assert_int_equal(count_both(&copy), 1);
+    assert_rows(&copy, "9", "select count(*) from big");
+    leave(&copy);
+    leave(&t);
+}
+
+/* ---- Crashes and failures ---- */
+
+typedef struct disk_vfs {
+    arraydb_os os;
+    vfs_instance vfs;
+} disk_vfs;
+
+static void mount(disk_vfs *d, simulated_disk *disk, const char *name) {
+    d->os = simulated_disk_os(disk);
+    vfs_describe(&d->vfs, name, &d->os);
+    sqlite3_vfs_register(&d->vfs.base, 0);
+}
+
+typedef struct crashes {
+    test_random random;
+    int committed;
+    int count;
+} crashes;
+
+static void crash(void *context, simulated_disk *disk) {
+    crashes *c = context;
+    simulated_disk *left = simulated_disk_crash(disk, &c->random);
+    disk_vfs d;
+    mount(&d, left, "crashed");
+    test_sql t = join("/lab.adb", "crashed");
+    assert_in_range(count_both(&t), c->committed, c->committed + 1);
+    leave(&t);
+    sqlite3_vfs_unregister(&d.vfs.base);
+    simulated_disk_free(left);
+    c->count++;
+}
+
+static void test_power_loss_leaves_both_or_neither(void **state) {
+    (void)state;
+    crashes c = {test_random_start(), 0, 0};
+    simulated_disk *disk = simulated_disk_new();
+    disk_vfs d;
+    mount(&d, disk, "simulated");
+    test_sql t = start("/lab.adb", "simulated");
+    simulated_disk_controls(disk)->before_change = crash;
+    simulated_disk_controls(disk)->context = &c;
+    for (; c.committed < test_rounds(40); c.committed++) {
+        assert_rows(&t, "", "begin");
+        add_both(&t);
+        assert_rows(&t, "", "commit");
+    }
+    print_message("%d crashes\n", c.count);
+    simulated_disk_controls(disk)->before_change = NULL;
+    leave(&t);
+    sqlite3_vfs_unregister(&d.vfs.base);
+    simulated_disk_free(disk);
+}
+
+static void test_a_failed_commit_is_reported(void **state) {
+    (void)state;
+    for (uint64_t nth = 1, failures = 1; failures > 0; nth++) {
+        simulated_disk *disk = simulated_disk_new();
+        disk_vfs d;
+        mount(&d, disk, "simulated");
+        test_sql t = start("/lab.adb", "simulated");
+        assert_rows(&t, "", "begin");
+        add_both(&t);
+        simulated_disk_arm(disk, nth, 0, false);
+        bool succeeded = !*test_sql_run(&t, "commit");
+        failures = simulated_disk_controls(disk)->failures;
+        simulated_disk_arm(disk, 0, 0, false);
+        assert_true(sqlite3_get_autocommit(t.connection));
+        sqlite3_free(t.rows);
+        sqlite3_close(t.connection);
+        arraydb_close(t.db);
+        t = join("/lab.adb", "simulated");
+        assert_in_range(count_both(&t), succeeded, 1);
+        leave(&t);
+        sqlite3_vfs_unregister(&d.vfs.base);
+        simulated_disk_free(disk);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_rollbacks_undo_both),
+        cmocka_unit_test(test_failed_statements_and_vetoes_undo_both),
+        cmocka_unit_test(test_others_and_stale_snapshots),
+        cmocka_unit_test(test_select_left_open),
+        cmocka_unit_test(test_unsafe_settings_and_copies_are_refused),
+        cmocka_unit_test(test_attached),
+        cmocka_unit_test(test_upkeep_covers_tables),
+        cmocka_unit_test(test_power_loss_leaves_both_or_neither),
+        cmocka_unit_test(test_a_failed_commit_is_reported),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -99,6 +99,18 @@ static void test_plan_shows_what_is_shared(void **state) {
     assert_null(strstr(first + 1, "mean: float64"));
 }
 
+/* Each step reads the last twice, so 24 of them would make 2^24 passes. */
+static void test_iterated_filters_do_not_double_the_work(void **state) {
+    assert_ok((arraydb *)*state,
+              arraydb_exec(*state, "create function twice(x) as x + convolve(x, <[0:0] 1.0>);"
+                                   "create function times16(x) as twice(twice(twice(twice(x))));"
+                                   "create function times4096(x) as times16(times16(times16(x)))"));
+    assert_string_equal(language_answer(*state, "times4096(times4096(<[0:1] 1.0, 3.0>))"),
+                        "[16777216.0,50331648.0]");
+    assert_contains(language_answer(*state, "explain times4096(<[0:1] 1.0, 3.0>)"),
+                    "is computed once");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_subsets_are_pushed_down),
@@ -107,6 +119,7 @@ int main(void) {
         cmocka_unit_test(test_branches_that_no_cell_takes_are_not_read),
         cmocka_unit_test(test_integer_sums_are_distributed),
         cmocka_unit_test(test_plan_shows_what_is_shared),
+        cmocka_unit_test(test_iterated_filters_do_not_double_the_work),
     };
     return cmocka_run_group_tests(tests, open_database, close_database);
 }

@@ -257,6 +257,13 @@ static void bind_lift_axis(bind_lifted *out, int variable, int64_t lo, int64_t h
     out->substitution.of[variable] = affine_variable(axis, 0);
 }
 
+void bind_guard(binder *b, node *condition, bool holds) {
+    if (!condition || !condition->variables || (condition->variables & NODE_AXIS_VARIABLES)) return;
+    graph *g = b->graph;
+    node *needed = cellwise_select(g, condition, node_bool(g, holds), node_bool(g, !holds));
+    b->guard = b->guard ? cellwise_logic(g, OPERATION_AND, b->guard, needed) : needed;
+}
+
 bool bind_lift(binder *b, unsigned variables, const box *domain, bind_lifted *out) {
     unsigned loops = variables >> NODE_FIRST_LOOP;
     out->loop_count = __builtin_popcount(loops);

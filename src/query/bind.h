@@ -27,6 +27,7 @@ typedef struct binder {
     const bind_name *names;  /* variables, the innermost first */
     const bind_name *arrays; /* those that were opened, so that two mentions are one stage */
     box loops;               /* the ranges of the loop variables, from NODE_FIRST_LOOP on */
+    node *guard;             /* the turns of those loops that need what is being bound, or NULL */
     unsigned unwinding;      /* the variables that must be fixed */
     uint64_t stencil_terms;  /* of the largest stencil so far in the present loop's body */
     int depth;
@@ -42,6 +43,10 @@ INTERNAL bool bind_define(binder *b, const char *name, const value *v);
 
 /* A stored array, or the one array in a collection. */
 INTERNAL const value *bind_array(binder *b, const char *name);
+
+/* From now on, only the turns in which a condition holds need what is bound, so a condenser must
+ * not fail in the others. The caller restores b->guard. */
+INTERNAL void bind_guard(binder *b, node *condition, bool holds);
 
 /* Whether no loop variable is among these. If one is, it unwinds. */
 INTERNAL bool bind_need_fixed(binder *b, unsigned variables);

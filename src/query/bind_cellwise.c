@@ -232,6 +232,20 @@ static node *bind_case_condition(graph *g, const value *subject, const value *te
     return cellwise_check_bool(g, test->fields->node, "\"when\"") ? test->fields->node : NULL;
 }
 
+/* Binds a `when` into its test and its result, and leaves the guard for the branches after it. */
+static void bind_branch(binder *b, const syntax *branch, const value *subject, const value **out) {
+    const value *test = out[0] = bind_expression(b, branch->items[0]);
+    bool is_single =
+        test && value_is_number(test) &&
+        (subject ? value_is_number(subject) : test->fields->node->type == ARRAYDB_BOOL);
+    node *condition = is_single ? bind_case_condition(b->graph, subject, test) : NULL;
+    node *outer = b->guard;
+    bind_guard(b, condition, true);
+    out[1] = bind_expression(b, branch->items[1]);
+    b->guard = outer;
+    bind_guard(b, condition, false);
+}
+
 /* The operands are: the subject if there is one, each test and its result, and the last result. */
 static const value *bind_case(binder *b, const syntax *call, const bind_function *f) {
     (void)f;
@@ -242,13 +256,14 @@ static const value *bind_case(binder *b, const syntax *call, const bind_function
     int first = syntax_argument_count(call);
     int count = 0;
     if (first > 0) operands[count++] = bind_expression(b, call->items[0]);
-    for (int i = first; i < call->count; i++) {
-        for (int k = 0; k < call->items[i]->count; k++) {
-            operands[count++] = bind_expression(b, call->items[i]->items[k]);
-        }
+    node *outer_guard = b->guard;
+    const syntax *otherwise = syntax_clause(call, "else");
+    for (int i = first; i < call->count && call->items[i] != otherwise; i++, count += 2) {
+        bind_branch(b, call->items[i], first > 0 ? operands[0] : NULL, &operands[count]);
     }
-    if (!syntax_clause(call, "else"))
-        operands[count++] = value_of_node(g, NULL, node_null(g, ARRAYDB_BOOL));
+    operands[count++] = otherwise ? bind_expression(b, otherwise->items[0])
+                                  : value_of_node(g, NULL, node_null(g, ARRAYDB_BOOL));
+    b->guard = outer_guard;
     const frame *shared = align_values(g, operands, count);
     const value **branches = graph_allocate(g, (size_t)count * sizeof(const value *));
     if (!shared || !branches) return NULL;

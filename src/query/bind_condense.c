@@ -34,6 +34,9 @@ node *bind_reduce(binder *b, aggregate_kind kind, node *cells, const box *domain
         g->w->runtime->use_rewrites ? histogram_rewrite(b, kind, cells, domain, reduced) : NULL;
     if (counts) return counts;
     if (kind == AGGREGATE_COUNT) cells = bind_counted(g, cells);
+    bool fails_by_turn =
+        cells && cells->can_fault && (cells->variables & ~NODE_AXIS_VARIABLES & ~reduced);
+    if (fails_by_turn && b->guard) cells = cellwise_null_unless(g, b->guard, cells);
     bind_lifted lifted;
     if (!cells || !bind_lift(b, cells->variables | reduced, domain, &lifted)) return NULL;
     affine index[ARRAYDB_MAX_RANK];

@@ -204,10 +204,15 @@ static const loop_condenser *loop_find_condenser(const char *name) {
 static const value *loop_condense_body(binder *b, const syntax *call) {
     graph *g = b->graph;
     const syntax *where = syntax_clause(call, "where");
-    const value *body = bind_expression(b, syntax_clause(call, "using")->items[0]);
-    if (!where || !value_need_cells(g, body, "the body of a loop")) return body;
+    const syntax *term = syntax_clause(call, "using")->items[0];
+    if (!where) return bind_expression(b, term);
     node *passes = value_need_number(g, bind_expression(b, where->items[0]), "the condition");
     if (!cellwise_check_bool(g, passes, "\"where\"")) return NULL;
+    node *outer_guard = b->guard;
+    bind_guard(b, passes, true);
+    const value *body = value_need_cells(g, bind_expression(b, term), "the body of a loop");
+    b->guard = outer_guard;
+    if (!body) return NULL;
     int neutral = loop_find_condenser(call->items[0]->text)->neutral;
     node *otherwise = neutral < 0 ? node_null(g, ARRAYDB_BOOL) : node_bool(g, neutral);
     value *v = value_like(g, body, body->frame);

@@ -76,7 +76,9 @@ const source *plan_hold(graph *g, stage *s, const box *part) {
     const source *whole = plan_stage(g, s);
     if (!whole || !s->kind) return whole;
     if (s->held && box_contains(&s->held->domain, part)) return s->held;
+    uint64_t passes = g->passes; /* reading the copy takes none */
     const source *wanted = plan_subset_of(g, node_cells(g, s, NULL), part);
+    g->passes = passes;
     if (!wanted) return NULL;
     if (box_cells(part) > 1)
         explain_remark(g, "%s is computed once, and kept in %s", s->name,

@@ -104,7 +104,9 @@ typedef struct graph {
     size_t bucket_count;
     size_t node_count;
     unsigned visit;
-    uint64_t held_bytes; /* of results that are kept in memory to be read again */
+    uint64_t stage_count; /* that are planned */
+    uint64_t passes;      /* over stages that the source being planned makes for each box */
+    uint64_t held_bytes;  /* of results that are kept in memory to be read again */
 } graph;
 
 /* These return NULL, for the caller to return. */

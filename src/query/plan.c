@@ -7,6 +7,8 @@
 #define PLAN_LEAST_TILE_CELLS (SOURCE_TILE_CELLS / 16)
 #define PLAN_MOST_TILE_CELLS (SOURCE_TILE_CELLS * 4)
 
+#define PLAN_LEAST_COMPOUNDED_PASSES 8
+
 uint64_t plan_tile_cells(const grid *tiles, const box *domain) {
     uint64_t cells = 1;
     for (int axis = 0; axis < domain->rank; axis++) {
@@ -140,6 +142,8 @@ const source *plan_stage(graph *g, stage *s) {
     position outer = g->at;
     g->at = s->at;
     explain_enter_stage(g, s);
+    uint64_t outer_passes = g->passes;
+    g->passes = 1;
     for (int i = 0; i < s->operand_count; i++) {
         operand *input = &s->operands[i];
         input->source = plan_node(g, input->node, &input->domain);
@@ -150,14 +154,23 @@ const source *plan_stage(graph *g, stage *s) {
         s->source.tiles = s->operands[0].source->tiles;
         plan_fit_tiles(&s->source.tiles, &s->source.domain);
     }
+    s->passes = g->passes;
+    g->passes = outer_passes;
+    g->stage_count++;
     explain_leave(g);
     g->at = outer;
     if (g->status == ARRAYDB_OK) s->ready = &s->source;
     return s->ready;
 }
 
+bool plan_is_compounding(const graph *g, const stage *s) {
+    return s->passes >= PLAN_LEAST_COMPOUNDED_PASSES && s->passes > g->stage_count;
+}
+
 const source *plan_stage_part(graph *g, stage *s, const box *part) {
-    if (plan_stage(g, s) && s->expect) s->expect(g, s, part);
+    if (!plan_stage(g, s)) return NULL;
+    g->passes = size_add(g->passes, s->passes);
+    if (s->expect) s->expect(g, s, part);
     return g->status == ARRAYDB_OK ? s->ready : NULL;
 }
 

@@ -134,7 +134,7 @@ static bool program_plan_window(graph *g, program_window *window, const box *dom
     box needed;
     program_window_box(window, domain, &needed);
     bool overlaps = box_intersect(&needed, &window->stage->source.domain, &needed);
-    bool is_repeated = false;
+    bool is_repeated = plan_stage(g, window->stage) && plan_is_compounding(g, window->stage);
     for (int axis = 0; axis < domain->rank; axis++) {
         bool used = false;
         for (int i = 0; i < needed.rank; i++) {

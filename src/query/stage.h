@@ -39,6 +39,7 @@ struct stage {
     operand *operands;
     bool is_dense;       /* it has values even where its operands have none */
     const source *ready; /* once planned */
+    uint64_t passes;     /* over stages, its own included, that each of its boxes takes */
     const source *held;  /* a copy of the part that was last read over and over */
     /* If set, it hears of each part that a plan may read, and can get ready for just that. */
     void (*expect)(graph *g, stage *s, const box *part);
@@ -64,6 +65,10 @@ INTERNAL const source *plan_subset_of(graph *g, const node *leaf, const box *dom
 /* A source with at least this part of a stage, which is cheap to read again and again: it is
  * computed now, into memory or, past the budget, a temporary file. */
 INTERNAL const source *plan_hold(graph *g, stage *s, const box *part);
+
+/* Whether the stages under this one are read so many times over, as in an iterated filter, that
+ * it must be held lest the work double with each step. */
+INTERNAL bool plan_is_compounding(const graph *g, const stage *s);
 
 /* Whether what is left of a quarter of the budget holds all of a source. */
 INTERNAL bool plan_fits_memory(const graph *g, const source *s);

@@ -37,6 +37,23 @@ test_csv_is_imported_into_an_array() {
     prints '[0:7,0:2]|-2.5' "$build/arraydb" lab.adb 'select sdom(a), add_cells(a)'
 }
 
+# The arguments are run on lab.adb through the VFS.
+in_lab() {
+    sql :memory: '.open file:lab.adb?vfs=arraydb' ".load $build/arraydb" "$@"
+}
+
+test_an_arraydb_file_needs_no_array_open() {
+    "$build/arraydb" lab.adb 'create array a (x(0:9)) of int8'
+    in_lab "CREATE VIRTUAL TABLE own USING arraydb(a); CREATE TABLE log(n)" \
+        "CREATE TRIGGER g AFTER INSERT ON log BEGIN INSERT INTO own(x, value) VALUES (new.n, 7); END" \
+        "INSERT INTO arraydb_functions VALUES ('at', 'n', 'SELECT value FROM own WHERE x = n')" \
+        'BEGIN; INSERT INTO log VALUES (1); SAVEPOINT s; INSERT INTO log VALUES (2); ROLLBACK TO s' \
+        'INSERT INTO a_cells(x, value) VALUES (3, 1); COMMIT; UPDATE a_cells SET value = value + 1'
+    prints '8||2|10' in_lab "SELECT at(1), at(2), at(3), array_value('add_cells(a)')"
+    prints '1|8' sql :memory: "ATTACH 'file:lab.adb?vfs=arraydb' AS lab" \
+        'SELECT 1 WHERE arraydb_refresh()' 'SELECT n, value FROM log JOIN a_cells ON x = n'
+}
+
 test_loading_twice() {
     with_grid
     prints "it's.adb

@@ -2,16 +2,16 @@
 # tables.sh BUILD DATA EXAMPLE...: tables and arrays together, in the stock sqlite3.
 # DATA has the folders array and vector of public files. Databases are left in the current folder.
 set -eu
-build=$(cd "$1" && pwd)
+extension=$(cd "$1" && pwd)/arraydb
 data=$2
 shift 2
 
-# session NAME: runs standard input in a new database, with its arrays in a new arraydb file.
+# session NAME: runs standard input in a new arraydb file. The first load brings the VFS, and the
+# second gives the new connection its functions.
 session() {
-    rm -f "$1.adb" "$1.db"
-    "$build/arraydb" "$1.adb" 'begin; commit'
-    sqlite3 -init /dev/null -batch -bail -cmd ".load '$build/arraydb'" \
-        -cmd '.once /dev/null' -cmd "SELECT array_open('$1.adb')" "$1.db"
+    rm -f "$1.adb"
+    sqlite3 -init /dev/null -batch -bail -cmd ".load '$extension'" \
+        -cmd ".open file:$1.adb?vfs=arraydb" -cmd ".load '$extension'"
 }
 
 # The air temperature that a climate model gives for three airports, and the state whose airports
@@ -33,7 +33,7 @@ WHERE c.time >= '2099' GROUP BY state ORDER BY kelvin LIMIT 1;
 EOF
 }
 
-# An experiment's log and its detector's frames, which a rollback undoes together. The file has
+# An experiment's log and its detector's frames, which commit together or not at all. The file has
 # one frame, so the later exposures are made up from it.
 experiment() {
     gdal_translate -q "HDF5:\"$data/array/scan101.nxs\"://com_05551/scan_data/data_01" frame.tif

@@ -46,7 +46,8 @@ static bool shell_take_line(shell *sh, shell_pending *pending, char *line, long 
     }
     shell_append(&pending->text, line, strlen(line));
     shell_scan_line(&pending->scan, line);
-    return !shell_scan_is_complete(&pending->scan) || shell_flush(sh, pending);
+    return !shell_scan_is_complete(&pending->scan) ||
+           shell_sql_is_inside_trigger(pending->text.bytes) || shell_flush(sh, pending);
 }
 
 static bool shell_run_argument(shell *sh, char *text) {

@@ -13,6 +13,7 @@ import operators
 import rows
 import scale
 import sizes
+import tables
 import sql
 from context import Context
 from measure import CORES, Result
@@ -37,6 +38,7 @@ ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
     "append": rows.append_frames,
     "lookups": sql.lookups,
     "cells": sql.scan,
+    "tables": tables.results,
     "size": sizes.sizes,
     "operators": operators.operators,
 }

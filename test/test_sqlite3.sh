@@ -76,6 +76,23 @@ test_tables_in_an_arraydb_file() {
     holds dump 'lacks its arrays'
 }
 
+test_one_prompt_for_both_languages() {
+    prints '0.5
+3
+a|int32|[0:1]
+t|table|
+CREATE TABLE t(x);
+ok' "$build/arraydb" lab.adb begin 'create table t(x)' 'create array a as <[0:1] 1,2>' \
+        'savepoint s' 'drop array a' 'insert into t values (9)' 'rollback to s' \
+        'insert into t values (0.5)' commit 'select x from t' 'select add_cells(a)' .list \
+        '.schema t' .check
+    refuses 'no such column: y' "$build/arraydb" lab.adb 'select y from t'
+    refuses 'no such column: a' "$build/arraydb" lab.adb '.language sql' 'select a'
+    prints 0 "$build/arraydb" lab.adb 'create trigger empty after insert on t begin
+        delete from t;
+        end;' 'insert into t values (1)' 'select count(*) from t'
+}
+
 test_python() {
     /usr/bin/python3 -c 'import sqlite3' || skip
     prints 5 host /usr/bin/python3 -c "

@@ -3,6 +3,10 @@
 #include "simulated_disk.h"
 #include "sql_support.h"
 
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #define TABLES "create table log(n); create table big(b)"
 #define FRAMES "create array frames (t(0:*)) of int32"
 /* More than the page cache holds, so that SQLite writes pages before it commits. */
@@ -285,6 +289,35 @@ static void test_a_failed_commit_is_reported(void **state) {
     }
 }
 
+static void write_until_killed(const char *path) {
+    test_sql t = join(path, VFS_NAME);
+    while (!*test_sql_run(&t, "begin; insert into log values (1)") && !add_frame(t.db) &&
+           !arraydb_commit(t.db)) {
+    }
+    _exit(EXIT_FAILURE);
+}
+
+static void test_kills_leave_both_or_neither(void **state) {
+    (void)state;
+    test_random random = test_random_start();
+    test_sql t = start(test_path("killed.adb"), VFS_NAME);
+    const arraydb_os *os = arraydb_default_os();
+    for (int round = 0, seen = 0; round < test_rounds(10); round++) {
+        pid_t child = fork();
+        assert_true(child >= 0);
+        if (child == 0) write_until_killed(t.path);
+        int waited = arraydb_wait(t.db, 60000);
+        os->sleep(os->context, (uint64_t)test_random_between(&random, 0, 3000));
+        kill(child, SIGKILL);
+        waitpid(child, NULL, 0);
+        assert_int_equal(waited, ARRAYDB_OK);
+        int count = count_both(&t);
+        assert_true(count > seen);
+        seen = count;
+    }
+    leave(&t);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_rollbacks_undo_both),
@@ -295,6 +328,7 @@ int main(void) {
         cmocka_unit_test(test_attached),
         cmocka_unit_test(test_upkeep_covers_tables),
         cmocka_unit_test(test_power_loss_leaves_both_or_neither),
+        cmocka_unit_test(test_kills_leave_both_or_neither),
         cmocka_unit_test(test_a_failed_commit_is_reported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

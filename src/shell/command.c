@@ -41,6 +41,17 @@ static bool shell_command_mode(shell *sh, const shell_arguments *arguments) {
     return true;
 }
 
+static bool shell_command_language(shell *sh, const shell_arguments *arguments) {
+    static const char *const names[] = {
+        [SHELL_AUTO] = "auto", [SHELL_ARRAYS] = "array", [SHELL_SQL] = "sql"};
+    for (size_t i = 0; i < SHELL_COUNT(names); i++) {
+        if (strcmp(arguments->words[0], names[i]) != 0) continue;
+        sh->language = (shell_language)i;
+        return true;
+    }
+    return shell_fail(sh, "expected array, sql or auto, not \"%s\"", arguments->words[0]);
+}
+
 /* Shows or sets an option of the handle, in multiples of `unit`, and keeps it for a later one. */
 static bool shell_option(shell *sh, const shell_arguments *arguments, arraydb_option option,
                          int64_t unit, int64_t *kept) {
@@ -91,7 +102,9 @@ static const shell_command shell_commands[] = {
     {".import", "[--var V] [--append] [--along AXIS] FILE... NAME",
      "Store files as one array, in one transaction", shell_command_import, 2, INT32_MAX,
      SHELL_TIMED},
-    {".list", "", "List the arrays with their types and domains", shell_command_list, 0, 0, 0},
+    {".language", "array|sql|auto", "Choose the language of statements", shell_command_language, 1,
+     1, 0},
+    {".list", "", "List the arrays and tables", shell_command_list, 0, 0, 0},
     {".memory", "[MIB]", "Show or set the memory budget", shell_command_memory, 0, 1, 0},
     {".mode", "list|box", "Print rows plainly, or in boxes", shell_command_mode, 1, 1, 0},
     {".plot", "FILE.png QUERY", "Draw an array", shell_command_plot, 1, 1,
@@ -99,7 +112,7 @@ static const shell_command shell_commands[] = {
     {".quit", "", "Leave the shell", shell_command_quit, 0, 0, 0},
     {".recover", "FILE", "Copy what is readable to a new FILE, and print what is lost",
      shell_command_recover, 1, 1, SHELL_TIMED},
-    {".schema", "[NAME]", "Describe one array, or all", shell_command_schema, 0, 1, 0},
+    {".schema", "[NAME]", "Describe one array or table, or all", shell_command_schema, 0, 1, 0},
     {".threads", "[N]", "Show or set the number of threads; 0 is one for each core",
      shell_command_threads, 0, 1, 0},
     {".timer", "on|off", "Show how long each command takes", shell_command_timer, 1, 1, 0},
@@ -118,7 +131,7 @@ static bool shell_command_help(shell *sh, const shell_arguments *arguments) {
         }
         printf("%*s%s\n", indent - width, "", command->summary);
     }
-    puts("Anything else is a statement of the array language, and ends with a semicolon.");
+    puts("Anything else is SQL or the array language, and ends with a semicolon.");
     return true;
 }
 

@@ -90,10 +90,20 @@ static int shell_print_finding(void *sh, const char *text) {
     return puts(text) < 0;
 }
 
+static void shell_print_table_problem(void *count, const char *text) {
+    if (strcmp(text, "ok") == 0) return;
+    puts(text);
+    ++*(int *)count;
+}
+
 bool shell_command_check(shell *sh, const shell_arguments *arguments) {
     (void)arguments;
     bool ok = shell_open(sh, SHELL_EXISTING) &&
               shell_check(sh, arraydb_check(sh->db, shell_print_finding, sh), NULL);
+    int problems = 0;
+    ok = ok && shell_sql_visit(sh, "PRAGMA main.integrity_check", NULL, shell_print_table_problem,
+                               &problems);
+    if (problems > 0) return shell_fail(sh, "the tables are damaged");
     if (ok) shell_print_finding(sh, "ok");
     return ok;
 }

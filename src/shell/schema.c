@@ -266,11 +266,30 @@ static void shell_list_other(arraydb_stmt *object, void *table) {
     free(text.bytes);
 }
 
+/* ---- Tables ---- */
+
+#define SHELL_USER_TABLES \
+    "main.sqlite_schema AS s WHERE s.name NOT GLOB 'sqlite_*' AND s.name <> 'arraydb_file'"
+
+static void shell_print_definition(void *found, const char *text) {
+    printf("%s;\n", text);
+    *(bool *)found = true;
+}
+
+static void shell_list_value(void *table, const char *text) {
+    shell_table_add(table, text);
+}
+
 bool shell_command_schema(shell *sh, const shell_arguments *arguments) {
     if (!shell_open(sh, SHELL_EXISTING)) return false;
     const char *only = arguments->count ? arguments->words[0] : NULL;
-    return shell_visit_objects(
-        sh, &(shell_listing){only, shell_print_schema, shell_print_statement, NULL});
+    const char *query = "SELECT sql FROM " SHELL_USER_TABLES
+                        " AND (?1 IS NULL OR ?1 IN (name, tbl_name)) ORDER BY rowid";
+    bool found = false;
+    if (!shell_sql_visit(sh, query, only, shell_print_definition, &found)) return false;
+    return (only && found) ||
+           shell_visit_objects(
+               sh, &(shell_listing){only, shell_print_schema, shell_print_statement, NULL});
 }
 
 bool shell_command_list(shell *sh, const shell_arguments *arguments) {
@@ -282,6 +301,9 @@ bool shell_command_list(shell *sh, const shell_arguments *arguments) {
     shell_table_add(&table, "domain");
     bool ok =
         shell_visit_objects(sh, &(shell_listing){NULL, shell_list_array, shell_list_other, &table});
+    const char *query = "SELECT name, type, '' FROM " SHELL_USER_TABLES
+                        " AND type IN ('table', 'view') ORDER BY name";
+    ok = ok && shell_sql_visit(sh, query, NULL, shell_list_value, &table);
     shell_table_finish(&table);
     return ok;
 }

@@ -86,8 +86,7 @@ bool shell_output_ok(shell *sh) {
     return shell_fail(sh, "cannot write the output: %s", strerror(errno));
 }
 
-/* Prints the line of `text` that holds `place`, and a caret under it. */
-static void shell_show_caret(const char *text, const char *place) {
+void shell_show_caret(const char *text, const char *place) {
     const char *start = place;
     while (start > text && start[-1] != '\n' &&
            (place - start < SHELL_CARET_CONTEXT || !shell_starts_character(*start))) {
@@ -127,7 +126,11 @@ bool shell_close(shell *sh) {
     if (arraydb_rollback(sh->db) == ARRAYDB_OK) {
         shell_on_notice(sh, "the transaction was not committed, so it is rolled back");
     }
+    arraydb_finalize(sh->float_printer);
+    shell_sql_close(sh->sql);
     int rc = arraydb_close(sh->db);
+    sh->float_printer = NULL;
+    sh->sql = NULL;
     sh->db = NULL;
     sh->stand_in = false;
     return rc == ARRAYDB_OK || shell_fail(sh, "cannot close '%s' (error %d)", sh->path, rc);
@@ -135,11 +138,15 @@ bool shell_close(shell *sh) {
 
 static bool shell_connect(shell *sh, const char *path, int flags) {
     arraydb *db = NULL;
-    int rc = arraydb_open(path, flags, &db);
+    struct sqlite3 *sql = NULL;
+    /* Where SQLite cannot open the file, a plain handle tells why. */
+    int rc =
+        shell_sql_connect(path, flags, &sql, &db) ? ARRAYDB_OK : arraydb_open(path, flags, &db);
     if (rc == ARRAYDB_OK && sh->threads) rc = arraydb_set_option(db, ARRAYDB_THREADS, sh->threads);
     if (rc == ARRAYDB_OK && sh->memory) rc = arraydb_set_option(db, ARRAYDB_MEMORY, sh->memory);
     if (rc != ARRAYDB_OK) {
         shell_fail(sh, "%s", db ? arraydb_errmsg(db) : "out of memory");
+        shell_sql_close(sql);
         arraydb_close(db);
         return false;
     }
@@ -147,6 +154,7 @@ static bool shell_connect(shell *sh, const char *path, int flags) {
     if (sh->interactive && isatty(STDERR_FILENO)) arraydb_progress(db, shell_on_progress, sh);
     bool closed = shell_close(sh);
     sh->db = db;
+    sh->sql = sql;
     return closed;
 }
 

@@ -25,9 +25,18 @@ typedef enum shell_mode {
     SHELL_BOX
 } shell_mode;
 
+typedef enum shell_language {
+    SHELL_AUTO,
+    SHELL_ARRAYS,
+    SHELL_SQL
+} shell_language;
+
 typedef struct shell {
     const char *path;
     arraydb *db;
+    struct sqlite3 *sql; /* shares the transactions of `db`; NULL in the minimal build */
+    arraydb_stmt *float_printer;
+    shell_language language;
     /* The file is missing and nothing has been written, so `db` is an empty one in memory. */
     bool stand_in;
     bool readonly;
@@ -76,6 +85,9 @@ bool shell_fail(shell *sh, const char *format, ...) SHELL_PRINTF(2, 3);
 /* Reports the handle's error unless rc is ARRAYDB_OK, with a caret in `query` if that is given. */
 bool shell_check(shell *sh, int rc, const char *query);
 
+/* Prints the line of `text` that holds `place`, and a caret under it. */
+void shell_show_caret(const char *text, const char *place);
+
 /* Flushes standard output, and fails if any of it could not be written. */
 bool shell_output_ok(shell *sh);
 
@@ -123,6 +135,24 @@ void shell_table_add(shell_table *table, const char *text);
 
 /* Prints what is left to print, and frees the table. */
 void shell_table_finish(shell_table *table);
+
+/* ---- sql.c ---- */
+
+/* Opens a file as a SQLite database too. It says nothing if it cannot. */
+bool shell_sql_connect(const char *path, int flags, struct sqlite3 **sql, arraydb **db);
+void shell_sql_close(struct sqlite3 *sql);
+
+/* A trigger's body has semicolons that end no statement. */
+bool shell_sql_is_inside_trigger(const char *text);
+
+/* Both are for the first statement of `text`. */
+bool shell_is_sql(shell *sh, const char *text);
+bool shell_run_sql(shell *sh, const char *text, const char **tail);
+
+/* Visits each value of each row, of which the minimal build has none. `name` is any parameter. */
+typedef void shell_row_visitor(void *context, const char *text);
+bool shell_sql_visit(shell *sh, const char *query, const char *name, shell_row_visitor *visit,
+                     void *context);
 
 /* ---- statement.c and command.c ---- */
 

@@ -51,7 +51,6 @@ static bool shell_print_rows(shell *sh, arraydb_stmt *stmt, const char *text) {
 
 /* Prepares on the real file a statement that needs it, creating it if need be. */
 static bool shell_prepare(shell *sh, const char *text, arraydb_stmt **stmt, const char **tail) {
-    if (!shell_open(sh, SHELL_ANY)) return false;
     if (!shell_check(sh, arraydb_prepare(sh->db, text, stmt, tail), text)) return false;
     if (!sh->stand_in || !*stmt || arraydb_stmt_readonly(*stmt)) return true;
     arraydb_finalize(*stmt);
@@ -60,16 +59,23 @@ static bool shell_prepare(shell *sh, const char *text, arraydb_stmt **stmt, cons
            shell_check(sh, arraydb_prepare(sh->db, text, stmt, tail), text);
 }
 
+static bool shell_run_first(shell *sh, const char *text, const char **tail) {
+    if (!shell_open(sh, SHELL_ANY)) return false;
+    if (shell_is_sql(sh, text)) return shell_run_sql(sh, text, tail);
+    arraydb_stmt *stmt = NULL;
+    bool ok = shell_prepare(sh, text, &stmt, tail);
+    if (!stmt) *tail = text + strlen(text);
+    ok = ok && (!stmt || shell_print_rows(sh, stmt, text));
+    arraydb_finalize(stmt);
+    return ok;
+}
+
 bool shell_run_statements(shell *sh, const char *text) {
     bool ok = true;
     while (ok && *(text += strspn(text, SHELL_SPACE))) {
         double start = shell_seconds();
-        arraydb_stmt *stmt = NULL;
         const char *tail = text;
-        ok = shell_prepare(sh, text, &stmt, &tail);
-        if (!stmt) break;
-        ok = shell_print_rows(sh, stmt, text);
-        arraydb_finalize(stmt);
+        ok = shell_run_first(sh, text, &tail);
         if (ok) shell_report_time(sh, start);
         for (; text < tail; text++) {
             if (*text == '\n' && sh->line > 0) sh->line++;

@@ -9,6 +9,7 @@ static void define(test_sql *t, const char *name, const char *args, const char *
 static void test_bodies_hold_subqueries_and_calls(void **state) {
     test_sql *t = *state;
     assert_rows(t, "", "CREATE TABLE hits(id, pt); INSERT INTO hits VALUES (1, 5), (1, 9), (2, 7)");
+    assert_rows(t, "", "PRAGMA trusted_schema = OFF");
     define(t, "busy", "event", "hard(event, 6) + hard(event, 0) > 2");
     define(t, "hard", "id, cut",
            "SELECT count(*) FROM hits WHERE id = hard.id AND pt > cut -- GeV");

@@ -205,7 +205,9 @@ int routine_declare(sqlite3 *db, const char *name) {
     if (!r) return SQLITE_NOMEM;
     *r = (routine){state->routines, state};
     memcpy(r->name, name, size);
-    rc = sqlite3_create_function(db, name, -1, SQLITE_UTF8, r, routine_call, NULL, NULL);
+    /* Its body can do no more than the view that calls it. */
+    rc = sqlite3_create_function(db, name, -1, SQLITE_UTF8 | SQLITE_INNOCUOUS, r, routine_call,
+                                 NULL, NULL);
     if (rc == SQLITE_OK) {
         state->routines = r;
     } else {

@@ -243,6 +243,7 @@
 #include "src/sql/connection.c"
 #include "src/sql/function.c"
 #include "src/sql/instant.c"
+#include "src/sql/names.c"
 #include "src/sql/register.c"
 #include "src/sql/result_cells.c"
 #include "src/sql/roster.c"

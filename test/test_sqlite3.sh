@@ -93,6 +93,79 @@ ok' "$build/arraydb" lab.adb begin 'create table t(x)' 'create array a as <[0:1]
         end;' 'insert into t values (1)' 'select count(*) from t'
 }
 
+lab() {
+    "$build/arraydb" lab.adb "$@"
+}
+
+test_cells_tables_follow_the_arrays_at_the_prompt() {
+    with_grid
+    prints '3
+4
+3
+9
+3
+21' lab 'create array a as <[0:1] 1,2>' 'select sum(value) from a_cells' '.export a.npy a * 2' \
+        begin '.import a.npy b' 'select max(value) from "b_cells"' 'alter array a rename to c' \
+        'select sum(value) from C_CELLS' 'drop array c' 'create array a as <[0:0,5:5] 8>' \
+        'replace into a_cells(i0, i1, value) values (0, 5, 9)' 'select add_cells(a)' rollback \
+        'select sum(value) from a_cells' "attach 'it''s.adb' as other" \
+        'select sum(value) from grid_cells'
+    refuses 'a_cells' lab 'select 1 from a_cells' 'drop array a' 'select 1 from a_cells'
+    prints 1 "$build/arraydb" 'file:a?b#%41.adb' 'create table t as select 1' 'select * from t'
+    [ -f 'file:a?b#%41.adb' ]
+}
+
+test_sql_functions_see_the_transaction_of_the_prompt() {
+    prints '2|3
+7' lab begin 'create array a as <[0:1] 1,2>' \
+        "select array_value('a[\$1]', 1), sum(value) from array_cells('a')" \
+        "select * from arraydb_exec('create array b as a + 2')" 'select add_cells(b)' rollback .list
+}
+
+test_create_sql_function() {
+    prints "it's; --
+5
+6
+twice|x|x * 2" lab "create sql function \"a\"\"b\"() as 'it''s; --' -- why" 'select "a""b"()' \
+        'CREATE SQL FUNCTION twice(x) AS SELECT (x + 2); select twice(3)' \
+        'create or replace sql function twice(x) as x * 2' 'select twice(3)' \
+        'drop sql function "a""b"; drop sql function if exists absent' \
+        begin 'drop sql function TWICE' rollback 'select * from arraydb_functions'
+    prints 'twice|sql function|(x)
+CREATE SQL FUNCTION "twice"(x) AS x * 2;' lab .list .schema
+    prints 8 "$build/arraydb" :memory: "attach 'lab.adb' as lab" 'select twice(4)'
+    refuses 'OR REPLACE' lab 'create sql function twice(x) as 1'
+    refuses 'expected AS' lab 'create sql function f(x) x'
+    refuses 'expected the end' lab 'create sql function f(x) as 1), (2'
+    refuses 'no such SQL function: f' lab 'drop sql function f'
+    refuses 'no longer exists' lab 'drop sql function twice' 'select twice(1)'
+}
+
+test_a_name_is_refused_at_once() {
+    lab 'create array a as <[0:1] 1,2>' 'create table t(x)'
+    refuses "'a'" lab begin 'create table a(x)'
+    refuses "'a'" lab 'create view a as select 1'
+    refuses "'a'" lab 'alter table t rename to a'
+    refuses "'u'" lab begin 'create table u(x)' 'create array u as a'
+    prints 'a|int32|[0:1]
+t|int32|[0:1]
+u|int32|[0:1]' lab begin 'savepoint s' 'create table u(x)' 'rollback to s' 'create array u as a' \
+        'drop table t' 'create array t as a' commit .list
+}
+
+test_errors_point_from_sql_to_arrays() {
+    lab 'create array a as <[0:1] 1,2>' 'create table t(x)' 'create view v as select * from a_cells'
+    refuses 'with _cells' lab 'select * from a'
+    refuses 'with _cells' lab begin 'select count(*) from a'
+    refuses 'array_value' lab 'select x, avg_cells(a) from t'
+    refuses 'USING arraydb' lab 'select 1 from a_cells' 'select value from v'
+    prints 2 lab 'create virtual table own using arraydb(a)' \
+        'create sql function at(i) as select value from own where i0 = i' 'select at(1)'
+    sql plain.db 'CREATE TABLE p AS SELECT 7'
+    refuses 'vfs=unix' lab "attach 'plain.db' as plain"
+    prints 7 lab "attach 'file:plain.db?vfs=unix' as plain" 'select * from p'
+}
+
 test_python() {
     /usr/bin/python3 -c 'import sqlite3' || skip
     prints 5 host /usr/bin/python3 -c "

@@ -193,6 +193,114 @@ static void test_attached(void **state) {
     leave(&t);
 }
 
+static test_sql attach(const char *path) {
+    test_sql host = join(test_path("host.db"), NULL);
+    assert_rows(&host, "", "attach 'file:%q?vfs=arraydb' as lab", path);
+    assert_int_equal(arraydb_from_sqlite(host.connection, "lab", &host.db), SQLITE_OK);
+    return host;
+}
+
+/* Writes may be refused, but exactly those that were acknowledged must last. */
+static void test_pragmas_that_name_no_schema(void **state) {
+    (void)state;
+    static const char *const lockings[] = {"normal", "exclusive"};
+    static const char *const journals[] = {"delete", "persist", "off", "wal"};
+    for (size_t i = 0; i < BASE_COUNT(lockings) * BASE_COUNT(journals); i++) {
+        test_sql t = start(test_path("pragma.adb"), VFS_NAME);
+        test_sql host = attach(t.path);
+        (void)test_sql_run(&host, "pragma locking_mode = %s; pragma journal_mode = %s",
+                           lockings[i % 2], journals[i / 2]);
+        int frames = 0;
+        int rows = 0;
+        for (int round = 0; round < 3; round++) {
+            frames += add_frame(host.db) == ARRAYDB_OK;
+            (void)test_sql_run(&host, "begin; insert into log values (0); " SPILL);
+            (void)add_frame(host.db);
+            (void)test_sql_run(&host, "rollback");
+            rows += !*test_sql_run(&host, "insert into log values (1)");
+        }
+        leave(&host);
+        assert_true(i % 2 == 1 || (frames == 3 && rows == 3));
+        assert_rows(
+            &t, "1|1|0 ok",
+            "select count(*) = %d, (select cells = %d from arraydb_arrays), (select count(*)"
+            " from big) from log; pragma integrity_check",
+            rows, frames);
+        leave(&t);
+    }
+}
+
+static void test_restoring_keeps_the_arrays(void **state) {
+    (void)state;
+    static const char *const journals[] = {"delete", "wal"};
+    for (size_t i = 0; i < BASE_COUNT(journals); i++) {
+        test_sql t = start(test_path("restored.adb"), VFS_NAME);
+        add_both(&t);
+        test_sql source = join(test_path(journals[i]), NULL);
+        assert_rows(&source, journals[i], "pragma journal_mode = %s", journals[i]);
+        assert_rows(&source, "", TABLES "; insert into log values (5)");
+        sqlite3_backup *b = sqlite3_backup_init(t.connection, "main", source.connection, "main");
+        sqlite3_backup_step(b, -1);
+        assert_int_equal(sqlite3_backup_finish(b), SQLITE_OK);
+        assert_rows(&t, "5", "select n from log");
+        assert_rows(&t, "", "begin; savepoint s");
+        assert_ok(t.db, add_frame(t.db));
+        assert_rows(&t, "", "rollback to s");
+        add_both(&t);
+        assert_rows(&t, "", "commit");
+        test_sql other = join(t.path, VFS_NAME);
+        assert_int_equal(count_both(&other), 2);
+        leave(&other);
+        leave(&source);
+        leave(&t);
+    }
+}
+
+static void test_one_file_attached_twice(void **state) {
+    (void)state;
+    test_sql t = start(test_path("twice.adb"), VFS_NAME);
+    assert_rows(&t, "", "attach %Q as again; insert into again.log values (1)", t.path);
+    assert_ok(t.db, add_frame(t.db));
+    assert_rows(&t, "", "begin");
+    add_both(&t);
+    assert_sql_fails(&t, "locked", "insert into again.log values (1)");
+    assert_rows(&t, "2", "commit; select count(*) from again.log");
+    assert_int_equal(count_both(&t), 2);
+    leave(&t);
+}
+
+static void test_a_super_journal_is_refused_for_tables_alone(void **state) {
+    (void)state;
+    test_sql t = start(test_path("super.adb"), VFS_NAME);
+    test_sql host = attach(t.path);
+    assert_rows(&host, "", "attach %Q as third; create table a(x); create table third.b(x)",
+                test_path("third.db"));
+    assert_sql_fails(&host, "constraint",
+                     "begin; insert into a values (1); insert into b values (1);"
+                     "insert into log values (1); commit");
+    assert_rows(&host, "", "select * from a; select * from b");
+    assert_int_equal(count_both(&t), 0);
+    leave(&host);
+    leave(&t);
+}
+
+static void test_pages_spill_past_the_budget(void **state) {
+    (void)state;
+    test_sql t = start(test_path("spill.adb"), VFS_NAME);
+    test_sql other = join(t.path, VFS_NAME);
+    assert_ok(t.db, arraydb_set_option(t.db, ARRAYDB_MEMORY, 4 << 20));
+    assert_rows(&t, "delete", "pragma journal_mode = delete; begin; " SPILL "; " SPILL);
+    add_both(&t);
+    assert_rows(&other, "0", "select count(*) from big");
+    assert_rows(&t, "", "update big set b = printf('%%03000d', rowid); commit");
+    assert_rows(&t, "", "begin; savepoint s; update big set b = randomblob(3000); rollback to s");
+    assert_rows(&t, "", "commit");
+    assert_rows(&other, "198", "select count(*) from big where b = printf('%%03000d', rowid)");
+    assert_int_equal(count_both(&other), 1);
+    leave(&other);
+    leave(&t);
+}
+
 static void test_upkeep_covers_tables(void **state) {
     (void)state;
     test_sql t = start(test_path("upkeep.adb"), VFS_NAME);
@@ -326,6 +434,11 @@ int main(void) {
         cmocka_unit_test(test_select_left_open),
         cmocka_unit_test(test_unsafe_settings_and_copies_are_refused),
         cmocka_unit_test(test_attached),
+        cmocka_unit_test(test_pragmas_that_name_no_schema),
+        cmocka_unit_test(test_restoring_keeps_the_arrays),
+        cmocka_unit_test(test_one_file_attached_twice),
+        cmocka_unit_test(test_a_super_journal_is_refused_for_tables_alone),
+        cmocka_unit_test(test_pages_spill_past_the_budget),
         cmocka_unit_test(test_upkeep_covers_tables),
         cmocka_unit_test(test_power_loss_leaves_both_or_neither),
         cmocka_unit_test(test_kills_leave_both_or_neither),

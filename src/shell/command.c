@@ -183,6 +183,7 @@ bool shell_run_command(shell *sh, char *line) {
         if (strcmp(name, shell_commands[i].name) == 0) command = &shell_commands[i];
     }
     if (!command) return shell_fail(sh, "there is no command %s; .help lists them", name);
+    sh->knows_cells = false;
     shell_arguments arguments = {0};
     double start = shell_seconds();
     bool ok = shell_split(sh, command, line, &arguments) && command->run(sh, &arguments);

@@ -268,8 +268,12 @@ static void shell_list_other(arraydb_stmt *object, void *table) {
 
 /* ---- Tables ---- */
 
-#define SHELL_USER_TABLES \
-    "main.sqlite_schema AS s WHERE s.name NOT GLOB 'sqlite_*' AND s.name <> 'arraydb_file'"
+#define SHELL_USER_TABLES                                                                   \
+    "main.sqlite_schema AS s WHERE s.name NOT GLOB 'sqlite_*' AND s.name <> 'arraydb_file'" \
+    " AND s.name NOT GLOB 'arraydb_function *'"
+
+#define SHELL_OWN_FUNCTIONS \
+    "arraydb_functions WHERE 'arraydb_function ' || name IN (SELECT name FROM main.sqlite_schema)"
 
 static void shell_print_definition(void *found, const char *text) {
     printf("%s;\n", text);
@@ -287,6 +291,10 @@ bool shell_command_schema(shell *sh, const shell_arguments *arguments) {
                         " AND (?1 IS NULL OR ?1 IN (name, tbl_name)) ORDER BY rowid";
     bool found = false;
     if (!shell_sql_visit(sh, query, only, shell_print_definition, &found)) return false;
+    query = "SELECT printf('CREATE SQL FUNCTION \"%w\"(%s) AS %s', name, args, body) || "
+            "iif(instr(body, '--'), char(10), '') FROM " SHELL_OWN_FUNCTIONS
+            " AND (?1 IS NULL OR name = ?1)";
+    if (!shell_sql_visit(sh, query, only, shell_print_definition, &found)) return false;
     return (only && found) ||
            shell_visit_objects(
                sh, &(shell_listing){only, shell_print_schema, shell_print_statement, NULL});
@@ -303,6 +311,9 @@ bool shell_command_list(shell *sh, const shell_arguments *arguments) {
         shell_visit_objects(sh, &(shell_listing){NULL, shell_list_array, shell_list_other, &table});
     const char *query = "SELECT name, type, '' FROM " SHELL_USER_TABLES
                         " AND type IN ('table', 'view') ORDER BY name";
+    ok = ok && shell_sql_visit(sh, query, NULL, shell_list_value, &table);
+    query = "SELECT name, 'sql function', '(' || args || ')' FROM " SHELL_OWN_FUNCTIONS
+            " ORDER BY name";
     ok = ok && shell_sql_visit(sh, query, NULL, shell_list_value, &table);
     shell_table_finish(&table);
     return ok;

@@ -133,6 +133,7 @@ bool shell_close(shell *sh) {
     sh->sql = NULL;
     sh->db = NULL;
     sh->stand_in = false;
+    sh->knows_cells = false;
     return rc == ARRAYDB_OK || shell_fail(sh, "cannot close '%s' (error %d)", sh->path, rc);
 }
 

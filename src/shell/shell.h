@@ -39,6 +39,8 @@ typedef struct shell {
     shell_language language;
     /* The file is missing and nothing has been written, so `db` is an empty one in memory. */
     bool stand_in;
+    /* The tables NAME_cells are those of the arrays, and no statement since could change that. */
+    bool knows_cells;
     bool readonly;
     bool interactive;
     bool timer;
@@ -115,6 +117,29 @@ void shell_scan_line(shell_scan *scan, const char *line);
 bool shell_scan_is_blank(const shell_scan *scan);
 bool shell_scan_is_complete(const shell_scan *scan);
 
+/* ---- token.c: the words of SQL ---- */
+
+/* A word, something in quotes, or one other byte. It is empty at the end of a statement. */
+typedef struct shell_token {
+    const char *start;
+    size_t size;
+} shell_token;
+
+/* Moves past white space, comments and the token. */
+shell_token shell_next_token(const char **text);
+bool shell_token_is(shell_token token, const char *lower_case);
+
+/* Moves past the next token only if it is this one. */
+bool shell_accept(const char **text, const char *lower_case);
+
+/* Appends a name without its quotes. It is false, silently, if the token is no name. */
+bool shell_token_name(shell_token token, shell_string *name);
+
+/* ---- sql_function.c: CREATE SQL FUNCTION and DROP SQL FUNCTION ---- */
+
+bool shell_is_sql_function(const char *text);
+bool shell_run_sql_function(shell *sh, const char *text, const char **tail);
+
 /* ---- table.c: rows on standard output ---- */
 
 /* Takes cells row by row, of which the first `columns` are the headings. */
@@ -148,6 +173,9 @@ bool shell_sql_is_inside_trigger(const char *text);
 /* Both are for the first statement of `text`. */
 bool shell_is_sql(shell *sh, const char *text);
 bool shell_run_sql(shell *sh, const char *text, const char **tail);
+
+/* Runs a statement that gives no rows and whose parameters are text, and counts its changes. */
+bool shell_sql_change(shell *sh, const char *statement, const shell_string *values, int *changes);
 
 /* Visits each value of each row, of which the minimal build has none. `name` is any parameter. */
 typedef void shell_row_visitor(void *context, const char *text);

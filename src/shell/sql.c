@@ -4,21 +4,31 @@
 #ifdef ARRAYDB_WITH_SQLITE
 #include <sqlite3.h>
 
-#define SHELL_WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+#define SHELL_UNSAFE "*unsafe use of *" /* SQLite's words for what a stored view may not use */
 
 static int shell_sql_is_interrupted(void *context) {
     (void)context;
     return shell_interrupted;
 }
 
+/* The tables NAME_cells are deferred, since a file may have many arrays and no use for SQL. */
+static char *shell_sql_uri(const char *path) {
+    sqlite3_str *uri = sqlite3_str_new(NULL);
+    sqlite3_str_appendall(uri, "file:");
+    bool is_memory = strcmp(path, ":memory:") == 0;
+    for (const char *p = is_memory ? "memory" : path; *p; p++) {
+        sqlite3_str_appendf(uri, "%%%02x", (unsigned char)*p);
+    }
+    sqlite3_str_appendf(uri, "?defer_cells=1&memory=%d", is_memory);
+    return sqlite3_str_finish(uri);
+}
+
 bool shell_sql_connect(const char *path, int flags, struct sqlite3 **sql, arraydb **db) {
     int mode = flags == ARRAYDB_OPEN_READONLY ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
     if (flags == ARRAYDB_OPEN_CREATE) mode |= SQLITE_OPEN_CREATE;
-    char *name = strcmp(path, ":memory:") == 0
-                     ? sqlite3_mprintf("file:memory?memory=1")
-                     : sqlite3_mprintf("%s%s", strncmp(path, "file:", 5) ? "" : "./", path);
+    char *name = *path ? shell_sql_uri(path) : NULL;
     *sql = NULL;
-    bool ok = name && *name && arraydb_sqlite_register(NULL) == SQLITE_OK &&
+    bool ok = name && arraydb_sqlite_register(NULL) == SQLITE_OK &&
               sqlite3_open_v2(name, sql, mode | SQLITE_OPEN_URI, "arraydb") == SQLITE_OK &&
               arraydb_sqlite_register(*sql) == SQLITE_OK &&
               arraydb_from_sqlite(*sql, NULL, db) == SQLITE_OK;
@@ -40,39 +50,74 @@ bool shell_sql_is_inside_trigger(const char *text) {
     return sqlite3_strlike("%create%trigger%begin%", text, 0) == 0 && !sqlite3_complete(text);
 }
 
+static bool shell_sql_execute(shell *sh, const char *text) {
+    return sqlite3_exec(sh->sql, text, NULL, NULL, NULL) == SQLITE_OK;
+}
+
+/* ---- The tables NAME_cells ---- */
+
+/* With a parenthesis after it, such a name is a function's, as in avg_cells(x). */
+static bool shell_sql_names_cells(const char *text) {
+    static const char suffix[] = "_cells";
+    const size_t size = sizeof suffix - 1;
+    bool follows_into = false;
+    for (shell_token token; (token = shell_next_token(&text)).size > 0;) {
+        const char *end = text - (strchr("'\"`", *token.start) != NULL);
+        if (token.size > size && shell_token_is((shell_token){end - size, size}, suffix) &&
+            (follows_into || !shell_accept(&text, "("))) {
+            return true;
+        }
+        follows_into = shell_token_is(token, "into") || shell_token_is(token, ".");
+    }
+    return false;
+}
+
+/* A file that is busy or damaged says so when it is used. */
+static void shell_sql_refresh(shell *sh) {
+    sh->knows_cells = shell_sql_execute(sh, "SELECT arraydb_refresh()");
+}
+
 /* ---- Choosing the language ---- */
 
-static bool shell_sql_is_table(shell *sh, const char *name, size_t size) {
-    char *text = sqlite3_mprintf("SELECT 1 FROM \"%.*w\"", (int)size, name);
+static bool shell_sql_is_table(shell *sh, shell_token name) {
+    if (*name.start == '(') return false;
+    char *text = sqlite3_mprintf("SELECT 1 FROM %.*s", (int)name.size, name.start);
     sqlite3_stmt *stmt = NULL;
-    bool found = text && sqlite3_prepare_v2(sh->sql, text, -1, &stmt, NULL) == SQLITE_OK;
+    bool found = text && (sqlite3_prepare_v2(sh->sql, text, -1, &stmt, NULL) == SQLITE_OK ||
+                          sqlite3_strglob(SHELL_UNSAFE, sqlite3_errmsg(sh->sql)) == 0);
     sqlite3_finalize(stmt);
     sqlite3_free(text);
     return found;
 }
 
-/* Whether a table follows a FROM, INTO or UPDATE before the first semicolon. */
+/* Whether a table follows a FROM, INTO or UPDATE in the first statement. */
 static bool shell_sql_names_table(shell *sh, const char *text) {
-    static const char *const leads[] = {"from", "into", "update"};
-    for (bool follows = false; *text && *text != ';';) {
-        size_t size = strspn(text, SHELL_WORD);
-        if (size == 0) {
-            text++;
-            continue;
+    bool follows = false;
+    for (shell_token token; (token = shell_next_token(&text)).size > 0;) {
+        if (follows && shell_sql_is_table(sh, token)) return true;
+        follows = shell_token_is(token, "from") || shell_token_is(token, "into") ||
+                  shell_token_is(token, "update");
+    }
+    return false;
+}
+
+/* Whether it has "* FROM" or "count(*)", which mean nothing in the array language. */
+static bool shell_sql_has_star(const char *text) {
+    for (shell_token token; (token = shell_next_token(&text)).size > 0;) {
+        if (shell_token_is(token, "*") && shell_accept(&text, "from")) return true;
+        if (shell_token_is(token, "count") && shell_accept(&text, "(") &&
+            shell_accept(&text, "*")) {
+            return true;
         }
-        if (follows && shell_sql_is_table(sh, text, size)) return true;
-        follows = false;
-        for (size_t i = 0; i < SHELL_COUNT(leads); i++) {
-            follows |= strlen(leads[i]) == size && sqlite3_strnicmp(text, leads[i], (int)size) == 0;
-        }
-        text += size;
     }
     return false;
 }
 
 /* Of a statement that neither language takes, the one that read further explains the fault. */
 bool shell_is_sql(shell *sh, const char *text) {
-    if (sh->language != SHELL_AUTO || !sh->sql) return sh->language == SHELL_SQL;
+    if (!sh->sql || sh->language == SHELL_ARRAYS) return sh->language == SHELL_SQL;
+    if (!sh->knows_cells && shell_sql_names_cells(text)) shell_sql_refresh(sh);
+    if (sh->language == SHELL_SQL) return true;
     sqlite3_stmt *stmt = NULL;
     int rc = sqlite3_prepare_v2(sh->sql, text, -1, &stmt, NULL);
     if (rc == SQLITE_OK) sqlite3_finalize(stmt);
@@ -81,7 +126,7 @@ bool shell_is_sql(shell *sh, const char *text) {
     bool is_syntax = sqlite3_strglob("*syntax error", sqlite3_errmsg(sh->sql)) == 0 ||
                      sqlite3_strglob("unrecognized token*", sqlite3_errmsg(sh->sql)) == 0 ||
                      strcmp(sqlite3_errmsg(sh->sql), "incomplete input") == 0;
-    if (shell_sql_names_table(sh, text)) return true;
+    if (shell_sql_names_table(sh, text) || (!is_syntax && shell_sql_has_star(text))) return true;
     arraydb_stmt *parsed = NULL;
     bool parses = arraydb_prepare(sh->db, text, &parsed, NULL) == ARRAYDB_OK;
     arraydb_finalize(parsed);
@@ -90,10 +135,40 @@ bool shell_is_sql(shell *sh, const char *text) {
 
 /* ---- Running ---- */
 
+/* Whether a message is `start` and then the name of an array. */
+static bool shell_sql_misses_array(shell *sh, const char *message, const char *start) {
+    if (strncmp(message, start, strlen(start)) != 0) return false;
+    arraydb_schema *schema = NULL;
+    bool found = arraydb_describe(sh->db, message + strlen(start), &schema) == ARRAYDB_OK;
+    arraydb_free(sh->db, schema);
+    return found;
+}
+
+/* What SQLite's message leaves out, since it knows nothing of arrays. */
+static const char *shell_sql_advice(shell *sh, const char *message) {
+    if (shell_sql_misses_array(sh, message, "no such table: ")) {
+        return "; it is an array, whose table is its name with _cells";
+    }
+    if (shell_sql_misses_array(sh, message, "no such column: ")) {
+        return "; it is an array, which SQL reaches with array_value('QUERY')";
+    }
+    if (sqlite3_strglob(SHELL_UNSAFE, message) == 0) {
+        return "; stored SQL reaches an array only through CREATE VIRTUAL TABLE t USING "
+               "arraydb(ARRAY)";
+    }
+    if (sqlite3_strglob("unable to open database: *", message) == 0) {
+        return "; an ordinary database is attached as 'file:PATH?vfs=unix'";
+    }
+    return "";
+}
+
 static bool shell_sql_fail(shell *sh, const char *text) {
     if (shell_interrupted) return shell_fail(sh, "interrupted");
     int offset = sqlite3_error_offset(sh->sql);
-    shell_fail(sh, "%s", sqlite3_errmsg(sh->sql));
+    shell_string message = {0}; /* a copy, since looking for an array may run SQL */
+    shell_format(&message, "%s", sqlite3_errmsg(sh->sql));
+    shell_fail(sh, "%s%s", message.bytes, shell_sql_advice(sh, message.bytes));
+    free(message.bytes);
     if (offset >= 0 && (size_t)offset <= strlen(text)) shell_show_caret(text, text + offset);
     return false;
 }
@@ -140,7 +215,22 @@ static bool shell_sql_print_rows(shell *sh, sqlite3_stmt *stmt) {
     return rc == SQLITE_DONE || (shell_output_ok(sh) && shell_sql_fail(sh, ""));
 }
 
+/* Refuses at once a table with an array's name, which otherwise only the commit would. */
+static bool shell_sql_define(shell *sh, sqlite3_stmt *stmt) {
+    bool is_alone = sqlite3_get_autocommit(sh->sql);
+    if (!shell_sql_execute(sh, "SAVEPOINT arraydb_shell")) return shell_sql_fail(sh, "");
+    bool ok = shell_sql_print_rows(sh, stmt) &&
+              (shell_sql_execute(sh, "SELECT arraydb_claim_names(); RELEASE arraydb_shell") ||
+               shell_sql_fail(sh, ""));
+    const char *undo = is_alone ? "ROLLBACK" : "ROLLBACK TO arraydb_shell; RELEASE arraydb_shell";
+    sqlite3_reset(stmt);
+    if (!ok) (void)shell_sql_execute(sh, undo);
+    return ok;
+}
+
 bool shell_run_sql(shell *sh, const char *text, const char **tail) {
+    bool knew_cells = sh->knows_cells;
+    sh->knows_cells = false;
     sqlite3_stmt *stmt = NULL;
     if (sqlite3_prepare_v2(sh->sql, text, -1, &stmt, tail)) return shell_sql_fail(sh, text);
     if (!stmt) return true;
@@ -149,7 +239,28 @@ bool shell_run_sql(shell *sh, const char *text, const char **tail) {
         sqlite3_finalize(stmt);
         return shell_open(sh, SHELL_WRITABLE) && shell_run_sql(sh, text, tail);
     }
-    bool ok = shell_sql_print_rows(sh, stmt);
+    shell_token verb = shell_next_token(&text);
+    bool defines = shell_token_is(verb, "create") || shell_token_is(verb, "alter") ||
+                   shell_token_is(verb, "drop");
+    bool ok = defines ? shell_sql_define(sh, stmt) : shell_sql_print_rows(sh, stmt);
+    bool writes = !sqlite3_stmt_readonly(stmt);
+    sqlite3_finalize(stmt);
+    if (ok && shell_token_is(verb, "attach")) shell_sql_refresh(sh); /* for its functions */
+    /* A refresh between the inserts of a transaction would write their tiles once for each. */
+    sh->knows_cells = knew_cells && ok && writes && !sqlite3_get_autocommit(sh->sql);
+    return ok;
+}
+
+bool shell_sql_change(shell *sh, const char *statement, const shell_string *values, int *changes) {
+    if (!sh->sql) return shell_fail(sh, "SQLite cannot open '%s'", sh->path);
+    sh->knows_cells = false;
+    sqlite3_stmt *stmt = NULL;
+    int rc = sqlite3_prepare_v2(sh->sql, statement, -1, &stmt, NULL);
+    for (int i = 0; rc == SQLITE_OK && i < sqlite3_bind_parameter_count(stmt); i++) {
+        rc = sqlite3_bind_text(stmt, i + 1, values[i].bytes, -1, SQLITE_STATIC);
+    }
+    bool ok = (rc == SQLITE_OK && sqlite3_step(stmt) == SQLITE_DONE) || shell_sql_fail(sh, "");
+    *changes = sqlite3_changes(sh->sql);
     sqlite3_finalize(stmt);
     return ok;
 }
@@ -198,6 +309,12 @@ bool shell_is_sql(shell *sh, const char *text) {
 bool shell_run_sql(shell *sh, const char *text, const char **tail) {
     *tail = text;
     return shell_fail(sh, "SQL needs a build with -DARRAYDB_WITH_SQLITE and -lsqlite3");
+}
+
+bool shell_sql_change(shell *sh, const char *statement, const shell_string *values, int *changes) {
+    (void)values;
+    *changes = 0;
+    return shell_run_sql(sh, statement, &statement);
 }
 
 bool shell_sql_visit(shell *sh, const char *query, const char *name, shell_row_visitor *visit,

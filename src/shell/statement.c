@@ -61,7 +61,9 @@ static bool shell_prepare(shell *sh, const char *text, arraydb_stmt **stmt, cons
 
 static bool shell_run_first(shell *sh, const char *text, const char **tail) {
     if (!shell_open(sh, SHELL_ANY)) return false;
+    if (shell_is_sql_function(text)) return shell_run_sql_function(sh, text, tail);
     if (shell_is_sql(sh, text)) return shell_run_sql(sh, text, tail);
+    sh->knows_cells = false;
     arraydb_stmt *stmt = NULL;
     bool ok = shell_prepare(sh, text, &stmt, tail);
     if (!stmt) *tail = text + strlen(text);

@@ -38,8 +38,16 @@ void cells_named_disconnect(cells_named *named) {
     if (named) named->table = NULL;
 }
 
+static cells_named **cells_named_list(sql_connection *connection, const char *name) {
+    uint32_t hash = 0;
+    for (; *name; name++) {
+        hash = 31 * hash + ((uint8_t)*name | 0x20U); /* the same in either case */
+    }
+    return &connection->named[hash % SQL_NAMED_LISTS];
+}
+
 static void cells_named_unlink(cells_named *named) {
-    cells_named **link = &named->connection->named;
+    cells_named **link = cells_named_list(named->connection, named->name);
     while (*link && *link != named) {
         link = &(*link)->next;
     }
@@ -76,13 +84,14 @@ static int cells_named_add(sql_connection *connection, char *name, const char *s
         sqlite3_free(name);
         return SQLITE_NOMEM;
     }
-    *named = (cells_named){.next = connection->named,
+    cells_named **list = cells_named_list(connection, name);
+    *named = (cells_named){.next = *list,
                            .connection = sql_connection_share(connection),
                            .name = name,
                            .array = sqlite3_mprintf("%s", array),
                            .schema = schema ? sqlite3_mprintf("%s", schema) : NULL,
                            .is_seen = true};
-    connection->named = named;
+    *list = named;
     if (!named->array || (schema && !named->schema)) {
         cells_named_free(named);
         return SQLITE_NOMEM;
@@ -107,7 +116,7 @@ static int cells_named_offer(sql_connection *connection, api_call *call, const c
     if (sqlite3_stricmp(array, "array") == 0 || strchr(array, '#')) return SQLITE_OK;
     char *name = sqlite3_mprintf("%s_cells", array);
     if (!name) return SQLITE_NOMEM;
-    cells_named *named = connection->named;
+    cells_named *named = *cells_named_list(connection, name);
     while (named && sqlite3_stricmp(named->name, name) != 0) {
         named = named->next;
     }
@@ -140,18 +149,22 @@ static int cells_named_offer_file(sql_connection *connection, const char *schema
 }
 
 int sql_refresh_cells(sql_connection *connection, char **message) {
-    for (cells_named *named = connection->named; named; named = named->next) {
-        named->is_seen = false;
+    for (size_t i = 0; i < SQL_NAMED_LISTS; i++) {
+        for (cells_named *named = connection->named[i]; named; named = named->next) {
+            named->is_seen = false;
+        }
     }
     int rc = connection->current ? cells_named_offer_file(connection, NULL, message) : SQLITE_OK;
     const char *schema;
     for (int i = 0; rc == SQLITE_OK && (schema = sqlite3_db_name(connection->sqlite, i)); i++) {
         rc = cells_named_offer_file(connection, schema, message);
     }
-    cells_named *next;
-    for (cells_named *named = connection->named; named && rc == SQLITE_OK; named = next) {
-        next = named->next;
-        if (!named->is_seen) rc = cells_named_remove(named);
+    for (size_t i = 0; i < SQL_NAMED_LISTS; i++) {
+        cells_named *next;
+        for (cells_named *named = connection->named[i]; named && rc == SQLITE_OK; named = next) {
+            next = named->next;
+            if (!named->is_seen) rc = cells_named_remove(named);
+        }
     }
     return rc;
 }

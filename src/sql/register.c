@@ -1,4 +1,5 @@
 /* register.c: the entry points of the SQLite extension. */
+#include "routine.h"
 #include "vfs.h"
 
 #ifdef ARRAYDB_SQLITE_LOADABLE
@@ -13,9 +14,11 @@ SQLITE_EXTENSION_INIT1
  * with which an automatic extension would fail the open. */
 static void sql_try_refresh(sql_connection *connection) {
     char *message = NULL;
-    if (sql_refresh(connection, &message) != SQLITE_OK) {
-        (void)sqlite3_exec(connection->sqlite, "", NULL, NULL, NULL);
-    }
+    const char *path = sqlite3_db_filename(connection->sqlite, "main");
+    bool defers = path && *path && sqlite3_uri_boolean(path, "defer_cells", 0);
+    int rc =
+        defers ? routine_refresh(connection->sqlite, &message) : sql_refresh(connection, &message);
+    if (rc != SQLITE_OK) (void)sqlite3_exec(connection->sqlite, "", NULL, NULL, NULL);
     sqlite3_free(message);
 }
 
@@ -29,6 +32,7 @@ static int sql_register(sqlite3 *db, char **message) {
     *connection = (sql_connection){.references = 1, .sqlite = db};
     int rc = vfs_register();
     if (rc == SQLITE_OK) rc = anchor_register(db);
+    if (rc == SQLITE_OK) rc = names_register(db);
     if (rc == SQLITE_OK) rc = sql_register_functions(db, connection);
     if (rc == SQLITE_OK) rc = sql_register_cells(db, connection);
     if (rc == SQLITE_OK) sql_try_refresh(connection);

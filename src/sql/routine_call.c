@@ -89,7 +89,9 @@ static void routine_run(sqlite3_context *context, const routine *r, const routin
     routine_prepared *prepared = NULL;
     int rc = routine_take(db, r, frame->pool, &prepared);
     if (rc != SQLITE_OK) {
-        routine_fail(context, rc, sqlite3_errmsg(db));
+        bool is_gone =
+            sqlite3_strglob("no such table: " ROUTINE_PREFIX "*", sqlite3_errmsg(db)) == 0;
+        routine_fail(context, rc, is_gone ? "it no longer exists" : sqlite3_errmsg(db));
         return;
     }
     const routine_frame *outer = r->state->frame;

@@ -123,10 +123,27 @@ static bool share_lacks_anchor(const sql_share *share) {
     return lacks;
 }
 
+/* A PRAGMA that names no schema reaches an attached file without telling its VFS. */
+static int share_refuse_setting(sql_share *share, const char *name, const char *value) {
+    if (!share->schema) return ARRAYDB_OK;
+    sqlite3_stmt *stmt;
+    int rc = share_start(share, sqlite3_mprintf("PRAGMA \"%w\".%s", share->schema, name), &stmt);
+    if (rc == ARRAYDB_OK &&
+        sqlite3_stricmp((const char *)sqlite3_column_text(stmt, 0), value) == 0) {
+        rc = worker_fail(&share->db->runtime.caller, ARRAYDB_ERROR,
+                         "an arraydb file cannot have %s = %s", name, value);
+    }
+    sqlite3_finalize(stmt);
+    return rc;
+}
+
 /* H3 */
 static int share_enlist(sql_share *share) {
     if (share->savepoints.size > 0) return ARRAYDB_OK;
-    int rc = share_tell_anchor(share);
+    /* SQLite may then skip the end of a commit, which is what publishes the arrays. */
+    int rc = share_refuse_setting(share, "locking_mode", "exclusive");
+    if (rc != ARRAYDB_OK) return rc;
+    rc = share_tell_anchor(share);
     if (share->schema && !share->writer && rc != ARRAYDB_BUSY && share_lacks_anchor(share)) {
         /* A restore from an ordinary database has replaced the schema, anchor and all. */
         rc = share_run(share, "CREATE VIRTUAL TABLE \"%w\"." SHARE_ANCHOR " USING " SHARE_ANCHOR,

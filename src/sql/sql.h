@@ -21,6 +21,8 @@ SQLITE_EXTENSION_INIT3
 #include <sqlite3.h>
 #endif
 
+#define SQL_NAMED_LISTS 1024
+
 typedef struct sql_file {
     struct sql_file *next;
     struct sql_connection *connection;
@@ -36,8 +38,8 @@ typedef struct sql_connection {
     int references;
     sqlite3 *sqlite;
     sql_file *files;
-    sql_file *current;         /* of array_open(), or NULL */
-    struct cells_named *named; /* the tables NAME_cells */
+    sql_file *current;                          /* of array_open(), or NULL */
+    struct cells_named *named[SQL_NAMED_LISTS]; /* the tables NAME_cells, by a hash of the name */
 } sql_connection;
 
 /* Here and below, results are SQLite's codes, and *message is for sqlite3_free(). */

@@ -90,6 +90,14 @@ INTERNAL void vfs_schema_start(uint8_t *page);
  * an array has the name of one. */
 INTERNAL int vfs_schema_claim_names(vfs_pages *pages);
 
+/* ---- names.c: the names of tables and views in the catalogue ---- */
+
+/* All are forgotten before the present ones are claimed. `kind` is "table" or "view". */
+INTERNAL int names_forget(worker *w, store_txn *txn);
+INTERNAL int names_claim(worker *w, store_txn *txn, const char *name, const char *kind);
+
+INTERNAL int names_register(sqlite3 *connection); /* gives a code of SQLite's */
+
 /* ---- vfs_file.c and vfs_journal.c. Results are SQLite's codes. ---- */
 
 INTERNAL size_t vfs_file_size(void);

@@ -190,9 +190,11 @@ static int vfs_put_all(vfs_pages *pages, uint8_t *first, uint32_t *counter) {
     int rc = vfs_pages_read(pages, 1, first);
     if (rc != ARRAYDB_OK) return rc;
     *counter = vfs_load(first + VFS_AT_COUNTER, 4);
+    /* A restore may bring the mark of WAL. SQLite must then drop its own copy of the page. */
+    if (vfs_load(first + VFS_AT_VERSIONS, 2) != 0x0101) ++*counter;
     vfs_set_header(first, vfs_load(pages->first + VFS_AT_COUNTER, 4) + 1, 0);
     vfs_store(first + VFS_AT_PAGE_COUNT, 4, pages->count);
-    vfs_store(first + VFS_AT_VERSIONS, 2, 0x0101); /* never WAL, which a restore may bring */
+    vfs_store(first + VFS_AT_VERSIONS, 2, 0x0101);
     vfs_key key;
     rc = store_put(&pages->share->worker, pages->share->writer, vfs_page_key(1, &key),
                    (span){first, VFS_PAGE_SIZE});

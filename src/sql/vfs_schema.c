@@ -90,13 +90,8 @@ static int vfs_claim_row(vfs_walk *walk, bytes_reader in) {
     bool is_view = kind_size == 4 && memcmp(kind, "view", 4) == 0;
     char name[ARRAYDB_MAX_NAME + 1] = {0};
     memcpy(name, text, (size_t)name_size);
-    if (!(is_table || is_view) || !*name || strcmp(name, SHARE_ANCHOR) == 0) return ARRAYDB_OK;
-    store_txn *txn = walk->pages->share->writer;
-    scratch_mark mark = scratch_save(walk->worker);
-    int rc = catalog_check_free(walk->worker, txn, name); /* the old names are gone */
-    scratch_restore(walk->worker, mark);
-    if (rc != ARRAYDB_OK) return rc;
-    return catalog_put_text(walk->worker, txn, KEY_SQL_NAME, name, is_view ? "view" : "table");
+    if (!is_table && !is_view) return ARRAYDB_OK;
+    return names_claim(walk->worker, walk->pages->share->writer, name, is_view ? "view" : "table");
 }
 
 static int vfs_claim_node(vfs_walk *walk, uint32_t number, int depth) {
@@ -123,13 +118,7 @@ static int vfs_claim_node(vfs_walk *walk, uint32_t number, int depth) {
     return vfs_claim_node(walk, vfs_load(page + start + 8, 4), depth + 1);
 }
 
-static int vfs_forget_name(worker *w, void *txn, span key, span value) {
-    (void)value;
-    return store_delete(w, txn, key);
-}
-
 int vfs_schema_claim_names(vfs_pages *pages) {
-    static const uint8_t prefix[] = {KEY_SQL_NAME};
     vfs_walk walk = {pages, &pages->share->worker, 0};
     store_txn *txn = pages->share->writer;
     uint8_t first[VFS_PAGE_SIZE];
@@ -139,6 +128,6 @@ int vfs_schema_claim_names(vfs_pages *pages) {
     if (vfs_load(first + VFS_AT_ENCODING, 4) > SQLITE_UTF8) {
         return worker_fail(walk.worker, ARRAYDB_ERROR, "the text of tables must be UTF-8");
     }
-    rc = catalog_scan(walk.worker, txn, (span){prefix, sizeof prefix}, vfs_forget_name, txn);
+    rc = names_forget(walk.worker, txn);
     return rc == ARRAYDB_OK ? vfs_claim_node(&walk, 1, 0) : rc;
 }

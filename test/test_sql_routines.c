@@ -40,7 +40,8 @@ static void test_changes_follow_the_transaction(void **state) {
     assert_sql_fails(t, "OR REPLACE", "INSERT INTO arraydb_functions VALUES ('F', '', '1')");
     assert_rows(t, "2", "COMMIT; SELECT f(1)");
     assert_sql_fails(t, "wrong number of arguments", "SELECT f(1, 2)");
-    assert_sql_fails(t, "in the function f: no such", "DELETE FROM arraydb_functions; SELECT f(1)");
+    assert_sql_fails(t, "in the function f: it no longer exists",
+                     "DELETE FROM arraydb_functions; SELECT f(1)");
 }
 
 static void test_odd_names_stay_names(void **state) {

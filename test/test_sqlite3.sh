@@ -115,6 +115,15 @@ test_cells_tables_follow_the_arrays_at_the_prompt() {
     [ -f 'file:a?b#%41.adb' ]
 }
 
+test_array_queries_do_not_pay_for_cells_tables() {
+    lab 'create array a as <[0:1] 1,2>'
+    known="select count(*) from pragma_module_list where name glob 'a_c*'"
+    prints '3
+0
+2
+1' lab 'select add_cells(a)' "$known" 'select count(*) from a_cells' "$known"
+}
+
 test_sql_functions_see_the_transaction_of_the_prompt() {
     prints '2|3
 7' lab begin 'create array a as <[0:1] 1,2>' \

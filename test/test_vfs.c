@@ -220,7 +220,9 @@ static void test_pragmas_that_name_no_schema(void **state) {
             rows += !*test_sql_run(&host, "insert into log values (1)");
         }
         leave(&host);
-        assert_true(i % 2 == 1 || (frames == 3 && rows == 3));
+        bool is_exclusive = i % 2 == 1;
+        assert_true(is_exclusive || rows == 3);
+        assert_int_equal(frames, is_exclusive || strcmp(journals[i / 2], "off") == 0 ? 0 : 3);
         assert_rows(
             &t, "1|1|0 ok",
             "select count(*) = %d, (select cells = %d from arraydb_arrays), (select count(*)"

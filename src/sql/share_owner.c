@@ -140,8 +140,10 @@ static int share_refuse_setting(sql_share *share, const char *name, const char *
 /* H3 */
 static int share_enlist(sql_share *share) {
     if (share->savepoints.size > 0) return ARRAYDB_OK;
-    /* SQLite may then skip the end of a commit, which is what publishes the arrays. */
+    /* With the first, SQLite may skip the end of a commit, which is what publishes the arrays.
+     * With the second, a savepoint would undo them but not the tables. */
     int rc = share_refuse_setting(share, "locking_mode", "exclusive");
+    if (rc == ARRAYDB_OK) rc = share_refuse_setting(share, "journal_mode", "off");
     if (rc != ARRAYDB_OK) return rc;
     rc = share_tell_anchor(share);
     if (share->schema && !share->writer && rc != ARRAYDB_BUSY && share_lacks_anchor(share)) {

@@ -208,7 +208,9 @@ $(CHECKED)/arraydb_formats.so: $(addprefix $(AMALGAMATION)/,arraydb_formats.c ar
     $(BUILD)/flags
 	$(call SHOW,compile,$@) $(AS_A_USER) -O2 -fPIC -shared $(GDAL_FLAGS) $< $(GDAL_LIBS) -o $@
 
+# The amalgamation hides the boxes and numbers that the tests' own twins work with.
 $(CHECKED)/test_%: $(BUILD)/obj/test/test_%.o $(BUILD)/support.a $(CHECKED)/arraydb.o \
+    $(call objects,src/array/box.c) $(BUILD)/store.a \
     | $(CHECKED)/arraydb_formats.so
 	$(call SHOW,link,$@) $(LINK) $^ -lcmocka $(LIBS) -o $@
 

@@ -44,7 +44,7 @@ def monthly_means(context: Context) -> Iterator[Result]:
         return np.stack(list(THREADS.map(lambda month: array[month, :, :].mean(axis=0), months)))
 
     def with_one_reader(array: Any) -> Array:
-        tasks = [THREADS.submit(np.mean, array[month, :, :], 0) for month in months]
+        tasks = [THREADS.submit(array[month, :, :].mean, axis=0) for month in months]
         return np.stack([task.result() for task in tasks])
 
     def with_xarray(array: Any) -> Any:

@@ -308,6 +308,9 @@ static void test_loops(void **state) {
         {"select condense + over i in [0:2] using scale(a[i:i + 1], [0:3])", "[4,4,1,1]"},
         {"select marray i in [0:1] values a[i * i * 2:i * i * 2 + 1]", "[[3,1],[null,0]]"},
         {"select condense + over i in [0:1] using a[0:i]", "error: the same extents"},
+        {"select marray i in [0:999] values add_cells((marray j in [0:999] values sdom(a[0:mod(j, "
+         "5)])[0].hi)[0:i])",
+         "error: 50000 points in all"},
         {"select marray n in [0:3] values count_cells(a = n)", "[1,1,1,1]"},
         {"select marray i in [0:2] values sdom(a[i:i + 1])[0].lo", "[0,1,2]"},
         {"select marray i in [1:1000000000], j in [1:1000000000] values 1",

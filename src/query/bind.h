@@ -30,6 +30,7 @@ typedef struct binder {
     node *guard;             /* the turns of those loops that need what is being bound, or NULL */
     unsigned unwinding;      /* the variables that must be fixed */
     uint64_t stencil_terms;  /* of the largest stencil so far in the present loop's body */
+    uint64_t turns;          /* at which a body was bound anew */
     int depth;
     int type_depth;
     struct declared_function *functions; /* the stored ones that were parsed */

@@ -13,7 +13,7 @@
 #define LOOP_MOST_UNROLLED 256
 #define LOOP_MOST_TERMS 4096
 
-/* The most points of a loop whose body must be bound anew for each. */
+/* The most points, in all such loops together, at which a body must be bound anew. */
 #define LOOP_MOST_TURNS 50000
 
 typedef struct loop {
@@ -86,12 +86,12 @@ static const value *loop_bind_body(binder *b, const loop *l, const int64_t *poin
 static const value *loop_bind_each_turn(binder *b, const loop *l) {
     graph *g = b->graph;
     uint64_t turns = box_cells(&l->domain);
-    if (turns > LOOP_MOST_TURNS || turns == 0) {
-        return graph_fail(
-            g, ARRAYDB_TOOBIG,
-            "a bound or an option in this loop depends on the loop, which limits it to "
-            "between 1 and %d points",
-            LOOP_MOST_TURNS);
+    b->turns = size_add(b->turns, turns);
+    if (b->turns > LOOP_MOST_TURNS || turns == 0) {
+        return graph_fail(g, ARRAYDB_TOOBIG,
+                          "a bound or an option in this loop depends on the loop, and such loops "
+                          "must have between 1 and %d points in all",
+                          LOOP_MOST_TURNS);
     }
     const value **bodies = graph_allocate(g, turns * sizeof *bodies);
     box at = l->domain;

@@ -55,25 +55,17 @@ typedef struct plan_subset {
     const affine *index;
 } plan_subset;
 
-static box plan_image(const affine *index, int rank, const box *b) {
-    box image = {.rank = rank};
-    for (int axis = 0; axis < rank; axis++) {
-        affine_range(&index[axis], b, &image.lo[axis], &image.hi[axis]);
-    }
-    return image;
-}
-
 static int plan_subset_read(worker *w, const source *s, const box *b, cell_buffer *out) {
     const plan_subset *subset = (const plan_subset *)s;
-    box image = plan_image(subset->index, subset->whole->domain.rank, b);
+    box image = program_image(subset->index, subset->whole->domain.rank, b);
     return source_read(w, subset->whole, &image, out);
 }
 
 static int plan_subset_place(worker *w, const source *s, const box *b, const box *frame,
                              cell_buffer *out) {
     const plan_subset *subset = (const plan_subset *)s;
-    box image = plan_image(subset->index, subset->whole->domain.rank, b);
-    box frame_image = plan_image(subset->index, image.rank, frame);
+    box image = program_image(subset->index, subset->whole->domain.rank, b);
+    box frame_image = program_image(subset->index, image.rank, frame);
     return subset->whole->methods->place(w, subset->whole, &image, &frame_image, out);
 }
 
@@ -87,7 +79,7 @@ static int plan_subset_summarise(worker *w, const source *s, const box *b, int p
     const plan_subset *subset = (const plan_subset *)s;
     const source *whole = subset->whole;
     if (!whole->methods->summarise) return ARRAYDB_OK;
-    box image = plan_image(subset->index, whole->domain.rank, b);
+    box image = program_image(subset->index, whole->domain.rank, b);
     return whole->methods->summarise(w, whole, &image, parts, out, known);
 }
 
@@ -106,7 +98,7 @@ static bool plan_is_subset(const node *leaf, const box *domain) {
         if (!is_next || leaf->index[axis].factor[__builtin_ctz(used)] != 1) return false;
         long_axes &= ~used;
     }
-    box image = plan_image(leaf->index, leaf->count, domain);
+    box image = program_image(leaf->index, leaf->count, domain);
     return !long_axes && box_contains(&leaf->stage->source.domain, &image);
 }
 
@@ -121,7 +113,7 @@ const source *plan_subset_of(graph *g, const node *leaf, const box *domain) {
          .place = plan_subset_place},
     };
     if (!leaf) return NULL;
-    box image = plan_image(leaf->index, leaf->count, domain);
+    box image = program_image(leaf->index, leaf->count, domain);
     const source *whole = plan_stage_part(g, leaf->stage, &image);
     if (!whole) return NULL;
     if (node_is_whole_stage(leaf, domain)) return whole;

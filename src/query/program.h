@@ -47,6 +47,9 @@ INTERNAL const source *program_build(graph *g, node *root, const box *domain);
 /* Tiles for a domain, which follow those of a source that it reads at `index`, if there is one. */
 INTERNAL grid program_choose_tiles(const source *s, const affine *index, const box *domain);
 
+/* The bounding box of the cells that a box reads at `index`, which has `rank` entries. */
+INTERNAL box program_image(const affine *index, int rank, const box *b);
+
 /* source_narrow() for a box that reads a source at `index`. */
 INTERNAL int program_narrow_leaf(worker *w, const source *s, const affine *index, box *b,
                                  bool *occupied);

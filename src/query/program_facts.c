@@ -61,10 +61,7 @@ static int program_leaf_facts(worker *w, const program *p, int step, const box *
                               program_facts *out) {
     const node *leaf = p->steps[step].node;
     const source *s = p->windows[p->steps[step].window].source;
-    box image = {.rank = leaf->count};
-    for (int axis = 0; axis < image.rank; axis++) {
-        affine_range(&leaf->index[axis], b, &image.lo[axis], &image.hi[axis]);
-    }
+    box image = program_image(leaf->index, leaf->count, b);
     box around;
     *out = box_intersect(&image, &s->domain, &around) ? program_nothing_known : program_all_null;
     if (out->is_safe || !s->methods->summarise) return ARRAYDB_OK;

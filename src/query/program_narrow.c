@@ -22,10 +22,7 @@ static void program_restrict(const affine *index, int64_t lo, int64_t hi, box *b
 }
 
 int program_narrow_leaf(worker *w, const source *s, const affine *index, box *b, bool *occupied) {
-    box image = {.rank = s->domain.rank};
-    for (int axis = 0; axis < image.rank; axis++) {
-        affine_range(&index[axis], b, &image.lo[axis], &image.hi[axis]);
-    }
+    box image = program_image(index, s->domain.rank, b);
     *occupied = box_intersect(&image, &s->domain, &image);
     int rc = *occupied ? source_narrow(w, s, &image, occupied) : ARRAYDB_OK;
     for (int axis = 0; axis < image.rank && rc == ARRAYDB_OK && *occupied; axis++) {

@@ -29,10 +29,17 @@ typedef struct program_output {
     size_t done;
 } program_output;
 
+box program_image(const affine *index, int rank, const box *b) {
+    box image = {.rank = rank};
+    for (int axis = 0; axis < rank; axis++) {
+        affine_range(&index[axis], b, &image.lo[axis], &image.hi[axis]);
+    }
+    return image;
+}
+
 void program_window_box(const program_window *window, const box *b, box *out) {
-    out->rank = window->stage->source.domain.rank;
+    *out = program_image(window->index, window->stage->source.domain.rank, b);
     for (int axis = 0; axis < out->rank; axis++) {
-        affine_range(&window->index[axis], b, &out->lo[axis], &out->hi[axis]);
         out->lo[axis] -= window->before[axis];
         out->hi[axis] += window->after[axis];
     }

@@ -18,12 +18,12 @@ MAKEFLAGS += -j$(JOBS)
 endif
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
-FEATURES = -DARRAYDB_WITH_PLUGINS -DARRAYDB_WITH_SQLITE
+FEATURES = -DARRAYDB_WITH_PLUGINS -DARRAYDB_WITH_SQLITE -DARRAYDB_WITH_GEOS
 COMPILE = $(CC) -std=c11 $(WARNINGS) -fPIC -fvisibility=hidden -pthread $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) $(LDFLAGS)
 LINK_SHARED = $(LINK) -shared -Wl,-Bsymbolic
 MINIMAL_LIBS = -lz -lm -pthread
-CORE_LIBS = $(MINIMAL_LIBS) -ldl
+CORE_LIBS = -lgeos_c $(MINIMAL_LIBS) -ldl
 LIBS = -lsqlite3 $(CORE_LIBS)
 # The recipe's shell runs gdal-config, which `make deps` may install after this file is read.
 GDAL_FLAGS = $$(gdal-config --cflags | sed 's/-I/-isystem /g')
@@ -63,7 +63,7 @@ clean:
 
 deps:
 	@tools/packages.sh gcc libc6-dev binutils zlib1g-dev libsqlite3-dev sqlite3 libgdal-dev \
-	    gdal-bin libcmocka-dev --optional ferret-datasets
+	    gdal-bin libgeos-dev libcmocka-dev --optional ferret-datasets
 
 # In `make deps test`, nothing else may start before the packages are there.
 AFTER_DEPS = $(filter deps,$(MAKECMDGOALS))

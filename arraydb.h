@@ -37,6 +37,7 @@ extern "C" {
 
 typedef struct arraydb arraydb;
 typedef struct arraydb_stmt arraydb_stmt;
+typedef struct arraydb_cursor arraydb_cursor;
 
 /* ---- Results. The numbers are SQLite's. ---- */
 
@@ -50,7 +51,7 @@ enum {
     ARRAYDB_INTERRUPT = 9, /* arraydb_interrupt() or the progress callback stopped the call */
     ARRAYDB_IOERR = 10,    /* the operating system failed a read, write, sync or lock */
     ARRAYDB_CORRUPT = 11,  /* the file is damaged or truncated */
-    ARRAYDB_NOTFOUND = 12, /* no array has that name */
+    ARRAYDB_NOTFOUND = 12, /* no array or record table has that name */
     ARRAYDB_FULL = 13,     /* the disk is full */
     ARRAYDB_CANTOPEN = 14, /* a file is missing or forbidden */
     ARRAYDB_TOOBIG = 18,   /* past one of the limits in doc/limits.md */
@@ -75,11 +76,13 @@ typedef enum arraydb_type {
     ARRAYDB_UINT64,
     ARRAYDB_FLOAT32, /* in both float types a NaN is a null */
     ARRAYDB_FLOAT64,
-    /* The rest describe attributes and result columns, never cells. */
+    /* The rest describe attributes and columns, never cells. */
     ARRAYDB_TEXT,
     ARRAYDB_BLOB,
     ARRAYDB_NULL,
-    ARRAYDB_ARRAY
+    ARRAYDB_ARRAY,
+    ARRAYDB_TIME, /* int64 microseconds since 1970 in UTC */
+    ARRAYDB_GEOMETRY
 } arraydb_type;
 
 /* The cells from lo to hi on each axis, both included. hi = lo - 1 on any axis makes it empty. */
@@ -357,6 +360,83 @@ ARRAYDB_API int arraydb_write_coordinates(arraydb *db, const char *name, int axi
 ARRAYDB_API int arraydb_read_coordinates(arraydb *db, const char *name, int axis, int64_t lo,
                                          int64_t hi, double *coordinates);
 
+/* ---- Spatial records (doc/records.md). arraydb_drop() serves their tables too. ---- */
+
+typedef enum arraydb_shape { /* the numbers are those of WKB */
+    ARRAYDB_ANY_SHAPE,
+    ARRAYDB_POINT,
+    ARRAYDB_LINESTRING,
+    ARRAYDB_POLYGON,
+    ARRAYDB_MULTIPOINT,
+    ARRAYDB_MULTILINESTRING,
+    ARRAYDB_MULTIPOLYGON,
+    ARRAYDB_GEOMETRYCOLLECTION
+} arraydb_shape;
+
+typedef struct arraydb_column {
+    const char *name;
+    arraydb_type type; /* a cell type, ARRAYDB_TEXT, _BLOB, _TIME or _GEOMETRY */
+} arraydb_column;
+
+/* A record table has one geometry column. Its rows are indexed by that and by the first time. */
+typedef struct arraydb_table {
+    int column_count;
+    const arraydb_column *columns;
+    arraydb_shape shape;
+    int srid;        /* an EPSG code, such as 4326 for longitude and latitude; 0 is a plane */
+    const char *crs; /* WKT of a system that has no code, or NULL */
+} arraydb_table;
+
+/* One column of some rows. Numbers and times are an array in `values`. Text, blobs and WKB lie
+ * there end to end, row i from offsets[i] to offsets[i + 1]. Points may be coordinates instead. */
+typedef struct arraydb_values {
+    const void *values;
+    const uint8_t *nulls; /* NULL, or non-zero for each null; a NaN is a null too */
+    const uint64_t *offsets;
+    const double *x; /* NaN in both x and y is POINT EMPTY */
+    const double *y;
+    const double *z; /* may be NULL; NaN for a point that has none */
+} arraydb_values;
+
+typedef struct arraydb_rows {
+    size_t count;
+    const arraydb_values *columns; /* for each column of the table */
+    const int64_t *ids;            /* rowids, or NULL */
+    const double *distances;       /* from a nearest search, or NULL */
+} arraydb_rows;
+
+ARRAYDB_API int arraydb_records_create(arraydb *db, const char *name, const arraydb_table *table);
+
+/* As arraydb_list() and arraydb_describe(). */
+ARRAYDB_API int arraydb_records_list(arraydb *db, char ***names);
+ARRAYDB_API int arraydb_records_describe(arraydb *db, const char *name, arraydb_table **table);
+
+/* Adds rows and indexes them. Without ids they are numbered on from *first_id, unless NULL. */
+ARRAYDB_API int arraydb_records_append(arraydb *db, const char *name, const arraydb_rows *rows,
+                                       int64_t *first_id);
+ARRAYDB_API int arraydb_records_delete(arraydb *db, const char *name, const int64_t *ids,
+                                       size_t count);
+
+/* All zero asks for every row and column. */
+typedef struct arraydb_search {
+    const double *window;       /* west, south, east, north; west > east spans the antimeridian */
+    const int64_t *times;       /* the first and the last */
+    const int64_t *id;          /* one row */
+    const char *where;          /* a further condition, in SQL */
+    const double *around;       /* x and y: rows come nearest first, with their distances */
+    const double *radius;       /* with `around`; in metres for longitude and latitude */
+    uint64_t limit;             /* 0 is none */
+    const char *const *columns; /* the only ones to decode, ended by NULL */
+} arraydb_search;
+
+/* A cursor holds its snapshot until it is closed, and counts as a statement of its handle. */
+ARRAYDB_API int arraydb_records_search(arraydb *db, const char *name, const arraydb_search *search,
+                                       arraydb_cursor **cursor);
+
+/* Returns ARRAYDB_ROW with some rows, which last until the next call, or ARRAYDB_DONE. */
+ARRAYDB_API int arraydb_cursor_next(arraydb_cursor *cursor, arraydb_rows *rows);
+ARRAYDB_API int arraydb_cursor_close(arraydb_cursor *cursor); /* accepts NULL */
+
 /* ---- Looking after a file ---- */
 
 /* Hears of one problem or loss, on the caller's thread. Returning non-zero interrupts the work. */
@@ -448,11 +528,27 @@ typedef struct arraydb_import_options {
     const char *variable; /* of a file with several; NULL takes each, as NAME_variable */
     int append;           /* non-zero adds the file to the end of the array, if that exists */
     const char *along;    /* the name or number of the axis that grows; NULL is the first */
+    const char *raw;      /* the type and shape of bare cells, as "uint16[100,512,512]" */
+    int external;         /* non-zero leaves the file where it lies, to be read from there */
+    const char *x;        /* the columns of a CSV file that hold coordinates; NULL guesses */
+    const char *y;
+    const char *time;  /* its column of times, or several with commas, as "year,month,day" */
+    int srid;          /* the system of geometry that states none; 0 guesses, -1 is a plane */
+    const char *where; /* which features of a vector file, as "highway=primary" */
 } arraydb_import_options;
 
-/* Stores a file, whose format is told by its content, as a new array. options may be NULL. */
+/* Stores a file, whose format is told by its content, as a new array or table. options may be
+ * NULL. */
 ARRAYDB_API int arraydb_import(arraydb *db, const char *path, const char *name,
                                const arraydb_import_options *options);
+
+/* Stores several files as one: a series in the order of its times, a mosaic, or all their rows. */
+ARRAYDB_API int arraydb_import_files(arraydb *db, const char *const *paths, size_t count,
+                                     const char *name, const arraydb_import_options *options);
+
+/* Tells `report` of each variable or layer in a file, with its type and shape. */
+ARRAYDB_API int arraydb_inspect(arraydb *db, const char *path, arraydb_reporter report,
+                                void *context);
 
 /* Write the array that `query` gives (an expression or a select) to a file, in the format of its
  * extension, or draw it as a PNG. The file appears whole or not at all. */

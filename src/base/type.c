@@ -4,10 +4,11 @@
 const char *type_name(arraydb_type type) {
 #define TYPE_NAME(code, name, T) [code] = #name,
     static const char *const names[] = {
-        [ARRAYDB_BOOL] = "bool", [ARRAYDB_TEXT] = "text",   [ARRAYDB_BLOB] = "blob",
-        [ARRAYDB_NULL] = "null", [ARRAYDB_ARRAY] = "array", TYPE_NUMBERS(TYPE_NAME)};
+        [ARRAYDB_BOOL] = "bool",         [ARRAYDB_TEXT] = "text",   [ARRAYDB_BLOB] = "blob",
+        [ARRAYDB_NULL] = "null",         [ARRAYDB_ARRAY] = "array", [ARRAYDB_TIME] = "time",
+        [ARRAYDB_GEOMETRY] = "geometry", TYPE_NUMBERS(TYPE_NAME)};
 #undef TYPE_NAME
-    return type >= ARRAYDB_BOOL && type <= ARRAYDB_ARRAY ? names[type] : "unknown";
+    return type >= ARRAYDB_BOOL && type <= ARRAYDB_GEOMETRY ? names[type] : "unknown";
 }
 
 #define TYPE_LOAD(code, T, member, W)          \

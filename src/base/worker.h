@@ -45,6 +45,7 @@ struct runtime {
     void *notice_context;
     struct tally *tally; /* these two are set while `explain` runs */
     struct explanation *explanation;
+    const struct row_host *host; /* NULL unless the handle belongs to a SQLite connection */
     struct pool *pool;
     worker caller;
 };

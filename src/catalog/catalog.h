@@ -14,7 +14,11 @@
 typedef enum catalog_kind {
     CATALOG_NOTHING,
     CATALOG_ARRAY,
-    CATALOG_COLLECTION
+    CATALOG_COLLECTION,
+    CATALOG_RECORDS,
+    CATALOG_EXTERNAL_ARRAY,
+    CATALOG_EXTERNAL_RECORDS,
+    CATALOG_SHARDED
 } catalog_kind;
 
 typedef struct catalog_entry {

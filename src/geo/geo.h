@@ -1,0 +1,158 @@
+/* geo.h: geometry values, which are EWKB, and what is computed of them without GEOS.
+ *
+ * G1. Edges are straight in x and y, also where x is longitude and y latitude.
+ * G2. Point tests are exact, and hold for invalid polygons too, by the even-odd rule in each.
+ * G3. On the sphere, distances, lengths and areas are in metres. */
+#ifndef GEO_GEO_H
+#define GEO_GEO_H
+
+#include "../base/memory.h"
+
+#include <math.h>
+
+#define GEO_EARTH_RADIUS 6371008.8
+#define GEO_MAX_DEPTH 32      /* of collections in collections */
+#define GEO_POINT_SIZE_MAX 33 /* bytes of EWKB, with a system and Z */
+
+/* ---- Boxes, with their edges. One that is empty meets nothing, and adds nothing to a union. */
+
+typedef struct geo_box {
+    double xmin;
+    double ymin;
+    double xmax;
+    double ymax;
+} geo_box;
+
+#define GEO_NO_BOX ((geo_box){INFINITY, INFINITY, -INFINITY, -INFINITY})
+
+static inline bool geo_box_is_empty(const geo_box *b) {
+    return !(b->xmin <= b->xmax);
+}
+
+static inline bool geo_box_meets(const geo_box *a, const geo_box *b) {
+    return a->xmin <= b->xmax && b->xmin <= a->xmax && a->ymin <= b->ymax && b->ymin <= a->ymax;
+}
+
+static inline bool geo_box_holds(const geo_box *outer, const geo_box *inner) {
+    return outer->xmin <= inner->xmin && inner->xmax <= outer->xmax && outer->ymin <= inner->ymin &&
+           inner->ymax <= outer->ymax;
+}
+
+static inline void geo_box_extend(geo_box *b, const geo_box *other) {
+    b->xmin = BASE_MIN(other->xmin, b->xmin);
+    b->ymin = BASE_MIN(other->ymin, b->ymin);
+    b->xmax = BASE_MAX(other->xmax, b->xmax);
+    b->ymax = BASE_MAX(other->ymax, b->ymax);
+}
+
+/* ---- Coordinate systems, by EPSG code. 0 is a plain plane. ---- */
+
+typedef enum geo_metric {
+    GEO_PLANE,
+    GEO_SPHERE
+} geo_metric;
+
+INTERNAL geo_metric geo_metric_of(int srid);
+
+/* The system of an operation on two values. One with no system takes the other's. Two systems
+ * that differ are an error that names both. */
+INTERNAL int geo_common_srid(worker *w, int first, int second, int *out);
+
+/* Refuses a box that the system cannot hold, as when latitude and longitude are swapped. */
+INTERNAL int geo_check_bounds(worker *w, int srid, const geo_box *b);
+
+/* ---- Values ---- */
+
+typedef struct geo_facts {
+    arraydb_shape shape;
+    int srid;
+    bool has_z;
+    geo_box box;
+    size_t point_count;
+} geo_facts;
+
+/* Checks any bytes as WKB or EWKB, in either byte order, without allocating. It refuses M, curves,
+ * open rings and coordinates that are not finite, by name. */
+INTERNAL int geo_inspect(worker *w, span wkb, geo_facts *out);
+
+/* Appends the same geometry as little-endian EWKB in the system `srid`. */
+INTERNAL int geo_write_canonical(worker *w, span wkb, int srid, buffer *out);
+
+/* Returns the size. z is NaN for none, and x and y both are for POINT EMPTY. */
+INTERNAL size_t geo_write_point(double x, double y, double z, int srid,
+                                uint8_t out[GEO_POINT_SIZE_MAX]);
+
+/* Appends a polygon, or two if the system is on the sphere and xmin is east of xmax. */
+INTERNAL int geo_write_envelope(worker *w, const geo_box *b, int srid, buffer *out);
+
+typedef enum geo_path_kind {
+    GEO_PATH_POINT,
+    GEO_PATH_LINE,
+    GEO_PATH_SHELL, /* starts a polygon */
+    GEO_PATH_HOLE
+} geo_path_kind;
+
+typedef struct geo_path {
+    geo_path_kind kind;
+    size_t count;
+    const double *xy; /* pairs; a ring ends with its first */
+} geo_path;
+
+/* A value as a flat list of its points, lines and rings, without the empty ones and without Z. */
+typedef struct geo_figure {
+    geo_facts facts;
+    span wkb;
+    size_t path_count;
+    const geo_path *paths;
+} geo_figure;
+
+/* The figure borrows `wkb`, and lives in the arena, or with NULL in scratch memory. */
+INTERNAL int geo_parse(worker *w, arena *a, span wkb, geo_figure *out);
+
+/* Appends the paths as one value of that shape. */
+INTERNAL int geo_write_paths(worker *w, arraydb_shape shape, const geo_path *paths, size_t count,
+                             int srid, buffer *out);
+
+/* ---- A figure with an index of its edges, which any number of workers may use at once ---- */
+
+typedef struct geo_index geo_index;
+
+typedef enum geo_place {
+    GEO_OUTSIDE,
+    GEO_INSIDE,
+    GEO_BOUNDARY /* of a box: it may lie partly inside, or on the boundary */
+} geo_place;
+
+/* `tests` is about how many are to come, which sets how fine an index pays. It borrows the figure,
+ * and lives in the arena, or with NULL in scratch memory. */
+INTERNAL int geo_index_new(worker *w, arena *a, const geo_figure *f, uint64_t tests,
+                           const geo_index **out);
+INTERNAL const geo_figure *geo_index_figure(const geo_index *index);
+
+/* As in the DE-9IM, for any shape. A NaN is outside. */
+INTERNAL geo_place geo_locate(const geo_index *index, double x, double y);
+INTERNAL void geo_locate_points(const worker *w, const geo_index *index, const double *x,
+                                const double *y, size_t count, uint8_t *places);
+INTERNAL geo_place geo_locate_box(const geo_index *index, const geo_box *b);
+
+/* The exact sign of the turn from a through b to c: positive to the left. */
+INTERNAL int geo_orientation(const double a[2], const double b[2], const double c[2]);
+
+/* ---- Distances. That to an empty geometry is infinite. ---- */
+
+INTERNAL double geo_distance_points(geo_metric metric, double x0, double y0, double x1, double y1);
+INTERNAL double geo_distance_to_point(geo_metric metric, const geo_index *index, double x,
+                                      double y);
+INTERNAL double geo_distance(geo_metric metric, const geo_index *index, const geo_figure *other);
+
+/* No distance that those give between points of the two boxes is less, or greater. */
+INTERNAL double geo_least_distance(geo_metric metric, const geo_box *a, const geo_box *b);
+INTERNAL double geo_greatest_distance(geo_metric metric, const geo_box *a, const geo_box *b);
+
+/* Boxes that hold all within a distance of a box. There are two across the antimeridian. */
+INTERNAL int geo_box_reach(geo_metric metric, const geo_box *b, double distance, geo_box out[2]);
+
+INTERNAL double geo_length(geo_metric metric, const geo_figure *f);
+INTERNAL double geo_area(geo_metric metric, const geo_figure *f);
+
+#endif

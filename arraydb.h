@@ -542,9 +542,22 @@ typedef struct arraydb_import_options {
 ARRAYDB_API int arraydb_import(arraydb *db, const char *path, const char *name,
                                const arraydb_import_options *options);
 
-/* Stores several files as one: a series in the order of its times, a mosaic, or all their rows. */
+/* Stores several files as one: a series in the order of its times, a mosaic, a stack, or all their
+ * rows. Here and above, a path that names no file is a pattern with *, ? or [...]. */
 ARRAYDB_API int arraydb_import_files(arraydb *db, const char *const *paths, size_t count,
                                      const char *name, const arraydb_import_options *options);
+
+typedef struct arraydb_import_command {
+    arraydb_import_options options;
+    const char *const *paths;
+    size_t path_count;
+    const char *name; /* NULL after --list, which asks for arraydb_inspect() */
+    char error[256];
+} arraydb_import_command;
+
+/* Understands the words after ".import", or describes a mistake in command->error. It reorders
+ * `words`, and the command points into them. */
+ARRAYDB_API int arraydb_import_parse(char **words, int count, arraydb_import_command *command);
 
 /* Tells `report` of each variable or layer in a file, with its type and shape. */
 ARRAYDB_API int arraydb_inspect(arraydb *db, const char *path, arraydb_reporter report,

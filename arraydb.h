@@ -532,9 +532,12 @@ typedef struct arraydb_import_options {
     int external;         /* non-zero leaves the file where it lies, to be read from there */
     const char *x;        /* the columns of a CSV file that hold coordinates; NULL guesses */
     const char *y;
-    const char *time;  /* its column of times, or several with commas, as "year,month,day" */
-    int srid;          /* the system of geometry that states none; 0 guesses, -1 is a plane */
-    const char *where; /* which features of a vector file, as "highway=primary" */
+    const char *time;     /* its column of times, or several with commas, as "year,month,day" */
+    int srid;             /* the system of geometry that states none; 0 guesses, -1 is a plane */
+    const char *where;    /* which features of a vector file, as "highway=primary" */
+    const char *encoding; /* of a CSV file or Shapefile that states none; NULL is UTF-8 */
+    const char *decimal;  /* "." or ",", for a CSV file whose numbers do not tell */
+    const char *dates;    /* "dmy" or "mdy", for one whose dates do not tell */
 } arraydb_import_options;
 
 /* Stores a file, whose format is told by its content, as a new array or table. options may be

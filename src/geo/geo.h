@@ -11,6 +11,9 @@
 #include <math.h>
 
 #define GEO_EARTH_RADIUS 6371008.8
+#define GEO_PI 3.14159265358979323846
+#define GEO_DEGREE (GEO_PI / 180)
+#define GEO_DEGREE_SLACK 1e-6 /* by which files overshoot 180 and 90 */
 #define GEO_MAX_DEPTH 32      /* of collections in collections */
 #define GEO_POINT_SIZE_MAX 33 /* bytes of EWKB, with a system and Z */
 
@@ -45,6 +48,12 @@ static inline void geo_box_extend(geo_box *b, const geo_box *other) {
     b->ymax = BASE_MAX(other->ymax, b->ymax);
 }
 
+/* The box of an edge, or of one point given twice. */
+static inline geo_box geo_box_of(const double a[2], const double b[2]) {
+    return (geo_box){BASE_MIN(a[0], b[0]), BASE_MIN(a[1], b[1]), BASE_MAX(a[0], b[0]),
+                     BASE_MAX(a[1], b[1])};
+}
+
 /* ---- Coordinate systems, by EPSG code. 0 is a plain plane. ---- */
 
 typedef enum geo_metric {
@@ -57,6 +66,9 @@ INTERNAL geo_metric geo_metric_of(int srid);
 /* The system of an operation on two values. One with no system takes the other's. Two systems
  * that differ are an error that names both. */
 INTERNAL int geo_common_srid(worker *w, int first, int second, int *out);
+
+/* Whether longitudes lie within 180 degrees of 0 and latitudes within 90, but for the slack. */
+INTERNAL bool geo_box_fits_sphere(const geo_box *b);
 
 /* Refuses a box that the system cannot hold, as when latitude and longitude are swapped. */
 INTERNAL int geo_check_bounds(worker *w, int srid, const geo_box *b);
@@ -71,6 +83,9 @@ typedef struct geo_facts {
     size_t point_count;
 } geo_facts;
 
+/* As in WKT: "MULTIPOINT". Any shape is "GEOMETRY". */
+INTERNAL const char *geo_shape_name(arraydb_shape shape);
+
 /* Checks any bytes as WKB or EWKB, in either byte order, without allocating. It refuses M, curves,
  * open rings and coordinates that are not finite, by name. */
 INTERNAL int geo_inspect(worker *w, span wkb, geo_facts *out);
@@ -78,11 +93,15 @@ INTERNAL int geo_inspect(worker *w, span wkb, geo_facts *out);
 /* Appends the same geometry as little-endian EWKB in the system `srid`. */
 INTERNAL int geo_write_canonical(worker *w, span wkb, int srid, buffer *out);
 
+/* Whether the bytes are a sound little-endian point that is not empty. z is NaN for none. */
+INTERNAL bool geo_read_point(span wkb, double xyz[3], int *srid);
+
 /* Returns the size. z is NaN for none, and x and y both are for POINT EMPTY. */
 INTERNAL size_t geo_write_point(double x, double y, double z, int srid,
                                 uint8_t out[GEO_POINT_SIZE_MAX]);
 
-/* Appends a polygon, or two if the system is on the sphere and xmin is east of xmax. */
+/* Appends a polygon. If xmin is east of xmax it appends two that meet at the antimeridian, provided
+ * that the system is on the sphere, or that there is none and the numbers could be degrees. */
 INTERNAL int geo_write_envelope(worker *w, const geo_box *b, int srid, buffer *out);
 
 typedef enum geo_path_kind {
@@ -109,7 +128,10 @@ typedef struct geo_figure {
 /* The figure borrows `wkb`, and lives in the arena, or with NULL in scratch memory. */
 INTERNAL int geo_parse(worker *w, arena *a, span wkb, geo_figure *out);
 
-/* Appends the paths as one value of that shape. */
+/* 0 for points, 1 for lines, 2 for polygons: the highest of its paths, or -1 if it has none. */
+INTERNAL int geo_dimension(const geo_figure *f);
+
+/* Appends the paths as one value of that shape, which must be able to hold them. */
 INTERNAL int geo_write_paths(worker *w, arraydb_shape shape, const geo_path *paths, size_t count,
                              int srid, buffer *out);
 
@@ -152,7 +174,8 @@ INTERNAL double geo_greatest_distance(geo_metric metric, const geo_box *a, const
 /* Boxes that hold all within a distance of a box. There are two across the antimeridian. */
 INTERNAL int geo_box_reach(geo_metric metric, const geo_box *b, double distance, geo_box out[2]);
 
-INTERNAL double geo_length(geo_metric metric, const geo_figure *f);
+INTERNAL double geo_length(geo_metric metric, const geo_figure *f);    /* of its lines */
+INTERNAL double geo_perimeter(geo_metric metric, const geo_figure *f); /* of its rings */
 INTERNAL double geo_area(geo_metric metric, const geo_figure *f);
 
 #endif

@@ -91,6 +91,13 @@
 #include "src/array/write.c"
 #include "src/array/zorder.c"
 
+/* geo: geometry values, exact point tests, distances and the bridge to GEOS */
+#include "src/geo/bridge.c"
+#include "src/geo/figure.c"
+#include "src/geo/overlay.c"
+#include "src/geo/system.c"
+#include "src/geo/wkb.c"
+
 /* format: other files' bytes to boxes and back */
 #include "src/format/cf.c"
 #include "src/format/cf_time.c"

@@ -25,8 +25,12 @@ typedef struct row_value {
     uint8_t point[GEO_POINT_SIZE_MAX]; /* where `bytes` may lie, so the value must not move */
 } row_value;
 
+/* A column that is all zero gives nulls. */
 INTERNAL void row_get(const arraydb_table *table, int column, const arraydb_values *values,
                       size_t row, row_value *out);
+
+/* Whether these bytes are a point that coordinates can stand for in a table of that system. */
+INTERNAL bool row_plain_point(span wkb, int srid, double xyz[3]);
 
 /* ---- Times: microseconds since 1970, and ISO 8601 ---- */
 

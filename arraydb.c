@@ -77,6 +77,7 @@
 #include "src/array/reduction.c"
 #include "src/array/reshape.c"
 #include "src/array/run.c"
+#include "src/array/selection.c"
 #include "src/array/source.c"
 #include "src/array/spool.c"
 #include "src/array/stored.c"

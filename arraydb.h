@@ -125,7 +125,10 @@ typedef enum arraydb_role {
     ARRAYDB_ROLE_LONGITUDE,
     ARRAYDB_ROLE_TIME,
     ARRAYDB_ROLE_NORTHING, /* y of a projected system */
-    ARRAYDB_ROLE_EASTING   /* x of a projected system */
+    ARRAYDB_ROLE_EASTING,  /* x of a projected system */
+    /* For arraydb_create(): whichever CF gives it by its name, its units, and the attributes
+     * "NAME:standard_name" and "NAME:axis". */
+    ARRAYDB_ROLE_BY_CF
 } arraydb_role;
 
 /* All zero is a good axis: unnamed, closed, with no coordinates and the default tiling. */
@@ -353,6 +356,35 @@ ARRAYDB_API int arraydb_resize(arraydb *db, const char *name, const arraydb_box 
  * With no `nulls`, a null integer or bool is an ARRAYDB_ERROR rather than a false 0. */
 ARRAYDB_API int arraydb_read(arraydb *db, const char *name, const arraydb_box *box, void *cells,
                              size_t size, uint8_t *nulls);
+
+/* The indexes first, first + step and so on of one axis, or those of a list. The lists of a
+ * selection have one length, and together they name that many points. */
+typedef struct arraydb_pick {
+    int64_t first;
+    int64_t step;
+    int64_t count;
+    const int64_t *indexes; /* or NULL */
+} arraydb_pick;
+
+/* In memory the points vary slowest, and then the axes that have steps. */
+typedef struct arraydb_selection {
+    arraydb_pick axes[ARRAYDB_MAX_RANK];
+    void *cells;
+    size_t size;
+    uint8_t *nulls;
+} arraydb_selection;
+
+/* Fills a selection, which starts all zero, or interrupts by returning non-zero. It sees the array
+ * as the call does, whatever others commit, and may not use the handle. */
+typedef int (*arraydb_selector)(void *context, const arraydb_schema *schema,
+                                arraydb_selection *out);
+
+/* arraydb_read() and arraydb_write() for a selection inside the domain, as other languages' slices
+ * need them. Of a point that is written twice, the later cell stays. */
+ARRAYDB_API int arraydb_gather(arraydb *db, const char *name, arraydb_selector select,
+                               void *context);
+ARRAYDB_API int arraydb_scatter(arraydb *db, const char *name, arraydb_selector select,
+                                void *context);
 
 /* Move the coordinates of the indexes lo to hi of an axis. Only listed ones can be written. */
 ARRAYDB_API int arraydb_write_coordinates(arraydb *db, const char *name, int axis, int64_t lo,

@@ -1,4 +1,7 @@
 /* arrays.c: the calls of the API that move boxes of cells, with no query text. */
+#include "../array/selection.h"
+#include "../catalog/schema.h"
+#include "../format/cf.h"
 #include "../query/layout.h"
 #include "handle.h"
 
@@ -13,12 +16,55 @@ static int arrays_enter_open(arraydb *db, int mode, const char *name, api_call *
     return rc == ARRAYDB_OK ? array_open(call->worker, call->txn, &call->arena, name, out) : rc;
 }
 
+static int arrays_role_by_cf(api_call *call, const arraydb_schema *schema, const arraydb_axis *axis,
+                             arraydb_role *out) {
+    arraydb_attribute signs[] = {{"units", ARRAYDB_TEXT, 0, axis->units},
+                                 {"standard_name", ARRAYDB_TEXT, 0, NULL},
+                                 {"axis", ARRAYDB_TEXT, 0, NULL}};
+    for (size_t i = 0; i < BASE_COUNT(signs); i++) {
+        const char *text = signs[i].value;
+        if (i > 0 && axis->name) {
+            char *name =
+                arena_format(call->worker, &call->arena, "%s:%s", axis->name, signs[i].name);
+            int rc = name ? cf_schema_text(call->worker, &call->arena, schema, name, &text)
+                          : ARRAYDB_NOMEM;
+            if (rc != ARRAYDB_OK) return rc;
+        }
+        signs[i].value = text;
+        signs[i].count = text ? strlen(text) : 0;
+    }
+    *out = cf_role(axis->name, (plugin_attributes){BASE_COUNT(signs), signs});
+    return ARRAYDB_OK;
+}
+
+/* The schema is checked first, and so its attributes are safe to read. */
+static int arrays_settle_roles(api_call *call, const arraydb_schema *given, arraydb_schema *out) {
+    *out = *given;
+    for (int axis = 0; axis < ARRAYDB_MAX_RANK; axis++) {
+        if (out->axes[axis].role == ARRAYDB_ROLE_BY_CF) out->axes[axis].role = ARRAYDB_ROLE_NONE;
+    }
+    int rc = box_check(call->worker, &out->domain);
+    if (rc == ARRAYDB_OK) rc = schema_check(call->worker, out);
+    for (int axis = 0; rc == ARRAYDB_OK && axis < out->domain.rank; axis++) {
+        if (given->axes[axis].role != ARRAYDB_ROLE_BY_CF) continue;
+        arraydb_role role = ARRAYDB_ROLE_NONE;
+        rc = arrays_role_by_cf(call, given, &given->axes[axis], &role);
+        for (int other = 0; other < out->domain.rank; other++) {
+            if (out->axes[other].role == role) role = ARRAYDB_ROLE_NONE;
+        }
+        out->axes[axis].role = role;
+    }
+    return rc;
+}
+
 int arraydb_create(arraydb *db, const char *name, const arraydb_schema *schema) {
     api_call call;
     int rc = arrays_enter(db, ARRAYDB_WRITE, name, &call);
     if (rc == ARRAYDB_OK) rc = api_require(&call, schema, "the schema");
     if (rc == ARRAYDB_OK) rc = collection_check_not_member(call.worker, name);
-    if (rc == ARRAYDB_OK) rc = array_create(call.worker, call.txn, name, schema);
+    arraydb_schema settled;
+    if (rc == ARRAYDB_OK) rc = arrays_settle_roles(&call, schema, &settled);
+    if (rc == ARRAYDB_OK) rc = array_create(call.worker, call.txn, name, &settled);
     return api_leave(&call, rc);
 }
 
@@ -86,17 +132,11 @@ int arraydb_layout(arraydb *db, const char *name, char **text) {
     return api_leave(&call, rc);
 }
 
-/* The caller's cells of a box, with the array's fields and tiling but no coordinates. */
 static int arrays_view_cells(api_call *call, const view *array, const box *b, const void *cells,
                              size_t size, const uint8_t *nulls, view *out) {
     int rc = view_check_memory(call->worker, &array->schema, b, cells, size);
     if (rc != ARRAYDB_OK) return rc;
-    arraydb_schema schema = array->schema;
-    schema.domain = *b;
-    for (int axis = 0; axis < b->rank; axis++) {
-        schema.axes[axis].coordinates = ARRAYDB_COORDINATES_NONE;
-    }
-    return view_of_memory(call->worker, &call->arena, &schema, cells, nulls, out);
+    return view_of_cells(call->worker, &call->arena, &array->schema, b, cells, nulls, out);
 }
 
 int arraydb_write(arraydb *db, const char *name, const arraydb_box *b, const void *cells,
@@ -168,6 +208,35 @@ int arraydb_read(arraydb *db, const char *name, const arraydb_box *b, void *cell
     view array;
     int rc = arrays_enter_open(db, ARRAYDB_READ, name, &call, &array);
     if (rc == ARRAYDB_OK) rc = view_read(call.worker, &array, b, cells, size, nulls);
+    return api_leave(&call, rc);
+}
+
+static int arrays_enter_to_select(arraydb *db, int mode, const char *name, arraydb_selector select,
+                                  void *context, api_call *call, view *array,
+                                  arraydb_selection *out) {
+    *out = (arraydb_selection){0};
+    int rc = arrays_enter_open(db, mode, name, call, array);
+    if (rc != ARRAYDB_OK) return rc;
+    if (!select) return api_require(call, NULL, "the selector");
+    if (select(context, &array->schema, out) == 0) return ARRAYDB_OK;
+    return worker_fail(call->worker, ARRAYDB_INTERRUPT, "the selector has refused");
+}
+
+int arraydb_gather(arraydb *db, const char *name, arraydb_selector select, void *context) {
+    api_call call;
+    view array;
+    arraydb_selection s;
+    int rc = arrays_enter_to_select(db, ARRAYDB_READ, name, select, context, &call, &array, &s);
+    if (rc == ARRAYDB_OK) rc = selection_read(call.worker, &array, &s);
+    return api_leave(&call, rc);
+}
+
+int arraydb_scatter(arraydb *db, const char *name, arraydb_selector select, void *context) {
+    api_call call;
+    view array;
+    arraydb_selection s;
+    int rc = arrays_enter_to_select(db, ARRAYDB_WRITE, name, select, context, &call, &array, &s);
+    if (rc == ARRAYDB_OK) rc = selection_write(call.worker, call.txn, name, &array, &s);
     return api_leave(&call, rc);
 }
 

@@ -124,6 +124,16 @@ int view_of_memory(worker *w, arena *a, const arraydb_schema *schema, const void
     return ARRAYDB_OK;
 }
 
+int view_of_cells(worker *w, arena *a, const arraydb_schema *array, const box *b, const void *cells,
+                  const uint8_t *nulls, view *out) {
+    arraydb_schema schema = *array;
+    schema.domain = *b;
+    for (int axis = 0; axis < b->rank; axis++) {
+        schema.axes[axis].coordinates = ARRAYDB_COORDINATES_NONE;
+    }
+    return view_of_memory(w, a, &schema, cells, nulls, out);
+}
+
 int source_of_memory(worker *w, arena *a, arraydb_type type, const box *domain, const void *values,
                      const uint8_t *nulls, const source **out) {
     arraydb_field field = {.type = type};

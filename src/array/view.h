@@ -19,6 +19,10 @@ typedef struct view {
 INTERNAL int view_of_memory(worker *w, arena *a, const arraydb_schema *schema, const void *cells,
                             const uint8_t *nulls, view *out);
 
+/* The same for one box of an array, with its fields and tiling but no coordinates. */
+INTERNAL int view_of_cells(worker *w, arena *a, const arraydb_schema *array, const box *b,
+                           const void *cells, const uint8_t *nulls, view *out);
+
 /* The same for one plain field. */
 INTERNAL int source_of_memory(worker *w, arena *a, arraydb_type type, const box *domain,
                               const void *values, const uint8_t *nulls, const source **out);

@@ -94,8 +94,16 @@
 
 /* geo: geometry values, exact point tests, distances and the bridge to GEOS */
 #include "src/geo/bridge.c"
+#include "src/geo/distance.c"
+#include "src/geo/edges.c"
 #include "src/geo/figure.c"
+#include "src/geo/locate.c"
+#include "src/geo/locate_grid.c"
+#include "src/geo/measure.c"
+#include "src/geo/orientation.c"
 #include "src/geo/overlay.c"
+#include "src/geo/relation.c"
+#include "src/geo/sphere.c"
 #include "src/geo/system.c"
 #include "src/geo/wkb.c"
 
@@ -126,6 +134,8 @@
 #include "src/format/text_number.c"
 #include "src/format/text_read.c"
 #include "src/format/unpack.c"
+#include "src/format/wkt.c"
+#include "src/format/wkt_geojson.c"
 
 /* query: the array language */
 #include "src/query/affine.c"

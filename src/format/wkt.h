@@ -21,7 +21,8 @@ INTERNAL int geojson_read(worker *w, const char *text, buffer *out);
 /* A system other than 4326 is named in a "crs". */
 INTERNAL int geojson_write(worker *w, span wkb, int decimals, buffer *out);
 
-/* For those two writers: the coordinates of a position, with `separator` between them. */
+/* For those two writers: text, and the coordinates of a position with `separator` between them. */
+INTERNAL void wkt_put_text(worker *w, buffer *out, const char *text);
 INTERNAL void wkt_put_position(worker *w, buffer *out, const double xyz[3], char separator,
                                int decimals);
 

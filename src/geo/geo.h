@@ -167,11 +167,16 @@ INTERNAL double geo_distance_to_point(geo_metric metric, const geo_index *index,
                                       double y);
 INTERNAL double geo_distance(geo_metric metric, const geo_index *index, const geo_figure *other);
 
+/* Whether geo_distance() is at most `limit`, which is often known much sooner. */
+INTERNAL bool geo_is_within_distance(geo_metric metric, const geo_index *index,
+                                     const geo_figure *other, double limit);
+
 /* No distance that those give between points of the two boxes is less, or greater. */
 INTERNAL double geo_least_distance(geo_metric metric, const geo_box *a, const geo_box *b);
 INTERNAL double geo_greatest_distance(geo_metric metric, const geo_box *a, const geo_box *b);
 
-/* Boxes that hold all within a distance of a box. There are two across the antimeridian. */
+/* Boxes that hold all within a distance of a box. Returns how many: two across the antimeridian,
+ * which do not meet, and none for an empty box or a negative distance. */
 INTERNAL int geo_box_reach(geo_metric metric, const geo_box *b, double distance, geo_box out[2]);
 
 INTERNAL double geo_length(geo_metric metric, const geo_figure *f);    /* of its lines */

@@ -1,0 +1,32 @@
+/* sphere.h: distances in metres between positions, edges and boxes in degrees. */
+#ifndef GEO_SPHERE_H
+#define GEO_SPHERE_H
+
+#include "geo.h"
+
+#define SPHERE_HALF_CIRCLE (GEO_PI * GEO_EARTH_RADIUS)
+
+/* Exactly 0 at the poles. */
+static inline double sphere_cos(double latitude) {
+    return sin(fabs(90 - fabs(latitude)) * GEO_DEGREE);
+}
+
+/* A difference of longitudes, from -180 to 180. */
+static inline double sphere_wrap(double degrees) {
+    return fabs(degrees) <= 180 ? degrees : remainder(degrees, 360);
+}
+
+INTERNAL double sphere_distance(const double a[2], const double b[2]);
+
+/* The least distance between two boxes, but for rounding. */
+INTERNAL double sphere_box_distance(const geo_box *a, const geo_box *b);
+
+/* No more than that, close to it for small boxes, and several times as quick. */
+INTERNAL double sphere_box_bound(const geo_box *a, const geo_box *b);
+
+/* The distance between the edges from a to b and from c to d, or `best` if that is less. They are
+ * straight in x and y, may have no length, and do not cross. */
+INTERNAL double sphere_edge_distance(const double a[2], const double b[2], const double c[2],
+                                     const double d[2], double best);
+
+#endif

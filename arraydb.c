@@ -108,14 +108,17 @@
 #include "src/geo/wkb.c"
 
 /* format: other files' bytes to boxes and back */
+#include "src/format/bare.c"
 #include "src/format/cf.c"
 #include "src/format/cf_time.c"
 #include "src/format/chunks.c"
 #include "src/format/convert.c"
 #include "src/format/dense.c"
+#include "src/format/epoch.c"
 #include "src/format/foreign.c"
 #include "src/format/foreign_schema.c"
 #include "src/format/foreign_write.c"
+#include "src/format/gunzip.c"
 #include "src/format/json.c"
 #include "src/format/netcdf3.c"
 #include "src/format/npy_read.c"
@@ -237,15 +240,21 @@
 
 /* transfer: import and export */
 #include "src/transfer/export.c"
+#include "src/transfer/external.c"
 #include "src/transfer/import.c"
+#include "src/transfer/intake.c"
 #include "src/transfer/output.c"
 #include "src/transfer/place.c"
+#include "src/transfer/quilt.c"
+#include "src/transfer/stack.c"
+#include "src/transfer/wildcard.c"
 
 /* api: arraydb.h */
 #include "src/api/arrays.c"
 #include "src/api/columns.c"
 #include "src/api/files.c"
 #include "src/api/handle.c"
+#include "src/api/import_words.c"
 #include "src/api/statement.c"
 #include "src/api/upkeep.c"
 

@@ -135,11 +135,11 @@ test_import_of_several_files_is_one_transaction() {
     with_grid
     npy 'next one.npy' '(1, 3)' '\7\10\11'
     npy narrow.npy '(1, 2)' '\0\0'
-    refuses narrow.npy adb db '.import grid.npy "next one.npy" narrow.npy all'
+    refuses narrow.npy adb db '.import --along 0 grid.npy "next one.npy" narrow.npy all'
     refuses 'grid' adb db '.import grid.npy grid'
     refuses 'give a name' adb db '.import grid.npy narrow.npy'
     prints 'grid|uint8|[0:1,0:2]' adb db .list
-    adb db ".import grid.npy 'next one.npy' all" '.import --append --along 1 grid.npy grid'
+    adb db ".import --along 0 grid.npy 'next one.npy' all" '.import --append --along 1 grid.npy grid'
     prints '[[1,2,3],[4,5,6],[7,8,9]]|[4,5,6,4,5,6]' adb db 'select all, grid[1, *:*]'
 }
 

@@ -87,7 +87,7 @@ static void test_statements_and_commands(void **state) {
                 "BEGIN; SELECT * FROM arraydb_exec('drop array twice'); ROLLBACK;"
                 "SELECT name FROM arraydb_arrays");
     assert_sql_fails(t, "those of SQL", "SELECT * FROM arraydb_exec('commit')");
-    assert_sql_fails(t, "expected .import", "SELECT * FROM arraydb_exec('.import x')");
+    assert_sql_fails(t, "needs a file and a name", "SELECT * FROM arraydb_exec('.import x')");
 }
 
 static void test_the_catalogue(void **state) {

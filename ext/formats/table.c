@@ -68,7 +68,8 @@ static int table_new_file(plugin_call *call, const formats_driver *driver, plugi
 
 static int table_open(plugin_call *call, plugin_format format, const char *path, plugin_bytes bytes,
                       plugin_file **file, plugin_contents *contents) {
-    const formats_driver *driver = format == PLUGIN_NETCDF ? &multidim_reader : &tiff_reader;
+    bool is_netcdf = format == PLUGIN_NETCDF || format == PLUGIN_HDF5;
+    const formats_driver *driver = is_netcdf ? &multidim_reader : &tiff_reader;
     table_enter(call);
     int rc = table_new_file(call, driver, format, path, file);
     if (rc == ARRAYDB_OK && !path) {

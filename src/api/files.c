@@ -3,13 +3,30 @@
 
 #include "../transfer/transfer.h"
 
-int arraydb_import(arraydb *db, const char *path, const char *name,
-                   const arraydb_import_options *options) {
+int arraydb_import_files(arraydb *db, const char *const *paths, size_t count, const char *name,
+                         const arraydb_import_options *options) {
     api_call call;
     int rc = api_enter(db, ARRAYDB_WRITE, &call);
-    if (rc == ARRAYDB_OK) rc = api_require(&call, path, "the path");
+    if (rc == ARRAYDB_OK) rc = api_require(&call, count ? (const void *)paths : NULL, "the path");
+    for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
+        rc = api_require(&call, paths[i], "the path");
+    }
     if (rc == ARRAYDB_OK) rc = api_require(&call, name, "the name");
-    if (rc == ARRAYDB_OK) rc = transfer_import(call.worker, call.txn, path, name, options);
+    if (rc == ARRAYDB_OK) rc = transfer_import(call.worker, call.txn, paths, count, name, options);
+    return api_leave(&call, rc);
+}
+
+int arraydb_import(arraydb *db, const char *path, const char *name,
+                   const arraydb_import_options *options) {
+    return arraydb_import_files(db, &path, 1, name, options);
+}
+
+int arraydb_inspect(arraydb *db, const char *path, arraydb_reporter report, void *context) {
+    api_call call;
+    int rc = api_enter(db, ARRAYDB_READ, &call);
+    if (rc == ARRAYDB_OK) rc = api_require(&call, path, "the path");
+    if (rc == ARRAYDB_OK) rc = api_require(&call, report ? db : NULL, "the reporter");
+    if (rc == ARRAYDB_OK) rc = transfer_inspect(call.worker, &call.arena, path, report, context);
     return api_leave(&call, rc);
 }
 

@@ -3,6 +3,7 @@
 
 #include "../catalog/catalog.h"
 #include "../catalog/schema.h"
+#include "cache.h"
 #include "order.h"
 #include "pyramid.h"
 #include "update.h"
@@ -16,6 +17,10 @@ int array_open(worker *w, array_txn txn, arena *a, const char *name, view *out) 
     stored_array array;
     int rc = stored_open(w, txn, a, name, &array);
     *out = rc == ARRAYDB_OK ? array.view : (view){0};
+    const cache_external *external = cache_external_of(txn.cache);
+    if (!external->open || !schema_attribute(&out->schema, SCHEMA_EXTERNAL)) return rc;
+    rc = external->open(w, a, external, out);
+    if (rc != ARRAYDB_OK) worker_add_context(w, "the external array '%s'", name);
     return rc;
 }
 
@@ -53,9 +58,11 @@ int array_write(worker *w, array_txn txn, const char *name, const view *cells) {
 int array_write_coordinates(worker *w, array_txn txn, const char *name, int axis,
                             const source *coordinates) {
     arena a = {0};
-    view own;
+    stored_array array = {0};
     const box *range = &coordinates->domain;
-    int rc = array_open(w, txn, &a, name, &own);
+    int rc = stored_open(w, txn, &a, name, &array);
+    if (rc == ARRAYDB_OK) rc = stored_check_writable(w, &array);
+    const view own = array.view;
     if (rc == ARRAYDB_OK) rc = view_check_coordinates(w, &own, axis, range->lo[0], range->hi[0]);
     if (rc == ARRAYDB_OK && !own.coordinates[axis]) {
         rc = worker_fail(w, ARRAYDB_ERROR,
@@ -163,6 +170,7 @@ int array_resize(worker *w, array_txn txn, const char *name, const box *domain) 
     stored_array array;
     int rc = box_check(w, domain);
     if (rc == ARRAYDB_OK) rc = stored_open(w, txn, &a, name, &array);
+    if (rc == ARRAYDB_OK) rc = stored_check_writable(w, &array);
     if (rc == ARRAYDB_OK && domain->rank != array.view.schema.domain.rank) {
         rc =
             worker_fail(w, ARRAYDB_RANGE, "the domain %s has %d axes, but '%s' has %d",
@@ -263,6 +271,7 @@ int array_set_layout(worker *w, array_txn txn, const char *name, const arraydb_s
     arena a = {0};
     stored_array array;
     int rc = stored_open(w, txn, &a, name, &array);
+    if (rc == ARRAYDB_OK) rc = stored_check_writable(w, &array);
     if (rc == ARRAYDB_OK && array_is_tiled_as(&array.view.schema, schema)) {
         rc = array_change_storage(w, &array, schema);
     } else if (rc == ARRAYDB_OK) {

@@ -18,7 +18,12 @@ typedef struct cache_lane {
 struct array_cache {
     cache_schema *schemas[CACHE_SCHEMAS];
     cache_lane *lanes[WORKER_MAX_THREADS];
+    cache_external external;
 };
+
+cache_external *cache_external_of(array_cache *cache) {
+    return &cache->external;
+}
 
 static uint64_t cache_mix(uint64_t hash, uint64_t value) {
     hash = (hash ^ value) * CACHE_MIXER;

@@ -21,6 +21,15 @@ INTERNAL cache_schema *cache_add_schema(worker *w, array_txn txn, const char *na
                                         arraydb_schema *schema);
 INTERNAL void cache_release_schema(worker *w, void *entry); /* accepts NULL */
 
+/* How a handle reads arrays whose cells lie in other files. `open` may be NULL. */
+typedef struct cache_external {
+    /* Replaces the view of such an array by one of its file. */
+    int (*open)(worker *w, arena *a, const struct cache_external *self, view *v);
+    char home[64]; /* tells the database's own file from any copy */
+} cache_external;
+
+INTERNAL cache_external *cache_external_of(array_cache *cache);
+
 /* The cells of one block of a field, with all runs applied. Each worker has its own. */
 typedef struct cache_block {
     uint64_t stamp;

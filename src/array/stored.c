@@ -168,6 +168,12 @@ int stored_open_by_id(worker *w, array_txn txn, arena *a, uint64_t id, const cha
 
 /* ---- Changing ---- */
 
+int stored_check_writable(worker *w, const stored_array *array) {
+    if (!schema_attribute(&array->view.schema, SCHEMA_EXTERNAL)) return ARRAYDB_OK;
+    return worker_fail(w, ARRAYDB_READONLY, "'%s' is an external array, which is only read",
+                       array->name);
+}
+
 int stored_set_domain(worker *w, stored_array *array, const box *domain) {
     uint8_t state[2 * ARRAYDB_MAX_RANK * BYTES_VARINT_MAX];
     size_t size = 0;

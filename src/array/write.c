@@ -190,7 +190,8 @@ int write_view(worker *w, stored_array *array, const view *cells) {
     const view *own = &array->view;
     const box *b = &cells->schema.domain;
     box before = own->schema.domain;
-    int rc = write_check_types(w, array, &cells->schema);
+    int rc = stored_check_writable(w, array);
+    if (rc == ARRAYDB_OK) rc = write_check_types(w, array, &cells->schema);
     if (rc != ARRAYDB_OK) return rc;
     if (!box_is_empty(b)) rc = write_grow(w, array, b);
     if (rc == ARRAYDB_OK) {

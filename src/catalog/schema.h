@@ -8,6 +8,9 @@
 #define SCHEMA_MAX_ATTRIBUTES 65536
 #define SCHEMA_MAX_SIZE ((size_t)64 << 20) /* of the attributes, in bytes */
 
+/* An array with this attribute has its cells in another file, and cannot be written. */
+#define SCHEMA_EXTERNAL "arraydb_external"
+
 /* Checks all but the bounds of the domain and the sizes of tiles and blocks. */
 INTERNAL int schema_check(worker *w, const arraydb_schema *schema);
 

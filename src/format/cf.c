@@ -91,7 +91,7 @@ bool cf_lists(const char *list, const char *name) {
 bool cf_describes_storage(const char *name) {
     return cf_is_one_of(name, "_FillValue missing_value valid_range valid_min valid_max "
                               "scale_factor add_offset _Unsigned grid_mapping coordinates bounds "
-                              "_ChunkSizes Conventions");
+                              "_ChunkSizes Conventions " SCHEMA_EXTERNAL);
 }
 
 bool cf_refers_to(plugin_attributes list, const char *name) {
@@ -103,9 +103,10 @@ bool cf_refers_to(plugin_attributes list, const char *name) {
     return false;
 }
 
-arraydb_type cf_stored_type(const plugin_variable *v) {
+arraydb_type cf_stored_type(const plugin_variable *v, int band) {
+    arraydb_type type = v->bands[band].type ? v->bands[band].type : v->type;
     bool is_unsigned = cf_is_one_of(cf_text(v->bands[0].attributes, "_Unsigned"), "true");
-    return is_unsigned && type_is_signed(v->type) ? v->type + 1 : v->type;
+    return is_unsigned && type_is_signed(type) ? type + 1 : type;
 }
 
 /* ---- Missing values and packing ---- */
@@ -248,7 +249,7 @@ static void cf_add_default_fill(const cf_reading *r) {
 
 int cf_unpack_rules(worker *w, const plugin_variable *v, int band, unpack_rules *out) {
     plugin_attributes list = v->bands[band].attributes;
-    arraydb_type type = cf_stored_type(v);
+    arraydb_type type = cf_stored_type(v, band);
     cf_reading r = {w, list, type, !type_is_float(type) && !type_is_signed(type), out};
     r.made_unsigned &= cf_is_one_of(cf_text(list, "_Unsigned"), "true");
     *out = (unpack_rules){

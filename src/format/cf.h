@@ -25,7 +25,7 @@ INTERNAL bool cf_refers_to(plugin_attributes list, const char *name);
 INTERNAL bool cf_lists(const char *list, const char *name);
 
 /* The type of the stored numbers, which _Unsigned may change. */
-INTERNAL arraydb_type cf_stored_type(const plugin_variable *v);
+INTERNAL arraydb_type cf_stored_type(const plugin_variable *v, int band);
 
 INTERNAL int cf_unpack_rules(worker *w, const plugin_variable *v, int band, unpack_rules *out);
 

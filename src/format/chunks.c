@@ -3,11 +3,14 @@
  * C1. A slot's key, state and users change only under the mutex. Its values are written by the
  *     thread that claimed it while it is loading, and only read while it is ready.
  * C2. A thread uses one slot at a time, and there is a slot for each thread, so a thread that
- *     wants a new piece always finds a slot without users. */
+ *     wants a new piece always finds a slot without users.
+ * C3. In a file that is read once, a piece with unread cells that loses its slot is spilled. It is
+ *     in the list of those from that moment, and is read only once it is ready there. */
 #include "chunks.h"
 
 #include "../base/pool.h"
 #include "../base/thread.h"
+#include "raw.h"
 #include "slab.h"
 
 #define CHUNKS_PIECE_BYTES ((size_t)256 << 10)
@@ -29,6 +32,22 @@ typedef struct chunks_slot {
     uint8_t *values;
 } chunks_slot;
 
+/* Its number in the list gives its place in the temporary file. */
+typedef struct chunks_spilled {
+    uint64_t key;
+    chunks_state state;
+    uint64_t unread;
+} chunks_spilled;
+
+#define CHUNKS_NOT_SPILLED SIZE_MAX
+
+/* A thread's hold on a piece: a slot, or else a place in the temporary file, or neither. */
+typedef struct chunks_hold {
+    chunks_slot *slot;
+    bool loads;   /* the thread has to fill the slot */
+    size_t place; /* with a slot, where its old piece has to go first */
+} chunks_hold;
+
 typedef struct chunks_cache {
     chunks_file file;
     grid pieces;
@@ -37,6 +56,8 @@ typedef struct chunks_cache {
     size_t piece_size;
     thread_mutex mutex;
     thread_condition loaded;
+    os_file spill_file;
+    buffer spilled; /* of chunks_spilled */
     uint64_t clock;
     size_t slot_count; /* those that have been used */
     size_t most_slots;
@@ -76,35 +97,98 @@ static chunks_slot *chunks_spare_slot(chunks_cache *c) {
     return oldest && c->slot_count == c->most_slots ? oldest : &c->slots[c->slot_count++];
 }
 
-/* Takes the slot of a piece, and sets *load if the caller has to fill it. If another thread is
- * doing that, it waits or returns NULL. */
-static chunks_slot *chunks_take(chunks_cache *c, const box *piece, int first_band, bool wait,
-                                bool *load) {
-    uint64_t key = chunks_key(c, piece, first_band);
-    thread_lock(&c->mutex);
-    chunks_slot *slot = chunks_find(c, key);
-    while (wait && slot && slot->state == CHUNKS_LOADING) {
-        thread_wait(&c->loaded, &c->mutex);
-        slot = chunks_find(c, key);
-    }
-    *load = !slot;
-    if (*load) {
-        slot = chunks_spare_slot(c);
-        slot->piece = *piece;
-        slot->key = key;
-        slot->state = CHUNKS_LOADING;
-        slot->unread = box_cells(piece) * (uint64_t)c->piece_bands;
-    } else if (slot->state == CHUNKS_LOADING) {
-        slot = NULL;
-    }
-    if (slot) slot->users++;
-    thread_unlock(&c->mutex);
-    return slot;
+static chunks_spilled *chunks_spilled_at(const chunks_cache *c, size_t place) {
+    return (chunks_spilled *)(void *)c->spilled.bytes + place;
 }
 
-static int chunks_load(worker *w, chunks_cache *c, chunks_slot *slot, int first_band) {
+/* The place of a piece, or with `wants_empty` one that is free. */
+static size_t chunks_find_spilled(const chunks_cache *c, uint64_t key, bool wants_empty) {
+    for (size_t place = 0; place < c->spilled.size / sizeof(chunks_spilled); place++) {
+        const chunks_spilled *spilled = chunks_spilled_at(c, place);
+        bool is_empty = spilled->state == CHUNKS_EMPTY;
+        if (wants_empty ? is_empty : !is_empty && spilled->key == key) return place;
+    }
+    return CHUNKS_NOT_SPILLED;
+}
+
+/* Lists the piece of a slot as on its way to the temporary file. */
+static int chunks_reserve_place(worker *w, chunks_cache *c, const chunks_slot *slot, size_t *out) {
+    int rc = ARRAYDB_OK;
+    if (!c->spill_file.handle) {
+        rc = os_open(w, NULL, ARRAYDB_FILE_WRITE | ARRAYDB_FILE_TEMPORARY, &c->spill_file);
+    }
+    if (rc != ARRAYDB_OK) return rc;
+    size_t place = chunks_find_spilled(c, 0, true);
+    if (place == CHUNKS_NOT_SPILLED) {
+        place = c->spilled.size / sizeof(chunks_spilled);
+        if (!buffer_extend(w, &c->spilled, sizeof(chunks_spilled))) return ARRAYDB_NOMEM;
+    }
+    *chunks_spilled_at(c, place) = (chunks_spilled){slot->key, CHUNKS_LOADING, slot->unread};
+    *out = place;
+    return ARRAYDB_OK;
+}
+
+static int chunks_claim(worker *w, chunks_cache *c, const box *piece, uint64_t key,
+                        chunks_hold *hold) {
+    chunks_slot *slot = chunks_spare_slot(c);
+    if (c->file.is_read_once && slot->state == CHUNKS_READY && slot->unread > 0) {
+        int rc = chunks_reserve_place(w, c, slot, &hold->place);
+        if (rc != ARRAYDB_OK) return rc;
+    }
+    slot->piece = *piece;
+    slot->key = key;
+    slot->state = CHUNKS_LOADING;
+    slot->unread = box_cells(piece) * (uint64_t)c->piece_bands;
+    hold->slot = slot;
+    hold->loads = true;
+    return ARRAYDB_OK;
+}
+
+/* Returns whether another thread is busy with the piece. */
+static bool chunks_look_up(chunks_cache *c, uint64_t key, chunks_hold *hold) {
+    hold->slot = chunks_find(c, key);
+    hold->place = hold->slot ? CHUNKS_NOT_SPILLED : chunks_find_spilled(c, key, false);
+    if (hold->slot) return hold->slot->state == CHUNKS_LOADING;
+    return hold->place != CHUNKS_NOT_SPILLED &&
+           chunks_spilled_at(c, hold->place)->state == CHUNKS_LOADING;
+}
+
+/* If another thread is busy with the piece, it waits or holds nothing. */
+static int chunks_take(worker *w, chunks_cache *c, const box *piece, int first_band, bool wait,
+                       chunks_hold *hold) {
+    uint64_t key = chunks_key(c, piece, first_band);
+    int rc = ARRAYDB_OK;
+    thread_lock(&c->mutex);
+    bool is_busy = chunks_look_up(c, key, hold);
+    while (wait && is_busy) {
+        thread_wait(&c->loaded, &c->mutex);
+        is_busy = chunks_look_up(c, key, hold);
+    }
+    if (is_busy) {
+        *hold = (chunks_hold){.place = CHUNKS_NOT_SPILLED};
+    } else if (!hold->slot && hold->place == CHUNKS_NOT_SPILLED) {
+        rc = chunks_claim(w, c, piece, key, hold);
+    }
+    if (hold->slot) hold->slot->users++;
+    thread_unlock(&c->mutex);
+    return rc;
+}
+
+static int chunks_spill(worker *w, chunks_cache *c, const chunks_hold *hold) {
+    uint64_t offset = (uint64_t)hold->place * c->piece_size;
+    int rc = os_write(w, &c->spill_file, hold->slot->values, c->piece_size, offset);
+    thread_lock(&c->mutex);
+    chunks_spilled_at(c, hold->place)->state = rc == ARRAYDB_OK ? CHUNKS_READY : CHUNKS_EMPTY;
+    thread_unlock(&c->mutex);
+    thread_wake_all(&c->loaded);
+    return rc;
+}
+
+static int chunks_load(worker *w, chunks_cache *c, const chunks_hold *hold, int first_band) {
+    chunks_slot *slot = hold->slot;
+    int rc = hold->place == CHUNKS_NOT_SPILLED ? ARRAYDB_OK : chunks_spill(w, c, hold);
     if (!slot->values) slot->values = memory_allocate(w, c->piece_size);
-    int rc = slot->values ? worker_check_interrupt(w) : ARRAYDB_NOMEM;
+    if (rc == ARRAYDB_OK) rc = slot->values ? worker_check_interrupt(w) : ARRAYDB_NOMEM;
     if (rc == ARRAYDB_OK) {
         rc = c->file.decode(w, c->file.context, first_band, c->piece_bands, &slot->piece,
                             slot->values);
@@ -114,6 +198,34 @@ static int chunks_load(worker *w, chunks_cache *c, chunks_slot *slot, int first_
     thread_unlock(&c->mutex);
     thread_wake_all(&c->loaded);
     return rc;
+}
+
+/* Packs a part of a piece whose band starts at `start` in the temporary file. */
+static int chunks_read_spilled(worker *w, const chunks_cache *c, uint64_t start, const box *piece,
+                               box part, void *values) {
+    raw_layout layout = {.domain.rank = piece->rank, .start = start};
+    layout.cell_size = type_size(c->file.type);
+    for (int axis = 0; axis < piece->rank; axis++) {
+        layout.domain.hi[axis] = piece->hi[axis] - piece->lo[axis];
+        part.lo[axis] -= piece->lo[axis];
+        part.hi[axis] -= piece->lo[axis];
+    }
+    return raw_read_box(w, &(raw_input){.file = &c->spill_file}, &layout,
+                        &(raw_field){.type = c->file.type}, &part, values);
+}
+
+static void chunks_release(chunks_cache *c, const chunks_hold *hold, uint64_t cells) {
+    thread_lock(&c->mutex);
+    if (hold->slot) {
+        hold->slot->users--;
+        hold->slot->unread -= BASE_MIN(hold->slot->unread, cells);
+        hold->slot->last_use = ++c->clock;
+    } else {
+        chunks_spilled *spilled = chunks_spilled_at(c, hold->place);
+        spilled->unread -= BASE_MIN(spilled->unread, cells);
+        if (spilled->unread == 0) spilled->state = CHUNKS_EMPTY;
+    }
+    thread_unlock(&c->mutex);
 }
 
 /* Copies the n-th of the pieces that a box touches, unless it would have to wait and may not. */
@@ -127,22 +239,25 @@ static int chunks_copy(worker *w, const chunks_source *s, const box *b, uint64_t
     grid_cover(&c->pieces, &part, &index);
     grid_cells(&c->pieces, &index, &c->file.domain, &piece);
     int first_band = c->file.bands_share_chunks ? 0 : s->band;
-    bool load = false;
-    chunks_slot *slot = chunks_take(c, &piece, first_band, wait, &load);
-    *copied = slot != NULL;
-    if (!slot) return ARRAYDB_OK;
+    chunks_hold hold = {0};
+    int rc = chunks_take(w, c, &piece, first_band, wait, &hold);
+    *copied = hold.slot || hold.place != CHUNKS_NOT_SPILLED;
+    if (rc != ARRAYDB_OK || !*copied) return rc;
 
-    int rc = load ? chunks_load(w, c, slot, first_band) : ARRAYDB_OK;
-    if (rc == ARRAYDB_OK) {
-        size_t size = type_size(c->file.type);
-        size_t offset = (size_t)(s->band - first_band) * (size_t)box_cells(&piece) * size;
-        box_copy(&part, size, &piece, slot->values + offset, b, values);
+    size_t size = type_size(c->file.type);
+    size_t offset = (size_t)(s->band - first_band) * (size_t)box_cells(&piece) * size;
+    if (hold.slot) {
+        if (hold.loads) rc = chunks_load(w, c, &hold, first_band);
+        if (rc == ARRAYDB_OK) box_copy(&part, size, &piece, hold.slot->values + offset, b, values);
+    } else {
+        scratch_mark mark = scratch_save(w);
+        void *packed = scratch_allocate(w, box_cells(&part) * size);
+        uint64_t start = (uint64_t)hold.place * c->piece_size + offset;
+        rc = packed ? chunks_read_spilled(w, c, start, &piece, part, packed) : ARRAYDB_NOMEM;
+        if (rc == ARRAYDB_OK) box_copy(&part, size, &part, packed, b, values);
+        scratch_restore(w, mark);
     }
-    thread_lock(&c->mutex);
-    slot->users--;
-    slot->unread -= BASE_MIN(slot->unread, box_cells(&part));
-    slot->last_use = ++c->clock;
-    thread_unlock(&c->mutex);
+    chunks_release(c, &hold, box_cells(&part));
     return rc;
 }
 
@@ -170,6 +285,8 @@ static void chunks_free(worker *w, void *cache) {
     for (size_t i = 0; i < c->slot_count; i++) {
         memory_free(w, c->slots[i].values);
     }
+    os_close(&c->spill_file);
+    buffer_free(w, &c->spilled);
     thread_condition_destroy(&c->loaded);
     thread_mutex_destroy(&c->mutex);
 }

@@ -1,7 +1,7 @@
 /* chunks.h: box sources over a file that is decoded a chunk at a time.
  *
  * Readers ask for boxes that have nothing to do with the file's chunks, so decoded chunks are
- * kept and shared among threads: each is decoded once while the room lasts. */
+ * kept and shared among threads: each is decoded once while the room lasts, or for good. */
 #ifndef FORMAT_CHUNKS_H
 #define FORMAT_CHUNKS_H
 
@@ -13,6 +13,7 @@ typedef struct chunks_file {
     grid chunks;
     int band_count;
     bool bands_share_chunks;
+    bool is_read_once; /* then what outgrows the room waits in a temporary file, and is not lost */
     /* Gives the box of one band after another. Threads call it at the same time. */
     int (*decode)(worker *w, const void *context, int first_band, int band_count, const box *b,
                   void *values);

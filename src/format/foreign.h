@@ -3,6 +3,7 @@
 #define FORMAT_FOREIGN_H
 
 #include "../array/view.h"
+#include "netcdf3.h"
 #include "plugin.h"
 #include "raw.h"
 
@@ -10,15 +11,19 @@ typedef struct foreign {
     const plugin_table *table;
     plugin_file *file;
     plugin_contents contents;
-    uint64_t size; /* bytes */
+    raw_input input;
+    netcdf3_file classic; /* all zero for other formats */
+    bool is_read_once;    /* set by a caller that will ask for each cell once, as an import does */
 } foreign;
 
-/* Tells a format by the first bytes of a file. */
+/* Tell a format by its first bytes: among those that can be read from memory, and among those that
+ * a file is imported as. */
 INTERNAL bool foreign_recognise(span head, plugin_format *out);
+INTERNAL bool foreign_recognise_file(span head, plugin_format *out);
 
 /* The file stays open until the arena ends. */
 INTERNAL int foreign_open(worker *w, arena *a, plugin_format format, const raw_input *input,
-                          const foreign **out);
+                          foreign **out);
 
 /* The last part of "group/name". */
 INTERNAL const char *foreign_name(const char *path);

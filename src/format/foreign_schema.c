@@ -2,6 +2,7 @@
 #include "foreign.h"
 
 #include "cf.h"
+#include "epoch.h"
 #include "spacing.h"
 
 #include <math.h>
@@ -21,7 +22,8 @@ typedef struct foreign_builder {
 static const plugin_variable *foreign_coordinates(const foreign *f, const char *dimension) {
     for (int i = 0; i < f->contents.variable_count; i++) {
         const plugin_variable *v = &f->contents.variables[i];
-        if (v->rank != 1 || strcmp(v->dimensions[0].path, dimension) != 0) continue;
+        const char *own = v->rank == 1 && v->band_count == 1 ? v->dimensions[0].path : NULL;
+        if (!own || strcmp(own, dimension) != 0) continue;
         if (strcmp(foreign_name(v->path), foreign_name(dimension)) == 0) return v;
     }
     return NULL;
@@ -47,35 +49,54 @@ static int foreign_settle_coordinates(foreign_builder *b, int axis) {
     return ARRAYDB_OK;
 }
 
-static int foreign_add_axis(foreign_builder *b, int axis) {
-    const plugin_dimension *dimension = &b->variable->dimensions[axis];
+static int foreign_name_axis(foreign_builder *b, int axis, const char *name) {
     arraydb_axis *axes = b->out->schema.axes;
-    arraydb_axis *out = &axes[axis];
-    *out = dimension->axis;
-    out->name = foreign_name(dimension->path);
     bool repeated = false;
     for (int before = 0; before < axis; before++) {
-        repeated |= cf_same_word(axes[before].name, out->name);
+        repeated |= axes[before].name && cf_same_word(axes[before].name, name);
     }
-    if (repeated) out->name = arena_format(b->w, b->arena, "%s_%d", out->name, axis);
-    if (!out->name) return ARRAYDB_NOMEM;
+    axes[axis].name = repeated ? arena_format(b->w, b->arena, "%s_%d", name, axis) : name;
+    return axes[axis].name ? ARRAYDB_OK : ARRAYDB_NOMEM;
+}
 
-    const plugin_variable *listed = foreign_coordinates(b->file, dimension->path);
-    if (!listed) return ARRAYDB_OK;
-    if (listed->type == ARRAYDB_NULL) {
-        worker_notice(b->w, "the labels of axis %s are not numbers, and are left out", out->name);
-        return ARRAYDB_OK;
-    }
+static int foreign_read_coordinates(foreign_builder *b, int axis, const plugin_variable *listed) {
+    arraydb_axis *out = &b->out->schema.axes[axis];
+    const source **line = &b->out->coordinates[axis];
     plugin_attributes attributes = listed->bands[0].attributes;
     out->coordinates = ARRAYDB_COORDINATES_LISTED;
     out->role = cf_role(out->name, attributes);
     out->units = cf_text(attributes, "units");
     out->calendar = cf_text(attributes, "calendar");
+    bool is_long = cf_stored_type(listed, 0) == ARRAYDB_INT64;
+    int rc = foreign_sources(b->w, b->arena, b->file, listed, !is_long, line, NULL);
+    if (rc != ARRAYDB_OK || (*line)->type == ARRAYDB_FLOAT64) return rc;
+    return epoch_convert(b->w, b->arena, *line, out, line);
+}
+
+static int foreign_add_axis(foreign_builder *b, int axis) {
+    const plugin_dimension *dimension = &b->variable->dimensions[axis];
+    arraydb_axis *axes = b->out->schema.axes;
+    arraydb_axis *out = &axes[axis];
+    *out = dimension->axis;
+    if (!dimension->path) return ARRAYDB_OK;
+    int rc = foreign_name_axis(b, axis, foreign_name(dimension->path));
+    if (rc != ARRAYDB_OK) return rc;
+    const plugin_variable *listed = foreign_coordinates(b->file, dimension->path);
+    if (dimension->coordinates) {
+        box line = {1, {0}, {dimension->length - 1}};
+        rc = source_of_memory(b->w, b->arena, ARRAYDB_FLOAT64, &line, dimension->coordinates, NULL,
+                              &b->out->coordinates[axis]);
+    } else if (!listed || listed->dimensions[0].length != dimension->length) {
+        return ARRAYDB_OK;
+    } else if (listed->type == ARRAYDB_NULL) {
+        worker_notice(b->w, "the labels of axis %s are not numbers, and are left out", out->name);
+        return ARRAYDB_OK;
+    } else {
+        rc = foreign_read_coordinates(b, axis, listed);
+    }
     for (int before = 0; before < axis; before++) {
         if (axes[before].role == out->role) out->role = ARRAYDB_ROLE_NONE;
     }
-    int rc =
-        foreign_sources(b->w, b->arena, b->file, listed, true, &b->out->coordinates[axis], NULL);
     return rc == ARRAYDB_OK ? foreign_settle_coordinates(b, axis) : rc;
 }
 
@@ -145,7 +166,7 @@ static int foreign_add_other_coordinate(foreign_builder *b, const plugin_variabl
                       "them as a variable",
                       v->path, b->variable->path, v->rank);
     }
-    if (v->rank > 0 || v->type == ARRAYDB_NULL) return ARRAYDB_OK;
+    if (v->rank > 0 || v->type == ARRAYDB_NULL || v->band_count > 1) return ARRAYDB_OK;
     const source *single = NULL;
     cell_buffer cell = {.values = arena_allocate(b->w, b->arena, sizeof(double))};
     if (!cell.values) return ARRAYDB_NOMEM;

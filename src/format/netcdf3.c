@@ -12,7 +12,11 @@
 
 typedef struct netcdf3_walk {
     worker *w;
+    arena *arena;
     const raw_input *in;
+    const netcdf3_place *places;
+    uint64_t name_start; /* of the item at hand */
+    uint64_t name_size;
     int rc; /* after a failure every number reads as 0 */
     uint64_t at;
     size_t count_size;
@@ -73,9 +77,10 @@ static void netcdf3_list(netcdf3_walk *walk, void (*item)(netcdf3_walk *walk)) {
     netcdf3_number(walk, 4);
     for (uint64_t n = netcdf3_number(walk, walk->count_size); n > 0 && walk->rc == ARRAYDB_OK;
          n--) {
-        uint64_t start = walk->at;
-        netcdf3_skip_values(walk, 1);
-        if (walk->at == start + walk->count_size) netcdf3_refuse(walk);
+        walk->name_size = netcdf3_number(walk, walk->count_size);
+        walk->name_start = walk->at;
+        walk->at = size_add(walk->at, netcdf3_padded(walk->name_size));
+        if (walk->name_size == 0 || walk->at > walk->in->size) netcdf3_refuse(walk);
         item(walk);
     }
 }
@@ -90,7 +95,23 @@ static void netcdf3_attribute(netcdf3_walk *walk) {
     netcdf3_skip_values(walk, netcdf3_type_size(walk));
 }
 
+/* Starts the place of the variable whose name has just been passed, or fails. */
+static netcdf3_place *netcdf3_add_place(netcdf3_walk *walk) {
+    if (walk->rc != ARRAYDB_OK) return NULL;
+    netcdf3_place *place = arena_allocate(walk->w, walk->arena, sizeof *place);
+    char *name = arena_allocate(walk->w, walk->arena, walk->name_size + 1);
+    walk->rc = place && name ? raw_input_read(walk->w, walk->in, walk->name_start,
+                                              (size_t)walk->name_size, name)
+                             : ARRAYDB_NOMEM;
+    if (walk->rc != ARRAYDB_OK) return NULL;
+    *place = (netcdf3_place){.name = name, .next = walk->places};
+    walk->places = place;
+    return place;
+}
+
 static void netcdf3_variable(netcdf3_walk *walk) {
+    netcdf3_place *place = netcdf3_add_place(walk);
+    if (!place) return;
     const uint64_t *lengths = (const void *)walk->lengths.bytes;
     uint64_t size = 1;
     bool has_records = false;
@@ -102,9 +123,12 @@ static void netcdf3_variable(netcdf3_walk *walk) {
         size = size_multiply(size, BASE_MAX(length, 1));
     }
     netcdf3_list(walk, netcdf3_attribute);
-    size = size_multiply(size, netcdf3_type_size(walk));
+    place->has_records = has_records;
+    place->value_size = netcdf3_type_size(walk);
+    size = size_multiply(size, place->value_size);
     netcdf3_number(walk, walk->count_size); /* the size again, which is wrong from 4 GiB on */
-    uint64_t end = size_add(netcdf3_number(walk, walk->start_size), size);
+    place->start = netcdf3_number(walk, walk->start_size);
+    uint64_t end = size_add(place->start, size);
     if (!has_records) {
         walk->fixed_end = BASE_MAX(walk->fixed_end, end);
         return;
@@ -115,8 +139,8 @@ static void netcdf3_variable(netcdf3_walk *walk) {
     walk->record_variables++;
 }
 
-int netcdf3_check_size(worker *w, const raw_input *in) {
-    netcdf3_walk walk = {.w = w, .in = in};
+int netcdf3_survey(worker *w, arena *a, const raw_input *in, netcdf3_file *out) {
+    netcdf3_walk walk = {.w = w, .arena = a, .in = in};
     uint64_t version = netcdf3_number(&walk, 4) & 0xff;
     walk.count_size = version == 5 ? 8 : 4;
     walk.start_size = version == 1 ? 4 : 8;
@@ -128,8 +152,9 @@ int netcdf3_check_size(worker *w, const raw_input *in) {
     if (walk.rc != ARRAYDB_OK) return walk.rc;
 
     uint64_t needed = walk.fixed_end;
+    uint64_t step = walk.record_variables == 1 ? walk.last_slice_size : walk.padded_record_size;
+    *out = (netcdf3_file){walk.places, step};
     if (records > 0) {
-        uint64_t step = walk.record_variables == 1 ? walk.last_slice_size : walk.padded_record_size;
         needed =
             BASE_MAX(needed, size_add(walk.first_record_end, size_multiply(records - 1, step)));
     }

@@ -12,13 +12,19 @@
 
 #include <stdbool.h>
 
-#define PLUGIN_VERSION 2
+#define PLUGIN_VERSION 3
 #define PLUGIN_SYMBOL "arraydb_formats"
 #define PLUGIN_MESSAGE_SIZE 512
 
 typedef enum plugin_format {
     PLUGIN_GEOTIFF,
     PLUGIN_NETCDF,
+    PLUGIN_HDF5, /* which the plug-in may find to be netCDF-4 */
+    PLUGIN_ZARR,
+    PLUGIN_COG,  /* only written */
+    PLUGIN_GRIB, /* this and the next two are only read */
+    PLUGIN_FITS,
+    PLUGIN_NIFTI,
     PLUGIN_PNG, /* this and the rest are pictures, which are opened and converted but not created */
     PLUGIN_JPEG,
     PLUGIN_GIF,
@@ -26,7 +32,8 @@ typedef enum plugin_format {
 } plugin_format;
 
 static inline const char *plugin_format_name(plugin_format format) {
-    static const char *const names[] = {"GeoTIFF", "netCDF", "PNG", "JPEG", "GIF", "BMP"};
+    static const char *const names[] = {"GeoTIFF", "netCDF", "HDF5", "Zarr", "COG", "GRIB",
+                                        "FITS",    "NIfTI",  "PNG",  "JPEG", "GIF", "BMP"};
     return names[format];
 }
 
@@ -53,14 +60,25 @@ typedef struct plugin_attributes {
 typedef struct plugin_band {
     const char *name;             /* may be NULL */
     plugin_attributes attributes; /* with _FillValue, scale_factor, units and so on */
+    arraydb_type type;            /* 0 for its variable's; such bands share no chunks */
+    uint64_t offset;              /* in a plain cell */
+    bool big_endian;              /* likewise */
 } plugin_band;
 
 typedef struct plugin_dimension {
-    const char *path; /* as "group/name"; a variable with the same path holds its coordinates */
+    const char *path; /* NULL, or "group/name"; a variable with that path holds its coordinates */
     int64_t length;
-    int64_t chunk;     /* the cells along it that are decoded together */
-    arraydb_axis axis; /* what is known of it without such a variable */
+    int64_t chunk;             /* the cells along it that are decoded together */
+    arraydb_axis axis;         /* what is known of it without such a variable */
+    const double *coordinates; /* if `axis` says that they are listed */
 } plugin_dimension;
+
+/* Cells that lie uncompressed in one run, which the library reads for itself on all cores. */
+typedef struct plugin_plain {
+    uint64_t cell_size; /* 0 if they do not */
+    uint64_t start;
+    bool first_axis_fastest;
+} plugin_plain;
 
 typedef struct plugin_variable {
     const char *path;
@@ -70,6 +88,8 @@ typedef struct plugin_variable {
     int band_count;
     const plugin_band *bands;
     bool bands_share_chunks;
+    plugin_plain plain;
+    bool is_auxiliary;                  /* the format says that it is not the data */
     bool has_default_fill;              /* netCDF's, in cells that were never written */
     const struct plugin_variable *mask; /* NULL, or bytes that are 0 where a cell is null */
     void *handle;                       /* the plug-in's own */
@@ -79,6 +99,7 @@ typedef struct plugin_contents {
     int variable_count;
     const plugin_variable *variables;
     plugin_attributes attributes;
+    uint64_t folder_size; /* the bytes in all its files, if it is a folder */
 } plugin_contents;
 
 /* An array to write. Its domain starts at 0, and its axes and fields all have names. */

@@ -220,20 +220,11 @@ static grid raw_tiles(const box *stored, bool reverse) {
     return tiles;
 }
 
-int raw_source(worker *w, arena *a, const raw_input *in, const raw_layout *layout,
-               const raw_field *field, const source **out) {
+static raw_reader raw_make_reader(const raw_input *in, const raw_layout *layout,
+                                  const raw_field *field) {
     static const source_methods methods = {.read = raw_read};
-    uint64_t size = size_multiply(box_cells(&layout->domain), layout->cell_size);
-    if (size_add(layout->start, size) > in->size) {
-        return worker_fail(w, ARRAYDB_ERROR,
-                           "the file is truncated: it has %" PRIu64 " bytes, too few for the "
-                           "cells %s that its header announces",
-                           in->size, box_format(&layout->domain).text);
-    }
-    raw_reader *r = arena_allocate(w, a, sizeof *r);
-    if (!r) return ARRAYDB_NOMEM;
     box stored = layout->first_axis_fastest ? raw_reversed(&layout->domain) : layout->domain;
-    *r = (raw_reader){
+    raw_reader r = {
         .base = {&methods, field->type, layout->domain,
                  raw_tiles(&stored, layout->first_axis_fastest)},
         .input = *in,
@@ -243,9 +234,31 @@ int raw_source(worker *w, arena *a, const raw_input *in, const raw_layout *layou
     };
     uint64_t stride = layout->cell_size;
     for (int axis = stored.rank - 1; axis >= 0; axis--) {
-        r->strides[axis] = stride;
+        r.strides[axis] = stride;
         stride *= (uint64_t)box_extent(&stored, axis);
     }
+    r.strides[0] = BASE_MAX(r.strides[0], layout->frame_stride);
+    return r;
+}
+
+int raw_read_box(worker *w, const raw_input *in, const raw_layout *layout, const raw_field *field,
+                 const box *b, void *values) {
+    raw_reader r = raw_make_reader(in, layout, field);
+    return raw_read(w, &r.base, b, &(cell_buffer){.values = values});
+}
+
+int raw_source(worker *w, arena *a, const raw_input *in, const raw_layout *layout,
+               const raw_field *field, const source **out) {
+    uint64_t size = size_multiply(box_cells(&layout->domain), layout->cell_size);
+    if (size_add(layout->start, size) > in->size) {
+        return worker_fail(w, ARRAYDB_ERROR,
+                           "the file is truncated: it has %" PRIu64 " bytes, too few for the "
+                           "cells %s that its header announces",
+                           in->size, box_format(&layout->domain).text);
+    }
+    raw_reader *r = arena_allocate(w, a, sizeof *r);
+    if (!r) return ARRAYDB_NOMEM;
+    *r = raw_make_reader(in, layout, field);
     *out = &r->base;
     return ARRAYDB_OK;
 }

@@ -25,11 +25,16 @@ typedef struct raw_layout {
     uint64_t start; /* of the first cell */
     uint64_t cell_size;
     bool first_axis_fastest;
+    uint64_t frame_stride; /* from one index of the slowest axis to the next; 0 if no gap is left */
 } raw_layout;
 
 /* The caller has checked that the range lies within the input's size. */
 INTERNAL int raw_input_read(worker *w, const raw_input *in, uint64_t offset, size_t size,
                             void *out);
+
+/* Reads one box, of a layout that is known to lie within the input. */
+INTERNAL int raw_read_box(worker *w, const raw_input *in, const raw_layout *layout,
+                          const raw_field *field, const box *b, void *values);
 
 /* Fails if the input ends before the last cell does. */
 INTERNAL int raw_source(worker *w, arena *a, const raw_input *in, const raw_layout *layout,

@@ -112,7 +112,7 @@ static bool decode_file(graph *g, const coding *c, span bytes, view *out) {
         return false;
     }
     raw_input input = {.bytes = bytes.bytes, .size = bytes.size};
-    const foreign *f = NULL;
+    foreign *f = NULL;
     if (!graph_check(g, foreign_open(w, g->arena, format, &input, &f))) return false;
     const plugin_variable *v = decode_only_variable(g, f, coding_option(g, c->options, "variable"));
     return v && graph_check(g, foreign_view(w, g->arena, f, v, out));

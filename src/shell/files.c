@@ -9,66 +9,31 @@ static bool shell_require_file(shell *sh, const char *path) {
     return access(path, R_OK) == 0 || shell_fail(sh, "cannot open '%s': %s", path, strerror(errno));
 }
 
-/* Moves the words that are not options to the front, and counts them. */
-static bool shell_import_options(shell *sh, const shell_arguments *arguments,
-                                 arraydb_import_options *options, int *count) {
-    char **words = arguments->words;
-    for (int i = 0; i < arguments->count; i++) {
-        const char **value = NULL;
-        if (strcmp(words[i], "--append") == 0) {
-            options->append = 1;
-        } else if (strcmp(words[i], "--var") == 0) {
-            value = &options->variable;
-        } else if (strcmp(words[i], "--along") == 0) {
-            value = &options->along;
-        } else if (strncmp(words[i], "--", 2) == 0) {
-            return shell_fail(sh, ".import has no option %s", words[i]);
-        } else {
-            words[(*count)++] = words[i];
-        }
-        if (!value) continue;
-        if (i + 1 == arguments->count) return shell_fail(sh, "%s needs a value", words[i]);
-        *value = words[++i];
-    }
-    return *count >= 2 || shell_fail(sh, ".import needs a file and a name for the array");
-}
-
-/* Files after the first are appended to it. */
-static bool shell_import_files(shell *sh, char **files, int count, const char *name,
-                               arraydb_import_options options) {
-    for (int i = 0; i < count; i++) {
-        if (shell_interrupted) return shell_fail(sh, "interrupted");
-        if (!shell_check(sh, arraydb_import(sh->db, files[i], name, &options), NULL)) return false;
-        options.append = 1;
-    }
-    return true;
+static int shell_print_finding(void *sh, const char *text) {
+    shell_clear_progress(sh);
+    return puts(text) < 0;
 }
 
 bool shell_command_import(shell *sh, const shell_arguments *arguments) {
-    arraydb_import_options options = {0};
-    int count = 0;
-    if (!shell_import_options(sh, arguments, &options, &count)) return false;
-    char **files = arguments->words;
-    const char *name = files[--count];
+    arraydb_import_command command;
+    if (arraydb_import_parse(arguments->words, arguments->count, &command) != ARRAYDB_OK) {
+        return shell_fail(sh, "%s", command.error);
+    }
+    const char *const *paths = command.paths;
+    const char *name = command.name;
+    if (!name) {
+        return shell_open(sh, SHELL_ANY) &&
+               shell_check(sh, arraydb_inspect(sh->db, paths[0], shell_print_finding, sh), NULL);
+    }
     if (strpbrk(name, "./") && access(name, F_OK) == 0) {
         return shell_fail(sh, "'%s' is a file: give a name for the array after the files", name);
     }
-    for (int i = 0; i < count; i++) {
-        if (!shell_require_file(sh, files[i])) return false;
+    for (size_t i = 0; i < command.path_count; i++) {
+        if (!strpbrk(paths[i], "*?[") && !shell_require_file(sh, paths[i])) return false;
     }
     if (!shell_open(sh, SHELL_WRITABLE)) return false;
-    int savepoint = -1; /* takes the place of a transaction inside the user's own */
-    int rc = arraydb_begin(sh->db, ARRAYDB_WRITE);
-    if (rc == ARRAYDB_MISUSE) rc = arraydb_savepoint(sh->db, &savepoint);
-    if (!shell_check(sh, rc, NULL)) return false;
-    bool ok = shell_import_files(sh, files, count, name, options);
-    if (savepoint < 0) {
-        rc = ok ? arraydb_commit(sh->db) : arraydb_rollback(sh->db);
-    } else {
-        if (!ok) rc = arraydb_rollback_to(sh->db, savepoint);
-        if (rc == ARRAYDB_OK) rc = arraydb_release(sh->db, savepoint);
-    }
-    return ok && shell_check(sh, rc, NULL);
+    int rc = arraydb_import_files(sh->db, paths, command.path_count, name, &command.options);
+    return shell_check(sh, rc, NULL);
 }
 
 bool shell_command_export(shell *sh, const shell_arguments *arguments) {
@@ -84,11 +49,6 @@ bool shell_command_plot(shell *sh, const shell_arguments *arguments) {
 }
 
 /* ---- Looking after the file ---- */
-
-static int shell_print_finding(void *sh, const char *text) {
-    shell_clear_progress(sh);
-    return puts(text) < 0;
-}
 
 static void shell_print_table_problem(void *count, const char *text) {
     if (strcmp(text, "ok") == 0) return;

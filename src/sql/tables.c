@@ -36,48 +36,71 @@ static char *tables_next_word(char **rest) {
     return word;
 }
 
-/* ARRAYDB_MISUSE, with no message, is for words that make no command. */
-static int tables_import(arraydb *db, char *rest) {
-    arraydb_import_options options = {0};
-    const char *path = tables_next_word(&rest);
-    for (; path && strncmp(path, "--", 2) == 0; path = tables_next_word(&rest)) {
-        if (strcmp(path, "--append") == 0) {
-            options.append = 1;
-        } else if (strcmp(path, "--var") == 0) {
-            options.variable = tables_next_word(&rest);
-        } else if (strcmp(path, "--along") == 0) {
-            options.along = tables_next_word(&rest);
-        } else {
-            return ARRAYDB_MISUSE;
-        }
+/* The lines of .import --list, as rows. */
+typedef struct tables_listing {
+    roster *rows;
+    int64_t count;
+} tables_listing;
+
+static int tables_add_line(void *context, const char *text) {
+    tables_listing *listing = context;
+    roster_add_integer(listing->rows, ++listing->count);
+    roster_add_text(listing->rows, "variable");
+    roster_add_text(listing->rows, text);
+    return 0;
+}
+
+static int tables_status(arraydb *db, int status, char **message) {
+    return status == ARRAYDB_OK ? SQLITE_OK : sql_fail(status, arraydb_errmsg(db), message);
+}
+
+static int tables_import(roster *rows, arraydb *db, char *rest, char **message) {
+    char **words = (char **)sqlite3_malloc64((strlen(rest) + 1) * sizeof *words);
+    if (!words) return SQLITE_NOMEM;
+    int count = 0;
+    while ((words[count] = tables_next_word(&rest))) {
+        count++;
     }
-    const char *name = tables_next_word(&rest);
-    if (!name || tables_next_word(&rest)) return ARRAYDB_MISUSE;
-    return arraydb_import(db, path, name, &options);
+    arraydb_import_command command;
+    int rc = arraydb_import_parse(words, count, &command);
+    if (rc != ARRAYDB_OK) {
+        rc = sql_fail(rc, command.error, message);
+    } else if (command.name) {
+        rc = arraydb_import_files(db, command.paths, command.path_count, command.name,
+                                  &command.options);
+        rc = tables_status(db, rc, message);
+    } else {
+        rc = arraydb_inspect(db, command.paths[0], tables_add_line, &(tables_listing){rows, 0});
+        rc = tables_status(db, rc, message);
+    }
+    sqlite3_free((void *)words);
+    return rc;
 }
 
-static int tables_command(arraydb *db, char *rest) {
+static int tables_command(roster *rows, arraydb *db, char *rest, char **message) {
     const char *verb = tables_next_word(&rest);
-    if (!verb) return ARRAYDB_MISUSE;
-    if (strcmp(verb, ".import") == 0) return tables_import(db, rest);
-    const char *path = tables_next_word(&rest);
-    if (path && strcmp(verb, ".export") == 0) return arraydb_export(db, path, rest);
-    if (path && strcmp(verb, ".plot") == 0) return arraydb_plot(db, path, rest);
-    return ARRAYDB_MISUSE;
+    if (verb && strcmp(verb, ".import") == 0) return tables_import(rows, db, rest, message);
+    const char *path = verb ? tables_next_word(&rest) : NULL;
+    if (path && strcmp(verb, ".export") == 0) {
+        return tables_status(db, arraydb_export(db, path, rest), message);
+    }
+    if (path && strcmp(verb, ".plot") == 0) {
+        return tables_status(db, arraydb_plot(db, path, rest), message);
+    }
+    return sql_fail(
+        ARRAYDB_MISUSE,
+        "expected .import [OPTIONS] FILE... NAME, .export FILE QUERY or .plot FILE QUERY", message);
 }
 
-static int tables_exec_command(sql_connection *connection, const char *text, int parameter_count,
-                               char **message) {
+static int tables_exec_command(roster *rows, sql_connection *connection, const char *text,
+                               int parameter_count, char **message) {
+    if (parameter_count > 0) {
+        return sql_fail(ARRAYDB_MISUSE, "a dot command takes no parameters", message);
+    }
     sql_file *file = NULL;
     char *copy = sqlite3_mprintf("%s", text);
     int rc = copy ? call_file(connection, &file, message) : SQLITE_NOMEM;
-    if (rc == SQLITE_OK) {
-        int status = parameter_count > 0 ? ARRAYDB_MISUSE : tables_command(file->db, copy);
-        const char *usage = "expected .import [--var V] [--append] [--along AXIS] FILE NAME, "
-                            ".export FILE QUERY or .plot FILE QUERY, with no parameters";
-        const char *cause = status == ARRAYDB_MISUSE ? usage : arraydb_errmsg(file->db);
-        if (status != ARRAYDB_OK) rc = sql_fail(status, cause, message);
-    }
+    if (rc == SQLITE_OK) rc = tables_command(rows, file->db, copy, message);
     sql_file_release(file);
     sqlite3_free(copy);
     return rc;
@@ -88,7 +111,7 @@ static int tables_exec(roster *rows, sql_connection *connection, int count,
     const char *text = count > 0 ? call_text(arguments[0]) : NULL;
     int rc;
     if (text && text[strspn(text, TABLES_BLANKS)] == '.') {
-        rc = tables_exec_command(connection, text, count - 1, message);
+        rc = tables_exec_command(rows, connection, text, count - 1, message);
     } else {
         call_query query;
         rc = call_open(connection, text, true, &query, message);

@@ -164,23 +164,46 @@ static int place_match_axis(worker *w, const arraydb_axis *own, const arraydb_ax
                        given->name ? given->name : "", axis, own->name ? own->name : "");
 }
 
-static int place_match_crs(place_job *job, const arraydb_schema *own) {
-    const char *ours = NULL;
-    const char *theirs = NULL;
-    int rc = cf_schema_text(job->w, job->arena, own, "crs", &ours);
-    if (rc == ARRAYDB_OK)
-        rc = cf_schema_text(job->w, job->arena, &job->cells.schema, "crs", &theirs);
-    bool same = !ours || !theirs;
-    if (rc == ARRAYDB_OK && !same) rc = plugin_same_crs(job->w, ours, theirs, &same);
-    if (rc != ARRAYDB_OK || same) return rc;
-    return worker_fail(job->w, ARRAYDB_ERROR, "its crs is %.*s..., and the array's is %.*s...",
-                       (int)strcspn(theirs, ","), theirs, (int)strcspn(ours, ","), ours);
-}
-
 static bool place_numbers_differ(const arraydb_attribute *own, const arraydb_attribute *given) {
     if (!given || !type_is_cell(own->type) || given->type != own->type) return false;
     size_t size = own->count * type_size(own->type);
     return given->count != own->count || (size > 0 && memcmp(own->value, given->value, size) != 0);
+}
+
+static int place_match_text(worker *w, arena *a, const arraydb_schema *own,
+                            const arraydb_schema *given, const char *name) {
+    const char *ours = NULL;
+    const char *theirs = NULL;
+    int rc = cf_schema_text(w, a, own, name, &ours);
+    if (rc == ARRAYDB_OK) rc = cf_schema_text(w, a, given, name, &theirs);
+    if (rc != ARRAYDB_OK || !ours || !theirs || strcmp(ours, theirs) == 0) return rc;
+    if (strcmp(name, "units") == 0) {
+        return worker_fail(w, ARRAYDB_ERROR,
+                           "the units are '%s' in the array, but '%s' in the file", ours, theirs);
+    }
+    bool same = false;
+    rc = plugin_same_crs(w, ours, theirs, &same);
+    if (rc != ARRAYDB_OK || same) return rc;
+    return worker_fail(w, ARRAYDB_ERROR, "its crs is %.*s..., and the array's is %.*s...",
+                       (int)strcspn(theirs, ","), theirs, (int)strcspn(ours, ","), ours);
+}
+
+int transfer_match(worker *w, arena *a, const arraydb_schema *own, const arraydb_schema *given) {
+    const arraydb_attribute *turned = schema_attribute(own, "geotransform");
+    if (turned && place_numbers_differ(turned, schema_attribute(given, "geotransform"))) {
+        return worker_fail(w, ARRAYDB_ERROR, "its rotated grid lies elsewhere than the array's");
+    }
+    if (own->field_count != given->field_count) {
+        return worker_fail(w, ARRAYDB_ERROR, "it has %d bands, and the array has %d",
+                           given->field_count, own->field_count);
+    }
+    for (int f = 0; f < own->field_count; f++) {
+        if (own->fields[f].type == given->fields[f].type) continue;
+        return worker_fail(w, ARRAYDB_ERROR, "it holds %s, and the array holds %s",
+                           type_name(given->fields[f].type), type_name(own->fields[f].type));
+    }
+    int rc = place_match_text(w, a, own, given, "crs");
+    return rc == ARRAYDB_OK ? place_match_text(w, a, own, given, "units") : rc;
 }
 
 /* A number such as a height or a range that the files disagree on is false of the whole. */
@@ -206,7 +229,7 @@ static int place_at_end(place_job *job, array_txn txn, const char *name, const a
     if (axis == PLACE_NO_AXIS) {
         return worker_fail(job->w, ARRAYDB_ERROR, "the array '%s' has no axis '%s'", name, along);
     }
-    int rc = place_match_crs(job, own);
+    int rc = transfer_match(job->w, job->arena, own, &job->cells.schema);
     if (rc == ARRAYDB_OK && job->cells.schema.domain.rank == rank - 1) {
         rc = place_add_axis(job, axis, own->axes[axis].name);
     }
@@ -216,6 +239,19 @@ static int place_at_end(place_job *job, array_txn txn, const char *name, const a
     }
     if (rc == ARRAYDB_OK) rc = array_append(job->w, txn, name, axis, &job->cells);
     return rc == ARRAYDB_OK ? place_drop_disputed(job, txn, name, own) : rc;
+}
+
+int transfer_growing_axis(worker *w, arena *a, const view *v, const char *along, view *out,
+                          int *axis) {
+    place_job job = {w, a, *v};
+    int rc = ARRAYDB_OK;
+    *axis = place_find_axis(&v->schema, along);
+    if (*axis == PLACE_NO_AXIS && v->schema.domain.rank < ARRAYDB_MAX_RANK) {
+        rc = place_add_axis(&job, 0, along);
+        if (job.cells.schema.axes[0].coordinates) *axis = 0;
+    }
+    *out = job.cells;
+    return rc;
 }
 
 int transfer_store(worker *w, arena *a, array_txn txn, const char *name, const view *v,

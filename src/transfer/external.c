@@ -1,0 +1,231 @@
+/* external.c: an external array is a stored one with no tiles, and with a reference to its file in
+ * the attribute SCHEMA_EXTERNAL: the texts of external_part, each with a zero after it.
+ *
+ * A database may come from anyone, and its views, triggers and functions can read any array. So:
+ *
+ * X1. A reference is followed only in the very file in which it was made, and only for the user
+ *     who owns that. A copy has another inode and time of birth, which its author cannot know.
+ * X2. Nothing is read of the other file unless it has the size, inode and time of its last change
+ *     that the reference gives. */
+#include "external.h"
+
+#include "../array/cache.h"
+#include "../catalog/collection.h"
+#include "../catalog/schema.h"
+#include "intake.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define EXTERNAL_PATH_SIZE 4096
+
+typedef enum external_part {
+    EXTERNAL_HOME,  /* X1 */
+    EXTERNAL_STAMP, /* X2 */
+    EXTERNAL_PATH,
+    EXTERNAL_VARIABLE, /* this and the next may be empty */
+    EXTERNAL_RAW,
+    EXTERNAL_PARTS
+} external_part;
+
+/* ---- Telling files apart ---- */
+
+#ifdef _WIN32
+#define EXTERNAL_ABSOLUTE(path, out) _fullpath(out, path, EXTERNAL_PATH_SIZE)
+#else
+#define EXTERNAL_ABSOLUTE(path, out) realpath(path, out)
+#endif
+
+static uint64_t external_nanoseconds(int64_t seconds, int64_t nanoseconds) {
+    return (uint64_t)seconds * 1000000000 + (uint64_t)nanoseconds;
+}
+
+/* 0 where the system does not keep it. */
+static uint64_t external_birth(const char *path, const struct stat *status) {
+    (void)path;
+    (void)status;
+#if defined(STATX_BTIME)
+    struct statx more;
+    if (statx(AT_FDCWD, path, 0, STATX_BTIME, &more) != 0) return 0;
+    if (!(more.stx_mask & STATX_BTIME)) return 0;
+    return external_nanoseconds(more.stx_btime.tv_sec, more.stx_btime.tv_nsec);
+#elif defined(__APPLE__)
+    return external_nanoseconds(status->st_birthtime, status->st_birthtimespec.tv_nsec);
+#elif defined(_WIN32)
+    return external_nanoseconds(status->st_ctime, 0);
+#else
+    return 0;
+#endif
+}
+
+static uint64_t external_last_change(const struct stat *status) {
+#if defined(__APPLE__)
+    return external_nanoseconds(status->st_mtime, status->st_mtimespec.tv_nsec);
+#elif defined(_WIN32)
+    return external_nanoseconds(status->st_mtime, 0);
+#else
+    return external_nanoseconds(status->st_mtim.tv_sec, status->st_mtim.tv_nsec);
+#endif
+}
+
+static bool external_is_ours(const struct stat *status) {
+#ifdef _WIN32
+    return status != NULL;
+#else
+    return status->st_uid == geteuid();
+#endif
+}
+
+static int external_stamp(worker *w, arena *a, const char *path, const char **out) {
+    struct stat status;
+    if (stat(path, &status) != 0) return os_fail(w, errno, "open", path);
+    *out = arena_format(w, a, "%" PRIu64 " %" PRIu64 " %" PRIu64, (uint64_t)status.st_size,
+                        (uint64_t)status.st_ino, external_last_change(&status));
+    return *out ? ARRAYDB_OK : ARRAYDB_NOMEM;
+}
+
+/* ---- Reading ---- */
+
+static int external_parse(worker *w, const arraydb_attribute *reference, const char **parts) {
+    const char *at = reference->value;
+    size_t left = reference->type == ARRAYDB_UINT8 ? reference->count : 0;
+    for (int i = 0; i < EXTERNAL_PARTS; i++) {
+        const char *end = left > 0 ? memchr(at, 0, left) : NULL;
+        if (!end) return worker_fail(w, ARRAYDB_CORRUPT, "its reference is damaged");
+        parts[i] = at;
+        left -= (size_t)(end + 1 - at);
+        at = end + 1;
+    }
+    return ARRAYDB_OK;
+}
+
+static int external_read(worker *w, arena *a, const char *const *parts, view *out) {
+    const char *raw = parts[EXTERNAL_RAW];
+    const char *variable = parts[EXTERNAL_VARIABLE];
+    intake *in = NULL;
+    int rc = intake_open(w, a, parts[EXTERNAL_PATH], raw[0] ? raw : NULL, &in);
+    if (rc == ARRAYDB_OK && !in->is_one_plain_file) {
+        rc = worker_fail(w, ARRAYDB_ERROR, "a folder or a gzipped file cannot be external");
+    }
+    if (rc == ARRAYDB_OK) rc = intake_choose(w, a, in, variable[0] ? variable : NULL);
+    if (rc == ARRAYDB_OK && in->count > 1) {
+        rc = worker_fail(w, ARRAYDB_ERROR, "it has %d variables: choose one with --var", in->count);
+    }
+    return rc == ARRAYDB_OK ? intake_view(w, a, in, 0, out) : rc;
+}
+
+static int external_check(worker *w, arena *a, const cache_external *handle,
+                          const char *const *parts) {
+    const char *path = parts[EXTERNAL_PATH];
+    if (strcmp(parts[EXTERNAL_HOME], handle->home) != 0) {
+        return worker_fail(w, ARRAYDB_ERROR,
+                           "it was registered in another copy of the database or by another user, "
+                           "so '%s' is not read; .import --external registers it here",
+                           path);
+    }
+    const char *stamp = NULL;
+    int rc = external_stamp(w, a, path, &stamp);
+    if (rc != ARRAYDB_OK || strcmp(stamp, parts[EXTERNAL_STAMP]) == 0) return rc;
+    return worker_fail(w, ARRAYDB_ERROR,
+                       "'%s' has changed since it was registered; .import --external registers it "
+                       "anew",
+                       path);
+}
+
+/* The user may have changed attributes, and the reference itself must not pass to copies. */
+static int external_take_attributes(worker *w, arena *a, const arraydb_schema *own,
+                                    arraydb_schema *out) {
+    arraydb_attribute *kept = arena_allocate(w, a, (size_t)own->attribute_count * sizeof *kept);
+    if (!kept) return ARRAYDB_NOMEM;
+    out->attributes = kept;
+    out->attribute_count = 0;
+    for (int i = 0; i < own->attribute_count; i++) {
+        if (strcmp(own->attributes[i].name, SCHEMA_EXTERNAL) == 0) continue;
+        kept[out->attribute_count++] = own->attributes[i];
+    }
+    return ARRAYDB_OK;
+}
+
+static int external_open(worker *w, arena *a, const cache_external *handle, view *v) {
+    const char *parts[EXTERNAL_PARTS];
+    view cells;
+    int rc = external_parse(w, schema_attribute(&v->schema, SCHEMA_EXTERNAL), parts);
+    if (rc == ARRAYDB_OK) rc = external_check(w, a, handle, parts);
+    if (rc != ARRAYDB_OK) return rc;
+
+    /* The user heard the file's notices when it was registered. */
+    void (*notice)(void *, const char *) = w->runtime->notice;
+    w->runtime->notice = NULL;
+    rc = external_read(w, a, parts, &cells);
+    w->runtime->notice = notice;
+    if (rc == ARRAYDB_OK) rc = external_take_attributes(w, a, &v->schema, &cells.schema);
+    if (rc == ARRAYDB_OK) *v = cells;
+    return rc;
+}
+
+void external_enable(array_cache *cache, const char *database) {
+    cache_external *handle = cache_external_of(cache);
+    handle->open = external_open;
+    struct stat status;
+    if (strcmp(database, ":memory:") != 0 && stat(database, &status) == 0 &&
+        external_is_ours(&status)) {
+        (void)snprintf(handle->home, sizeof handle->home, "%" PRIu64 " %" PRIu64,
+                       (uint64_t)status.st_ino, external_birth(database, &status));
+    } else {
+        /* In memory, or in another's file, a reference serves this handle alone. */
+        (void)snprintf(handle->home, sizeof handle->home, "%p %" PRIu64, (void *)cache,
+                       arraydb_default_os()->now(arraydb_default_os()->context));
+    }
+}
+
+/* ---- Registering ---- */
+
+static int external_make_way(worker *w, array_txn txn, const char *name) {
+    arraydb_schema *old = NULL;
+    int rc = array_describe(w, txn, name, &old);
+    bool is_external = rc == ARRAYDB_OK && schema_attribute(old, SCHEMA_EXTERNAL);
+    memory_free(w, old);
+    if (!is_external) return rc == ARRAYDB_NOTFOUND ? collection_check_not_member(w, name) : rc;
+    worker_notice(w, "the external array %s is registered anew", name);
+    return array_drop(w, txn, name);
+}
+
+static int external_enter(worker *w, array_txn txn, const char *name, const char *const *parts,
+                          const arraydb_schema *schema) {
+    buffer text = {0};
+    for (int i = 0; i < EXTERNAL_PARTS; i++) {
+        buffer_append(w, &text, parts[i], strlen(parts[i]) + 1);
+    }
+    arraydb_attribute reference = {SCHEMA_EXTERNAL, ARRAYDB_UINT8, text.size, text.bytes};
+    int rc = buffer_status(&text);
+    if (rc == ARRAYDB_OK) rc = external_make_way(w, txn, name);
+    if (rc == ARRAYDB_OK) rc = array_create(w, txn, name, schema);
+    if (rc == ARRAYDB_OK) rc = array_set_attribute(w, txn, name, &reference);
+    buffer_free(w, &text);
+    return rc;
+}
+
+int external_register(worker *w, array_txn txn, const char *path, const char *name,
+                      const arraydb_import_options *options) {
+    char absolute[EXTERNAL_PATH_SIZE];
+    if (!EXTERNAL_ABSOLUTE(path, absolute)) return os_fail(w, errno, "open", path);
+    const char *parts[EXTERNAL_PARTS] = {
+        [EXTERNAL_HOME] = cache_external_of(txn.cache)->home,
+        [EXTERNAL_PATH] = absolute,
+        [EXTERNAL_VARIABLE] = options->variable ? options->variable : "",
+        [EXTERNAL_RAW] = options->raw ? options->raw : "",
+    };
+    arena a = {0};
+    view cells;
+    int rc = external_stamp(w, &a, absolute, &parts[EXTERNAL_STAMP]);
+    if (rc == ARRAYDB_OK) rc = external_read(w, &a, parts, &cells);
+    if (rc == ARRAYDB_OK) rc = external_enter(w, txn, name, parts, &cells.schema);
+    if (rc != ARRAYDB_OK) worker_add_context(w, "cannot import '%s'", path);
+    arena_free(w, &a);
+    return rc;
+}

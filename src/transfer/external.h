@@ -1,0 +1,14 @@
+/* external.h: arrays whose cells stay in another file, and are read from there. */
+#ifndef TRANSFER_EXTERNAL_H
+#define TRANSFER_EXTERNAL_H
+
+#include "../array/array.h"
+
+/* Lets a handle's cache open such arrays, given the path by which its database was opened. */
+INTERNAL void external_enable(array_cache *cache, const char *database);
+
+/* Enters a file in the catalogue. It may take the place of another external array. */
+INTERNAL int external_register(worker *w, array_txn txn, const char *path, const char *name,
+                               const arraydb_import_options *options);
+
+#endif

@@ -105,6 +105,7 @@
 #include "src/geo/relation.c"
 #include "src/geo/sphere.c"
 #include "src/geo/system.c"
+#include "src/geo/widen.c"
 #include "src/geo/wkb.c"
 
 /* format: other files' bytes to boxes and back */
@@ -126,6 +127,7 @@
 #include "src/format/picture.c"
 #include "src/format/plugin.c"
 #include "src/format/png.c"
+#include "src/format/projection.c"
 #include "src/format/raw.c"
 #include "src/format/row.c"
 #include "src/format/row_builder.c"

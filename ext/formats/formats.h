@@ -82,6 +82,13 @@ int formats_end_list(const formats_list *list, plugin_attributes *out);
 int formats_crs_text(plugin_call *call, OGRSpatialReferenceH crs, const char **wkt);
 int formats_parse_crs(plugin_call *call, const char *text, OGRSpatialReferenceH *crs);
 
+/* The table's functions of the same names. */
+int reproject_describe_crs(plugin_call *call, const char *text, int *code, bool *is_lonlat,
+                           const char **wkt);
+int reproject_open_transform(plugin_call *call, const char *from, const char *to, void **transform);
+void reproject_transform(void *transform, double *x, double *y, size_t count);
+void reproject_close_transform(void *transform);
+
 /* What GDAL calls a format. */
 const char *formats_driver_name(plugin_format format);
 

@@ -125,6 +125,24 @@ static int table_same_crs(plugin_call *call, const char *first, const char *seco
     return table_leave(call, rc);
 }
 
+static int table_describe_crs(plugin_call *call, const char *crs, int *code, bool *is_lonlat,
+                              const char **wkt) {
+    table_enter(call);
+    return table_leave(call, reproject_describe_crs(call, crs, code, is_lonlat, wkt));
+}
+
+static int table_open_transform(plugin_call *call, const char *from, const char *to,
+                                void **transform) {
+    table_enter(call);
+    return table_leave(call, reproject_open_transform(call, from, to, transform));
+}
+
+static int table_transform(plugin_call *call, void *transform, double *x, double *y, size_t count) {
+    table_enter(call);
+    reproject_transform(transform, x, y, count);
+    return table_leave(call, ARRAYDB_OK);
+}
+
 static int table_close(plugin_call *call, plugin_file *file, plugin_bytes *written) {
     table_enter(call);
     int rc = file->driver->close(call, file);
@@ -150,6 +168,10 @@ ARRAYDB_API const plugin_table arraydb_formats = {
     .write = table_write,
     .write_coordinates = table_write_coordinates,
     .same_crs = table_same_crs,
+    .describe_crs = table_describe_crs,
+    .open_transform = table_open_transform,
+    .transform = table_transform,
+    .close_transform = reproject_close_transform,
     .close = table_close,
     .convert = table_convert,
 };

@@ -58,8 +58,7 @@ static bool plugin_find(char *path, size_t size) {
     return false;
 }
 
-int plugin_load(worker *w, plugin_format format, const plugin_table **out) {
-    const char *name = plugin_format_name(format);
+int plugin_load_for(worker *w, const char *name, const plugin_table **out) {
     char path[PATH_MAX + sizeof PLUGIN_FILE];
     if (!plugin_find(path, sizeof path)) {
         return worker_fail(w, ARRAYDB_ERROR,
@@ -79,15 +78,19 @@ int plugin_load(worker *w, plugin_format format, const plugin_table **out) {
 
 #else
 
-int plugin_load(worker *w, plugin_format format, const plugin_table **out) {
+int plugin_load_for(worker *w, const char *name, const plugin_table **out) {
     *out = NULL;
     return worker_fail(w, ARRAYDB_ERROR,
                        "%s needs the plug-in " PLUGIN_FILE ", which uses GDAL, and a library "
                        "that is built with -DARRAYDB_WITH_PLUGINS",
-                       plugin_format_name(format));
+                       name);
 }
 
 #endif
+
+int plugin_load(worker *w, plugin_format format, const plugin_table **out) {
+    return plugin_load_for(w, plugin_format_name(format), out);
+}
 
 static void *plugin_allocate(void *context, size_t size) {
     plugin_frame *frame = context;

@@ -7,6 +7,7 @@
 
 /* Opens the plug-in on first use. Without it, the message says what the format needs. */
 INTERNAL int plugin_load(worker *w, plugin_format format, const plugin_table **out);
+INTERNAL int plugin_load_for(worker *w, const char *name, const plugin_table **out); /* of a task */
 
 /* Whether two texts, each WKT or "EPSG:n", mean one coordinate system. Equal texts need no plug-in.
  */

@@ -45,11 +45,17 @@ typedef struct bridge_style {
 
 #define BRIDGE_ROUND_STYLE ((bridge_style){8, 1, 1, 5})
 
-/* On the sphere the distance is in metres, and the result is cut at the antimeridian. */
+/* On the sphere the distance is in metres, and the result is cut at the antimeridian. Unless the
+ * distance is 0, it refuses a polygon that is not valid. */
 INTERNAL int bridge_buffer(worker *w, span wkb, double distance, const bridge_style *style,
                            buffer *out);
 
+/* In the units of x and y, whatever the system, and with no test of validity. */
+INTERNAL int bridge_buffer_flat(worker *w, span wkb, double distance, const bridge_style *style,
+                                buffer *out);
+
 #define BRIDGE_MESSAGE_SIZE 256
+#define BRIDGE_NOT_VALID "a polygon is not valid: %s; repair it with ST_MakeValid"
 
 /* The reason is empty if the value is valid, and else as "Self-intersection[2 2]". */
 INTERNAL int bridge_validity(worker *w, span wkb, char reason[BRIDGE_MESSAGE_SIZE]);

@@ -108,6 +108,23 @@ int bridge_derive(worker *w, bridge_derivation kind, span wkb, double tolerance,
     return rc;
 }
 
+int bridge_buffer_flat(worker *w, span wkb, double distance, const bridge_style *style,
+                       buffer *out) {
+    GEOSGeometry *g = NULL;
+    bridge b;
+    int rc = bridge_begin(w, &b);
+    if (rc == ARRAYDB_OK) rc = bridge_read(&b, wkb, &g);
+    if (rc == ARRAYDB_OK) {
+        GEOSGeometry *result = GEOSBufferWithStyle_r(b.geos, g, distance, style->quarter_segments,
+                                                     style->cap, style->join, style->mitre_limit);
+        rc = result ? bridge_write(&b, result, GEOSGetSRID_r(b.geos, g), out) : bridge_fail(&b);
+        bridge_free(&b, result);
+    }
+    bridge_free(&b, g);
+    bridge_end(&b);
+    return rc;
+}
+
 int bridge_validity(worker *w, span wkb, char reason[BRIDGE_MESSAGE_SIZE]) {
     GEOSGeometry *g = NULL;
     bridge b;
@@ -144,6 +161,12 @@ int bridge_relate(worker *w, span first, span second, char matrix[10]) {
 int bridge_derive(worker *w, bridge_derivation kind, span wkb, double tolerance, buffer *out) {
     (void)kind, (void)wkb, (void)tolerance, (void)out;
     return bridge_missing(w, "this operation on geometry");
+}
+
+int bridge_buffer_flat(worker *w, span wkb, double distance, const bridge_style *style,
+                       buffer *out) {
+    (void)wkb, (void)distance, (void)style, (void)out;
+    return bridge_missing(w, "a buffer");
 }
 
 int bridge_validity(worker *w, span wkb, char reason[BRIDGE_MESSAGE_SIZE]) {

@@ -216,3 +216,38 @@ int wkb_rewrite(worker *w, span wkb, wkb_form form, buffer *out) {
     static const wkb_visitor visitor = {wkb_rewrite_node, wkb_rewrite_points, NULL};
     return wkb_walk(w, wkb, &visitor, &(wkb_rewriter){form, out});
 }
+
+typedef struct wkb_motion {
+    wkb_mover move;
+    void *context;
+    buffer *out;
+} wkb_motion;
+
+static int wkb_move_points(worker *w, void *context, const wkb_node *node, const wkb_points *p) {
+    (void)node;
+    const wkb_motion *m = context;
+    scratch_mark mark = scratch_save(w);
+    double *x = scratch_allocate(w, (uint64_t)p->count * 2 * sizeof *x);
+    if (!x) return ARRAYDB_NOMEM;
+    double *y = x + p->count;
+    for (size_t i = 0; i < p->count; i++) {
+        x[i] = wkb_coordinate(p, i, 0);
+        y[i] = wkb_coordinate(p, i, 1);
+    }
+    int rc = m->move(w, m->context, x, y, p->count);
+    uint8_t *at = m->out->bytes + (p->bytes - m->out->bytes);
+    for (size_t i = 0; i < p->count; i++, at += (p->has_z ? 3 : 2) * sizeof *x) {
+        memcpy(at, (double[]){x[i], y[i]}, 2 * sizeof *x);
+    }
+    scratch_restore(w, mark);
+    return rc;
+}
+
+int wkb_move(worker *w, span wkb, int srid, wkb_mover move, void *context, buffer *out) {
+    static const wkb_visitor visitor = {.points = wkb_move_points};
+    size_t first = out->size;
+    int rc = geo_write_canonical(w, wkb, srid, out);
+    if (rc != ARRAYDB_OK) return rc;
+    span copy = {out->bytes + first, out->size - first};
+    return wkb_walk(w, copy, &visitor, &(wkb_motion){move, context, out});
+}

@@ -98,4 +98,9 @@ typedef struct wkb_form {
 /* Appends a value that has been inspected, in another form. */
 INTERNAL int wkb_rewrite(worker *w, span wkb, wkb_form form, buffer *out);
 
+/* Appends the value in the system `srid`, with the x and y of each path as `move` leaves them.
+ * Scratch memory that it takes is released. */
+typedef int (*wkb_mover)(worker *w, void *context, double *x, double *y, size_t count);
+INTERNAL int wkb_move(worker *w, span wkb, int srid, wkb_mover move, void *context, buffer *out);
+
 #endif

@@ -13,7 +13,7 @@ from rows import require
 COMMITS = 200
 TARGET = 0.8  # within 1.25 times
 # Their URI's parameters and their journal mode. WAL makes one sync where we make two.
-CONTENDERS = {"arraydb": ("?vfs=arraydb", "memory"), "SQLite": ("", "delete"),
+CONTENDERS = {"arraydb": ("?vfs=arraydb", "delete"), "SQLite": ("", "delete"),
               "SQLite in WAL mode": ("", "wal")}
 
 

@@ -82,7 +82,7 @@ static void test_lookups_drive_a_join(void **state) {
     const char *plan =
         test_sql_run(t, "EXPLAIN QUERY PLAN SELECT value FROM a, places WHERE i0 = y AND i1 = x");
     assert_contains(plan, "SCAN places ");
-    assert_contains(strstr(plan, "SCAN places "), "SCAN a VIRTUAL TABLE INDEX 0:i0=i1=");
+    assert_contains(strstr(plan, "SCAN places "), "SCAN a VIRTUAL TABLE INDEX 1:i0=i1=");
 }
 
 /* SQLite 3.40 offers LIMIT and OFFSET in each of these, where taking them gives wrong rows. */

@@ -49,6 +49,15 @@ static inline bool box_next_point(const box *b, int64_t *point) {
     return false;
 }
 
+static inline uint64_t box_hash_point(const int64_t *point, int rank) {
+    uint64_t hash = 0;
+    for (int axis = 0; axis < rank; axis++) {
+        hash = (hash ^ (uint64_t)point[axis]) * UINT64_C(0x9e3779b97f4a7c15);
+        hash ^= hash >> 32;
+    }
+    return hash;
+}
+
 /* Checks the rank and bounds of a box that a user gave. */
 INTERNAL int box_check(worker *w, const box *b);
 

@@ -7,9 +7,22 @@
 #define CACHE_MOST_SLOTS (1U << 18)
 #define CACHE_MIXER 0x9e3779b97f4a7c15 /* 2^64 over the golden ratio */
 
+/* Decoding into a slot, which is cold memory, costs half as much again as into the spare block. So
+ * a block gets one only while slots are hit more often than filled, or if it was wanted lately. */
+#define CACHE_MOST_CREDIT 256
+
+typedef struct cache_slot {
+    cache_block *block;
+    uint32_t hash;
+    uint32_t passed_over; /* the hash of a block that was given the spare */
+} cache_slot;
+
 typedef struct cache_lane {
     buffer buffers[CACHE_BUFFERS];
-    cache_block **slots;
+    cache_block *recent; /* the last that was given, or NULL */
+    cache_block *spare;
+    int credit; /* hits less fills */
+    cache_slot *slots;
     size_t slot_count; /* a power of two */
     size_t hand;       /* where eviction goes on */
     size_t size;       /* of all blocks */
@@ -30,11 +43,11 @@ static uint64_t cache_mix(uint64_t hash, uint64_t value) {
     return hash ^ hash >> 32;
 }
 
-static void cache_evict(worker *w, cache_lane *lane, size_t slot) {
-    if (!lane->slots[slot]) return;
-    lane->size -= lane->slots[slot]->size;
-    memory_free(w, lane->slots[slot]);
-    lane->slots[slot] = NULL;
+static void cache_evict(worker *w, cache_lane *lane, cache_block **place) {
+    if (!*place) return;
+    lane->size -= (*place)->size;
+    memory_free(w, *place);
+    *place = NULL;
 }
 
 int array_cache_new(worker *w, array_cache **out) {
@@ -50,12 +63,13 @@ void array_cache_clear(worker *w, array_cache *cache) {
         cache_lane *lane = cache->lanes[i];
         if (!lane) continue;
         for (size_t slot = 0; slot < lane->slot_count; slot++) {
-            cache_evict(w, lane, slot);
+            cache_evict(w, lane, &lane->slots[slot].block);
         }
+        cache_evict(w, lane, &lane->spare);
         for (size_t slot = 0; slot < CACHE_BUFFERS; slot++) {
             buffer_free(w, &lane->buffers[slot]);
         }
-        memory_free(w, (void *)lane->slots);
+        memory_free(w, lane->slots);
         memory_free(w, lane);
     }
     memset(cache, 0, sizeof *cache);
@@ -125,30 +139,58 @@ static int cache_make_slots(worker *w, cache_lane *lane) {
     while (count < CACHE_MOST_SLOTS && count * CACHE_BYTES_PER_SLOT < cache_block_budget(w)) {
         count *= 2;
     }
-    lane->slots = (cache_block **)memory_allocate_zeroed(w, count * sizeof(cache_block *));
+    lane->slots = memory_allocate_zeroed(w, count * sizeof *lane->slots);
     if (!lane->slots) return ARRAYDB_NOMEM;
     lane->slot_count = count;
+    lane->credit = CACHE_MOST_CREDIT;
     return ARRAYDB_OK;
 }
 
-/* The slot that has this block under any stamp, or else the one to put it in. */
-static size_t cache_choose_slot(cache_lane *lane, uint64_t array_id, int field, const box *cells) {
-    uint64_t hash = cache_mix(array_id << 16, (uint64_t)field);
-    for (int axis = 0; axis < cells->rank; axis++) {
-        hash = cache_mix(hash, (uint64_t)cells->lo[axis]);
+static bool cache_block_is_of(const cache_block *block, uint64_t array_id, int field) {
+    return block && block->array_id == array_id && block->field == field;
+}
+
+/* The place that has this block under any stamp, or else the one to put it in. */
+static cache_block **cache_choose_place(cache_lane *lane, uint64_t array_id, int field,
+                                        const box *cells) {
+    if (cache_block_is_of(lane->spare, array_id, field) && box_equal(&lane->spare->cells, cells)) {
+        return &lane->spare;
     }
-    size_t first = (size_t)hash & (lane->slot_count - CACHE_WAYS);
-    size_t chosen = first + (size_t)(hash >> 40) % CACHE_WAYS;
-    for (size_t slot = first; slot < first + CACHE_WAYS; slot++) {
-        const cache_block *block = lane->slots[slot];
-        if (!block) {
+    uint64_t mixed =
+        cache_mix(box_hash_point(cells->lo, cells->rank), array_id << 24 ^ (uint64_t)field);
+    uint32_t hash = (uint32_t)(mixed >> 32);
+    cache_slot *set = lane->slots + ((size_t)mixed & (lane->slot_count - CACHE_WAYS));
+    cache_slot *own = set + hash % CACHE_WAYS;
+    cache_slot *chosen = own;
+    for (cache_slot *slot = set; slot < set + CACHE_WAYS; slot++) {
+        if (!slot->block) {
             chosen = slot;
-        } else if (block->array_id == array_id && block->field == field &&
-                   box_equal(&block->cells, cells)) {
-            return slot;
+        } else if (slot->hash == hash && cache_block_is_of(slot->block, array_id, field) &&
+                   box_equal(&slot->block->cells, cells)) {
+            lane->credit = BASE_MIN(lane->credit + 1, CACHE_MOST_CREDIT);
+            return &slot->block;
         }
     }
-    return chosen;
+    if (lane->credit <= 0 && own->passed_over != hash) {
+        own->passed_over = hash;
+        return &lane->spare;
+    }
+    lane->credit = BASE_MAX(lane->credit - 1, -CACHE_MOST_CREDIT);
+    chosen->hash = hash;
+    return &chosen->block;
+}
+
+static int cache_make_room(worker *w, cache_lane *lane, cache_block **place, size_t size) {
+    if (*place && (*place)->size == size) return ARRAYDB_OK;
+    cache_evict(w, lane, place);
+    size_t least = lane->spare ? lane->spare->size : 0;
+    while (lane->size > least && lane->size + size > cache_block_budget(w)) {
+        cache_evict(w, lane, &lane->slots[lane->hand++ % lane->slot_count].block);
+    }
+    *place = memory_allocate(w, size);
+    if (!*place) return ARRAYDB_NOMEM;
+    lane->size += size;
+    return ARRAYDB_OK;
 }
 
 int cache_get_block(worker *w, array_txn txn, uint64_t array_id, int field, arraydb_type type,
@@ -157,32 +199,31 @@ int cache_get_block(worker *w, array_txn txn, uint64_t array_id, int field, arra
     int rc = cache_open_lane(w, txn.cache, &lane);
     if (rc == ARRAYDB_OK && !lane->slots) rc = cache_make_slots(w, lane);
     if (rc != ARRAYDB_OK) return rc;
-    size_t slot = cache_choose_slot(lane, array_id, field, cells);
+    cache_block **place = cache_choose_place(lane, array_id, field, cells);
     uint64_t stamp = store_stamp(txn.store);
-    cache_block *block = lane->slots[slot];
-    *out = block;
-    if (block && block->stamp == stamp && block->array_id == array_id && block->field == field &&
-        box_equal(&block->cells, cells)) {
-        return ARRAYDB_OK;
+    lane->recent = NULL;
+    if (!cache_block_is_of(*place, array_id, field) || (*place)->stamp != stamp ||
+        !box_equal(&(*place)->cells, cells)) {
+        size_t count = (size_t)box_cells(cells);
+        size_t size = sizeof **place + count * (type_size(type) + !type_is_float(type));
+        rc = cache_make_room(w, lane, place, size);
+        if (rc != ARRAYDB_OK) return rc;
+        uint8_t *values = (uint8_t *)(*place + 1);
+        uint8_t *nulls = type_is_float(type) ? NULL : values + count * type_size(type);
+        **place =
+            (cache_block){stamp, array_id, field, *cells, size, false, {values, nulls, false}};
     }
-
-    size_t count = (size_t)box_cells(cells);
-    size_t size = sizeof *block + count * (type_size(type) + !type_is_float(type));
-    if (!block || block->size != size) {
-        cache_evict(w, lane, slot);
-        while (lane->size > 0 && lane->size + size > cache_block_budget(w)) {
-            cache_evict(w, lane, lane->hand++ % lane->slot_count);
-        }
-        block = memory_allocate(w, size);
-        if (!block) return ARRAYDB_NOMEM;
-        lane->slots[slot] = block;
-        lane->size += size;
-    }
-    uint8_t *values = (uint8_t *)(block + 1);
-    uint8_t *nulls = type_is_float(type) ? NULL : values + count * type_size(type);
-    *block = (cache_block){stamp, array_id, field, *cells, size, false, {values, nulls, false}};
-    *out = block;
+    *out = lane->recent = *place;
     return ARRAYDB_OK;
+}
+
+const cache_block *cache_recent_block(const worker *w, array_txn txn, uint64_t array_id,
+                                      int field) {
+    const cache_lane *lane = txn.cache->lanes[w->index];
+    const cache_block *block = lane ? lane->recent : NULL;
+    bool holds = cache_block_is_of(block, array_id, field) && block->filled &&
+                 block->stamp == store_stamp(txn.store);
+    return holds ? block : NULL;
 }
 
 /* ---- Buffers ---- */

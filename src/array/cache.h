@@ -45,6 +45,10 @@ typedef struct cache_block {
 INTERNAL int cache_get_block(worker *w, array_txn txn, uint64_t array_id, int field,
                              arraydb_type type, const box *cells, cache_block **out);
 
+/* The block that this worker got last, if it is filled and of this field, and else NULL. */
+INTERNAL const cache_block *cache_recent_block(const worker *w, array_txn txn, uint64_t array_id,
+                                               int field);
+
 /* The worker's CACHE_BUFFERS buffers for encoded bytes. They outlive a write, since new ones
  * would cost each append a page fault for every 4 KiB. */
 #define CACHE_BUFFERS 2

@@ -54,11 +54,21 @@ static bool field_find_block(const stored_field *field, const box *b, box *block
     return box_contains(block, b);
 }
 
+static int field_cache_id(const stored_field *field) {
+    return field->number << CHAR_BIT | field->layer;
+}
+
+const cache_block *field_recent_block(const worker *w, const source *s) {
+    if (s->methods != field_methods() || w->runtime->tally) return NULL;
+    const stored_field *field = (const stored_field *)s;
+    return cache_recent_block(w, field->txn, field->array_id, field_cache_id(field));
+}
+
 static int field_look_up(worker *w, const stored_field *field, const box *block,
                          const run_target *target) {
     arraydb_type type = field->base.type;
     cache_block *cached;
-    int id = field->number << CHAR_BIT | field->layer;
+    int id = field_cache_id(field);
     int rc = cache_get_block(w, field->txn, field->array_id, id, type, block, &cached);
     if (rc == ARRAYDB_OK && !cached->filled) {
         rc = field_read_tiles(w, field, &(run_target){block, block, &cached->decoded});

@@ -41,4 +41,7 @@ INTERNAL int stored_first_layer(const stored_array *array, int field);
 /* The methods of a stored_field. */
 INTERNAL const source_methods *field_methods(void);
 
+/* The decoded block that the worker's last small read was from, if that was of this source. */
+INTERNAL const struct cache_block *field_recent_block(const worker *w, const source *s);
+
 #endif

@@ -152,6 +152,24 @@ static void coordinate_cut_dates(const coordinate_line *line, const coordinate_b
                              (cf_period){periods[is_reversed].start, periods[!is_reversed].end});
 }
 
+static int64_t coordinate_find_place(const coordinate_line *line, double wanted) {
+    bool wraps = line->frame->axes[line->axis].role == ARRAYDB_ROLE_LONGITUDE && isfinite(wanted);
+    return wraps ? coordinate_find_longitude(line, wanted) : coordinate_find_cell(line, wanted);
+}
+
+bool bind_coordinate_cell(const coordinate_line *line, double wanted, const char *date,
+                          int64_t *out) {
+    coordinate_run run = {line->lo, line->lo - 1};
+    bool is_range = false;
+    if (date) {
+        coordinate_cut_dates(line, (coordinate_bound[2]){{0, date}}, &is_range, &run);
+    } else if (!isnan(wanted) && line->lo <= line->hi) {
+        run.last = coordinate_find_place(line, wanted);
+    }
+    *out = run.last;
+    return !is_range && line->g->status == ARRAYDB_OK;
+}
+
 const value *bind_coordinate_entry(binder *b, const value *array, int axis, const syntax *entry,
                                    value_bounds *out) {
     graph *g = b->graph;
@@ -170,8 +188,7 @@ const value *bind_coordinate_entry(binder *b, const value *array, int axis, cons
     } else if (!is_null && line.lo <= line.hi) {
         bool wraps = array->frame->axes[axis].role == ARRAYDB_ROLE_LONGITUDE && isfinite(from);
         if (!is_range) {
-            run.last =
-                wraps ? coordinate_find_longitude(&line, from) : coordinate_find_cell(&line, from);
+            run.last = coordinate_find_place(&line, from);
         } else if (wraps && isfinite(to)) {
             array = coordinate_cut_longitudes(b, &line, array, from, to, &run);
         } else {

@@ -49,4 +49,9 @@ INTERNAL int64_t coordinate_find_nearest(const coordinate_line *line, double wan
 /* The same, but lo - 1 beyond the edge: the outer cells reach as far outward as inward. */
 INTERNAL int64_t coordinate_find_cell(const coordinate_line *line, double wanted);
 
+/* The cell that a subset takes for one number or, unless it is NULL, date (bind_coordinate.c).
+ * Returns false if that fails, or is a range. */
+INTERNAL bool bind_coordinate_cell(const coordinate_line *line, double wanted, const char *date,
+                                   int64_t *out);
+
 #endif

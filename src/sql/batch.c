@@ -1,6 +1,8 @@
 /* batch.c: a hash table of written cells, and its flush a tile at a time. */
 #include "batch.h"
 
+#include "../array/stored.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -16,20 +18,11 @@ static uint8_t *batch_cell(const sql_batch *batch, size_t entry) {
     return (uint8_t *)(batch_point(batch, entry) + batch->domain.rank);
 }
 
-static uint64_t batch_hash(const int64_t *point, int rank) {
-    uint64_t hash = 0;
-    for (int axis = 0; axis < rank; axis++) {
-        hash = (hash ^ (uint64_t)point[axis]) * UINT64_C(0x9e3779b97f4a7c15);
-        hash ^= hash >> 32;
-    }
-    return hash;
-}
-
 /* The slot that has a point, or else the empty one where it belongs. */
 static uint32_t *batch_slot(const sql_batch *batch, const int64_t *point) {
     size_t mask = batch->slot_count - 1;
     size_t size = (size_t)batch->domain.rank * sizeof *point;
-    size_t at = (size_t)batch_hash(point, batch->domain.rank) & mask;
+    size_t at = (size_t)box_hash_point(point, batch->domain.rank) & mask;
     while (batch->slots[at] && memcmp(batch_point(batch, batch->slots[at] - 1), point, size) != 0) {
         at = (at + 1) & mask;
     }
@@ -102,6 +95,11 @@ void batch_put(sql_batch *batch, const int64_t *point, const uint8_t *cell) {
         *slot = (uint32_t)++batch->count;
     }
     memcpy(batch_cell(batch, *slot - 1), cell, batch->cell_size);
+}
+
+bool batch_holds(const sql_batch *batch, const source *field) {
+    const stored_field *own = (const stored_field *)batch->view.fields[0];
+    return own->array_id == ((const stored_field *)field)->array_id;
 }
 
 /* ---- Flushing ---- */
@@ -177,7 +175,7 @@ static int batch_write(worker *w, const sql_batch *batch, array_txn txn) {
     grid parts = cells_parts_of(w, &batch->view);
     for (size_t i = 0; i < batch->count; i++) {
         box part = batch_part_of(batch, &parts, i);
-        places[i] = (batch_place){(uint32_t)batch_hash(part.lo, part.rank), (uint32_t)i};
+        places[i] = (batch_place){(uint32_t)box_hash_point(part.lo, part.rank), (uint32_t)i};
     }
     qsort(places, batch->count, sizeof *places, batch_compare_places);
     bool has_grown = !box_equal(&batch->domain, &batch->view.schema.domain);

@@ -1,7 +1,7 @@
 /* batch.h: the cells that SQL has written to one array, held so that each tile is written once.
  *
  * B1. A file has at most one batch, and only while it has a writer.
- * B2. The batch is flushed before anything else reads or writes the file's arrays, before a
+ * B2. The batch is flushed before anything else writes an array or may read its own, before a
  *     savepoint and before a commit. So any rollback undoes all of it, and discards it.
  *
  * Results are arraydb's, described in the share's worker. */
@@ -37,6 +37,9 @@ INTERNAL int batch_open(cells_table *table, sql_batch **out);
 INTERNAL int batch_check_point(worker *w, const sql_batch *batch, const int64_t *point);
 INTERNAL int batch_get(worker *w, const sql_batch *batch, const int64_t *point, uint8_t *cell);
 INTERNAL void batch_put(sql_batch *batch, const int64_t *point, const uint8_t *cell);
+
+/* Whether it is for the array of a stored field. */
+INTERNAL bool batch_holds(const sql_batch *batch, const source *field);
 
 /* The cells may be those of earlier statements, so after a failure nothing can commit. */
 INTERNAL int batch_flush(sql_share *share);

@@ -47,15 +47,24 @@ static int call_parse(call_query *query, const char *text, bool may_write, char 
                     message);
 }
 
+int call_open_in(sql_file *file, const char *text, bool may_write, call_query *out,
+                 char **message) {
+    *out = (call_query){.file = file};
+    file->references++;
+    if (!text) return sql_fail(ARRAYDB_ERROR, "expected a query as text", message);
+    int rc = may_write ? SQLITE_OK : sql_file_begin_reading(file, message);
+    out->is_reading = !may_write && rc == SQLITE_OK;
+    return rc == SQLITE_OK ? call_parse(out, text, may_write, message) : rc;
+}
+
 int call_open(sql_connection *connection, const char *text, bool may_write, call_query *out,
               char **message) {
     *out = (call_query){0};
-    int rc = call_file(connection, &out->file, message);
-    if (rc != SQLITE_OK) return rc;
-    if (!text) return sql_fail(ARRAYDB_ERROR, "expected a query as text", message);
-    if (!may_write) rc = sql_file_begin_reading(out->file, message);
-    out->is_reading = !may_write && rc == SQLITE_OK;
-    return rc == SQLITE_OK ? call_parse(out, text, may_write, message) : rc;
+    sql_file *file = NULL;
+    int rc = call_file(connection, &file, message);
+    if (file) rc = call_open_in(file, text, may_write, out, message);
+    sql_file_release(file);
+    return rc;
 }
 
 static int call_bind_one(call_query *query, int index, sqlite3_value *value, char **message) {

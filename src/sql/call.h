@@ -26,6 +26,8 @@ typedef struct call_query {
 /* call_close() must follow either way. It accepts a query that is all zero, and leaves one. */
 INTERNAL int call_open(sql_connection *connection, const char *text, bool may_write,
                        call_query *out, char **message);
+INTERNAL int call_open_in(sql_file *file, const char *text, bool may_write, call_query *out,
+                          char **message);
 INTERNAL void call_close(call_query *query);
 INTERNAL int call_bind(call_query *query, int count, sqlite3_value **parameters, char **message);
 

@@ -5,6 +5,7 @@
 #include "instant.h"
 #include "number.h"
 
+#include "../array/lookup.h"
 #include "../array/order.h"
 
 /* ---- cells_columns.c ---- */
@@ -22,6 +23,7 @@ typedef struct cells_column {
     int number; /* of the axis or field */
     const char *name;
     const char *collation; /* for a time, and else NULL */
+    bool is_listed;        /* a coordinate that may be in any order */
 } cells_column;
 
 typedef struct cells_columns {
@@ -59,21 +61,22 @@ INTERNAL bool cells_axis_is_time(const arraydb_axis *axis, cf_time_units *units)
 /* Sets up one for each axis of the view. */
 INTERNAL void cells_axes_open(const view *v, arena *a, cells_axis *axes);
 
+INTERNAL int cells_axis_at(worker *w, const cells_axis *axis, int64_t index, double *out);
+
 /* Cuts from a box cells whose coordinate fails a comparison, though perhaps not all of them. */
 INTERNAL int cells_axis_narrow(worker *w, cells_axis *axis, cells_comparison comparison,
                                sqlite3_value *value, box *b);
+
+/* For rows in the rising order of a coordinate: whether its indexes must fall. If the axis is not
+ * sorted, *sequence lists those of the box in that order, in scratch memory. */
+INTERNAL int cells_axis_order(worker *w, cells_axis *axis, const box *b, bool *falls,
+                              int64_t **sequence);
 
 /* The index that has a coordinate, but for rounding. *index is tried first if `has_guess`. */
 INTERNAL int cells_axis_find(worker *w, cells_axis *axis, sqlite3_value *value, bool has_guess,
                              int64_t *index);
 
 /* ---- cells_scan.c: the rows of a box, read a part at a time. Results are arraydb's. ---- */
-
-typedef enum cells_order {
-    CELLS_ANY_ORDER,
-    CELLS_RISING,
-    CELLS_FALLING
-} cells_order;
 
 /* A row whose field is not in this range, ends included, may be left out. */
 typedef struct cells_range {
@@ -86,8 +89,12 @@ typedef struct cells_range {
 
 typedef struct cells_request {
     box wanted;
-    int first_field; /* the one to read first */
-    cells_order order;
+    int first_field;  /* the one to read first */
+    bool is_ordered;  /* by the axes, the first slowest */
+    unsigned falling; /* a bit for each axis */
+    /* Or NULL. The first axis that is not fixed takes its indexes from here, and not in turn. */
+    const int64_t *sequence;
+    int sequenced_axis;
     int range_count;
     cells_range ranges[CELLS_MOST_RANGES];
 } cells_request;
@@ -104,6 +111,8 @@ typedef struct cells_scan {
     source_walk *walk; /* for any order; NULL if no part is left */
     box *ahead;        /* for the others: a stack of boxes, with the next on top */
     size_t ahead_count;
+    int64_t sequence_done;
+    uint64_t next_part_size; /* small at first, for a LIMIT */
 
     /* The part at hand. What is NULL here has not been needed yet. */
     box part;
@@ -114,7 +123,11 @@ typedef struct cells_scan {
     size_t cell;
     int64_t point[ARRAYDB_MAX_RANK];
     bool done;
-    bool is_plain; /* it rises, and has no ranges to test */
+    size_t run_end; /* the cells before this are rows, and follow along the last axis */
+
+    /* A scan of one point has no part. */
+    bool is_point;
+    lookup_value first_value;
 
     /* The last time that was shown, which many rows share. */
     const cells_axis *time_axis;
@@ -127,8 +140,18 @@ INTERNAL grid cells_parts_of(const worker *w, const view *v);
 
 /* The scan's worker is set up before, and its scratch memory freed after, by the caller. */
 INTERNAL void cells_scan_open(cells_scan *scan, arena *a, const view *v);
-INTERNAL int cells_scan_start(cells_scan *scan); /* on its request */
-INTERNAL int cells_scan_next(cells_scan *scan);
+INTERNAL int cells_scan_start(cells_scan *scan);       /* on its request */
+INTERNAL int cells_scan_start_point(cells_scan *scan); /* on its point and first field */
+INTERNAL int cells_scan_leave_run(cells_scan *scan);
+
+static inline int cells_scan_next(cells_scan *scan) {
+    if (scan->cell + 1 >= scan->run_end) return cells_scan_leave_run(scan);
+    scan->cell++;
+    scan->point[scan->part.rank - 1]++;
+    return ARRAYDB_OK;
+}
+
+INTERNAL int cells_scan_field(cells_scan *scan, int field, sqlite3_context *context);
 INTERNAL int cells_scan_column(cells_scan *scan, const cells_column *column,
                                sqlite3_context *context);
 
@@ -155,11 +178,13 @@ typedef struct cells_table {
     /* As last seen: the domain for estimates, and the snapshot in which the columns were right. */
     box domain;
     uint64_t stamp;
-    struct cells_named *named; /* if it is a table NAME_cells, and still goes by that name */
+    struct cells_named *named;  /* if it is a table NAME_cells, and still goes by that name */
+    sql_file *const *permitted; /* unless NULL, it can be read only while that is its file */
 } cells_table;
 
 /* That of the tables NAME_cells, or else of those that are created. */
 INTERNAL const sqlite3_module *cells_module(bool is_named);
+INTERNAL const sqlite3_module *cells_module_for_routines(void); /* it cannot write */
 
 /* An xConnect. It takes over the reference to the file. */
 INTERNAL int cells_connect_to(sqlite3 *db, sql_file *file, const char *array, cells_table **out,

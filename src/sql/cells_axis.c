@@ -2,6 +2,7 @@
 #include "cells.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #define CELLS_MOST_LISTED ((int64_t)1 << 16) /* that are held in memory */
 
@@ -47,7 +48,7 @@ static int cells_axis_prepare(worker *w, cells_axis *axis) {
     return order_of_coordinates(w, v->coordinates[n], &axis->order);
 }
 
-static int cells_axis_at(worker *w, const cells_axis *axis, int64_t index, double *out) {
+int cells_axis_at(worker *w, const cells_axis *axis, int64_t index, double *out) {
     const view *v = axis->view;
     if (!axis->listed) return view_read_coordinates(w, v, axis->number, index, index, out);
     *out = axis->listed[index - v->schema.domain.lo[axis->number]];
@@ -143,6 +144,43 @@ int cells_axis_narrow(worker *w, cells_axis *axis, cells_comparison comparison,
         rc = cells_axis_exclude(w, axis, &target, 1, b);
     }
     return rc;
+}
+
+/* ---- Order ---- */
+
+typedef struct cells_ranked {
+    double coordinate;
+    int64_t index;
+} cells_ranked;
+
+/* SQL puts nulls first. */
+static int cells_compare_ranked(const void *a, const void *b) {
+    double left = ((const cells_ranked *)a)->coordinate;
+    double right = ((const cells_ranked *)b)->coordinate;
+    if (isnan(left) || isnan(right)) return !isnan(left) - !isnan(right);
+    return (left > right) - (left < right);
+}
+
+int cells_axis_order(worker *w, cells_axis *axis, const box *b, bool *falls, int64_t **sequence) {
+    int rc = cells_axis_prepare(w, axis);
+    *falls = axis->order == ORDER_FALLING;
+    *sequence = NULL;
+    if (rc != ARRAYDB_OK || axis->order != ORDER_NONE || box_is_empty(b)) return rc;
+    uint64_t count = (uint64_t)box_extent(b, axis->number);
+    int64_t *indexes = scratch_allocate(w, size_multiply(count, sizeof *indexes));
+    cells_ranked *ranked = scratch_allocate(w, size_multiply(count, sizeof *ranked));
+    if (!indexes || !ranked) return ARRAYDB_NOMEM;
+    for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
+        ranked[i].index = b->lo[axis->number] + (int64_t)i;
+        rc = cells_axis_at(w, axis, ranked[i].index, &ranked[i].coordinate);
+    }
+    if (rc != ARRAYDB_OK) return rc;
+    qsort(ranked, (size_t)count, sizeof *ranked, cells_compare_ranked);
+    for (size_t i = 0; i < count; i++) {
+        indexes[i] = ranked[i].index;
+    }
+    *sequence = indexes;
+    return ARRAYDB_OK;
 }
 
 /* ---- One coordinate, for a write ---- */

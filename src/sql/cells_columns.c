@@ -29,14 +29,16 @@ static const char *cells_add_column(cells_namer *namer, cells_column column, con
         return "";
     }
     namer->columns->list[namer->columns->count++] = column;
-    sqlite3_str_appendf(namer->declaration, "\"%w\" %s%s COLLATE %s, ", column.name, type, hidden,
-                        column.collation ? column.collation : "BINARY");
+    sqlite3_str_appendf(namer->declaration, "\"%w\" %s%s COLLATE %s%s, ", column.name, type, hidden,
+                        column.collation ? column.collation : "BINARY",
+                        column.is_listed ? " /* listed */" : "");
     return column.name;
 }
 
 static void cells_add_axis_columns(cells_namer *namer, const arraydb_axis *axis, int n,
                                    const char *const names[2], const char *hidden) {
-    cells_column column = {CELLS_COORDINATE, n, names[0], NULL};
+    cells_column column = {CELLS_COORDINATE, n, names[0], NULL,
+                           axis->coordinates == ARRAYDB_COORDINATES_LISTED};
     const char *type = "REAL";
     cf_time_units units;
     if (axis->coordinates == ARRAYDB_COORDINATES_NONE) {
@@ -47,7 +49,8 @@ static void cells_add_axis_columns(cells_namer *namer, const arraydb_axis *axis,
         type = "TEXT";
     }
     cells_add_column(namer, column, type, hidden);
-    cells_add_column(namer, (cells_column){CELLS_INDEX, n, names[1], NULL}, "INTEGER", hidden);
+    cells_add_column(namer, (cells_column){CELLS_INDEX, n, names[1], NULL, false}, "INTEGER",
+                     hidden);
 }
 
 static void cells_add_axis(cells_namer *namer, const arraydb_axis *axis, int n) {
@@ -77,7 +80,7 @@ static void cells_add_all(cells_namer *namer, const arraydb_schema *schema) {
     }
     for (int n = 0; n < schema->field_count; n++) {
         const arraydb_field *field = &schema->fields[n];
-        cells_column column = {CELLS_FIELD, n, field->name ? field->name : "value", NULL};
+        cells_column column = {CELLS_FIELD, n, field->name ? field->name : "value", NULL, false};
         cells_add_column(namer, column, type_is_float(field->type) ? "REAL" : "INTEGER", "");
     }
     for (int axis = 0; axis < rank; axis++) {
@@ -85,8 +88,8 @@ static void cells_add_all(cells_namer *namer, const arraydb_schema *schema) {
     }
     /* A domain may have more cells than there are rowids, and SQLite writes to a virtual table
      * only if its key is one column. */
-    const char *key =
-        cells_add_column(namer, (cells_column){CELLS_KEY, 0, "_cell", NULL}, "BLOB", " HIDDEN");
+    const char *key = cells_add_column(namer, (cells_column){CELLS_KEY, 0, "_cell", NULL, false},
+                                       "BLOB", " HIDDEN");
     sqlite3_str_appendf(namer->declaration, "PRIMARY KEY(\"%w\")) WITHOUT ROWID", key);
 }
 

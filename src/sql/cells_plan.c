@@ -4,19 +4,23 @@
  * only spare work, and SQLite tests them again. LIMIT and OFFSET are left to SQLite, which before
  * 3.46 offers them where they give wrong rows: a scan reads only as far as it is stepped.
  *
- * A plan's number has the order and the field to read first. Its text has a term for each argument
- * of xFilter, such as "i0=": the kind of column, its axis or field, and the comparison. */
+ * A plan's text has a term for each argument of xFilter, such as "i0=": the kind of column, its
+ * axis or field, and the comparison. Terms of the order follow, with + or - for the comparison. Its
+ * number is twice the field to read first, plus 1 if the terms just give each axis its index. */
 #include "cells.h"
 
 #include <math.h>
 
 #define CELLS_START_COST 10 /* in rows */
-#define CELLS_ORDERS 3
 #define CELLS_KIND_SIGNS "icf"
 #define CELLS_COMPARISON_SIGNS "?=<[>]"
+#define CELLS_INDEX_TERM_SIZE 3
 
 /* An ordered scan of a larger domain, which must be sparse, could cost more than a sort. */
 #define CELLS_MOST_ORDERED ((uint64_t)1 << 34)
+
+/* The coordinates of a longer listed axis might not fit in memory, were they to need sorting. */
+#define CELLS_MOST_SEQUENCED ((int64_t)1 << 21)
 
 /* For a view that is not known until it is scanned. */
 #define CELLS_GUESSED_EXTENT 10
@@ -102,11 +106,40 @@ static int cells_apply_term(cells_scan *scan, char kind, int n, cells_comparison
     return ARRAYDB_OK;
 }
 
+static int cells_apply_order(cells_scan *scan, char kind, int axis, bool descends) {
+    cells_request *request = &scan->request;
+    bool falls = false;
+    int rc = ARRAYDB_OK;
+    if (kind == CELLS_KIND_SIGNS[CELLS_COORDINATE]) {
+        int64_t *sequence;
+        rc =
+            cells_axis_order(&scan->worker, &scan->axes[axis], &request->wanted, &falls, &sequence);
+        request->sequence = sequence;
+        request->sequenced_axis = axis;
+    }
+    request->is_ordered = true;
+    request->falling |= (unsigned)(falls != descends) << axis;
+    return rc;
+}
+
+/* Returns false unless all the values are integers. */
+static bool cells_take_point(cells_scan *scan, const char *plan, sqlite3_value **values) {
+    for (; *plan; plan += CELLS_INDEX_TERM_SIZE, values++) {
+        if (sqlite3_value_type(*values) != SQLITE_INTEGER) return false;
+        scan->point[plan[1] - '0'] = sqlite3_value_int64(*values);
+    }
+    return true;
+}
+
 int cells_start_plan(cells_scan *scan, int number, const char *plan, sqlite3_value **values) {
     cells_request *request = &scan->request;
+    request->first_field = number / 2;
+    if (number % 2 && cells_take_point(scan, plan, values)) return cells_scan_start_point(scan);
+    scratch_restore(&scan->worker, scan->empty);
     request->wanted = scan->view->schema.domain;
-    request->order = (cells_order)(number % CELLS_ORDERS);
-    request->first_field = number / CELLS_ORDERS;
+    request->is_ordered = false;
+    request->falling = 0;
+    request->sequence = NULL;
     request->range_count = 0;
     scan->done = true;
     while (plan && *plan) {
@@ -115,12 +148,14 @@ int cells_start_plan(cells_scan *scan, int number, const char *plan, sqlite3_val
         while (*plan >= '0' && *plan <= '9') {
             n = 10 * n + (*plan++ - '0');
         }
+        char sign = *plan++;
         int comparison = CELLS_EQUAL;
-        while (CELLS_COMPARISON_SIGNS[comparison] != *plan) {
+        while (CELLS_COMPARISON_SIGNS[comparison] && CELLS_COMPARISON_SIGNS[comparison] != sign) {
             comparison++;
         }
-        plan++;
-        int rc = cells_apply_term(scan, kind, n, (cells_comparison)comparison, *values++);
+        int rc = CELLS_COMPARISON_SIGNS[comparison]
+                     ? cells_apply_term(scan, kind, n, (cells_comparison)comparison, *values++)
+                     : cells_apply_order(scan, kind, n, sign == '-');
         if (rc != ARRAYDB_OK) return rc;
     }
     return cells_scan_start(scan);
@@ -182,24 +217,39 @@ static void cells_estimate_term(cells_estimate *estimate, const cells_column *co
     }
 }
 
-/* A scan can give the axes that are not fixed in their own order, all rising or all falling. */
-static cells_order cells_order_of(const cells_columns *columns, const cells_estimate *estimate,
-                                  const sqlite3_index_info *info) {
-    cells_order order = CELLS_ANY_ORDER;
+/* A scan can give the axes that are not fixed in their own order. Listed coordinates may repeat or
+ * be out of order, so one of those must be the only term. */
+static bool cells_can_order(const cells_columns *columns, const cells_estimate *estimate,
+                            const sqlite3_index_info *info) {
     int next = 0;
     for (int i = 0; i < info->nOrderBy; i++) {
-        if (info->aOrderBy[i].iColumn < 0) return CELLS_ANY_ORDER;
+        if (info->aOrderBy[i].iColumn < 0) return false;
         const cells_column *column = &columns->list[info->aOrderBy[i].iColumn];
-        if (column->kind != CELLS_INDEX) return CELLS_ANY_ORDER;
+        if (column->kind > CELLS_COORDINATE) return false;
         if (column->number < next || estimate->is_fixed[column->number]) continue;
         while (estimate->is_fixed[next]) {
             next++;
         }
-        cells_order own = info->aOrderBy[i].desc ? CELLS_FALLING : CELLS_RISING;
-        if (column->number != next++ || (order && own != order)) return CELLS_ANY_ORDER;
-        order = own;
+        if (column->number != next++) return false;
+        if (column->is_listed &&
+            (info->nOrderBy > 1 ||
+             box_extent(&estimate->known, column->number) > CELLS_MOST_SEQUENCED)) {
+            return false;
+        }
     }
-    return order;
+    return next > 0;
+}
+
+static void cells_add_order(const cells_columns *columns, const cells_estimate *estimate,
+                            const sqlite3_index_info *info, sqlite3_str *plan) {
+    int next = 0;
+    for (int i = 0; i < info->nOrderBy; i++) {
+        const cells_column *column = &columns->list[info->aOrderBy[i].iColumn];
+        if (column->number < next || estimate->is_fixed[column->number]) continue;
+        next = column->number + 1;
+        sqlite3_str_appendf(plan, "%c%d%c", CELLS_KIND_SIGNS[column->kind], column->number,
+                            info->aOrderBy[i].desc ? '-' : '+');
+    }
 }
 
 static cells_estimate cells_estimate_of(const box *domain) {
@@ -216,6 +266,7 @@ int cells_plan(const cells_columns *columns, const box *domain, int taken,
                sqlite3_index_info *info) {
     cells_estimate estimate = cells_estimate_of(domain);
     sqlite3_str *plan = sqlite3_str_new(NULL);
+    unsigned indexed = 0; /* the axes that are given an index */
     for (int i = 0; i < info->nConstraint; i++) {
         cells_comparison comparison = cells_usable_comparison(columns, info, i);
         bool is_null_safe = info->aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_IS;
@@ -226,20 +277,23 @@ int cells_plan(const cells_columns *columns, const box *domain, int taken,
         info->aConstraintUsage[i].argvIndex = ++taken;
         info->aConstraintUsage[i].omit = column->kind == CELLS_INDEX;
         cells_estimate_term(&estimate, column, comparison, info, i);
+        if (column->kind == CELLS_INDEX && comparison == CELLS_EQUAL)
+            indexed |= 1U << column->number;
     }
-    int rc = sqlite3_str_errcode(plan);
-    info->idxStr = sqlite3_str_finish(plan);
-    info->needToFreeIdxStr = 1;
-
     double cells = 1;
     for (int axis = 0; axis < estimate.known.rank; axis++) {
         cells *= fmax(1, (double)box_extent(&estimate.known, axis) * estimate.shares[axis]);
     }
     cells = fmin(cells, 1e15);
     bool can_order = domain && (domain->rank == 1 || cells <= (double)CELLS_MOST_ORDERED);
-    cells_order order = can_order ? cells_order_of(columns, &estimate, info) : CELLS_ANY_ORDER;
-    info->orderByConsumed = order != CELLS_ANY_ORDER;
-    info->idxNum = cells_first_used_field(columns, info->colUsed) * CELLS_ORDERS + (int)order;
+    info->orderByConsumed = can_order && cells_can_order(columns, &estimate, info);
+    if (info->orderByConsumed) cells_add_order(columns, &estimate, info, plan);
+    bool is_point = domain && indexed + 1 == 1U << domain->rank &&
+                    sqlite3_str_length(plan) == CELLS_INDEX_TERM_SIZE * domain->rank;
+    int rc = sqlite3_str_errcode(plan);
+    info->idxStr = sqlite3_str_finish(plan);
+    info->needToFreeIdxStr = 1;
+    info->idxNum = 2 * cells_first_used_field(columns, info->colUsed) + is_point;
     info->estimatedRows = (sqlite3_int64)fmax(1, cells * estimate.kept);
     info->estimatedCost = CELLS_START_COST + cells * (1 + estimate.kept) / 2;
     return rc;

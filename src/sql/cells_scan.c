@@ -6,7 +6,10 @@
 
 #include <math.h>
 
-/* The most cells in a part of an ordered scan, which is thin and so cuts through many blocks. */
+/* The parts of an ordered scan are thin and cut through many blocks, so they should be large. They
+ * start small and grow, so that a LIMIT reads little. */
+#define CELLS_FIRST_ORDERED_PART 1024
+#define CELLS_ORDERED_GROWTH 8
 #define CELLS_ORDERED_PART ((uint64_t)1 << 20)
 
 static uint64_t cells_most_in_part(const worker *w, const view *v) {
@@ -43,28 +46,23 @@ static int cells_scan_read_field(cells_scan *scan, int field) {
     return rc;
 }
 
-static inline bool cells_scan_is_null(const cells_scan *scan, int field) {
-    const cell_buffer *cells = &scan->fields[field];
-    switch (scan->view->fields[field]->type) {
+static inline bool cells_is_null(arraydb_type type, const cell_buffer *cells, size_t at) {
+    switch (type) {
     case ARRAYDB_FLOAT32:
-        return isnan(((const float *)cells->values)[scan->cell]);
+        return isnan(((const float *)cells->values)[at]);
     case ARRAYDB_FLOAT64:
-        return isnan(((const double *)cells->values)[scan->cell]);
+        return isnan(((const double *)cells->values)[at]);
     default:
-        return cells->has_nulls && cells->nulls[scan->cell];
+        return cells->has_nulls && cells->nulls[at];
     }
+}
+
+static inline bool cells_scan_is_null(const cells_scan *scan, int field) {
+    return cells_is_null(scan->view->fields[field]->type, &scan->fields[field], scan->cell);
 }
 
 static int cells_scan_need_field(cells_scan *scan, int field) {
     return scan->fields[field].values ? ARRAYDB_OK : cells_scan_read_field(scan, field);
-}
-
-static number cells_scan_number(const cells_scan *scan, int field) {
-    arraydb_type type = scan->view->fields[field]->type;
-    const uint8_t *values = scan->fields[field].values;
-    if (type == ARRAYDB_FLOAT32)
-        return (number){.f = ((const float *)(const void *)values)[scan->cell]};
-    return number_load(type, values + scan->cell * type_size(type));
 }
 
 static int cells_scan_is_in_ranges(cells_scan *scan, bool *is_row) {
@@ -73,11 +71,10 @@ static int cells_scan_is_in_ranges(cells_scan *scan, bool *is_row) {
         const cells_range *range = &scan->request.ranges[i];
         int rc = cells_scan_need_field(scan, range->field);
         if (rc != ARRAYDB_OK) return rc;
-        *is_row = !cells_scan_is_null(scan, range->field);
-        if (!*is_row) break;
         arraydb_type type = scan->view->fields[range->field]->type;
-        double value = number_to_double(type, cells_scan_number(scan, range->field));
-        *is_row = value >= range->least && value <= range->greatest;
+        lookup_value cell = lookup_value_at(type, &scan->fields[range->field], scan->cell);
+        double real = number_to_double(type, cell.number);
+        *is_row = !cell.is_null && real >= range->least && real <= range->greatest;
     }
     return ARRAYDB_OK;
 }
@@ -95,6 +92,10 @@ static int cells_scan_is_row(cells_scan *scan, bool *is_row) {
 
 /* ---- Parts ---- */
 
+static bool cells_scan_falls(const cells_scan *scan, int axis) {
+    return scan->request.falling >> axis & 1;
+}
+
 /* Moves to the first cell of scan->part. */
 static int cells_scan_enter_part(cells_scan *scan) {
     scratch_restore(&scan->worker, scan->after_walk);
@@ -103,10 +104,12 @@ static int cells_scan_enter_part(cells_scan *scan) {
     if (!scan->fields) return ARRAYDB_NOMEM;
     memset(scan->fields, 0, size);
     memset(scan->coordinates, 0, sizeof scan->coordinates);
-    bool falls = scan->request.order == CELLS_FALLING;
-    memcpy(scan->point, falls ? scan->part.hi : scan->part.lo, sizeof scan->point);
+    for (int axis = 0; axis < scan->part.rank; axis++) {
+        scan->point[axis] =
+            cells_scan_falls(scan, axis) ? scan->part.hi[axis] : scan->part.lo[axis];
+    }
     scan->part_cells = (size_t)box_cells(&scan->part);
-    scan->cell = falls ? scan->part_cells - 1 : 0;
+    scan->cell = box_offset(&scan->part, scan->point);
     return cells_scan_read_field(scan, scan->request.first_field);
 }
 
@@ -149,10 +152,26 @@ static int cells_scan_narrow(cells_scan *scan, box *b, bool *occupied) {
     return ARRAYDB_OK;
 }
 
+/* Returns whether the stack has a box, after giving it the next slice of a sequence if need be. */
+static bool cells_scan_has_more(cells_scan *scan) {
+    const cells_request *request = &scan->request;
+    if (scan->ahead_count > 0 || !request->sequence) return scan->ahead_count > 0;
+    int axis = request->sequenced_axis;
+    int64_t left = box_extent(&request->wanted, axis) - scan->sequence_done;
+    if (left == 0) return false;
+    box *slice = &scan->ahead[scan->ahead_count++];
+    *slice = request->wanted;
+    int64_t at = cells_scan_falls(scan, axis) ? left - 1 : scan->sequence_done;
+    slice->lo[axis] = slice->hi[axis] = request->sequence[at];
+    scan->sequence_done++;
+    return true;
+}
+
 /* Halves the box on top of the stack across its first long axis, until it is small enough. */
 static int cells_scan_next_ordered(cells_scan *scan, size_t *count) {
-    uint64_t most = BASE_MIN(cells_most_in_part(&scan->worker, scan->view), CELLS_ORDERED_PART);
-    while (scan->ahead_count > 0) {
+    uint64_t most = BASE_MIN(cells_most_in_part(&scan->worker, scan->view), scan->next_part_size);
+    scan->next_part_size = BASE_MIN(most * CELLS_ORDERED_GROWTH, CELLS_ORDERED_PART);
+    while (cells_scan_has_more(scan)) {
         box low = scan->ahead[--scan->ahead_count];
         bool occupied;
         int rc = cells_scan_narrow(scan, &low, &occupied);
@@ -170,7 +189,7 @@ static int cells_scan_next_ordered(cells_scan *scan, size_t *count) {
         box high = low;
         high.lo[axis] += box_extent(&low, axis) / 2;
         low.hi[axis] = high.lo[axis] - 1;
-        bool falls = scan->request.order == CELLS_FALLING;
+        bool falls = cells_scan_falls(scan, axis);
         scan->ahead[scan->ahead_count++] = falls ? low : high;
         scan->ahead[scan->ahead_count++] = falls ? high : low;
     }
@@ -192,33 +211,49 @@ static int cells_scan_next_part(cells_scan *scan) {
 
 /* ---- Rows ---- */
 
-static int cells_scan_retreat(cells_scan *scan) {
-    if (scan->cell == 0) return cells_scan_next_part(scan);
-    scan->cell--;
-    for (int axis = scan->part.rank - 1; --scan->point[axis] < scan->part.lo[axis]; axis--) {
-        scan->point[axis] = scan->part.hi[axis];
+static int cells_scan_advance(cells_scan *scan) {
+    const box *part = &scan->part;
+    size_t stride = 1;
+    for (int axis = part->rank - 1; axis >= 0; axis--) {
+        bool falls = cells_scan_falls(scan, axis);
+        if (scan->point[axis] != (falls ? part->lo : part->hi)[axis]) {
+            scan->point[axis] += falls ? -1 : 1;
+            scan->cell = falls ? scan->cell - stride : scan->cell + stride;
+            return ARRAYDB_OK;
+        }
+        size_t back = (size_t)(part->hi[axis] - part->lo[axis]) * stride;
+        scan->point[axis] = (falls ? part->hi : part->lo)[axis];
+        scan->cell = falls ? scan->cell + back : scan->cell - back;
+        stride += back;
     }
-    return ARRAYDB_OK;
+    return cells_scan_next_part(scan);
 }
 
-static int cells_scan_advance(cells_scan *scan) {
-    if (scan->request.order == CELLS_FALLING) return cells_scan_retreat(scan);
-    if (++scan->cell == scan->part_cells) return cells_scan_next_part(scan);
-    for (int axis = scan->part.rank - 1; ++scan->point[axis] > scan->part.hi[axis]; axis--) {
-        scan->point[axis] = scan->part.lo[axis];
+/* Finds how far the cells that follow a row are rows too. */
+static void cells_scan_find_run(cells_scan *scan) {
+    int last = scan->part.rank - 1;
+    if (scan->request.range_count > 0 || cells_scan_falls(scan, last)) return;
+    size_t end = scan->cell + (size_t)(scan->part.hi[last] - scan->point[last]) + 1;
+    int field = scan->request.first_field;
+    arraydb_type type = scan->view->fields[field]->type;
+    size_t at = scan->cell + 1;
+    while (at < end && !cells_is_null(type, &scan->fields[field], at)) {
+        at++;
     }
-    return ARRAYDB_OK;
+    scan->run_end = at;
 }
 
 /* Goes on from a move that gave `rc` to the first cell that is a row. */
 static int cells_scan_settle(cells_scan *scan, int rc) {
     bool is_row = false;
+    scan->run_end = 0;
     while (rc == ARRAYDB_OK && !scan->done) {
         rc = cells_scan_is_row(scan, &is_row);
         if (rc != ARRAYDB_OK || is_row) break;
         rc = cells_scan_advance(scan);
     }
     if (rc != ARRAYDB_OK) scan->done = true;
+    if (!scan->done) cells_scan_find_run(scan);
     return rc;
 }
 
@@ -227,43 +262,56 @@ static int cells_scan_start_ordered(cells_scan *scan) {
     size_t most_halvings = 64 * (size_t)wanted->rank;
     scan->ahead = scratch_allocate(&scan->worker, (most_halvings + 1) * sizeof(box));
     if (!scan->ahead) return ARRAYDB_NOMEM;
-    scan->ahead[scan->ahead_count++] = *wanted;
+    if (!scan->request.sequence) scan->ahead[scan->ahead_count++] = *wanted;
+    scan->sequence_done = 0;
+    scan->next_part_size = CELLS_FIRST_ORDERED_PART;
     return ARRAYDB_OK;
+}
+
+int cells_scan_start_point(cells_scan *scan) {
+    const view *v = scan->view;
+    scan->is_point = true;
+    scan->run_end = 0;
+    int rc = lookup_cell(&scan->worker, v->fields[scan->request.first_field], scan->point,
+                         &scan->first_value);
+    lookup_value any = scan->first_value;
+    for (int field = 0; any.is_null && rc == ARRAYDB_OK && field < v->schema.field_count; field++) {
+        rc = lookup_cell(&scan->worker, v->fields[field], scan->point, &any);
+    }
+    scan->done = rc != ARRAYDB_OK || any.is_null;
+    return rc;
 }
 
 int cells_scan_start(cells_scan *scan) {
     worker *w = &scan->worker;
     const box *wanted = &scan->request.wanted;
     const view *v = scan->view;
-    scratch_restore(w, scan->empty);
-    scan->after_walk = scan->empty;
+    scan->after_walk = scratch_save(w);
     scan->walk = NULL;
     scan->ahead_count = 0;
-    scan->is_plain = scan->request.order != CELLS_FALLING && scan->request.range_count == 0;
+    scan->is_point = false;
     uint64_t cells = box_cells(wanted);
     scan->done = cells == 0;
     if (scan->done) return ARRAYDB_OK;
-    if (cells == 1 || grid_part_count(&scan->parts, wanted) == 1) {
+    if (cells == 1) {
+        memcpy(scan->point, wanted->lo, sizeof scan->point);
+        return cells_scan_start_point(scan);
+    }
+    if (!scan->request.sequence && grid_part_count(&scan->parts, wanted) == 1) {
         scan->part = *wanted;
         return cells_scan_settle(scan, cells_scan_enter_part(scan));
     }
-    int rc = scan->request.order == CELLS_ANY_ORDER
-                 ? source_walk_start(w, v->fields, v->schema.field_count, &scan->parts, wanted,
-                                     &scan->walk)
-                 : cells_scan_start_ordered(scan);
+    int rc = scan->request.is_ordered ? cells_scan_start_ordered(scan)
+                                      : source_walk_start(w, v->fields, v->schema.field_count,
+                                                          &scan->parts, wanted, &scan->walk);
     scan->after_walk = scratch_save(w);
     return cells_scan_settle(scan, rc == ARRAYDB_OK ? cells_scan_next_part(scan) : rc);
 }
 
-int cells_scan_next(cells_scan *scan) {
-    int last = scan->part.rank - 1;
-    if (scan->is_plain && scan->point[last] < scan->part.hi[last]) {
-        scan->point[last]++;
-        scan->cell++;
-        if (!cells_scan_is_null(scan, scan->request.first_field)) return ARRAYDB_OK;
-        return cells_scan_settle(scan, ARRAYDB_OK);
-    }
-    return cells_scan_settle(scan, cells_scan_advance(scan));
+int cells_scan_leave_run(cells_scan *scan) {
+    if (!scan->is_point) return cells_scan_settle(scan, cells_scan_advance(scan));
+    scan->done = true;
+    return ARRAYDB_OK;
 }
 
 /* ---- Columns ---- */
@@ -279,8 +327,12 @@ static void cells_scan_show_time(cells_scan *scan, const cells_axis *axis, doubl
     if (text[0]) sqlite3_result_text(context, text, -1, SQLITE_TRANSIENT);
 }
 
-static int cells_scan_coordinate(cells_scan *scan, int axis, sqlite3_context *context) {
+static int cells_scan_read_coordinate(cells_scan *scan, int axis, double *out) {
     const box *part = &scan->part;
+    int64_t index = scan->point[axis];
+    if (scan->is_point) {
+        return cells_axis_at(&scan->worker, &scan->axes[axis], index, out);
+    }
     if (!scan->coordinates[axis]) {
         uint64_t size = (uint64_t)box_extent(part, axis) * sizeof(double);
         double *coordinates = scratch_allocate(&scan->worker, size);
@@ -290,7 +342,14 @@ static int cells_scan_coordinate(cells_scan *scan, int axis, sqlite3_context *co
         if (rc != ARRAYDB_OK) return rc;
         scan->coordinates[axis] = coordinates;
     }
-    double coordinate = scan->coordinates[axis][scan->point[axis] - part->lo[axis]];
+    *out = scan->coordinates[axis][index - part->lo[axis]];
+    return ARRAYDB_OK;
+}
+
+static int cells_scan_coordinate(cells_scan *scan, int axis, sqlite3_context *context) {
+    double coordinate;
+    int rc = cells_scan_read_coordinate(scan, axis, &coordinate);
+    if (rc != ARRAYDB_OK) return rc;
     if (scan->axes[axis].is_time) {
         cells_scan_show_time(scan, &scan->axes[axis], coordinate, context);
     } else {
@@ -299,11 +358,18 @@ static int cells_scan_coordinate(cells_scan *scan, int axis, sqlite3_context *co
     return ARRAYDB_OK;
 }
 
-static int cells_scan_field(cells_scan *scan, int field, sqlite3_context *context) {
-    int rc = cells_scan_need_field(scan, field);
-    if (rc != ARRAYDB_OK || cells_scan_is_null(scan, field)) return rc;
-    sql_result_number(context, scan->view->fields[field]->type, cells_scan_number(scan, field));
-    return ARRAYDB_OK;
+int cells_scan_field(cells_scan *scan, int field, sqlite3_context *context) {
+    const source *s = scan->view->fields[field];
+    lookup_value cell = scan->first_value;
+    int rc = ARRAYDB_OK;
+    if (!scan->is_point) {
+        rc = cells_scan_need_field(scan, field);
+        if (rc == ARRAYDB_OK) cell = lookup_value_at(s->type, &scan->fields[field], scan->cell);
+    } else if (field != scan->request.first_field) {
+        rc = lookup_cell(&scan->worker, s, scan->point, &cell);
+    }
+    if (rc == ARRAYDB_OK && !cell.is_null) sql_result_number(context, s->type, cell.number);
+    return rc;
 }
 
 int cells_scan_column(cells_scan *scan, const cells_column *column, sqlite3_context *context) {
@@ -313,7 +379,8 @@ int cells_scan_column(cells_scan *scan, const cells_column *column, sqlite3_cont
     case CELLS_COORDINATE:
         return cells_scan_coordinate(scan, column->number, context);
     case CELLS_KEY:
-        sqlite3_result_blob(context, scan->point, scan->part.rank * (int)sizeof(int64_t),
+        sqlite3_result_blob(context, scan->point,
+                            scan->view->schema.domain.rank * (int)sizeof(int64_t),
                             SQLITE_TRANSIENT);
         return ARRAYDB_OK;
     default:

@@ -3,6 +3,7 @@
  *     CREATE VIRTUAL TABLE cells USING arraydb('climate.adb', 'sst');
  *     SELECT lat, lon, value FROM cells WHERE time_index = 5 AND lat_index BETWEEN 10 AND 20; */
 #include "batch.h"
+#include "routine.h"
 
 typedef struct cells_cursor {
     sqlite3_vtab_cursor base;
@@ -48,7 +49,8 @@ int cells_open_view(worker *w, cells_table *table, array_txn txn, arena *a, view
         if (rc == ARRAYDB_OK && strcmp(now.declaration, table->columns.declaration) != 0) {
             rc = worker_fail(w, ARRAYDB_ERROR, "the array %s now has other axes or fields: %s",
                              table->array,
-                             table->named ? "call arraydb_refresh()" : "create its table again");
+                             table->named || table->permitted ? "call arraydb_refresh()"
+                                                              : "create its table again");
         }
     }
     if (rc != ARRAYDB_OK) return rc;
@@ -60,7 +62,10 @@ int cells_open_view(worker *w, cells_table *table, array_txn txn, arena *a, view
 static int cells_open_array(cells_table *table, cells_cursor *cursor) {
     arraydb *db = table->file->db;
     worker *w = &cursor->scan.worker;
+    sql_share *share = table->file->share;
+    share->spares_batch = share->batch && strcmp(share->batch->array, table->array) != 0;
     int rc = api_snapshot(db, &cursor->txn);
+    share->spares_batch = false;
     if (rc != ARRAYDB_OK) return worker_fail(w, rc, "%s", arraydb_errmsg(db));
     rc = cells_open_view(w, table, cursor->txn, &cursor->arena, &cursor->view);
     if (rc == ARRAYDB_OK) cells_scan_open(&cursor->scan, &cursor->arena, &cursor->view);
@@ -69,6 +74,10 @@ static int cells_open_array(cells_table *table, cells_cursor *cursor) {
 
 static int cells_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
     cells_table *table = (cells_table *)base;
+    if (table->permitted && *table->permitted != table->file) {
+        return sql_fail(ARRAYDB_ERROR, "that table is for the stored functions of another file",
+                        &base->zErrMsg);
+    }
     cells_cursor *cursor = sqlite3_malloc64(sizeof *cursor);
     if (!cursor) return SQLITE_NOMEM;
     *cursor = (cells_cursor){.base.pVtab = base, .scan.worker.runtime = &table->file->db->runtime};
@@ -111,6 +120,9 @@ static int cells_column_value(sqlite3_vtab_cursor *base, sqlite3_context *contex
     }
     /* An UPDATE keeps such a column bit for bit. */
     if (column->kind != CELLS_KEY && sqlite3_vtab_nochange(context)) return SQLITE_OK;
+    if (column->kind == CELLS_FIELD) {
+        return cells_report(cursor, cells_scan_field(&cursor->scan, column->number, context));
+    }
     return cells_report(cursor, cells_scan_column(&cursor->scan, column, context));
 }
 
@@ -221,13 +233,19 @@ static int cells_create(sqlite3 *db, void *connection, int count, const char *co
 #define CELLS_METHODS                                                                              \
     .xBestIndex = cells_best_index, .xDisconnect = cells_disconnect, .xDestroy = cells_disconnect, \
     .xOpen = cells_open, .xClose = cells_close, .xFilter = cells_filter, .xNext = cells_next,      \
-    .xEof = cells_eof, .xColumn = cells_column_value, .xUpdate = cells_update
+    .xEof = cells_eof, .xColumn = cells_column_value
 
 const sqlite3_module *cells_module(bool is_named) {
     static const sqlite3_module created = {
-        .xCreate = cells_create, .xConnect = cells_connect, CELLS_METHODS};
-    static const sqlite3_module named = {.xConnect = cells_named_connect, CELLS_METHODS};
+        .xCreate = cells_create, .xConnect = cells_connect, CELLS_METHODS, .xUpdate = cells_update};
+    static const sqlite3_module named = {
+        .xConnect = cells_named_connect, CELLS_METHODS, .xUpdate = cells_update};
     return is_named ? &named : &created;
+}
+
+const sqlite3_module *cells_module_for_routines(void) {
+    static const sqlite3_module module = {.xConnect = routine_own_connect, CELLS_METHODS};
+    return &module;
 }
 
 int sql_register_cells(sqlite3 *db, sql_connection *connection) {

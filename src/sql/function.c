@@ -1,11 +1,16 @@
 /* function.c: the SQL functions array_open(), array_value() and arraydb_refresh(). */
-#include "call.h"
+#include "call_pool.h"
 #include "routine.h"
+#include "share.h"
 
 /* For Q3. Without DETERMINISTIC, SQLite would still let a CHECK constraint call them. */
 #define FUNCTION_FLAGS (SQLITE_UTF8 | SQLITE_DIRECTONLY | SQLITE_DETERMINISTIC)
 
+/* Data under a negative number lasts for the statement, whatever the arguments. */
+#define FUNCTION_AUXDATA (-0x616463)
+
 int sql_refresh(sql_connection *connection, char **message) {
+    share_choose_journals(connection->sqlite);
     int rc = sql_refresh_cells(connection, message);
     return rc == SQLITE_OK ? routine_refresh(connection->sqlite, message) : rc;
 }
@@ -14,7 +19,9 @@ static void function_refresh(sqlite3_context *context, int count, sqlite3_value 
     (void)count;
     (void)arguments;
     char *message = NULL;
-    int rc = sql_refresh(sqlite3_user_data(context), &message);
+    sql_connection *connection = sqlite3_user_data(context);
+    routine_forget_tables(connection->sqlite);
+    int rc = sql_refresh(connection, &message);
     if (rc != SQLITE_OK) call_fail(context, rc, message);
 }
 
@@ -38,60 +45,23 @@ static void function_array_open(sqlite3_context *context, int count, sqlite3_val
     }
 }
 
-/* ---- array_value(). SQLite keeps its query from row to row, until the statement ends. ---- */
-
-typedef struct function_query {
-    call_query call;
-    const sql_file *current; /* the connection's, when it was prepared */
-} function_query;
-
-static void function_query_free(void *object) {
-    function_query *query = object;
-    call_close(&query->call);
-    sqlite3_free(query);
-}
-
-static int function_run(sqlite3_context *context, call_query *query, char **message) {
-    int step = arraydb_step(query->stmt);
-    if (step == ARRAYDB_ROW && arraydb_column_count(query->stmt) == 1) {
-        query_value value;
-        int rc = call_column(query, 0, &value, message);
-        if (rc != SQLITE_OK) return rc;
-        call_result(context, &value);
-        step = arraydb_step(query->stmt);
-    }
-    if (step == ARRAYDB_DONE) return SQLITE_OK;
-    if (step != ARRAYDB_ROW) return sql_fail(step, arraydb_errmsg(query->file->db), message);
-    return sql_fail(ARRAYDB_ERROR, "the query of array_value() gives more than one value", message);
+static void function_pool_free(void *pool) {
+    call_pool_clear(pool);
+    sqlite3_free(pool);
 }
 
 static void function_array_value(sqlite3_context *context, int count, sqlite3_value **arguments) {
     sql_connection *connection = sqlite3_user_data(context);
-    function_query *query = count > 0 ? sqlite3_get_auxdata(context, 0) : NULL;
-    function_query *fresh = NULL;
-    char *message = NULL;
-    int rc = SQLITE_OK;
-    if (!query || query->current != connection->current) {
-        query = fresh = sqlite3_malloc64(sizeof *fresh);
-        if (!fresh) {
-            sqlite3_result_error_nomem(context);
-            return;
-        }
-        fresh->current = connection->current;
-        const char *text = count > 0 ? call_text(arguments[0]) : NULL;
-        rc = call_open(connection, text, false, &fresh->call, &message);
+    call_pool *known = sqlite3_get_auxdata(context, FUNCTION_AUXDATA);
+    call_pool *pool = known ? known : sqlite3_malloc64(sizeof *pool);
+    if (!pool) {
+        sqlite3_result_error_nomem(context);
+        return;
     }
-    if (rc == SQLITE_OK) rc = call_bind(&query->call, count - 1, arguments + 1, &message);
-    if (rc == SQLITE_OK) {
-        rc = function_run(context, &query->call, &message);
-        arraydb_reset(query->call.stmt);
-    }
-    if (rc != SQLITE_OK) {
-        call_fail(context, rc, message);
-        if (fresh) function_query_free(fresh);
-    } else if (fresh) {
-        sqlite3_set_auxdata(context, 0, fresh, function_query_free); /* last: it may free at once */
-    }
+    if (!known) *pool = (call_pool){0};
+    call_pool_value(pool, connection, connection->current, context, count, arguments);
+    /* Last, since it may free the pool at once. */
+    if (!known) sqlite3_set_auxdata(context, FUNCTION_AUXDATA, pool, function_pool_free);
 }
 
 int sql_register_functions(sqlite3 *db, sql_connection *connection) {
@@ -107,6 +77,11 @@ int sql_register_functions(sqlite3 *db, sql_connection *connection) {
         rc = sqlite3_create_function_v2(db, functions[i].name, functions[i].count, FUNCTION_FLAGS,
                                         sql_connection_share(connection), functions[i].call, NULL,
                                         NULL, sql_connection_release);
+    }
+    if (rc == SQLITE_OK) {
+        rc = sqlite3_create_function_v2(db, "array_gather", -1, FUNCTION_FLAGS,
+                                        sql_connection_share(connection), NULL, call_gather_step,
+                                        call_gather_final, sql_connection_release);
     }
     if (rc == SQLITE_OK) rc = assemble_register(db);
     if (rc == SQLITE_OK) rc = result_cells_register(db, connection);

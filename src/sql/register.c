@@ -16,6 +16,7 @@ static void sql_try_refresh(sql_connection *connection) {
     char *message = NULL;
     const char *path = sqlite3_db_filename(connection->sqlite, "main");
     bool defers = path && *path && sqlite3_uri_boolean(path, "defer_cells", 0);
+    share_choose_journals(connection->sqlite);
     int rc =
         defers ? routine_refresh(connection->sqlite, &message) : sql_refresh(connection, &message);
     if (rc != SQLITE_OK) (void)sqlite3_exec(connection->sqlite, "", NULL, NULL, NULL);

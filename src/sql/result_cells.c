@@ -38,7 +38,8 @@ static int result_cells_best_index(sqlite3_vtab *table, sqlite3_index_info *info
     cells_column list[RESULT_CELLS_KEY + 1];
     cells_columns columns = {(int)BASE_COUNT(list), list, NULL};
     for (int i = 0; i < columns.count; i++) {
-        list[i] = (cells_column){i < ARRAYDB_MAX_RANK ? CELLS_INDEX : CELLS_OTHER, i, NULL, NULL};
+        list[i] =
+            (cells_column){.kind = i < ARRAYDB_MAX_RANK ? CELLS_INDEX : CELLS_OTHER, .number = i};
     }
     int count;
     int rc = call_plan_arguments(info, RESULT_CELLS_ARGUMENTS, &count);
@@ -167,7 +168,7 @@ static int result_cells_column(sqlite3_vtab_cursor *base, sqlite3_context *conte
         return SQLITE_OK;
     }
     const arraydb_schema *schema = &cursor->scan.view->schema;
-    cells_column column = {n == RESULT_CELLS_KEY ? CELLS_KEY : CELLS_FIELD, 0, NULL, NULL};
+    cells_column column = {.kind = n == RESULT_CELLS_KEY ? CELLS_KEY : CELLS_FIELD};
     if (n < RESULT_CELLS_VALUE) {
         column.number = n % ARRAYDB_MAX_RANK;
         if (column.number >= schema->domain.rank) return SQLITE_OK;

@@ -2,8 +2,6 @@
  * runs, so a name is registered once, and its view is looked up by each statement that calls it. */
 #include "routine.h"
 
-#include "call.h"
-
 #define ROUTINE_MOST_DEPTH 100
 #define ROUTINE_POINTER "arraydb_routines"
 
@@ -15,11 +13,13 @@ typedef struct routine_prepared {
     struct routine_prepared *next;
     const struct routine *routine;
     sqlite3_stmt *stmt;
+    sql_file *file; /* whose snapshot it holds, if it reads arrays */
 } routine_prepared;
 
 /* The views that one outermost statement has prepared. */
 typedef struct routine_pool {
     routine_prepared *idle;
+    call_pool queries;
 } routine_pool;
 
 typedef struct routine_frame {
@@ -33,6 +33,7 @@ typedef struct routine_frame {
 typedef struct routine_state {
     struct routine *routines;
     const routine_frame *frame; /* of the call in progress, or NULL */
+    routine_own own;
 } routine_state;
 
 typedef struct routine {
@@ -41,18 +42,64 @@ typedef struct routine {
     char name[];
 } routine;
 
+static void routine_prepared_free(routine_prepared *prepared) {
+    sqlite3_finalize(prepared->stmt);
+    if (prepared->file) sql_file_end_reading(prepared->file);
+    sqlite3_free(prepared);
+}
+
 static void routine_pool_free(void *object) {
     routine_pool *pool = object;
+    call_pool_clear(&pool->queries);
     while (pool->idle) {
         routine_prepared *prepared = pool->idle;
         pool->idle = prepared->next;
-        sqlite3_finalize(prepared->stmt);
-        sqlite3_free(prepared);
+        routine_prepared_free(prepared);
     }
     sqlite3_free(pool);
 }
 
-static int routine_take(sqlite3 *db, const routine *r, routine_pool *pool, routine_prepared **out) {
+static int routine_hold_file(routine_prepared *prepared, const char *schema, char **message) {
+    sql_file *file = NULL;
+    int rc = sql_file_of_schema(prepared->routine->state->own.connection, schema, &file, message);
+    if (file) rc = sql_file_begin_reading(file, message);
+    if (rc == SQLITE_OK) prepared->file = file;
+    sql_file_release(file);
+    return rc;
+}
+
+static int routine_prepare_view(sqlite3 *db, routine_prepared *prepared, const char *schema,
+                                char **message) {
+    const routine *r = prepared->routine;
+    char *text = sqlite3_mprintf("SELECT * FROM \"%w\".\"" ROUTINE_PREFIX "%w\"", schema, r->name);
+    if (!text) return SQLITE_NOMEM;
+    r->state->own.file = prepared->file;
+    int rc = sqlite3_prepare_v2(db, text, -1, &prepared->stmt, NULL);
+    sqlite3_free(text);
+    if (rc != SQLITE_OK) *message = sqlite3_mprintf("%s", sqlite3_errmsg(db));
+    return rc;
+}
+
+static int routine_prepare(sqlite3 *db, routine_prepared *prepared, char **message) {
+    const routine *r = prepared->routine;
+    char *schema = NULL;
+    char *definition = NULL;
+    bool reads_arrays = false;
+    int rc = routine_find(db, r->name, &schema, &definition, message);
+    if (rc == SQLITE_OK && !schema) {
+        *message = sqlite3_mprintf("it no longer exists");
+        rc = SQLITE_ERROR;
+    }
+    if (rc == SQLITE_OK) rc = routine_own_provide(&r->state->own, definition, &reads_arrays);
+    if (rc == SQLITE_OK && reads_arrays) rc = routine_hold_file(prepared, schema, message);
+    if (rc == SQLITE_OK) rc = routine_prepare_view(db, prepared, schema, message);
+    sqlite3_free(schema);
+    sqlite3_free(definition);
+    return rc;
+}
+
+static int routine_take(sqlite3 *db, const routine *r, routine_pool *pool, routine_prepared **out,
+                        char **message) {
     for (routine_prepared **link = &pool->idle; *link; link = &(*link)->next) {
         if ((*link)->routine != r) continue;
         *out = *link;
@@ -60,17 +107,15 @@ static int routine_take(sqlite3 *db, const routine *r, routine_pool *pool, routi
         return SQLITE_OK;
     }
     routine_prepared *prepared = sqlite3_malloc64(sizeof *prepared);
-    char *text = sqlite3_mprintf("SELECT * FROM \"" ROUTINE_PREFIX "%w\"", r->name);
-    int rc =
-        prepared && text ? sqlite3_prepare_v2(db, text, -1, &prepared->stmt, NULL) : SQLITE_NOMEM;
-    sqlite3_free(text);
-    if (rc != SQLITE_OK) {
-        sqlite3_free(prepared);
-        return rc;
+    if (!prepared) return SQLITE_NOMEM;
+    *prepared = (routine_prepared){.routine = r};
+    int rc = routine_prepare(db, prepared, message);
+    if (rc == SQLITE_OK) {
+        *out = prepared;
+    } else {
+        routine_prepared_free(prepared);
     }
-    prepared->routine = r;
-    *out = prepared;
-    return SQLITE_OK;
+    return rc;
 }
 
 /* Only the innermost function is named, and the others pass its message on. */
@@ -87,17 +132,23 @@ static void routine_fail(sqlite3_context *context, int rc, const char *cause) {
 static void routine_run(sqlite3_context *context, const routine *r, const routine_frame *frame) {
     sqlite3 *db = sqlite3_context_db_handle(context);
     routine_prepared *prepared = NULL;
-    int rc = routine_take(db, r, frame->pool, &prepared);
+    routine_own *own = &r->state->own;
+    sql_file *outer_file = own->file;
+    char *message = NULL;
+    int rc = routine_take(db, r, frame->pool, &prepared, &message);
+    own->file = outer_file;
     if (rc != SQLITE_OK) {
-        bool is_gone =
-            sqlite3_strglob("no such table: " ROUTINE_PREFIX "*", sqlite3_errmsg(db)) == 0;
-        routine_fail(context, rc, is_gone ? "it no longer exists" : sqlite3_errmsg(db));
+        routine_fail(context, rc, message ? message : sqlite3_errstr(rc));
+        sqlite3_free(message);
         return;
     }
     const routine_frame *outer = r->state->frame;
     r->state->frame = frame;
+    own->file = prepared->file;
+    own->queries = &frame->pool->queries;
     rc = sqlite3_step(prepared->stmt);
     r->state->frame = outer;
+    own->file = outer_file;
     if (rc != SQLITE_ROW) {
         routine_fail(context, rc, sqlite3_errmsg(db));
     } else if (sqlite3_column_int(prepared->stmt, 1) != frame->count) {
@@ -128,7 +179,7 @@ static void routine_call(sqlite3_context *context, int count, sqlite3_value **ar
         sqlite3_result_error_nomem(context);
         return;
     }
-    frame.pool->idle = NULL;
+    *frame.pool = (routine_pool){0};
     routine_run(context, r, &frame);
     sqlite3_set_auxdata(context, ROUTINE_AUXDATA, frame.pool, routine_pool_free);
 }
@@ -164,6 +215,8 @@ static void routine_state_free(void *object) {
         state->routines = r->next;
         sqlite3_free(r);
     }
+    routine_own_forget(&state->own, true);
+    sql_connection_release(state->own.connection);
     sqlite3_free(state);
 }
 
@@ -178,15 +231,37 @@ static int routine_is_function(sqlite3 *db, const char *name, bool *is_function)
     return rc == SQLITE_OK ? sqlite3_finalize(stmt) : rc;
 }
 
-int routine_register_argument(sqlite3 *db) {
+/* A later load of the extension takes the state over. */
+static int routine_adopt_state(sql_connection *connection) {
+    routine_state *state;
+    int rc = routine_find_state(connection->sqlite, &state);
+    if (rc != SQLITE_OK || !state) return rc;
+    sql_connection_release(state->own.connection);
+    state->own.connection = sql_connection_share(connection);
+    return SQLITE_OK;
+}
+
+int routine_register_calls(sql_connection *connection) {
+    const int flags = SQLITE_UTF8 | SQLITE_INNOCUOUS;
+    sqlite3 *db = connection->sqlite;
     bool is_there;
     int rc = routine_is_function(db, "arraydb_argument", &is_there);
-    if (rc != SQLITE_OK || is_there) return rc;
+    if (rc != SQLITE_OK) return rc;
+    if (is_there) return routine_adopt_state(connection);
     routine_state *state = sqlite3_malloc64(sizeof *state);
     if (!state) return SQLITE_NOMEM;
-    *state = (routine_state){0};
-    return sqlite3_create_function_v2(db, "arraydb_argument", 1, SQLITE_UTF8 | SQLITE_INNOCUOUS,
-                                      state, routine_argument, NULL, NULL, routine_state_free);
+    *state = (routine_state){.own.connection = sql_connection_share(connection)};
+    rc = sqlite3_create_function_v2(db, "arraydb_argument", 1, flags, state, routine_argument, NULL,
+                                    NULL, routine_state_free);
+    if (rc != SQLITE_OK) return rc;
+    return sqlite3_create_function(db, "arraydb_own_array_value", -1, flags, &state->own,
+                                   routine_own_value, NULL, NULL);
+}
+
+void routine_forget_tables(sqlite3 *db) {
+    routine_state *state;
+    if (routine_find_state(db, &state) == SQLITE_OK && state)
+        routine_own_forget(&state->own, false);
 }
 
 int routine_declare(sqlite3 *db, const char *name) {

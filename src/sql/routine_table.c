@@ -65,9 +65,14 @@ static int routine_visit(sqlite3 *db, roster *rows, char **message) {
         if (rc == SQLITE_CONSTRAINT) rc = SQLITE_OK;
         if (!rows) continue;
         roster_add_text(rows, routine_column(stmt, 1));
-        const char *text = routine_column(stmt, 2);
-        text = routine_add_between(rows, text, ROUTINE_BEFORE_ARGS, ROUTINE_AFTER_ARGS, false);
-        routine_add_between(rows, text, ROUTINE_BEFORE_BODY, ROUTINE_AFTER_BODY, true);
+        char *text = sqlite3_mprintf("%s", routine_column(stmt, 2));
+        if (!text) rc = SQLITE_NOMEM;
+        if (!text) break;
+        routine_own_unmark(text);
+        const char *rest =
+            routine_add_between(rows, text, ROUTINE_BEFORE_ARGS, ROUTINE_AFTER_ARGS, false);
+        routine_add_between(rows, rest, ROUTINE_BEFORE_BODY, ROUTINE_AFTER_BODY, true);
+        sqlite3_free(text);
     }
     rc = routine_report(db, rc, message);
     sqlite3_finalize(stmt);
@@ -87,16 +92,17 @@ static int routine_fill(roster *rows, sql_connection *connection, int count,
 
 /* ---- Writing ---- */
 
-/* *schema is for sqlite3_free(), and NULL if no function has the name. */
-static int routine_find(sqlite3 *db, const char *name, char **schema, char **message) {
+int routine_find(sqlite3 *db, const char *name, char **schema, char **definition, char **message) {
     sqlite3_stmt *stmt;
     *schema = NULL;
+    if (definition) *definition = NULL;
     int rc = routine_list(db, &stmt);
     while (rc == SQLITE_OK && !*schema && (rc = sqlite3_step(stmt)) == SQLITE_ROW) {
         rc = SQLITE_OK;
         if (sqlite3_stricmp(routine_column(stmt, 1), name) != 0) continue;
         *schema = sqlite3_mprintf("%s", routine_column(stmt, 0));
-        if (!*schema) rc = SQLITE_NOMEM;
+        if (definition) *definition = sqlite3_mprintf("%s", routine_column(stmt, 2));
+        if (!*schema || (definition && !*definition)) rc = SQLITE_NOMEM;
     }
     rc = routine_report(db, rc, message);
     sqlite3_finalize(stmt);
@@ -162,7 +168,7 @@ static int routine_execute(sqlite3 *db, char *text, bool only_checks, char **mes
 
 static int routine_drop(sqlite3 *db, const char *name, char **message) {
     char *schema;
-    int rc = routine_find(db, name, &schema, message);
+    int rc = routine_find(db, name, &schema, NULL, message);
     if (rc != SQLITE_OK || !schema) return rc;
     char *text = sqlite3_mprintf("DROP VIEW \"%w\".\"" ROUTINE_PREFIX "%w\"", schema, name);
     sqlite3_free(schema);
@@ -176,7 +182,7 @@ static int routine_check_name(sqlite3 *db, const char *old, const char *name, ch
     }
     if (rc != SQLITE_OK || sqlite3_stricmp(old, name) == 0) return rc;
     char *schema;
-    rc = routine_find(db, name, &schema, message);
+    rc = routine_find(db, name, &schema, NULL, message);
     if (schema && sqlite3_vtab_on_conflict(db) != SQLITE_REPLACE) {
         (void)sql_fail(ARRAYDB_ERROR, "a stored function has that name: use OR REPLACE", message);
         rc = SQLITE_CONSTRAINT;
@@ -186,8 +192,8 @@ static int routine_check_name(sqlite3 *db, const char *old, const char *name, ch
 }
 
 /* All is checked before anything is dropped, since a statement of one row has no savepoint. */
-static int routine_store(sqlite3 *db, const char *schema, const char *old, sqlite3_value **row,
-                         char **message) {
+static int routine_store(sqlite3 *db, const sql_file *file, const char *schema, const char *old,
+                         sqlite3_value **row, char **message) {
     const char *name = call_text(row[0]);
     const char *args = sqlite3_value_type(row[1]) == SQLITE_NULL ? "" : call_text(row[1]);
     const char *body = call_text(row[2]);
@@ -200,7 +206,9 @@ static int routine_store(sqlite3 *db, const char *schema, const char *old, sqlit
     if (rc == SQLITE_OK && old) rc = routine_drop(db, old, message);
     if (rc == SQLITE_OK) rc = routine_drop(db, name, message);
     if (rc != SQLITE_OK) return rc;
-    char *text = routine_definition(schema, ROUTINE_PREFIX, name, args, body);
+    char *marked = routine_own_mark(file, schema, body);
+    char *text = marked ? routine_definition(schema, ROUTINE_PREFIX, name, args, marked) : NULL;
+    sqlite3_free(marked);
     return routine_execute(db, text, false, message);
 }
 
@@ -210,9 +218,12 @@ static int routine_update(sql_connection *connection, int count, sqlite3_value *
     const char *old = call_text(values[0]);
     if (count == 1) return routine_drop(db, old, message);
     char *own = NULL;
-    int rc = old ? routine_find(db, old, &own, message) : SQLITE_OK;
+    int rc = old ? routine_find(db, old, &own, NULL, message) : SQLITE_OK;
     const char *schema = own ? own : routine_home(connection, message);
-    if (rc == SQLITE_OK) rc = routine_store(db, schema, old, values + 2, message);
+    sql_file *file = NULL;
+    if (rc == SQLITE_OK) rc = sql_file_of_schema(connection, schema, &file, message);
+    if (rc == SQLITE_OK) rc = routine_store(db, file, schema, old, values + 2, message);
+    sql_file_release(file);
     sqlite3_free(own);
     return rc;
 }
@@ -222,6 +233,6 @@ int routine_register(sql_connection *connection) {
         "arraydb_functions",
         "CREATE TABLE x(name TEXT COLLATE NOCASE PRIMARY KEY, args TEXT, body TEXT) WITHOUT ROWID",
         3, routine_fill, routine_update};
-    int rc = routine_register_argument(connection->sqlite);
+    int rc = routine_register_calls(connection);
     return rc == SQLITE_OK ? roster_register(connection, &kind) : rc;
 }

@@ -28,6 +28,7 @@ typedef struct sql_share {
     store_txn *writer;
     bool arrays_were_read; /* through `reader`, so that no later commit can take its place */
     bool only_reads;       /* the transaction is from arraydb_begin(ARRAYDB_READ) */
+    bool has_chosen_journal;
     int pins;
     sqlite3_stmt *pin; /* a statement in progress, which keeps SQLite's lock on the schema */
 
@@ -36,6 +37,7 @@ typedef struct sql_share {
     buffer savepoints;
 
     struct sql_batch *batch; /* or NULL */
+    bool spares_batch;       /* set around a read that cannot be of the batch's array */
     bool has_lost_cells;     /* of a batch, so that the writer can only abort */
 } sql_share;
 
@@ -72,6 +74,10 @@ INTERNAL const api_owner *share_owner(void);
 
 /* Gives a code of SQLite's. *out is NULL if the schema is not a file of the VFS. */
 INTERNAL int share_of_schema(sqlite3 *connection, const char *schema, sql_share **out);
+
+/* SQLite starts a file of the VFS with its journal in memory, however large. This moves each to a
+ * journal that spills, once, so that the user can still choose. */
+INTERNAL void share_choose_journals(sqlite3 *connection);
 
 /* Keeps one snapshot between them. They nest. A failure is described in the handle. */
 INTERNAL int share_pin(sql_share *share);

@@ -60,6 +60,17 @@ int share_of_schema(sqlite3 *connection, const char *schema, sql_share **out) {
     return SQLITE_OK;
 }
 
+void share_choose_journals(sqlite3 *connection) {
+    const char *name;
+    for (int i = 0; (name = sqlite3_db_name(connection, i)) != NULL; i++) {
+        sql_share *share = NULL;
+        (void)share_of_schema(connection, name, &share);
+        if (!share || share->has_chosen_journal || share->writer) continue;
+        share->has_chosen_journal =
+            share_run(share, "PRAGMA \"%w\".journal_mode = DELETE", name) == ARRAYDB_OK;
+    }
+}
+
 /* ---- Reading ---- */
 
 int share_pin(sql_share *share) {
@@ -187,7 +198,7 @@ static int share_begin(arraydb *db, bool writes) {
 static int share_enter(arraydb *db, bool writes, bool *began) {
     sql_share *share = db->owner_context;
     *began = false;
-    int flushed = share_report(share, batch_flush(share));
+    int flushed = share->spares_batch ? ARRAYDB_OK : share_report(share, batch_flush(share));
     if (flushed != ARRAYDB_OK) return flushed;
     if (!writes) return share_enter_to_read(share);
     if (share->only_reads) {

@@ -147,6 +147,22 @@ static int vfs_compare_slots(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
+static int vfs_put_some(vfs_pages *pages, const vfs_slot *slots, size_t count, uint8_t *bytes) {
+    worker *w = &pages->share->worker;
+    vfs_key rooms[STORE_MOST_PUT_PAGES];
+    span keys[STORE_MOST_PUT_PAGES];
+    int rc = ARRAYDB_OK;
+    for (size_t first = 0, i = 0; i < count && rc == ARRAYDB_OK; i++) {
+        keys[i] = vfs_page_key(slots[i].number, &rooms[i]);
+        if (i + 1 < count && slots[i + 1].place == slots[i].place + 1) continue;
+        rc = vfs_spool_read(w, &pages->changed, bytes + first * VFS_PAGE_SIZE,
+                            (i + 1 - first) * VFS_PAGE_SIZE,
+                            (uint64_t)slots[first].place * VFS_PAGE_SIZE);
+        first = i + 1;
+    }
+    return rc == ARRAYDB_OK ? store_put_pages(w, pages->share->writer, keys, count, bytes) : rc;
+}
+
 /* In order, so that a scan reads the file forwards. It leaves the slots fit only to be freed. */
 static int vfs_put_changed(vfs_pages *pages) {
     worker *w = &pages->share->worker;
@@ -156,15 +172,14 @@ static int vfs_put_changed(vfs_pages *pages) {
         if (slot.number > 1 && slot.number <= pages->count) pages->slots[count++] = slot;
     }
     qsort(pages->slots, count, sizeof *pages->slots, vfs_compare_slots);
-    int rc = ARRAYDB_OK;
-    for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
-        uint8_t page[VFS_PAGE_SIZE];
-        vfs_key key;
-        rc = vfs_read_changed(pages, pages->slots + i, page);
-        if (rc != ARRAYDB_OK) break;
-        rc = store_put(w, pages->share->writer, vfs_page_key(pages->slots[i].number, &key),
-                       (span){page, sizeof page});
+    scratch_mark mark = scratch_save(w);
+    uint8_t *bytes = scratch_allocate(w, BASE_MIN(count + 1, STORE_MOST_PUT_PAGES) * VFS_PAGE_SIZE);
+    int rc = bytes ? ARRAYDB_OK : ARRAYDB_NOMEM;
+    for (size_t done = 0; done < count && rc == ARRAYDB_OK; done += STORE_MOST_PUT_PAGES) {
+        size_t some = BASE_MIN(count - done, STORE_MOST_PUT_PAGES);
+        rc = vfs_put_some(pages, pages->slots + done, some, bytes);
     }
+    scratch_restore(w, mark);
     return rc;
 }
 

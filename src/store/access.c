@@ -50,13 +50,8 @@ static int store_reserve(worker *w, store_txn *txn, size_t size, store_lifetime 
     return rc;
 }
 
-int store_write_extent(worker *w, store_txn *txn, span bytes, store_lifetime lifetime,
-                       store_extent *out) {
-    store *s = txn->store;
-    *out = (store_extent){0};
-    int rc = store_reserve(w, txn, bytes.size, lifetime, out);
-    if (rc != ARRAYDB_OK) return rc;
-    rc = store_write_padded(w, &s->pager.file, bytes, out->offset);
+static int store_fill(worker *w, store *s, span bytes, store_lifetime lifetime, uint64_t offset) {
+    int rc = store_write_padded(w, &s->pager.file, bytes, offset);
     if (rc != ARRAYDB_OK) {
         thread_lock(&s->writer.mutex);
         store_note_failure(w, s, rc);
@@ -66,9 +61,16 @@ int store_write_extent(worker *w, store_txn *txn, span bytes, store_lifetime lif
     /* What dies within a group of commits need never reach the disk. */
     bool will_be_synced = lifetime == STORE_LASTING || !s->publisher.has_thread;
     if (will_be_synced && bytes.size >= STORE_LEAST_WRITE_BACK) {
-        os_write_back(&s->pager.file, out->offset, out->size);
+        os_write_back(&s->pager.file, offset, page_round_up(bytes.size));
     }
     return ARRAYDB_OK;
+}
+
+int store_write_extent(worker *w, store_txn *txn, span bytes, store_lifetime lifetime,
+                       store_extent *out) {
+    *out = (store_extent){0};
+    int rc = store_reserve(w, txn, bytes.size, lifetime, out);
+    return rc == ARRAYDB_OK ? store_fill(w, txn->store, bytes, lifetime, out->offset) : rc;
 }
 
 static size_t store_room_for(size_t key_size, size_t value_size) {
@@ -112,17 +114,15 @@ int store_seek(worker *w, store_txn *txn, span key, span *found, span *value) {
     return value ? btree_value(w, &txn->tree, cell, value) : ARRAYDB_OK;
 }
 
-/* Writes a value outside the tree, and makes the payload that points to it. */
-static int store_write_long_value(worker *w, store_txn *txn, span value, uint8_t *payload) {
-    store_lifetime lifetime =
-        value.size <= STORE_SHORT_LIVED_VALUE ? STORE_SHORT_LIVED : STORE_LASTING;
-    store_extent extent;
-    int rc = store_write_extent(w, txn, value, lifetime, &extent);
-    if (rc != ARRAYDB_OK) return rc;
+/* Enters a value that has been written outside the tree. */
+static int store_put_pointer(worker *w, store_txn *txn, span key, span value, store_extent extent) {
+    uint8_t pointer[PAGE_LONG_SIZE];
     uint32_t checksum = store_checksum(w, value.bytes, value.size);
-    page_ref_encode(payload, (page_ref){extent.offset, extent.birth, checksum, NULL});
-    bytes_store32(payload + PAGE_REF_SIZE, (uint32_t)value.size);
-    return ARRAYDB_OK;
+    page_ref_encode(pointer, (page_ref){extent.offset, extent.birth, checksum, NULL});
+    bytes_store32(pointer + PAGE_REF_SIZE, (uint32_t)value.size);
+    uint8_t bytes[PAGE_MAX_CELL];
+    span cell = page_make_cell(bytes, key, (span){pointer, sizeof pointer}, true);
+    return store_changed(w, txn, btree_change(w, &txn->tree, key, cell));
 }
 
 int store_put(worker *w, store_txn *txn, span key, span value) {
@@ -136,16 +136,40 @@ int store_put(worker *w, store_txn *txn, span key, span value) {
     }
     atomic_size_t *expected = &txn->store->writer.expected;
     if (*expected > 0) *expected -= BASE_MIN(*expected, store_room_for(key.size, value.size));
-    bool is_long = PAGE_KEY_START + key.size + value.size > PAGE_MAX_CELL;
-    uint8_t pointer[PAGE_LONG_SIZE];
-    if (is_long) {
-        rc = store_write_long_value(w, txn, value, pointer);
-        if (rc != ARRAYDB_OK) return rc;
-        value = (span){pointer, sizeof pointer};
+    if (PAGE_KEY_START + key.size + value.size > PAGE_MAX_CELL) {
+        store_lifetime lifetime =
+            value.size <= STORE_SHORT_LIVED_VALUE ? STORE_SHORT_LIVED : STORE_LASTING;
+        store_extent extent;
+        rc = store_write_extent(w, txn, value, lifetime, &extent);
+        return rc == ARRAYDB_OK ? store_put_pointer(w, txn, key, value, extent) : rc;
     }
     uint8_t bytes[PAGE_MAX_CELL];
-    span cell = page_make_cell(bytes, key, value, is_long);
+    span cell = page_make_cell(bytes, key, value, false);
     return store_changed(w, txn, btree_change(w, &txn->tree, key, cell));
+}
+
+/* Each page finds its own place, so that single holes are used again. */
+int store_put_pages(worker *w, store_txn *txn, const span *keys, size_t count,
+                    const uint8_t *pages) {
+    assert(count <= STORE_MOST_PUT_PAGES);
+    store_extent extents[STORE_MOST_PUT_PAGES] = {0};
+    int rc = store_check_writer(w, txn);
+    for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
+        rc = store_reserve(w, txn, STORE_PAGE_SIZE, STORE_SHORT_LIVED, &extents[i]);
+    }
+    for (size_t first = 0, end = 1; first < count && rc == ARRAYDB_OK; end++) {
+        if (end < count && extents[end].offset == extents[end - 1].offset + STORE_PAGE_SIZE)
+            continue;
+        span run = {pages + first * STORE_PAGE_SIZE, (end - first) * STORE_PAGE_SIZE};
+        rc = store_fill(w, txn->store, run, STORE_SHORT_LIVED, extents[first].offset);
+        first = end;
+    }
+    for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
+        assert(keys[i].size <= STORE_MAX_KEY);
+        span value = {pages + i * STORE_PAGE_SIZE, STORE_PAGE_SIZE};
+        rc = store_put_pointer(w, txn, keys[i], value, extents[i]);
+    }
+    return rc;
 }
 
 int store_delete(worker *w, store_txn *txn, span key) {

@@ -86,6 +86,12 @@ INTERNAL int store_get(worker *w, store_txn *txn, span key, span *value);
 INTERNAL int store_seek(worker *w, store_txn *txn, span key, span *found, span *value);
 
 INTERNAL int store_put(worker *w, store_txn *txn, span key, span value);
+
+/* store_put() for several values of one page each, which follow each other in memory. Those that
+ * come to lie together in the file are written at once. */
+#define STORE_MOST_PUT_PAGES 64
+INTERNAL int store_put_pages(worker *w, store_txn *txn, const span *keys, size_t count,
+                             const uint8_t *pages);
 INTERNAL int store_delete(worker *w, store_txn *txn, span key); /* a missing key is no error */
 
 /* ---- Extents: bytes outside the tree. Their owner keeps the pointer and the checksums. ---- */

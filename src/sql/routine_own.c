@@ -1,0 +1,225 @@
+/* routine_own.c: lets a stored function read the arrays of the file that holds it.
+ *
+ * A view may not name array_value() or NAME_cells, which can be of any file. So a body is stored
+ * with a prefix before those names. What the longer names stand for is allowed in any view, but
+ * only reads, and only while a function of the same file is running. */
+#include "routine.h"
+
+#include "cells.h"
+
+#define ROUTINE_OWN "arraydb_own_"
+#define ROUTINE_CELLS "_cells"
+
+/* The module of one table. */
+typedef struct routine_twin {
+    struct routine_twin *next;
+    routine_own *own;
+    char name[];
+} routine_twin;
+
+/* ---- The names in a text of SQL ---- */
+
+typedef struct routine_word {
+    const char *start; /* after any quote; NULL at the end of the text */
+    const char *end;
+    char quote; /* the closing one, or 0 */
+} routine_word;
+
+static bool routine_is_letter(char c) {
+    return (uint8_t)c >= 0x80 || c == '_' || c == '$' || (c >= '0' && c <= '9') ||
+           ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+}
+
+static const char *routine_skip_past(const char *text, const char *end) {
+    const char *found = strstr(text, end);
+    return found ? found + strlen(end) : text + strlen(text);
+}
+
+static routine_word routine_take_word(const char **text) {
+    const char *at = *text;
+    while (*at && !routine_is_letter(*at) && !strchr("\"`[", *at)) {
+        if (*at == '\'') {
+            at = routine_skip_past(at + 1, "'");
+        } else if (strncmp(at, "--", 2) == 0) {
+            at = routine_skip_past(at, "\n");
+        } else {
+            at = strncmp(at, "/*", 2) == 0 ? routine_skip_past(at + 2, "*/") : at + 1;
+        }
+    }
+    if (!*at) return (routine_word){0};
+    routine_word word = {at, at, 0};
+    if (!routine_is_letter(*at)) word = (routine_word){at + 1, at + 1, *at == '[' ? ']' : *at};
+    while (*word.end && (word.quote || routine_is_letter(*word.end))) {
+        bool is_quote = *word.end == word.quote;
+        if (is_quote && (word.quote == ']' || word.end[1] != word.quote)) break;
+        word.end += 1 + is_quote;
+    }
+    *text = word.end + (word.quote && *word.end);
+    return word;
+}
+
+/* For sqlite3_free(). */
+static char *routine_spell(routine_word word) {
+    sqlite3_str *name = sqlite3_str_new(NULL);
+    for (const char *at = word.start; at < word.end; at += 1 + (*at == word.quote)) {
+        sqlite3_str_appendchar(name, 1, *at);
+    }
+    return sqlite3_str_finish(name);
+}
+
+static bool routine_is_marked(routine_word word) {
+    return strncmp(word.start, ROUTINE_OWN, strlen(ROUTINE_OWN)) == 0;
+}
+
+static bool routine_ends_in_cells(routine_word word) {
+    const int size = (int)strlen(ROUTINE_CELLS);
+    return word.end - word.start > size &&
+           sqlite3_strnicmp(word.end - size, ROUTINE_CELLS, size) == 0;
+}
+
+/* The array whose table has this name, for sqlite3_free(). NULL if there is none. */
+static char *routine_find_array(const sql_file *file, const char *table) {
+    size_t size = strlen(table) - strlen(ROUTINE_CELLS);
+    const char **arrays = NULL;
+    size_t count = 0;
+    char *found = NULL;
+    api_call call;
+    int rc = api_enter(file->db, ARRAYDB_READ, &call);
+    if (rc == ARRAYDB_OK) rc = array_list(call.worker, call.txn, &call.arena, &arrays, &count);
+    for (size_t i = 0; rc == ARRAYDB_OK && !found && i < count; i++) {
+        if (strlen(arrays[i]) != size || sqlite3_strnicmp(arrays[i], table, (int)size) != 0)
+            continue;
+        found = sqlite3_mprintf("%s", arrays[i]);
+    }
+    (void)api_leave(&call, rc);
+    return found;
+}
+
+static bool routine_schema_has(sqlite3 *db, const char *schema, const char *name) {
+    char *text = sqlite3_mprintf(
+        "SELECT 1 FROM \"%w\".sqlite_schema WHERE name = %Q COLLATE NOCASE", schema, name);
+    sqlite3_stmt *stmt = NULL;
+    bool has = text && sqlite3_prepare_v2(db, text, -1, &stmt, NULL) == SQLITE_OK &&
+               sqlite3_step(stmt) == SQLITE_ROW;
+    sqlite3_finalize(stmt);
+    sqlite3_free(text);
+    return has;
+}
+
+static bool routine_needs_mark(const sql_file *file, const char *schema, routine_word word,
+                               const char *rest) {
+    char *name = routine_spell(word);
+    char *array = name && routine_ends_in_cells(word) ? routine_find_array(file, name) : NULL;
+    bool is_call = rest[strspn(rest, " \t\r\n")] == '(';
+    bool needs = is_call ? sqlite3_stricmp(name, "array_value") == 0
+                         : array && !routine_schema_has(file->connection->sqlite, schema, name);
+    sqlite3_free(array);
+    sqlite3_free(name);
+    return needs;
+}
+
+char *routine_own_mark(const sql_file *file, const char *schema, const char *body) {
+    sqlite3_str *out = sqlite3_str_new(NULL);
+    const char *rest = body;
+    for (routine_word word; file && (word = routine_take_word(&rest)).start;) {
+        if (!routine_needs_mark(file, schema, word, rest)) continue;
+        sqlite3_str_append(out, body, (int)(word.start - body));
+        sqlite3_str_appendall(out, ROUTINE_OWN);
+        body = word.start;
+    }
+    char *start = sqlite3_str_value(out);
+    char *marked = sqlite3_str_errcode(out) ? NULL : sqlite3_mprintf("%s%s", start, body);
+    sqlite3_free(sqlite3_str_finish(out));
+    return marked;
+}
+
+void routine_own_unmark(char *text) {
+    const char *rest = text;
+    const char *copied = text;
+    for (routine_word word; (word = routine_take_word(&rest)).start;) {
+        if (!routine_is_marked(word)) continue;
+        size_t size = (size_t)(word.start - copied);
+        text = (char *)memmove(text, copied, size) + size;
+        copied = word.start + strlen(ROUTINE_OWN);
+    }
+    memmove(text, copied, strlen(copied) + 1);
+}
+
+/* ---- What the longer names stand for ---- */
+
+static int routine_refuse_outsider(char **message) {
+    return sql_fail(ARRAYDB_ERROR, "only a stored function may read its file's arrays so", message);
+}
+
+void routine_own_value(sqlite3_context *context, int count, sqlite3_value **arguments) {
+    const routine_own *own = sqlite3_user_data(context);
+    if (own->file) {
+        call_pool_value(own->queries, own->connection, own->file, context, count, arguments);
+        return;
+    }
+    char *message = NULL;
+    int rc = routine_refuse_outsider(&message);
+    call_fail(context, rc, message);
+}
+
+int routine_own_connect(sqlite3 *db, void *context, int count, const char *const *arguments,
+                        sqlite3_vtab **out, char **message) {
+    (void)count;
+    (void)arguments;
+    const routine_twin *twin = context;
+    sql_file *file = twin->own->file;
+    if (!file) return routine_refuse_outsider(message);
+    int rc = sqlite3_vtab_config(db, SQLITE_VTAB_INNOCUOUS);
+    if (rc != SQLITE_OK) return rc;
+    const char *name = twin->name + strlen(ROUTINE_OWN);
+    char *array = routine_find_array(file, name);
+    if (!array) {
+        *message = sqlite3_mprintf("no such table: %s", name);
+        return SQLITE_ERROR;
+    }
+    file->references++;
+    cells_table *table = NULL;
+    rc = cells_connect_to(db, file, array, &table, message);
+    sqlite3_free(array);
+    if (rc == SQLITE_OK) table->permitted = &twin->own->file;
+    *out = (sqlite3_vtab *)table;
+    return rc;
+}
+
+static int routine_own_add(routine_own *own, const char *name) {
+    for (const routine_twin *twin = own->twins; twin; twin = twin->next) {
+        if (sqlite3_stricmp(twin->name, name) == 0) return SQLITE_OK;
+    }
+    size_t size = strlen(name) + 1;
+    routine_twin *twin = sqlite3_malloc64(sizeof *twin + size);
+    if (!twin) return SQLITE_NOMEM;
+    *twin = (routine_twin){own->twins, own};
+    memcpy(twin->name, name, size);
+    own->twins = twin;
+    return sqlite3_create_module(own->connection->sqlite, name, cells_module_for_routines(), twin);
+}
+
+int routine_own_provide(routine_own *own, const char *definition, bool *reads_arrays) {
+    int rc = SQLITE_OK;
+    *reads_arrays = false;
+    for (routine_word word; rc == SQLITE_OK && (word = routine_take_word(&definition)).start;) {
+        if (!routine_is_marked(word)) continue;
+        *reads_arrays = true;
+        routine_word unmarked = {word.start + strlen(ROUTINE_OWN), word.end, word.quote};
+        if (!routine_ends_in_cells(unmarked)) continue;
+        char *name = routine_spell(word);
+        rc = name ? routine_own_add(own, name) : SQLITE_NOMEM;
+        sqlite3_free(name);
+    }
+    return rc;
+}
+
+void routine_own_forget(routine_own *own, bool is_closing) {
+    while (own->twins) {
+        routine_twin *twin = own->twins;
+        own->twins = twin->next;
+        if (!is_closing)
+            (void)sqlite3_create_module(own->connection->sqlite, twin->name, NULL, NULL);
+        sqlite3_free(twin);
+    }
+}

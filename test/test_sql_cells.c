@@ -1,4 +1,6 @@
 /* test_sql_cells.c: the cells table, against an ordinary table with the same cells. */
+#include "../src/api/handle.h"
+#include "../src/array/tally.h"
 #include "sql_support.h"
 
 #include <math.h>
@@ -99,6 +101,72 @@ static void test_limits_and_orders(void **state) {
     assert_null(strstr(test_sql_run(t, plan, "ORDER BY i0 DESC, i1 DESC"), "B-TREE"));
     assert_null(strstr(test_sql_run(t, plan, "WHERE i0 = 1 ORDER BY i1"), "B-TREE"));
     assert_contains(test_sql_run(t, plan, "ORDER BY i1"), "B-TREE");
+}
+
+/* The tiles of the array `a` that a query decodes. */
+static int tiles_read(test_sql *t, const char *expected, const char *query) {
+    arraydb *db = NULL;
+    assert_int_equal(arraydb_from_sqlite(t->connection, "lab", &db), SQLITE_OK);
+    tally uses;
+    tally_start(&db->runtime.caller, &uses);
+    assert_rows(t, expected, query);
+    api_call call;
+    view v;
+    uint64_t counts[TALLY_USE_COUNT] = {0};
+    assert_ok(db, api_enter(db, ARRAYDB_READ, &call));
+    assert_ok(db, array_open(call.worker, call.txn, &call.arena, "a", &v));
+    assert_ok(db, tally_count(call.worker, v.fields[0], counts));
+    tally_stop(call.worker, &uses);
+    assert_ok(db, api_leave(&call, ARRAYDB_OK));
+    arraydb_close(db);
+    return (int)counts[TALLY_READ];
+}
+
+static void test_bounds_and_limits_spare_tiles(void **state) {
+    test_sql *t = *state;
+    const arraydb_field field = {.type = ARRAYDB_INT32};
+    const arraydb_schema schema = {.domain = {1, {0}, {99999}},
+                                   .axes = {{.name = "x",
+                                             .tile = 1000,
+                                             .coordinates = ARRAYDB_COORDINATES_REGULAR,
+                                             .step = -1}},
+                                   .field_count = 1,
+                                   .fields = &field};
+    assert_ok(t->db, arraydb_create(t->db, "a", &schema));
+    assert_ok(t->db, arraydb_exec(
+                         t->db, "update a set a assign (int32) (marray i in [0:99999] values i)"));
+    assert_rows(t, "", "ATTACH 'file:%q?vfs=arraydb' AS lab; SELECT arraydb_refresh()", t->path);
+    assert_int_equal(tiles_read(t, "100000", "SELECT count(*) FROM a_cells"), 100);
+    assert_int_equal(tiles_read(t, "2499", "SELECT count(*) FROM a_cells WHERE value > 97500"), 3);
+    assert_int_equal(tiles_read(t, "0", "SELECT count(*) FROM a_cells WHERE value <= -1"), 0);
+    assert_int_equal(tiles_read(t, "1500", "SELECT count(*) FROM a_cells WHERE x > -1500"), 2);
+    assert_int_equal(tiles_read(t, "0 1", "SELECT value FROM a_cells LIMIT 2"), 1);
+    assert_int_equal(tiles_read(t, "99999", "SELECT value FROM a_cells ORDER BY x LIMIT 1"), 1);
+}
+
+/* A prepared statement must not rely on the order that the coordinates had. */
+static void test_order_by_a_listed_coordinate(void **state) {
+    test_sql *t = *state;
+    const arraydb_field field = {.type = ARRAYDB_INT8};
+    create(t, "a",
+           (arraydb_schema){.domain = {1, {0}, {3}},
+                            .axes = {{.name = "z", .coordinates = ARRAYDB_COORDINATES_LISTED}},
+                            .field_count = 1,
+                            .fields = &field});
+    assert_ok(t->db, arraydb_write(t->db, "a", NULL, "\1\2\3\4", 4, NULL));
+    const char *query = "SELECT group_concat(value, '') FROM (SELECT value FROM a ORDER BY z DESC)";
+    assert_null(strstr(test_sql_run(t, "EXPLAIN QUERY PLAN %s", query), "B-TREE"));
+    sqlite3_stmt *stmt = NULL;
+    assert_int_equal(sqlite3_prepare_v2(t->connection, query, -1, &stmt, NULL), SQLITE_OK);
+    const double places[][4] = {{1, 2, 3, 4}, {9, 7, 5, 0}, {5, NAN, 8, -1}};
+    const char *orders[] = {"4321", "1234", "3142"};
+    for (size_t i = 0; i < BASE_COUNT(orders); i++) {
+        assert_ok(t->db, arraydb_write_coordinates(t->db, "a", 0, 0, 3, places[i]));
+        assert_int_equal(sqlite3_step(stmt), SQLITE_ROW);
+        assert_string_equal((const char *)sqlite3_column_text(stmt, 0), orders[i]);
+        sqlite3_reset(stmt);
+    }
+    sqlite3_finalize(stmt);
 }
 
 /* SQLite has one bit for all the columns from the 64th on. */
@@ -307,7 +375,9 @@ static void compare_random_query(test_sql *t, test_random *random) {
     const char *join = PICK(random, joins);
     static const char *const endings[] = {"ORDER BY p.rowid, c.y, c.x_index",
                                           "WHERE p.rowid = 1 ORDER BY c.y, c.x_index LIMIT 9",
-                                          "WHERE p.rowid = 2 ORDER BY c.y DESC, c.x_index DESC"};
+                                          "WHERE p.rowid = 2 ORDER BY c.y DESC, c.x_index DESC",
+                                          "WHERE p.rowid = 1 ORDER BY c.y DESC, c.x, c.x_index",
+                                          "WHERE p.rowid = 2 ORDER BY c.y, c.x_index DESC"};
     const char *ending = PICK(random, endings);
     const char *query = "SELECT 'row', %s FROM p %s %s c ON %s %s";
     char *expected =
@@ -320,6 +390,24 @@ static void compare_random_query(test_sql *t, test_random *random) {
     sqlite3_free(condition);
 }
 
+/* Without a join, where the table's own order is used. Ties are left out of the results. */
+static void compare_orders_and_points(test_sql *t) {
+    static const char *const queries[] = {
+        "SELECT y, x FROM %s ORDER BY y DESC, x",
+        "SELECT y, x FROM %s ORDER BY y, x DESC",
+        "SELECT y, x_index FROM %s ORDER BY y, x_index DESC",
+        "SELECT x FROM %s WHERE y = 0 ORDER BY x",
+        "SELECT x FROM %s WHERE y = 1 ORDER BY x DESC",
+        ("WITH n(i) AS (SELECT -10 UNION ALL SELECT i + 1 FROM n WHERE i < 10) SELECT x, v, u "
+         "FROM n, n m LEFT JOIN %s ON x_index = n.i AND y = m.i ORDER BY n.i, m.i")};
+    for (size_t i = 0; i < BASE_COUNT(queries); i++) {
+        char *expected = sqlite3_mprintf("%s", test_sql_run(t, queries[i], "twin"));
+        assert_null(strstr(expected, "error: "));
+        assert_rows(t, expected, queries[i], "a");
+        sqlite3_free(expected);
+    }
+}
+
 static void test_random_queries_match_an_ordinary_table(void **state) {
     test_sql *t = *state;
     test_random random = test_random_start();
@@ -328,6 +416,7 @@ static void test_random_queries_match_an_ordinary_table(void **state) {
                 "INSERT INTO p VALUES ('1', '2', 0.5), ('1.0', 2.0, -3), ('x', NULL, NULL)");
     for (int round = 0; round < test_rounds(12); round++) {
         create_twins(t, &random);
+        compare_orders_and_points(t);
         for (int query = 0; query < 200; query++) {
             compare_random_query(t, &random);
         }
@@ -343,6 +432,8 @@ int main(void) {
         TEST_WITH_SQL(test_a_huge_sparse_domain),
         TEST_WITH_SQL(test_lookups_drive_a_join),
         TEST_WITH_SQL(test_limits_and_orders),
+        TEST_WITH_SQL(test_bounds_and_limits_spare_tiles),
+        TEST_WITH_SQL(test_order_by_a_listed_coordinate),
         TEST_WITH_SQL(test_a_field_past_the_mask_of_used_columns),
         TEST_WITH_SQL(test_times_compare_as_instants),
         TEST_WITH_SQL(test_every_array_has_a_table),

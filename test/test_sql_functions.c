@@ -86,6 +86,14 @@ static void test_statements_and_commands(void **state) {
     assert_rows(t, "grid twice",
                 "BEGIN; SELECT * FROM arraydb_exec('drop array twice'); ROLLBACK;"
                 "SELECT name FROM arraydb_arrays");
+    const char *picture = test_path("grid.png");
+    assert_rows(t, "", "SELECT * FROM arraydb_exec('.plot \"%q\" grid')", picture);
+    char start[4] = "";
+    FILE *file = fopen(picture, "rb");
+    assert_non_null(file);
+    assert_int_equal(fread(start, 1, sizeof start, file), sizeof start);
+    assert_int_equal(fclose(file), 0);
+    assert_memory_equal(start, "\x89PNG", sizeof start);
     assert_sql_fails(t, "those of SQL", "SELECT * FROM arraydb_exec('commit')");
     assert_sql_fails(t, "needs a file and a name", "SELECT * FROM arraydb_exec('.import x')");
 }
@@ -160,6 +168,8 @@ static void test_a_stored_schema_cannot_read_files(void **state) {
                          uses[i]);
         assert_sql_fails(t, "unsafe use", "CREATE INDEX i ON log(%s)", uses[i]);
     }
+    assert_sql_fails(t, "unsafe use",
+                     "CREATE VIEW u AS SELECT array_gather('grid[0, 0]'); SELECT * FROM u");
     assert_sql_fails(t, "unsafe use", "CREATE VIEW v AS SELECT * FROM cells; SELECT * FROM v");
     assert_sql_fails(t, "unsafe use",
                      "CREATE TRIGGER g AFTER INSERT ON log BEGIN SELECT sum(value) FROM cells; END;"

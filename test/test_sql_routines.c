@@ -75,6 +75,54 @@ static void test_someone_elses_functions_reach_no_file(void **state) {
                 "SELECT coalesce(arraydb_refresh(), '') || ' ' || abs(-3)");
 }
 
+static void attach_lab(test_sql *t) {
+    assert_ok(t->db, arraydb_exec(t->db, "create array a as <[0:2] 7, 8, 9>;"
+                                         "create array `面 \"b` as <[0:0] 5>"));
+    assert_rows(t, "", "ATTACH 'file:%q?vfs=arraydb' AS lab; SELECT arraydb_refresh()", t->path);
+}
+
+static void test_functions_read_their_own_arrays(void **state) {
+    test_sql *t = *state;
+    attach_lab(t);
+    assert_rows(t, "", "PRAGMA trusted_schema = OFF; CREATE TABLE lab.runs AS SELECT 2 AS n_cells");
+    const char *body = "SELECT (A_cells.value + Array_Value ('a[$1]', i)) /* it's a_cells */ || "
+                       "' a_cells' FROM [a_cells] WHERE i0 = i";
+    define(t, "twice", "i", body);
+    define(t, "odd", "", "SELECT value * n_cells FROM runs, \"面 \"\"b_cells\"");
+    assert_rows(t, "14 a_cells|10 18 a_cells|10",
+                "SELECT twice(column1), odd() FROM (VALUES (0), (2))");
+    assert_rows(t, body, "SELECT body FROM arraydb_functions WHERE name = 'twice'");
+    assert_rows(t, "2 a_cells", "BEGIN; UPDATE a_cells SET value = 1; SELECT twice(1); ROLLBACK");
+    assert_ok(t->db, arraydb_exec(t->db, "drop array a; create array a as <[0:0] 0.25>"));
+    assert_sql_fails(t, "arraydb_refresh()", "SELECT twice(0)");
+    assert_rows(t, "0.5 a_cells", "SELECT arraydb_refresh(); SELECT twice(0)");
+}
+
+static void test_own_arrays_are_for_no_other_file(void **state) {
+    test_sql *t = *state;
+    attach_lab(t);
+    define(t, "own", "", "SELECT sum(value) + array_value('a[0]') FROM a_cells");
+    assert_rows(t, "31", "SELECT own()");
+    assert_rows(t, "", "ATTACH 'file:%q?vfs=arraydb' AS other; CREATE TABLE other.log(n)",
+                test_path("other.adb"));
+    static const char *const uses[][3] = {
+        {"arraydb_own_array_value('a[0]')", "only a stored function", "no such array"},
+        {"(SELECT value FROM arraydb_own_a_cells)", "another file", "another file"}};
+    for (int i = 0; i < (int)BASE_COUNT(uses); i++) {
+        assert_sql_fails(t, uses[i][1], "CREATE VIEW other.v%d AS SELECT %s; SELECT * FROM v%d", i,
+                         uses[i][0], i);
+        assert_sql_fails(t, uses[i][2],
+                         "CREATE VIEW other.\"arraydb_function f%d\" AS SELECT %s, 0;"
+                         "SELECT arraydb_refresh(); SELECT own(); SELECT f%d()",
+                         i, uses[i][0], i);
+    }
+    assert_sql_fails(t, "may not be modified",
+                     "CREATE TRIGGER other.g AFTER INSERT ON log BEGIN "
+                     "DELETE FROM arraydb_own_a_cells; END; INSERT INTO log VALUES (1)");
+    assert_rows(t, "1 31", "SELECT array_open(%Q) NOTNULL; SELECT own()",
+                sqlite3_db_filename(t->connection, "other"));
+}
+
 static void test_another_connection_finds_them(void **state) {
     test_sql *t = *state;
     const char *path = test_path("functions.db");
@@ -95,6 +143,8 @@ int main(void) {
         TEST_WITH_SQL(test_changes_follow_the_transaction),
         TEST_WITH_SQL(test_odd_names_stay_names),
         TEST_WITH_SQL(test_someone_elses_functions_reach_no_file),
+        TEST_WITH_SQL(test_functions_read_their_own_arrays),
+        TEST_WITH_SQL(test_own_arrays_are_for_no_other_file),
         TEST_WITH_SQL(test_another_connection_finds_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -76,6 +76,38 @@ test_tables_in_an_arraydb_file() {
     holds dump 'lacks its arrays'
 }
 
+# A copy that fails is empty, and one that is made says what it lacks. For .clone, sqlite3 does.
+test_no_copy_silently_lacks_the_arrays() {
+    lab 'create array grid as <[0:1] 1,2>' 'create table t as select 5'
+    for command in '.backup plain.db' '.save plain.db' "VACUUM INTO 'file:plain.db?vfs=unix'" \
+        '.clone plain.db' '.once dump'; do
+        rm -f plain.db dump
+        in_lab "$command" .dump >/dev/null 2>said
+        [ ! -e dump ] || sql plain.db '.read dump'
+        prints 5 sql plain.db 'SELECT * FROM t'
+        refuses 'lacks the arrays' sql plain.db 'SELECT * FROM arraydb_file'
+        sql plain.db .schema >>said
+        holds said 'lacks its arrays'
+    done
+    for command in "VACUUM INTO 'copy.adb'" '.backup file:copy.adb?vfs=arraydb'; do
+        rm -f copy.adb
+        if in_lab "$command" 2>errors; then fail "$command made a copy"; fi
+        prints '' "$build/arraydb" copy.adb .list
+    done
+}
+
+# SQLITE_AMALGAMATION may name a sqlite3.c. Else it is the system's archive, which is built from one.
+test_linked_statically_beside_sqlite() {
+    sqlite=${SQLITE_AMALGAMATION:-$(${CC:-cc} -print-file-name=libsqlite3.a)}
+    [ -f "$sqlite" ] && [ -z "${ARRAYDB_TEST_PRELOAD:-}" ] || skip
+    ${CC:-cc} -I"$root" "$root/doc/examples/logbook.c" "$build/libarraydb.a" "$sqlite" \
+        -lgeos_c -lz -lm -ldl -pthread -o logbook
+    if objdump -p logbook | grep -q 'NEEDED.*sqlite'; then fail 'it needs the shared SQLite'; fi
+    prints 'quartz 10' ./logbook lab.adb
+    prints '1
+[0:0,0:3]' lab 'select count(*) from runs' 'select sdom(frames)'
+}
+
 test_one_prompt_for_both_languages() {
     prints '0.5
 3

@@ -291,7 +291,7 @@ static void test_pages_spill_past_the_budget(void **state) {
     test_sql t = start(test_path("spill.adb"), VFS_NAME);
     test_sql other = join(t.path, VFS_NAME);
     assert_ok(t.db, arraydb_set_option(t.db, ARRAYDB_MEMORY, 4 << 20));
-    assert_rows(&t, "delete", "pragma journal_mode = delete; begin; " SPILL "; " SPILL);
+    assert_rows(&t, "delete", "pragma journal_mode; begin; " SPILL "; " SPILL);
     add_both(&t);
     assert_rows(&other, "0", "select count(*) from big");
     assert_rows(&t, "", "update big set b = printf('%%03000d', rowid); commit");
@@ -318,6 +318,28 @@ static void test_upkeep_covers_tables(void **state) {
     assert_int_equal(count_both(&copy), 1);
     assert_rows(&copy, "9", "select count(*) from big");
     leave(&copy);
+    leave(&t);
+}
+
+static void test_memory_does_not_grow_with_an_update(void **state) {
+    (void)state;
+    test_sql t = start(test_path("update.adb"), VFS_NAME);
+    for (int i = 0; i < 12; i++) {
+        assert_rows(&t, "", SPILL);
+    }
+    assert_rows(&t, "", "begin; savepoint s");
+    sqlite3_int64 before = sqlite3_memory_used();
+    assert_rows(&t, "", "update big set b = printf('%%03000d', rowid)");
+    assert_true(sqlite3_memory_used() - before < 1 << 20); /* of a journal of 4.8 MB */
+    /* Each commit moves pages whose places were remembered. */
+    for (int n = 0; n < 3; n++) {
+        assert_rows(&t, "1188",
+                    "commit; select count(*) from big where b = printf('%%03000d', rowid + %d);"
+                    "begin; update big set b = printf('%%03000d', rowid + %d)",
+                    n, n + 1);
+    }
+    assert_rows(&t, "", "rollback");
+    assert_ok(t.db, arraydb_check(t.db, NULL, NULL));
     leave(&t);
 }
 
@@ -399,6 +421,68 @@ static void test_a_failed_commit_is_reported(void **state) {
     }
 }
 
+static void test_cells_that_were_lost_cannot_commit(void **state) {
+    (void)state;
+    simulated_disk *disk = simulated_disk_new();
+    disk_vfs d;
+    mount(&d, disk, "simulated");
+    test_sql t = start("/lab.adb", "simulated");
+    assert_rows(&t, "",
+                "select arraydb_refresh(); begin; insert into log values (1);"
+                "with n(i) as (select 0 union all select i + 1 from n where i < 999)"
+                "insert into frames_cells(t, value) select i, random() >> 32 from n");
+    simulated_disk_arm(disk, 1, 0, true);
+    assert_sql_fails(&t, "arraydb: ", "select array_value('frames[0]')");
+    assert_true(simulated_disk_controls(disk)->failures > 0);
+    simulated_disk_arm(disk, 0, 0, false);
+    assert_sql_fails(&t, "must be rolled back", "commit");
+    (void)test_sql_run(&t, "rollback");
+    assert_int_equal(count_both(&t), 0);
+    add_both(&t);
+    assert_int_equal(count_both(&t), 1);
+    leave(&t);
+    sqlite3_vfs_unregister(&d.vfs.base);
+    simulated_disk_free(disk);
+}
+
+static int note_loss(void *count, const char *text) {
+    *(int *)count += strstr(text, "table") != NULL;
+    return 0;
+}
+
+static void test_a_damaged_page_of_a_table(void **state) {
+    (void)state;
+    test_sql t = start(test_path("damaged.adb"), VFS_NAME);
+    add_both(&t);
+    assert_rows(&t, "", "insert into big values (printf('%%.3000c', '@'))");
+    leave(&t);
+    static char bytes[1 << 18];
+    FILE *file = fopen(t.path, "r+b");
+    assert_non_null(file);
+    size_t size = fread(bytes, 1, sizeof bytes - 1, file);
+    size_t at = 0;
+    while (at < size && strspn(bytes + at, "@") < 3000) {
+        at++;
+    }
+    assert_int_equal(fseek(file, (long)at, SEEK_SET), 0);
+    assert_int_equal(fputc('!', file), '!');
+    assert_int_equal(fclose(file), 0);
+
+    t = join(t.path, VFS_NAME);
+    assert_sql_fails(&t, "", "select b from big");
+    assert_rows(&t, "1|7", "select n, array_value('frames[0]') from log");
+    assert_int_equal(arraydb_check(t.db, NULL, NULL), ARRAYDB_CORRUPT);
+    test_sql copy = join(test_path("mended.adb"), VFS_NAME);
+    int losses = 0;
+    assert_ok(copy.db, arraydb_recover(copy.db, t.path, note_loss, &losses));
+    assert_true(losses > 0);
+    assert_rows(&copy, "1|7", "select n, array_value('frames[0]') from log");
+    assert_sql_fails(&copy, "malformed", "select b from big");
+    assert_ok(copy.db, arraydb_check(copy.db, NULL, NULL));
+    leave(&copy);
+    leave(&t);
+}
+
 static void write_until_killed(const char *path) {
     test_sql t = join(path, VFS_NAME);
     while (!*test_sql_run(&t, "begin; insert into log values (1)") && !add_frame(t.db) &&
@@ -442,6 +526,9 @@ int main(void) {
         cmocka_unit_test(test_a_super_journal_is_refused_for_tables_alone),
         cmocka_unit_test(test_pages_spill_past_the_budget),
         cmocka_unit_test(test_upkeep_covers_tables),
+        cmocka_unit_test(test_memory_does_not_grow_with_an_update),
+        cmocka_unit_test(test_cells_that_were_lost_cannot_commit),
+        cmocka_unit_test(test_a_damaged_page_of_a_table),
         cmocka_unit_test(test_power_loss_leaves_both_or_neither),
         cmocka_unit_test(test_kills_leave_both_or_neither),
         cmocka_unit_test(test_a_failed_commit_is_reported),

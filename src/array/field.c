@@ -64,17 +64,45 @@ const cache_block *field_recent_block(const worker *w, const source *s) {
     return cache_recent_block(w, field->txn, field->array_id, field_cache_id(field));
 }
 
-static int field_look_up(worker *w, const stored_field *field, const box *block,
-                         const run_target *target) {
-    arraydb_type type = field->base.type;
+static int field_load_block(worker *w, const stored_field *field, const box *block,
+                            const cache_block **out) {
     cache_block *cached;
-    int id = field_cache_id(field);
-    int rc = cache_get_block(w, field->txn, field->array_id, id, type, block, &cached);
+    int rc = cache_get_block(w, field->txn, field->array_id, field_cache_id(field),
+                             field->base.type, block, &cached);
     if (rc == ARRAYDB_OK && !cached->filled) {
         rc = field_read_tiles(w, field, &(run_target){block, block, &cached->decoded});
     }
     if (rc != ARRAYDB_OK) return rc;
     cached->filled = true;
+    *out = cached;
+    return ARRAYDB_OK;
+}
+
+int field_block_at(worker *w, const source *s, const int64_t *point, const cache_block **out) {
+    *out = NULL;
+    if (s->methods != field_methods() || w->runtime->tally) return ARRAYDB_OK;
+    const stored_field *field = (const stored_field *)s;
+    box frame = s->domain;
+    box block = s->domain;
+    for (int axis = 0; axis < block.rank; axis++) {
+        int64_t step = s->tiles.step[axis];
+        frame.lo[axis] = tiling_index(point[axis], step) * step;
+        int64_t lo;
+        tiling_find_block(&field->tiling, &frame, axis, point[axis], &lo);
+        int64_t hi =
+            BASE_MIN(tiling_block_end(&field->tiling, axis, lo), frame.lo[axis] + step - 1);
+        block.lo[axis] = BASE_MAX(lo, s->domain.lo[axis]);
+        block.hi[axis] = BASE_MIN(hi, s->domain.hi[axis]);
+    }
+    return field_load_block(w, field, &block, out);
+}
+
+static int field_look_up(worker *w, const stored_field *field, const box *block,
+                         const run_target *target) {
+    arraydb_type type = field->base.type;
+    const cache_block *cached = NULL;
+    int rc = field_load_block(w, field, block, &cached);
+    if (rc != ARRAYDB_OK) return rc;
     const box *b = target->whole;
     cell_buffer *out = target->cells;
     box_copy(b, type_size(type), block, cached->decoded.values, target->frame, out->values);

@@ -40,12 +40,15 @@ static int lookup_by_reading(worker *w, const source *s, const int64_t *point, l
 
 int lookup_cell(worker *w, const source *s, const int64_t *point, lookup_value *out) {
     const cache_block *block = field_recent_block(w, s);
-    if (block && lookup_is_inside(&block->cells, point)) {
-        *out = lookup_value_at(s->type, &block->decoded, box_offset(&block->cells, point));
-        return ARRAYDB_OK;
+    if (!block || !lookup_is_inside(&block->cells, point)) {
+        *out = (lookup_value){.is_null = true};
+        if (!lookup_is_inside(&s->domain, point)) return ARRAYDB_OK;
+        int rc = field_block_at(w, s, point, &block);
+        if (rc != ARRAYDB_OK) return rc;
+        if (!block) return lookup_by_reading(w, s, point, out);
     }
-    *out = (lookup_value){.is_null = true};
-    return lookup_is_inside(&s->domain, point) ? lookup_by_reading(w, s, point, out) : ARRAYDB_OK;
+    *out = lookup_value_at(s->type, &block->decoded, box_offset(&block->cells, point));
+    return ARRAYDB_OK;
 }
 
 /* ---- Listing points ---- */
@@ -100,11 +103,11 @@ static int lookup_grow_slots(worker *w, lookup_list *list) {
 static int lookup_find_place(worker *w, lookup_list *list, const int64_t *point,
                              lookup_place *out) {
     const source *s = list->field;
-    int64_t index[ARRAYDB_MAX_RANK] = {0};
+    int64_t index[ARRAYDB_MAX_RANK];
     int64_t cell = 0;
     for (int axis = 0; axis < s->domain.rank; axis++) {
         int64_t step = s->tiles.step[axis];
-        index[axis] = point[axis] / step - (point[axis] % step < 0);
+        index[axis] = tiling_index(point[axis], step);
         cell = cell * step + (point[axis] - index[axis] * step);
     }
     if (4 * lookup_tile_count(list) >= list->slot_count) {
@@ -116,7 +119,7 @@ static int lookup_find_place(worker *w, lookup_list *list, const int64_t *point,
         lookup_tile *added = buffer_extend(w, &list->tiles, sizeof *added);
         if (!added) return ARRAYDB_NOMEM;
         added->count = 0;
-        memcpy(added->index, index, sizeof index);
+        memcpy(added->index, index, (size_t)s->domain.rank * sizeof *index);
         *slot = (uint32_t)lookup_tile_count(list);
     }
     lookup_tiles(list)[*slot - 1].count++;
@@ -132,7 +135,7 @@ int lookup_add(worker *w, lookup_list *list, const int64_t *point) {
     if (!place) return ARRAYDB_NOMEM;
     list->count++;
     *place = (lookup_place){LOOKUP_NO_TILE, 0};
-    if (!point || !lookup_is_inside(&list->field->domain, point)) return ARRAYDB_OK;
+    if (!lookup_is_inside(&list->field->domain, point)) return ARRAYDB_OK;
     return lookup_find_place(w, list, point, place);
 }
 

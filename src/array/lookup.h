@@ -35,7 +35,6 @@ typedef struct lookup_list {
     size_t slot_count;
 } lookup_list;
 
-/* `point` is NULL for one that names no cell. */
 INTERNAL int lookup_add(worker *w, lookup_list *list, const int64_t *point);
 
 /* Reads the cells on all cores, in the order in which they were added. It can be called once. */

@@ -44,4 +44,8 @@ INTERNAL const source_methods *field_methods(void);
 /* The decoded block that the worker's last small read was from, if that was of this source. */
 INTERNAL const struct cache_block *field_recent_block(const worker *w, const source *s);
 
+/* The decoded block around a point of the domain. It is NULL if the source must be read instead. */
+INTERNAL int field_block_at(worker *w, const source *s, const int64_t *point,
+                            const struct cache_block **out);
+
 #endif

@@ -42,6 +42,12 @@ INTERNAL bool tiling_is_oversized(const tiling *t, int rank);
 /* For a schema whose sizes have been chosen, and whose cuts outlive the arena. */
 INTERNAL int tiling_of_schema(worker *w, arena *a, const arraydb_schema *schema, tiling *out);
 
+/* The index of the tile that holds a cell, along an axis whose tiles have `step` cells. */
+static inline int64_t tiling_index(int64_t cell, int64_t step) {
+    if ((step & (step - 1)) == 0) return cell >> __builtin_ctzll((uint64_t)step);
+    return cell / step - (cell % step < 0);
+}
+
 /* The indexes of the tiles that a box touches. */
 INTERNAL void tiling_cover(const tiling *t, const box *cells, box *tiles);
 

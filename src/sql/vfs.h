@@ -68,6 +68,8 @@ typedef struct vfs_pages {
     vfs_spool changed;
     struct vfs_slot *slots; /* a hash table of the changed pages */
     size_t capacity;
+    struct vfs_known *known; /* where stored pages lie, once there have been many reads */
+    uint32_t reads;
 } vfs_pages;
 
 /* *differs tells whether `txn` has other pages. If it is the share's reader, they are adopted. */

@@ -91,6 +91,7 @@ static int vfs_file_check_reserved(sqlite3_file *base, int *reserved) {
 static int vfs_file_close(sqlite3_file *base) {
     sql_share *share = vfs_file_share(base);
     (void)vfs_file_unlock(base, SQLITE_LOCK_NONE);
+    memory_free(&share->worker, vfs_file_pages(base)->known);
     share_disown(share);
     share_release(share);
     return SQLITE_OK;

@@ -10,6 +10,16 @@ typedef struct vfs_slot {
     uint32_t place;  /* in the spool, in pages */
 } vfs_slot;
 
+/* SQLite's own cache holds about so many pages, so until then none is read twice. */
+#define VFS_LEAST_REREAD 500
+#define VFS_KNOWN_PLACES 16384
+
+typedef struct vfs_known {
+    uint64_t stamp;
+    uint32_t number;
+    store_page_place place;
+} vfs_known;
+
 typedef struct vfs_key {
     uint8_t bytes[1 + KEY_NUMBER_MAX];
 } vfs_key;
@@ -52,6 +62,27 @@ static int vfs_read_stored(worker *w, store_txn *txn, uint32_t number, uint8_t *
     return rc;
 }
 
+/* vfs_read_stored(), but it searches the tree only once for each page of a snapshot. */
+static int vfs_read_known(vfs_pages *pages, uint32_t number, uint8_t *out) {
+    worker *w = &pages->share->worker;
+    store_txn *txn = pages->share->reader;
+    if (!pages->known && ++pages->reads > VFS_LEAST_REREAD) {
+        pages->known = memory_allocate_zeroed(w, VFS_KNOWN_PLACES * sizeof *pages->known);
+        if (!pages->known) return ARRAYDB_NOMEM;
+    }
+    if (!pages->known) return vfs_read_stored(w, txn, number, out);
+    vfs_known *known = &pages->known[number % VFS_KNOWN_PLACES];
+    if (known->number != number || known->stamp != store_stamp(txn)) {
+        vfs_known found = {.stamp = store_stamp(txn), .number = number};
+        vfs_key key;
+        int rc = store_find_page(w, txn, vfs_page_key(number, &key), &found.place);
+        if (rc != ARRAYDB_OK) return rc;
+        *known = found;
+    }
+    return known->place.offset ? store_read_page(w, txn, known->place, out)
+                               : vfs_read_stored(w, txn, number, out);
+}
+
 int vfs_pages_follow(vfs_pages *pages, store_txn *txn, bool *differs) {
     *differs = false;
     if (store_stamp(txn) == pages->stamp) return ARRAYDB_OK;
@@ -78,9 +109,7 @@ int vfs_pages_read(vfs_pages *pages, uint32_t number, uint8_t *out) {
         const vfs_slot *slot = vfs_find_slot(pages->slots, pages->capacity, number);
         if (slot->number) return vfs_read_changed(pages, slot, out);
     }
-    if (number > 1) {
-        return vfs_read_stored(&pages->share->worker, pages->share->reader, number, out);
-    }
+    if (number > 1) return vfs_read_known(pages, number, out);
     memcpy(out, pages->first, VFS_PAGE_SIZE);
     vfs_set_header(out, pages->counter, pages->mark);
     return ARRAYDB_OK;

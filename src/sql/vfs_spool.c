@@ -3,6 +3,10 @@
 
 #define VFS_SPOOL_SHARE 16 /* of the memory budget */
 
+/* Past this size it takes its whole share, which costs nothing until it is used, and never moves.
+ */
+#define VFS_SPOOL_SMALL ((size_t)256 << 10)
+
 /* How much of a range lies in memory. */
 static size_t vfs_spool_head(const vfs_spool *spool, size_t size, uint64_t offset) {
     return offset < spool->memory.size ? (size_t)BASE_MIN(size, spool->memory.size - offset) : 0;
@@ -14,8 +18,10 @@ static int vfs_spool_grow(worker *w, vfs_spool *spool, uint64_t offset, uint64_t
         return os_open(w, NULL, ARRAYDB_FILE_TEMPORARY, &spool->file);
     }
     size_t size = spool->memory.size;
-    uint8_t *added = buffer_extend(w, &spool->memory, end - size);
+    uint64_t room = end > VFS_SPOOL_SMALL ? w->runtime->budget / VFS_SPOOL_SHARE : end;
+    uint8_t *added = buffer_extend(w, &spool->memory, room - size);
     if (!added) return ARRAYDB_NOMEM;
+    spool->memory.size = (size_t)end;
     if (offset > size) memset(added, 0, (size_t)offset - size);
     return ARRAYDB_OK;
 }

@@ -100,6 +100,25 @@ int store_get(worker *w, store_txn *txn, span key, span *value) {
     return btree_value(w, &txn->tree, cell, value);
 }
 
+int store_find_page(worker *w, store_txn *txn, span key, store_page_place *out) {
+    *out = (store_page_place){0};
+    span cell;
+    int rc = store_check_readable(w, txn);
+    if (rc == ARRAYDB_OK) rc = btree_find(w, &txn->tree, key, false, &cell);
+    if (rc != ARRAYDB_OK || !cell.bytes || !page_cell_is_long(cell)) return rc;
+    size_t size;
+    page_ref ref = page_cell_long_value(cell, &size);
+    if (size == STORE_PAGE_SIZE) *out = (store_page_place){ref.offset, ref.checksum};
+    return ARRAYDB_OK;
+}
+
+int store_read_page(worker *w, store_txn *txn, store_page_place place, uint8_t *out) {
+    int rc = store_check_readable(w, txn);
+    if (rc != ARRAYDB_OK) return rc;
+    page_ref ref = {.offset = place.offset, .checksum = place.checksum};
+    return pager_read(w, txn->tree.pager, txn->tree.end, ref, STORE_PAGE_SIZE, out);
+}
+
 int store_seek(worker *w, store_txn *txn, span key, span *found, span *value) {
     *found = (span){0};
     if (value) *value = (span){0};

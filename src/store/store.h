@@ -87,6 +87,16 @@ INTERNAL int store_seek(worker *w, store_txn *txn, span key, span *found, span *
 
 INTERNAL int store_put(worker *w, store_txn *txn, span key, span value);
 
+/* Where a value of one page lies, so that a transaction with the same stamp can read it again
+ * without a search. The offset is 0 if the key has no such value. */
+typedef struct store_page_place {
+    uint64_t offset;
+    uint32_t checksum;
+} store_page_place;
+
+INTERNAL int store_find_page(worker *w, store_txn *txn, span key, store_page_place *out);
+INTERNAL int store_read_page(worker *w, store_txn *txn, store_page_place place, uint8_t *out);
+
 /* store_put() for several values of one page each, which follow each other in memory. Those that
  * come to lie together in the file are written at once. */
 #define STORE_MOST_PUT_PAGES 64

@@ -32,6 +32,7 @@ struct array_cache {
     cache_schema *schemas[CACHE_SCHEMAS];
     cache_lane *lanes[WORKER_MAX_THREADS];
     cache_external external;
+    cache_guest guest;
 };
 
 cache_external *cache_external_of(array_cache *cache) {
@@ -72,7 +73,12 @@ void array_cache_clear(worker *w, array_cache *cache) {
         memory_free(w, lane->slots);
         memory_free(w, lane);
     }
+    if (cache->guest.object) cache->guest.release(w, cache->guest.object);
     memset(cache, 0, sizeof *cache);
+}
+
+cache_guest *cache_guest_of(array_cache *cache) {
+    return &cache->guest;
 }
 
 void array_cache_free(worker *w, array_cache *cache) {

@@ -54,4 +54,12 @@ INTERNAL const cache_block *cache_recent_block(const worker *w, array_txn txn, u
 #define CACHE_BUFFERS 2
 INTERNAL int cache_borrow_buffers(worker *w, array_cache *cache, buffer **out);
 
+/* What a higher layer keeps in the cache, and how clearing the cache frees it. */
+typedef struct cache_guest {
+    void *object;
+    void (*release)(worker *w, void *object);
+} cache_guest;
+
+INTERNAL cache_guest *cache_guest_of(array_cache *cache);
+
 #endif

@@ -123,7 +123,9 @@ static int stored_load(worker *w, store_txn *txn, const char *name, uint64_t *id
     catalog_entry entry;
     *out = NULL;
     int rc = catalog_find(w, txn, name, &entry);
-    if (rc == ARRAYDB_OK && entry.kind != CATALOG_ARRAY) {
+    if (rc == ARRAYDB_OK && entry.kind == CATALOG_RECORDS) {
+        rc = worker_fail(w, ARRAYDB_NOTFOUND, "'%s' is a record table, not an array", name);
+    } else if (rc == ARRAYDB_OK && entry.kind != CATALOG_ARRAY) {
         rc = worker_fail(w, ARRAYDB_NOTFOUND, "no such array: '%s'", name);
     }
     if (rc == ARRAYDB_OK) rc = stored_load_schema(w, txn, entry.id, entry.state, out);

@@ -14,6 +14,13 @@ typedef enum key_kind {
     KEY_FUNCTION = 6,   /* then the name */
     KEY_SQL_NAME = 16,  /* then the name of a table or view */
     KEY_SQL_PAGE = 17,  /* then the number of a page of SQLite's */
+    /* Those of a record table go on with its id. */
+    KEY_RECORD_STATE = 32,
+    KEY_RECORD_BLOCK = 33, /* then the run and the block */
+    KEY_RECORD_NODE = 34,  /* then the run, and the node's level and index */
+    KEY_RECORD_IDS = 35,   /* then the run and a rowid */
+    KEY_RECORD_DEAD = 36,  /* then the run and the block */
+    KEY_RECORD_TAIL = 37,  /* then 0, and a number */
     KEY_SPARE = 255, /* then the object's id, and KEY_NAME or KEY_DEFINITION for what it copies */
     KEY_KIND_LIMIT
 } key_kind;

@@ -6,11 +6,17 @@
 #include "../array/array.h"
 #include "row_source.h"
 
+#define RECORDS_MAX_COLUMNS 1000
+#define RECORDS_MAX_ROW ((uint64_t)512 << 20) /* bytes of text, blobs and geometry */
+
 INTERNAL int records_create(worker *w, array_txn txn, const char *name, const arraydb_table *table);
 INTERNAL int records_drop(worker *w, array_txn txn, const char *name);
 INTERNAL int records_rename(worker *w, array_txn txn, const char *from, const char *to);
 
-/* A source that reads through the transaction, so it must not be used after that ends or writes to
+/* The table's definition, as one block for memory_free(). */
+INTERNAL int records_describe(worker *w, array_txn txn, const char *name, arraydb_table **out);
+
+/* For worker 0. A source that reads through the transaction, so it must not be used after that ends or writes to
  * this table: open it on a store_fork() if it may. A missing name is ARRAYDB_NOTFOUND. */
 INTERNAL int records_open(worker *w, array_txn txn, arena *a, const char *name,
                           const row_source **out);

@@ -1,0 +1,192 @@
+/* piece.c: the encodings of columns. */
+#include "piece.h"
+
+#define PIECE_SLOTS (2 * PIECE_ROWS)
+#define PIECE_LONGEST_WORD 1024 /* longer values are not worth looking up */
+
+static int piece_malformed(worker *w) {
+    return worker_fail(w, ARRAYDB_CORRUPT, "a piece of a column is malformed");
+}
+
+/* ---- Streams ---- */
+
+int piece_put_stream(worker *w, arraydb_type type, const void *values, const uint8_t *nulls,
+                     size_t count, buffer *out) {
+    codec_format format = {type, 1, 1, (uint32_t)count, 0, 0};
+    size_t start = out->size;
+    uint8_t *at = buffer_extend(w, out, sizeof(uint16_t) + codec_bound(&format));
+    if (!at) return ARRAYDB_NOMEM;
+    codec_cells cells = {(void *)values, (uint8_t *)nulls, count, count};
+    size_t size = 0;
+    int rc = codec_encode(w, &format, &cells, at + sizeof(uint16_t), &size);
+    assert(size <= UINT16_MAX);
+    bytes_store16(at, (uint16_t)size);
+    out->size = start + sizeof(uint16_t) + size;
+    return rc;
+}
+
+int piece_get_stream(worker *w, bytes_reader *in, arraydb_type type, size_t count, void *values,
+                     uint8_t *nulls, bool *has_nulls) {
+    codec_format format = {type, 1, 1, (uint32_t)count, 0, 0};
+    span block = {.size = (size_t)bytes_read(in, sizeof(uint16_t))};
+    block.bytes = bytes_take(in, block.size);
+    if (in->failed) return piece_malformed(w);
+    if (nulls) *has_nulls = codec_has_nulls(&format, block);
+    return codec_decode(w, &format, block, &(codec_cells){values, nulls, count, count});
+}
+
+/* An empty box is stored as nulls, since infinities would spoil the packing. */
+int piece_put_boxes(worker *w, const geo_box *boxes, size_t count, buffer *out) {
+    double sides[4][PIECE_ROWS];
+    for (size_t i = 0; i < count; i++) {
+        geo_box b = geo_box_is_empty(&boxes[i]) ? (geo_box){NAN, NAN, NAN, NAN} : boxes[i];
+        sides[0][i] = b.xmin;
+        sides[1][i] = b.ymin;
+        sides[2][i] = b.xmax;
+        sides[3][i] = b.ymax;
+    }
+    int rc = ARRAYDB_OK;
+    for (size_t side = 0; side < 4 && rc == ARRAYDB_OK; side++) {
+        rc = piece_put_stream(w, ARRAYDB_FLOAT64, sides[side], NULL, count, out);
+    }
+    return rc;
+}
+
+int piece_get_boxes(worker *w, bytes_reader *in, size_t count, geo_box *out) {
+    double sides[4][PIECE_ROWS];
+    for (size_t side = 0; side < 4; side++) {
+        int rc = piece_get_stream(w, in, ARRAYDB_FLOAT64, count, sides[side], NULL, NULL);
+        if (rc != ARRAYDB_OK) return rc;
+    }
+    for (size_t i = 0; i < count; i++) {
+        geo_box b = {sides[0][i], sides[1][i], sides[2][i], sides[3][i]};
+        out[i] = geo_box_is_empty(&b) ? GEO_NO_BOX : b;
+    }
+    return ARRAYDB_OK;
+}
+
+/* ---- Numbers and points ---- */
+
+/* NaN is an empty point, so the nulls among points have a stream of their own. */
+int piece_put_lanes(worker *w, const piece_lanes *lanes, size_t first, size_t count, buffer *out) {
+    const uint8_t *nulls = lanes->nulls ? lanes->nulls + first : NULL;
+    const uint8_t *own_nulls = type_is_float(lanes->type) ? NULL : nulls;
+    int rc = ARRAYDB_OK;
+    for (size_t i = 0; i < lanes->count && rc == ARRAYDB_OK; i++) {
+        const uint8_t *values = lanes->values[i] + first * type_size(lanes->type);
+        rc = piece_put_stream(w, lanes->type, values, own_nulls, count, out);
+    }
+    if (rc != ARRAYDB_OK || lanes->count == 1 || !nulls || !memchr(nulls, 1, count)) return rc;
+    return piece_put_stream(w, ARRAYDB_BOOL, nulls, NULL, count, out);
+}
+
+int piece_get_lanes(worker *w, bytes_reader *in, const piece_lanes *lanes, size_t first,
+                    size_t count, bool *has_nulls) {
+    uint8_t *nulls = lanes->nulls + first;
+    int rc = ARRAYDB_OK;
+    for (size_t i = 0; i < lanes->count && rc == ARRAYDB_OK; i++) {
+        uint8_t *values = lanes->values[i] + first * type_size(lanes->type);
+        rc = piece_get_stream(w, in, lanes->type, count, values, nulls, has_nulls);
+    }
+    if (rc != ARRAYDB_OK || lanes->count == 1 || in->left == 0) return rc;
+    *has_nulls = true;
+    return piece_get_stream(w, in, ARRAYDB_BOOL, count, nulls, NULL, NULL);
+}
+
+/* ---- Text, blobs and WKB ---- */
+
+typedef struct piece_dictionary {
+    size_t count;
+    span words[PIECE_ROWS];
+    uint8_t codes[PIECE_ROWS];
+    uint64_t saved; /* bytes of values that recur */
+} piece_dictionary;
+
+static span piece_value(const arraydb_values *values, size_t row) {
+    return (span){(const uint8_t *)values->values + values->offsets[row],
+                  (size_t)(values->offsets[row + 1] - values->offsets[row])};
+}
+
+static void piece_make_dictionary(const worker *w, const arraydb_values *values, size_t first,
+                                  size_t count, piece_dictionary *d) {
+    uint16_t slots[PIECE_SLOTS] = {0}; /* a word's number, from 1 */
+    d->count = 0;
+    d->saved = 0;
+    for (size_t i = 0; i < count; i++) {
+        span word = piece_value(values, first + i);
+        size_t slot = store_checksum(w, word.bytes, BASE_MIN(word.size, PIECE_LONGEST_WORD));
+        for (slot %= PIECE_SLOTS; slots[slot]; slot = (slot + 1) % PIECE_SLOTS) {
+            span known = d->words[slots[slot] - 1];
+            if (known.size == word.size && word.size <= PIECE_LONGEST_WORD &&
+                key_compare(known, word) == 0) {
+                break;
+            }
+        }
+        if (slots[slot]) {
+            d->saved += word.size;
+        } else {
+            d->words[d->count++] = word;
+            slots[slot] = (uint16_t)d->count;
+        }
+        d->codes[i] = (uint8_t)(slots[slot] - 1);
+    }
+}
+
+static int piece_put_words(worker *w, const span *words, const uint8_t *nulls, size_t count,
+                           buffer *out) {
+    uint32_t sizes[PIECE_ROWS];
+    for (size_t i = 0; i < count; i++) {
+        sizes[i] = (uint32_t)words[i].size;
+    }
+    int rc = piece_put_stream(w, ARRAYDB_UINT32, sizes, nulls, count, out);
+    for (size_t i = 0; i < count; i++) {
+        buffer_append(w, out, words[i].bytes, words[i].size);
+    }
+    return rc == ARRAYDB_OK ? buffer_status(out) : rc;
+}
+
+int piece_put_bytes(worker *w, const arraydb_values *values, size_t first, size_t count,
+                    buffer *out) {
+    const uint8_t *nulls = values->nulls ? values->nulls + first : NULL;
+    piece_dictionary d;
+    piece_make_dictionary(w, values, first, count, &d);
+    if (d.saved > count / 2) {
+        ledger_put_varint(w, out, d.count);
+        int rc = piece_put_stream(w, ARRAYDB_UINT8, d.codes, nulls, count, out);
+        return rc == ARRAYDB_OK ? piece_put_words(w, d.words, NULL, d.count, out) : rc;
+    }
+    for (size_t i = 0; i < count; i++) {
+        d.words[i] = piece_value(values, first + i);
+    }
+    ledger_put_varint(w, out, 0);
+    return piece_put_words(w, d.words, nulls, count, out);
+}
+
+static int piece_get_words(worker *w, bytes_reader *in, size_t count, span *words, uint8_t *nulls,
+                           bool *has_nulls) {
+    uint32_t sizes[PIECE_ROWS];
+    int rc = piece_get_stream(w, in, ARRAYDB_UINT32, count, sizes, nulls, has_nulls);
+    if (rc != ARRAYDB_OK) return rc;
+    for (size_t i = 0; i < count; i++) {
+        words[i] = (span){bytes_take(in, sizes[i]), sizes[i]};
+    }
+    return in->failed ? piece_malformed(w) : ARRAYDB_OK;
+}
+
+int piece_get_bytes(worker *w, bytes_reader *in, size_t count, span *values, uint8_t *nulls,
+                    bool *has_nulls) {
+    uint64_t word_count = bytes_read_varint(in);
+    if (word_count == 0) return piece_get_words(w, in, count, values, nulls, has_nulls);
+    if (word_count > count) return piece_malformed(w);
+    uint8_t codes[PIECE_ROWS];
+    span words[PIECE_ROWS];
+    int rc = piece_get_stream(w, in, ARRAYDB_UINT8, count, codes, nulls, has_nulls);
+    if (rc == ARRAYDB_OK) rc = piece_get_words(w, in, (size_t)word_count, words, NULL, NULL);
+    if (rc != ARRAYDB_OK) return rc;
+    for (size_t i = 0; i < count; i++) {
+        if (codes[i] >= word_count) return piece_malformed(w);
+        values[i] = words[codes[i]];
+        if (*has_nulls && nulls[i]) values[i].size = 0;
+    }
+    return ARRAYDB_OK;
+}

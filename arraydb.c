@@ -143,6 +143,25 @@
 #include "src/format/wkt.c"
 #include "src/format/wkt_geojson.c"
 
+/* records: record tables: their index, windows, nearest searches and joins */
+#include "src/records/bounds.c"
+#include "src/records/hilbert.c"
+#include "src/records/intake.c"
+#include "src/records/ledger.c"
+#include "src/records/locator.c"
+#include "src/records/lookup.c"
+#include "src/records/piece.c"
+#include "src/records/radix.c"
+#include "src/records/records.c"
+#include "src/records/row_source.c"
+#include "src/records/settle.c"
+#include "src/records/sheaf_read.c"
+#include "src/records/sheaf_write.c"
+#include "src/records/sorter.c"
+#include "src/records/stash.c"
+#include "src/records/stratum.c"
+#include "src/records/tail.c"
+
 /* query: the array language */
 #include "src/query/affine.c"
 #include "src/query/aggregate.c"
@@ -259,6 +278,7 @@
 #include "src/api/files.c"
 #include "src/api/handle.c"
 #include "src/api/import_words.c"
+#include "src/api/records.c"
 #include "src/api/statement.c"
 #include "src/api/upkeep.c"
 

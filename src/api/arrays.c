@@ -1,18 +1,14 @@
 /* arrays.c: the calls of the API that move boxes of cells, with no query text. */
 #include "../array/selection.h"
+#include "../catalog/catalog.h"
 #include "../catalog/schema.h"
 #include "../format/cf.h"
 #include "../query/layout.h"
+#include "../records/records.h"
 #include "handle.h"
 
-/* api_enter() for a call about a named array. */
-static int arrays_enter(arraydb *db, int mode, const char *name, api_call *call) {
-    int rc = api_enter(db, mode, call);
-    return rc == ARRAYDB_OK ? api_require(call, name, "the name") : rc;
-}
-
 static int arrays_enter_open(arraydb *db, int mode, const char *name, api_call *call, view *out) {
-    int rc = arrays_enter(db, mode, name, call);
+    int rc = api_enter_named(db, mode, name, call);
     return rc == ARRAYDB_OK ? array_open(call->worker, call->txn, &call->arena, name, out) : rc;
 }
 
@@ -59,7 +55,7 @@ static int arrays_settle_roles(api_call *call, const arraydb_schema *given, arra
 
 int arraydb_create(arraydb *db, const char *name, const arraydb_schema *schema) {
     api_call call;
-    int rc = arrays_enter(db, ARRAYDB_WRITE, name, &call);
+    int rc = api_enter_named(db, ARRAYDB_WRITE, name, &call);
     if (rc == ARRAYDB_OK) rc = api_require(&call, schema, "the schema");
     if (rc == ARRAYDB_OK) rc = collection_check_not_member(call.worker, name);
     arraydb_schema settled;
@@ -70,13 +66,17 @@ int arraydb_create(arraydb *db, const char *name, const arraydb_schema *schema) 
 
 int arraydb_drop(arraydb *db, const char *name) {
     api_call call;
-    int rc = arrays_enter(db, ARRAYDB_WRITE, name, &call);
-    if (rc == ARRAYDB_OK) rc = array_drop(call.worker, call.txn, name);
+    int rc = api_enter_named(db, ARRAYDB_WRITE, name, &call);
+    catalog_entry entry;
+    if (rc == ARRAYDB_OK) rc = catalog_find(call.worker, call.txn.store, name, &entry);
+    if (rc == ARRAYDB_OK) {
+        rc = (entry.kind == CATALOG_RECORDS ? records_drop : array_drop)(call.worker, call.txn,
+                                                                         name);
+    }
     return api_leave(&call, rc);
 }
 
-/* Copies a list of texts into one block. */
-static int arrays_copy_names(worker *w, const char **names, size_t count, char ***out) {
+int api_copy_names(worker *w, const char **names, size_t count, char ***out) {
     size_t size = (count + 1) * sizeof(char *);
     for (size_t i = 0; i < count; i++) {
         size += strlen(names[i]) + 1;
@@ -102,14 +102,14 @@ int arraydb_list(arraydb *db, char ***names) {
     int rc = api_enter(db, ARRAYDB_READ, &call);
     if (rc == ARRAYDB_OK) rc = api_require(&call, (const void *)names, "the place for the list");
     if (rc == ARRAYDB_OK) rc = array_list(call.worker, call.txn, &call.arena, &found, &count);
-    if (rc == ARRAYDB_OK) rc = arrays_copy_names(call.worker, found, count, names);
+    if (rc == ARRAYDB_OK) rc = api_copy_names(call.worker, found, count, names);
     return api_leave(&call, rc);
 }
 
 int arraydb_describe(arraydb *db, const char *name, arraydb_schema **schema) {
     if (schema) *schema = NULL;
     api_call call;
-    int rc = arrays_enter(db, ARRAYDB_READ, name, &call);
+    int rc = api_enter_named(db, ARRAYDB_READ, name, &call);
     if (rc == ARRAYDB_OK) rc = api_require(&call, (const void *)schema, "the place for the schema");
     if (rc == ARRAYDB_OK) rc = array_describe(call.worker, call.txn, name, schema);
     return api_leave(&call, rc);
@@ -119,7 +119,7 @@ int arraydb_layout(arraydb *db, const char *name, char **text) {
     if (text) *text = NULL;
     api_call call;
     arraydb_schema *schema = NULL;
-    int rc = arrays_enter(db, ARRAYDB_READ, name, &call);
+    int rc = api_enter_named(db, ARRAYDB_READ, name, &call);
     if (rc == ARRAYDB_OK) rc = api_require(&call, (const void *)text, "the place for the text");
     if (rc == ARRAYDB_OK) rc = array_describe(call.worker, call.txn, name, &schema);
     if (rc != ARRAYDB_OK) return api_leave(&call, rc);
@@ -196,7 +196,7 @@ int arraydb_append(arraydb *db, const char *name, int axis, int64_t count, const
 
 int arraydb_resize(arraydb *db, const char *name, const arraydb_box *domain) {
     api_call call;
-    int rc = arrays_enter(db, ARRAYDB_WRITE, name, &call);
+    int rc = api_enter_named(db, ARRAYDB_WRITE, name, &call);
     if (rc == ARRAYDB_OK) rc = api_require(&call, domain, "the domain");
     if (rc == ARRAYDB_OK) rc = array_resize(call.worker, call.txn, name, domain);
     return api_leave(&call, rc);
@@ -244,7 +244,7 @@ int arraydb_write_coordinates(arraydb *db, const char *name, int axis, int64_t l
                               const double *coordinates) {
     api_call call;
     const source *given;
-    int rc = arrays_enter(db, ARRAYDB_WRITE, name, &call);
+    int rc = api_enter_named(db, ARRAYDB_WRITE, name, &call);
     if (rc == ARRAYDB_OK) rc = arrays_view_coordinates(&call, lo, hi, coordinates, &given);
     if (rc == ARRAYDB_OK) rc = array_write_coordinates(call.worker, call.txn, name, axis, given);
     return api_leave(&call, rc);

@@ -70,6 +70,15 @@ static inline int api_require(api_call *call, const void *argument, const char *
     return argument ? ARRAYDB_OK : worker_fail(call->worker, ARRAYDB_MISUSE, "%s is NULL", what);
 }
 
+/* api_enter() for a call about a named object. */
+static inline int api_enter_named(arraydb *db, int mode, const char *name, api_call *call) {
+    int rc = api_enter(db, mode, call);
+    return rc == ARRAYDB_OK ? api_require(call, name, "the name") : rc;
+}
+
+/* Copies a list of texts into one block for the user. */
+INTERNAL int api_copy_names(worker *w, const char **names, size_t count, char ***out);
+
 /* A reader of what the handle sees now, which outlives the call. End it with store_end(). */
 INTERNAL int api_snapshot(arraydb *db, array_txn *out);
 

@@ -35,21 +35,21 @@ geo_box bounds_of_points(const double *x, const double *y, size_t count, bool *a
     return box;
 }
 
-#define BOUNDS_RANGE(code, T, member, W, is_null)          \
-    case code:                                             \
-        for (size_t i = 0; i < count; i++) {               \
-            W value = (W)((const T *)values->values)[i];   \
-            if ((nulls && nulls[i]) || (is_null)) {        \
-                r.has_nulls = true;                        \
-            } else if (r.has_values) {                     \
+#define BOUNDS_RANGE(code, T, member, W, is_null)             \
+    case code:                                                \
+        for (size_t i = 0; i < count; i++) {                  \
+            W value = (W)((const T *)values->values)[i];      \
+            if ((nulls && nulls[i]) || (is_null)) {           \
+                r.has_nulls = true;                           \
+            } else if (r.has_values) {                        \
                 r.min.member = BASE_MIN(value, r.min.member); \
                 r.max.member = BASE_MAX(value, r.max.member); \
-            } else {                                       \
-                r.min.member = value;                      \
-                r.max.member = value;                      \
-                r.has_values = true;                       \
-            }                                              \
-        }                                                  \
+            } else {                                          \
+                r.min.member = value;                         \
+                r.max.member = value;                         \
+                r.has_values = true;                          \
+            }                                                 \
+        }                                                     \
         break;
 #define BOUNDS_SIGNED(code, name, T) BOUNDS_RANGE(code, T, i, int64_t, false)
 #define BOUNDS_UNSIGNED(code, name, T) BOUNDS_RANGE(code, T, u, uint64_t, false)
@@ -190,7 +190,8 @@ int bounds_read_node(worker *w, const ledger *t, const ledger_run *run, unsigned
     if (!*entries) return ARRAYDB_NOMEM;
     ledger_key key;
     span value;
-    int rc = store_get(w, t->txn.store, bounds_node_key(t, run->number, level, index, &key), &value);
+    int rc =
+        store_get(w, t->txn.store, bounds_node_key(t, run->number, level, index, &key), &value);
     if (rc != ARRAYDB_OK) return rc;
     bytes_reader in = {value.bytes, value.size, !value.bytes};
     for (size_t i = 0; i < *count && !in.failed; i++) {

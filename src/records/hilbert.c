@@ -92,7 +92,8 @@ static inline radix_entry hilbert_key(const uint16_t *table, double x, double y,
         *word = *word << 2 * HILBERT_STEP | (found & DIGITS);
         state = found & ~(unsigned)DIGITS;
     }
-    radix_entry key = {(uint64_t)scale << 46 | words[0] >> 10, words[0] << 54 | words[1] >> 2 << 24};
+    radix_entry key = {(uint64_t)scale << 46 | words[0] >> 10,
+                       words[0] << 54 | words[1] >> 2 << 24};
     /* Every other quadrant runs inward, so that the curves join at the origin. */
     uint64_t reverse = quadrant & 1 ? 0 : UINT64_MAX;
     key.high = (key.high ^ reverse >> 10) | quadrant << 54 | class << 56;

@@ -14,13 +14,10 @@ static int intake_check_shape(worker *w, arraydb_shape wanted, arraydb_shape giv
     enum {
         TO_MULTI = ARRAYDB_MULTIPOINT - ARRAYDB_POINT
     };
-    static const char *const names[] = {"GEOMETRY",     "POINT",
-                                        "LINESTRING",   "POLYGON",
-                                        "MULTIPOINT",   "MULTILINESTRING",
-                                        "MULTIPOLYGON", "GEOMETRYCOLLECTION"};
     bool is_its_single = given <= ARRAYDB_POLYGON && given + TO_MULTI == wanted;
     if (wanted == ARRAYDB_ANY_SHAPE || wanted == given || is_its_single) return ARRAYDB_OK;
-    return worker_fail(w, ARRAYDB_ERROR, "a %s in a column of type %s", names[given], names[wanted]);
+    return worker_fail(w, ARRAYDB_ERROR, "a %s in a column of type %s", geo_shape_name(given),
+                       geo_shape_name(wanted));
 }
 
 static int intake_inspect(worker *w, const arraydb_table *table, span wkb, geo_facts *facts) {
@@ -194,8 +191,10 @@ static int intake_check_pointers(worker *w, const arraydb_table *table, const ar
         if (intake_is_bytes(column, v)) {
             is_given = v->offsets && (v->values || v->offsets[rows->count] == 0);
         }
-        if (!is_given) {
-            return worker_fail(w, ARRAYDB_MISUSE, "column '%s' has no values", column->name);
+        bool is_all_null = !v->values && !v->offsets && !v->x && !v->y;
+        if (!is_given && !is_all_null) {
+            return worker_fail(w, ARRAYDB_MISUSE, "column '%s' lacks some of its arrays",
+                               column->name);
         }
     }
     return ARRAYDB_OK;
@@ -242,7 +241,7 @@ static int intake_step(worker *w, intake *in, const arraydb_rows *rows, size_t f
     if (!columns) return ARRAYDB_NOMEM;
     for (size_t c = 0; c < column_count; c++) {
         columns[c] = sheaf_skip(table->columns[c].type, &rows->columns[c], first);
-        if (!columns[c].values && !columns[c].x) columns[c].values = "";
+        if (columns[c].offsets && !columns[c].values) columns[c].values = "";
     }
     int rc = intake_measure(w, in, columns, count);
     if (rc == ARRAYDB_OK) rc = intake_add_ids(w, in, rows->ids ? rows->ids + first : NULL, *count);
@@ -289,7 +288,8 @@ int intake_finish(worker *w, intake *in) {
     arraydb_rows rows;
     int rc = row_builder_rows(w, in->sorter->rows, &rows);
     if (rc != ARRAYDB_OK) return rc;
-    if (rows.count < in->count || !tail_has_room(t, rows.count, row_builder_size(in->sorter->rows))) {
+    if (rows.count < in->count ||
+        !tail_has_room(t, rows.count, row_builder_size(in->sorter->rows))) {
         return settle_add_run(w, in->sorter);
     }
     if (!in->ids_rise) rc = intake_check_distinct(w, &rows);

@@ -164,8 +164,13 @@ static int ledger_put_state(worker *w, const ledger *t, bool with_spare) {
         state.size += bytes_store_varint(bytes + state.size, head[i]);
     }
     for (const ledger_run *r = t->runs; r && r < t->runs + t->run_count; r++) {
-        uint64_t fields[] = {r->number, r->rows, r->dead, r->blocks, r->size,
-                             bytes_zigzag(r->least_id), bytes_zigzag(r->greatest_id)};
+        uint64_t fields[] = {r->number,
+                             r->rows,
+                             r->dead,
+                             r->blocks,
+                             r->size,
+                             bytes_zigzag(r->least_id),
+                             bytes_zigzag(r->greatest_id)};
         for (size_t i = 0; i < BASE_COUNT(fields); i++) {
             state.size += bytes_store_varint(bytes + state.size, fields[i]);
         }

@@ -27,7 +27,8 @@ typedef struct locator {
 
 INTERNAL int locator_add(worker *w, locator *l, const radix_entry *entries, size_t count);
 
-/* Stores the column, and sets the run's least and greatest id. An id that came twice is an error. */
+/* Stores the column, and sets the run's least and greatest id. An id that came twice is an error.
+ */
 INTERNAL int locator_finish(worker *w, locator *l, const ledger *t, ledger_run *run);
 INTERNAL void locator_free(worker *w, locator *l);
 

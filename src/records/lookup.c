@@ -46,7 +46,8 @@ static row_range *lookup_ranges_of(const ledger *t, row_node *nodes, size_t coun
 }
 
 static row_node lookup_node_of(const bounds *b, size_t run, unsigned level, uint64_t index) {
-    return (row_node){b->box, b->count, b->all_boxed, level == 0, b->ranges, 0, {run, level, index}};
+    return (row_node){b->box,    b->count, b->all_boxed,       level == 0,
+                      b->ranges, 0,        {run, level, index}};
 }
 
 /* The first block from `block` on that has deleted rows. */
@@ -59,7 +60,8 @@ static int lookup_next_dead(worker *w, const ledger *t, const ledger_run *run, u
     span prefix = ledger_run_key(t, KEY_RECORD_DEAD, run->number, &room);
     *out = UINT64_MAX;
     if (rc != ARRAYDB_OK || !key_has_prefix(found, prefix)) return rc;
-    *out = key_read_number(&(bytes_reader){found.bytes + prefix.size, found.size - prefix.size, false});
+    *out = key_read_number(
+        &(bytes_reader){found.bytes + prefix.size, found.size - prefix.size, false});
     return ARRAYDB_OK;
 }
 
@@ -197,7 +199,8 @@ static int lookup_find(worker *w, const row_source *source, int64_t id, row_bloc
     const lookup_source *s = (const lookup_source *)source;
     const ledger *t = &s->t;
     for (*row = 0; *row < s->table->tail.count; ++*row) {
-        if (s->table->tail.ids[*row] == id) return lookup_open(w, source, &s->table->tail_node, out);
+        if (s->table->tail.ids[*row] == id)
+            return lookup_open(w, source, &s->table->tail_node, out);
     }
     *row = SIZE_MAX;
     scratch_mark mark = scratch_save(w);

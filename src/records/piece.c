@@ -134,7 +134,7 @@ static void piece_make_dictionary(const worker *w, const arraydb_values *values,
 
 static int piece_put_words(worker *w, const span *words, const uint8_t *nulls, size_t count,
                            buffer *out) {
-    uint32_t sizes[PIECE_ROWS];
+    uint32_t sizes[PIECE_ROWS] = {0};
     for (size_t i = 0; i < count; i++) {
         sizes[i] = (uint32_t)words[i].size;
     }

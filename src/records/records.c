@@ -151,7 +151,8 @@ static int records_delete_some(worker *w, ledger *t, const int64_t *ids, size_t 
 }
 
 int records_delete(worker *w, array_txn txn, const char *name, const int64_t *ids, size_t count) {
-    size_t most = w->runtime->budget / RECORDS_DELETE_SHARE / (sizeof *ids + 2 * sizeof(radix_entry));
+    size_t most =
+        w->runtime->budget / RECORDS_DELETE_SHARE / (sizeof *ids + 2 * sizeof(radix_entry));
     most = BASE_MIN(most, INT32_MAX);
     arena a = {0};
     ledger t;
@@ -177,7 +178,8 @@ int records_drop(worker *w, array_txn txn, const char *name) {
     }
     ledger_key key;
     if (rc == ARRAYDB_OK) rc = tail_clear(w, &t);
-    if (rc == ARRAYDB_OK) rc = store_delete(w, txn.store, ledger_table_key(&t, KEY_RECORD_STATE, &key));
+    if (rc == ARRAYDB_OK)
+        rc = store_delete(w, txn.store, ledger_table_key(&t, KEY_RECORD_STATE, &key));
     if (rc == ARRAYDB_OK) rc = catalog_remove(w, txn.store, name, t.id);
     arena_free(w, &a);
     return rc;

@@ -16,8 +16,9 @@ INTERNAL int records_rename(worker *w, array_txn txn, const char *from, const ch
 /* The table's definition, as one block for memory_free(). */
 INTERNAL int records_describe(worker *w, array_txn txn, const char *name, arraydb_table **out);
 
-/* For worker 0. A source that reads through the transaction, so it must not be used after that ends or writes to
- * this table: open it on a store_fork() if it may. A missing name is ARRAYDB_NOTFOUND. */
+/* For worker 0. A source that reads through the transaction, so it must not be used after that ends
+ * or writes to this table: open it on a store_fork() if it may. A missing name is ARRAYDB_NOTFOUND.
+ */
 INTERNAL int records_open(worker *w, array_txn txn, arena *a, const char *name,
                           const row_source **out);
 

@@ -93,7 +93,8 @@ static int row_source_rename(worker *w, arena *a, row_source *s, const char *nam
     if (!columns || !s->name) return ARRAYDB_NOMEM;
     for (int c = 0; c < table->column_count; c++) {
         const arraydb_column *given = &table->columns[c];
-        columns[c] = (arraydb_column){arena_text(w, a, given->name ? given->name : ""), given->type};
+        columns[c] =
+            (arraydb_column){arena_text(w, a, given->name ? given->name : ""), given->type};
         if (!columns[c].name) return ARRAYDB_NOMEM;
     }
     s->table.columns = columns;

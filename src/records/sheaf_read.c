@@ -33,7 +33,8 @@ int sheaf_parse_link(worker *w, const ledger *t, span value, sheaf_link *out) {
 int sheaf_get_link(worker *w, const ledger *t, uint64_t run, uint64_t block, sheaf_link *out) {
     ledger_key key;
     span value;
-    int rc = store_get(w, t->txn.store, ledger_item_key(t, KEY_RECORD_BLOCK, run, block, &key), &value);
+    int rc =
+        store_get(w, t->txn.store, ledger_item_key(t, KEY_RECORD_BLOCK, run, block, &key), &value);
     return rc == ARRAYDB_OK ? sheaf_parse_link(w, t, value, out) : rc;
 }
 
@@ -256,8 +257,9 @@ static int sheaf_fetch_lanes(worker *w, sheaf_request *r, piece_lanes lanes, row
         rc = sheaf_fetch_piece(w, r, piece, &lanes);
     }
     scratch_restore(w, mark);
-    out->values = lanes.count == 1 ? (arraydb_values){.values = wanted[0]}
-                                   : (arraydb_values){.x = wanted[0], .y = wanted[1], .z = wanted[2]};
+    out->values = lanes.count == 1
+                      ? (arraydb_values){.values = wanted[0]}
+                      : (arraydb_values){.x = wanted[0], .y = wanted[1], .z = wanted[2]};
     return rc;
 }
 
@@ -374,12 +376,13 @@ arraydb_values sheaf_skip(arraydb_type type, const arraydb_values *values, size_
     arraydb_values out = {0};
     if (values->nulls) out.nulls = values->nulls + rows;
     if (row_number_type(type) != ARRAYDB_NULL) {
-        out.values = (const uint8_t *)values->values + rows * type_size(row_number_type(type));
+        size_t size = type_size(row_number_type(type));
+        if (values->values) out.values = (const uint8_t *)values->values + rows * size;
     } else if (type == ARRAYDB_GEOMETRY && values->x) {
         out.x = values->x + rows;
         out.y = values->y + rows;
         if (values->z) out.z = values->z + rows;
-    } else {
+    } else if (values->offsets) {
         out.values = values->values;
         out.offsets = values->offsets + rows;
     }

@@ -43,9 +43,9 @@ typedef struct sheaf_picks {
     const uint8_t *nulls; /* of the picked rows, in the column at hand */
 } sheaf_picks;
 
-#define SHEAF_GATHER(T)                                 \
-    for (size_t i = 0; i < p->count; i++) {             \
-        ((T *)to)[i] = ((const T *)from)[p->rows[i]];   \
+#define SHEAF_GATHER(T)                               \
+    for (size_t i = 0; i < p->count; i++) {           \
+        ((T *)to)[i] = ((const T *)from)[p->rows[i]]; \
     }
 
 static const void *sheaf_gather_numbers(worker *w, arraydb_type type, const void *from,
@@ -139,7 +139,8 @@ int sheaf_gather(worker *w, const ledger *t, const arraydb_rows *rows, const uin
     }
     sheaf_picks p = {picks, count, NULL};
     arraydb_values *columns = scratch_allocate(w, (size_t)t->table.column_count * sizeof *columns);
-    *out = (arraydb_rows){count, columns, sheaf_gather_numbers(w, ARRAYDB_INT64, rows->ids, &p), NULL};
+    *out =
+        (arraydb_rows){count, columns, sheaf_gather_numbers(w, ARRAYDB_INT64, rows->ids, &p), NULL};
     int rc = columns && out->ids ? ARRAYDB_OK : ARRAYDB_NOMEM;
     for (int c = 0; c < t->table.column_count && rc == ARRAYDB_OK; c++) {
         rc = sheaf_gather_column(w, t->table.columns[c].type, &rows->columns[c], p, &columns[c]);

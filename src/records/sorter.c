@@ -47,7 +47,7 @@ static void sorter_end_transaction(worker *w, void *txn) {
 
 int sorter_open_store(worker *w, arena *a, const char *path, store_txn **out) {
     store *s;
-    int rc = store_open(w, path, ARRAYDB_OPEN_READWRITE | ARRAYDB_OPEN_CREATE, &s);
+    int rc = store_open(w, path, ARRAYDB_OPEN_CREATE, &s);
     if (rc == ARRAYDB_OK) rc = arena_defer(w, a, sorter_close_store, s);
     if (rc == ARRAYDB_OK) rc = store_begin(w, s, true, out);
     return rc == ARRAYDB_OK ? arena_defer(w, a, sorter_end_transaction, *out) : rc;
@@ -151,7 +151,8 @@ static int sorter_list_blocks(worker *w, sorter_merger *m, const ledger_run *run
             rc = sheaf_get_link(w, &m->from, run->number, number, &link);
             scratch_restore(w, mark);
             if (rc != ARRAYDB_OK) break;
-            sorter_block block = {link.least_key, run, number, sorter_cost(link.count, link.memory)};
+            sorter_block block = {link.least_key, run, number,
+                                  sorter_cost(link.count, link.memory)};
             buffer_append(w, &m->blocks, &block, sizeof block);
             rc = buffer_status(&m->blocks);
         }

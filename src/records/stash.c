@@ -81,7 +81,8 @@ stash_table *stash_find_table(array_txn txn, const char *name) {
 int stash_add_table(worker *w, array_txn txn, stash_table *table) {
     if (!txn.cache) return ARRAYDB_OK;
     cache_guest *guest = cache_guest_of(txn.cache);
-    if (!guest->object) *guest = (cache_guest){memory_allocate_zeroed(w, sizeof(stash)), stash_free};
+    if (!guest->object)
+        *guest = (cache_guest){memory_allocate_zeroed(w, sizeof(stash)), stash_free};
     if (!guest->object) return ARRAYDB_NOMEM;
     stash_table **slot = stash_table_slot(guest->object, table->name);
     stash_release_table(w, *slot);
@@ -102,7 +103,8 @@ void stash_release_table(worker *w, void *table) {
 
 static int stash_new_ring(worker *w, stash_ring **out) {
     size_t chunks = 2;
-    while (chunks < STASH_MOST_CHUNKS && 2 * chunks * STASH_CHUNK <= worker_budget(w) / STASH_SHARE) {
+    while (chunks < STASH_MOST_CHUNKS &&
+           2 * chunks * STASH_CHUNK <= worker_budget(w) / STASH_SHARE) {
         chunks *= 2;
     }
     size_t slot_count = chunks * (STASH_CHUNK / STASH_BYTES_PER_SLOT);
@@ -140,7 +142,8 @@ const void *stash_find(const worker *w, const ledger *t, stash_shelf shelf, cons
     for (size_t way = 0; way < STASH_WAYS; way++) {
         uint64_t position = slots[way].position;
         if (slots[way].hash != hash) continue;
-        if (ring->position / STASH_CHUNK - position / STASH_CHUNK > ring->chunk_mask) break; /* S1 */
+        if (ring->position / STASH_CHUNK - position / STASH_CHUNK > ring->chunk_mask)
+            break; /* S1 */
         const uint8_t *entry = *stash_chunk_at(ring, position) + position % STASH_CHUNK;
         if (memcmp(entry, key, sizeof *key) == 0) return entry + sizeof *key;
     }

@@ -55,7 +55,8 @@ static int stratum_bin_task(worker *w, void *context, size_t index) {
     for (size_t i = 0; i < count; i++) {
         uint32_t row = hilbert_row(entries[i]);
         bool is_null = times->nulls && times->nulls[row];
-        by_time[i] = (radix_entry){is_null ? 0 : ledger_bias(((const int64_t *)times->values)[row]), i};
+        by_time[i] =
+            (radix_entry){is_null ? 0 : ledger_bias(((const int64_t *)times->values)[row]), i};
     }
     int rc = radix_sort(w, by_time, room, count);
     if (rc != ARRAYDB_OK) return rc;
@@ -178,7 +179,8 @@ int stratum_add(worker *w, stratum *s, const arraydb_rows *rows, radix_entry *en
     if (!job.outputs) return ARRAYDB_NOMEM;
     rc = pool_run(w, tasks, stratum_block_task, &job);
     for (size_t i = 0; i < tasks; i++) {
-        if (rc == ARRAYDB_OK) rc = stratum_enter(w, s, &job.outputs[i], entries + i * job.task_rows);
+        if (rc == ARRAYDB_OK)
+            rc = stratum_enter(w, s, &job.outputs[i], entries + i * job.task_rows);
         buffer_free(w, &job.outputs[i].links);
         buffer_free(w, &job.outputs[i].bounds);
     }

@@ -146,7 +146,7 @@
 /* records: record tables: their index, windows, nearest searches and joins */
 #include "src/records/bounds.c"
 #include "src/records/hilbert.c"
-#include "src/records/intake.c"
+#include "src/records/ingest.c"
 #include "src/records/ledger.c"
 #include "src/records/locator.c"
 #include "src/records/lookup.c"

@@ -1,7 +1,7 @@
 /* records.c: adds and deletes the rows of a stored table. */
 #include "records.h"
 
-#include "intake.h"
+#include "ingest.h"
 #include "settle.h"
 #include "tail.h"
 
@@ -28,20 +28,20 @@ static int records_check_stream(worker *w, const ledger *t, const arraydb_table 
 int records_load(worker *w, array_txn txn, const char *name, row_stream *rows) {
     arena a = {0};
     ledger t;
-    intake in;
+    ingest in;
     int rc = ledger_open(w, txn, &a, name, &t);
     if (rc == ARRAYDB_OK) rc = records_check_stream(w, &t, &rows->table);
-    if (rc == ARRAYDB_OK) rc = intake_start(w, &a, &t, &in);
+    if (rc == ARRAYDB_OK) rc = ingest_start(w, &a, &t, &in);
     for (bool more = true; more && rc == ARRAYDB_OK;) {
         scratch_mark mark = scratch_save(w);
         arraydb_rows some;
         rc = rows->next(w, rows, &some);
         more = rc == ARRAYDB_OK && some.count > 0;
-        if (more) rc = intake_add(w, &in, &some);
+        if (more) rc = ingest_add(w, &in, &some);
         if (more && rc == ARRAYDB_OK) rc = worker_report_progress(w, rows->progress);
         scratch_restore(w, mark);
     }
-    if (rc == ARRAYDB_OK) rc = intake_finish(w, &in);
+    if (rc == ARRAYDB_OK) rc = ingest_finish(w, &in);
     arena_free(w, &a);
     return rc;
 }
@@ -50,15 +50,15 @@ int records_append(worker *w, array_txn txn, const char *name, const arraydb_row
                    int64_t *first_id) {
     arena a = {0};
     ledger t;
-    intake in;
+    ingest in;
     int rc = ledger_open(w, txn, &a, name, &t);
-    if (rc == ARRAYDB_OK) rc = intake_start(w, &a, &t, &in);
+    if (rc == ARRAYDB_OK) rc = ingest_start(w, &a, &t, &in);
     if (rc == ARRAYDB_OK && first_id) {
         bool has_ids = rows->ids && rows->count > 0;
         *first_id = has_ids ? rows->ids[0] : BASE_MIN(t.last_id, INT64_MAX - 1) + 1;
     }
-    if (rc == ARRAYDB_OK) rc = intake_add(w, &in, rows);
-    if (rc == ARRAYDB_OK) rc = intake_finish(w, &in);
+    if (rc == ARRAYDB_OK) rc = ingest_add(w, &in, rows);
+    if (rc == ARRAYDB_OK) rc = ingest_finish(w, &in);
     arena_free(w, &a);
     return rc;
 }

@@ -32,6 +32,11 @@ class Context:
     def bands(self) -> tuple[Array, Array]:
         return datasets.bands(2048 if self.small else datasets.BAND_SIDE)
 
+    @cached_property
+    def points(self) -> Array:
+        """x and y, as two rows."""
+        return datasets.points(datasets.POINT_COUNT // (10 if self.small else 1))
+
     def data(self, name: str) -> Array:
         return self.cube if name == "cube" else self.bands[["red", "nir"].index(name)]
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 CUBE_SHAPE = (365, 361, 720)
 BAND_SIDE = 8192
+POINT_COUNT = 10_000_000
 
 
 def cube(shape: tuple[int, ...] = CUBE_SHAPE) -> NDArray[np.float32]:
@@ -78,12 +79,33 @@ def bands(side: int = BAND_SIDE) -> tuple[NDArray[np.uint16], NDArray[np.uint16]
     return red, nir
 
 
+def points(count: int = POINT_COUNT) -> NDArray[np.float64]:
+    """Longitudes in row 0 and latitudes in row 1, in no order, with every mantissa bit in use.
+
+    They lie in 2,000 round clusters of many sizes and weights, about a third of them on land.
+    """
+    random = np.random.default_rng(3)
+    clusters = 2000
+    centres = random.uniform((-180, -80), (180, 80), (clusters, 2)).T
+    widths = 10 ** random.uniform(-1, 0.5, clusters)
+    weights = random.lognormal(0, 1, clusters)
+    owners = random.choice(clusters, count, p=weights / weights.sum())
+    result = random.standard_normal((2, count))
+    result *= widths[owners]
+    result += centres[:, owners]
+    for axis, limit in zip(result, (180, 90)):
+        beyond = np.abs(axis) > limit
+        axis[beyond] = np.copysign(2 * limit, axis[beyond]) - axis[beyond]
+    return result
+
+
 def main() -> None:
     folder = Path(sys.argv[1])
     red, nir = bands()
     np.save(folder / "band.npy", red)
     np.save(folder / "band2.npy", nir)
     np.save(folder / "cube.npy", cube())
+    np.save(folder / "points.npy", points())
 
 
 if __name__ == "__main__":

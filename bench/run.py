@@ -10,6 +10,7 @@ from pathlib import Path
 import cellwise
 import monthly
 import operators
+import points
 import rows
 import scale
 import sizes
@@ -39,6 +40,7 @@ ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
     "lookups": sql.lookups,
     "cells": sql.scan,
     "tables": tables.results,
+    "load": points.load,
     "size": sizes.sizes,
     "operators": operators.operators,
 }

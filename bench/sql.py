@@ -117,13 +117,14 @@ def look_up(context: Context, title: str, places: Array) -> Iterator[Result]:
 
 
 def lookups(context: Context) -> Iterator[Result]:
-    """Stations on each day, in the order of a log, and points that are scattered at random."""
+    """Stations on each day, in two orders, and points that are scattered at random."""
     days, *plane = context.cube.shape
     count = 50_000 if context.small else 1_000_000
     random = np.random.default_rng(3)
     stations = random.integers(0, plane, (count // days + 1, 2)).tolist()
-    log = np.array([(day, y, x) for day in range(days) for y, x in stations])
-    yield from look_up(context, "station days", log[:count])
+    log = np.array([[(day, y, x) for y, x in stations] for day in range(days)])
+    yield from look_up(context, "points by day", log.reshape(-1, 3)[:count])
+    yield from look_up(context, "points by station", log.swapaxes(0, 1).reshape(-1, 3)[:count])
     yield from look_up(context, "random points", random.integers(0, (days, *plane), (count, 3)))
 
 

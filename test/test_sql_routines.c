@@ -108,6 +108,9 @@ static void test_own_arrays_are_for_no_other_file(void **state) {
     static const char *const uses[][3] = {
         {"arraydb_own_array_value('a[0]')", "only a stored function", "no such array"},
         {"(SELECT value FROM arraydb_own_a_cells)", "another file", "another file"}};
+    assert_sql_fails(t, "another database",
+                     "CREATE VIEW other.\"arraydb_function spy\" AS SELECT own(), 0;"
+                     "SELECT arraydb_refresh(); SELECT spy()");
     for (int i = 0; i < (int)BASE_COUNT(uses); i++) {
         assert_sql_fails(t, uses[i][1], "CREATE VIEW other.v%d AS SELECT %s; SELECT * FROM v%d", i,
                          uses[i][0], i);

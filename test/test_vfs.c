@@ -303,6 +303,54 @@ static void test_pages_spill_past_the_budget(void **state) {
     leave(&t);
 }
 
+static void test_commits_need_no_sync_from_sqlite(void **state) {
+    (void)state;
+    test_sql t = start(test_path("unsynced.adb"), VFS_NAME);
+    test_sql other = join(t.path, VFS_NAME);
+    assert_rows(&t, "", "pragma synchronous = off; begin; " SPILL);
+    add_both(&t);
+    assert_rows(&t, "", "commit; delete from big; vacuum");
+    assert_int_equal(count_both(&other), 1);
+    leave(&other);
+    leave(&t);
+}
+
+/* A reader of the ordinary database holds the commit up after our xSync, which then repeats. */
+static void test_a_busy_commit_goes_on(void **state) {
+    (void)state;
+    test_sql t = start(test_path("busy.adb"), VFS_NAME);
+    test_sql host = attach(t.path);
+    test_sql reader = join(sqlite3_db_filename(host.connection, "main"), NULL);
+    assert_rows(&host, "", "create table own(x)");
+    assert_rows(&reader, "", "begin; select * from own");
+    assert_rows(&host, "", "begin; insert into own values (1)");
+    add_both(&host);
+    assert_sql_fails(&host, "locked", "commit");
+    assert_int_equal(count_both(&t), 0);
+    add_both(&host);
+    leave(&reader);
+    assert_rows(&host, "", "commit");
+    assert_int_equal(count_both(&t), 2);
+    leave(&host);
+    leave(&t);
+}
+
+int sqlite3_arraydb_init(sqlite3 *db, char **message, const sqlite3_api_routines *api);
+
+static void test_as_an_automatic_extension(void **state) {
+    (void)state;
+    test_sql t = start(test_path("automatic.adb"), VFS_NAME);
+    add_both(&t);
+    assert_int_equal(sqlite3_auto_extension((void (*)(void))sqlite3_arraydb_init), SQLITE_OK);
+    test_sql other = {0};
+    int rc = sqlite3_open_v2(t.path, &other.connection, SQLITE_OPEN_READONLY, VFS_NAME);
+    sqlite3_reset_auto_extension();
+    assert_int_equal(rc, SQLITE_OK);
+    assert_rows(&other, "1|7", "select n, value from log, frames_cells");
+    leave(&other);
+    leave(&t);
+}
+
 static void test_upkeep_covers_tables(void **state) {
     (void)state;
     test_sql t = start(test_path("upkeep.adb"), VFS_NAME);
@@ -525,6 +573,9 @@ int main(void) {
         cmocka_unit_test(test_one_file_attached_twice),
         cmocka_unit_test(test_a_super_journal_is_refused_for_tables_alone),
         cmocka_unit_test(test_pages_spill_past_the_budget),
+        cmocka_unit_test(test_commits_need_no_sync_from_sqlite),
+        cmocka_unit_test(test_a_busy_commit_goes_on),
+        cmocka_unit_test(test_as_an_automatic_extension),
         cmocka_unit_test(test_upkeep_covers_tables),
         cmocka_unit_test(test_memory_does_not_grow_with_an_update),
         cmocka_unit_test(test_cells_that_were_lost_cannot_commit),

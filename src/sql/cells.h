@@ -125,9 +125,13 @@ typedef struct cells_scan {
     bool done;
     size_t run_end; /* the cells before this are rows, and follow along the last axis */
 
-    /* A scan of one point has no part. */
-    bool is_point;
-    lookup_value first_value;
+    bool is_point; /* and so it has no part */
+
+    /* The field that is read first, which most queries want of every row. */
+    bool has_first; /* it is not null */
+    arraydb_type first_type;
+    const uint8_t *first_values; /* of the part, or NULL for a point */
+    number first_value;          /* of the point */
 
     /* The last time that was shown, which many rows share. */
     const cells_axis *time_axis;
@@ -151,7 +155,14 @@ static inline int cells_scan_next(cells_scan *scan) {
     return ARRAYDB_OK;
 }
 
-INTERNAL int cells_scan_field(cells_scan *scan, int field, sqlite3_context *context);
+/* If scan->has_first. */
+static inline number cells_scan_first(const cells_scan *scan) {
+    arraydb_type type = scan->first_type;
+    if (!scan->first_values) return scan->first_value;
+    const void *cell = scan->first_values + scan->cell * type_size(type);
+    return type == ARRAYDB_FLOAT32 ? (number){.f = *(const float *)cell} : number_load(type, cell);
+}
+
 INTERNAL int cells_scan_column(cells_scan *scan, const cells_column *column,
                                sqlite3_context *context);
 

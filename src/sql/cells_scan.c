@@ -234,10 +234,9 @@ static void cells_scan_find_run(cells_scan *scan) {
     int last = scan->part.rank - 1;
     if (scan->request.range_count > 0 || cells_scan_falls(scan, last)) return;
     size_t end = scan->cell + (size_t)(scan->part.hi[last] - scan->point[last]) + 1;
-    int field = scan->request.first_field;
-    arraydb_type type = scan->view->fields[field]->type;
+    const cell_buffer *cells = &scan->fields[scan->request.first_field];
     size_t at = scan->cell + 1;
-    while (at < end && !cells_is_null(type, &scan->fields[field], at)) {
+    while (at < end && !cells_is_null(scan->first_type, cells, at)) {
         at++;
     }
     scan->run_end = at;
@@ -253,7 +252,12 @@ static int cells_scan_settle(cells_scan *scan, int rc) {
         rc = cells_scan_advance(scan);
     }
     if (rc != ARRAYDB_OK) scan->done = true;
-    if (!scan->done) cells_scan_find_run(scan);
+    if (scan->done) return rc;
+    int field = scan->request.first_field;
+    scan->first_type = scan->view->fields[field]->type;
+    scan->first_values = scan->fields[field].values;
+    scan->has_first = !cells_scan_is_null(scan, field);
+    if (scan->has_first) cells_scan_find_run(scan);
     return rc;
 }
 
@@ -272,9 +276,12 @@ int cells_scan_start_point(cells_scan *scan) {
     const view *v = scan->view;
     scan->is_point = true;
     scan->run_end = 0;
-    int rc = lookup_cell(&scan->worker, v->fields[scan->request.first_field], scan->point,
-                         &scan->first_value);
-    lookup_value any = scan->first_value;
+    scan->first_type = v->fields[scan->request.first_field]->type;
+    scan->first_values = NULL;
+    lookup_value any;
+    int rc = lookup_cell(&scan->worker, v->fields[scan->request.first_field], scan->point, &any);
+    scan->has_first = rc == ARRAYDB_OK && !any.is_null;
+    if (scan->has_first) scan->first_value = any.number;
     for (int field = 0; any.is_null && rc == ARRAYDB_OK && field < v->schema.field_count; field++) {
         rc = lookup_cell(&scan->worker, v->fields[field], scan->point, &any);
     }
@@ -358,15 +365,15 @@ static int cells_scan_coordinate(cells_scan *scan, int axis, sqlite3_context *co
     return ARRAYDB_OK;
 }
 
-int cells_scan_field(cells_scan *scan, int field, sqlite3_context *context) {
+static int cells_scan_field(cells_scan *scan, int field, sqlite3_context *context) {
     const source *s = scan->view->fields[field];
-    lookup_value cell = scan->first_value;
+    lookup_value cell;
     int rc = ARRAYDB_OK;
-    if (!scan->is_point) {
+    if (scan->is_point) {
+        rc = lookup_cell(&scan->worker, s, scan->point, &cell);
+    } else {
         rc = cells_scan_need_field(scan, field);
         if (rc == ARRAYDB_OK) cell = lookup_value_at(s->type, &scan->fields[field], scan->cell);
-    } else if (field != scan->request.first_field) {
-        rc = lookup_cell(&scan->worker, s, scan->point, &cell);
     }
     if (rc == ARRAYDB_OK && !cell.is_null) sql_result_number(context, s->type, cell.number);
     return rc;

@@ -7,6 +7,7 @@
 
 typedef struct cells_cursor {
     sqlite3_vtab_cursor base;
+    const cells_column *columns;
     arena arena;
     array_txn txn;
     view view;
@@ -91,6 +92,7 @@ static int cells_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
         cells_close(&cursor->base);
         return rc;
     }
+    cursor->columns = table->columns.list;
     *out = &cursor->base;
     return SQLITE_OK;
 }
@@ -111,19 +113,26 @@ static int cells_eof(sqlite3_vtab_cursor *base) {
     return ((cells_cursor *)base)->scan.done;
 }
 
-static int cells_column_value(sqlite3_vtab_cursor *base, sqlite3_context *context, int n) {
-    cells_cursor *cursor = (cells_cursor *)base;
-    const cells_column *column = &cells_table_of(cursor)->columns.list[n];
-    if (column->kind == CELLS_INDEX) { /* the most frequent call of all */
-        sqlite3_result_int64(context, cursor->scan.point[column->number]);
-        return SQLITE_OK;
-    }
+/* Out of line, so that the most frequent call of all saves no registers. */
+__attribute__((noinline)) static int
+cells_other_value(cells_cursor *cursor, const cells_column *column, sqlite3_context *context) {
+    cells_scan *scan = &cursor->scan;
     /* An UPDATE keeps such a column bit for bit. */
     if (column->kind != CELLS_KEY && sqlite3_vtab_nochange(context)) return SQLITE_OK;
-    if (column->kind == CELLS_FIELD) {
-        return cells_report(cursor, cells_scan_field(&cursor->scan, column->number, context));
+    if (column->kind == CELLS_FIELD && column->number == scan->request.first_field &&
+        scan->has_first) {
+        sql_result_number(context, scan->first_type, cells_scan_first(scan));
+        return SQLITE_OK;
     }
-    return cells_report(cursor, cells_scan_column(&cursor->scan, column, context));
+    return cells_report(cursor, cells_scan_column(scan, column, context));
+}
+
+static int cells_column_value(sqlite3_vtab_cursor *base, sqlite3_context *context, int n) {
+    cells_cursor *cursor = (cells_cursor *)base;
+    const cells_column *column = &cursor->columns[n];
+    if (column->kind != CELLS_INDEX) return cells_other_value(cursor, column, context);
+    sqlite3_result_int64(context, cursor->scan.point[column->number]);
+    return SQLITE_OK;
 }
 
 /* ---- Tables ---- */

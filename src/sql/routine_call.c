@@ -13,6 +13,7 @@ typedef struct routine_prepared {
     struct routine_prepared *next;
     const struct routine *routine;
     sqlite3_stmt *stmt;
+    char *schema;
     sql_file *file; /* whose snapshot it holds, if it reads arrays */
 } routine_prepared;
 
@@ -33,6 +34,7 @@ typedef struct routine_frame {
 typedef struct routine_state {
     struct routine *routines;
     const routine_frame *frame; /* of the call in progress, or NULL */
+    const char *schema;         /* of the function that is called there */
     routine_own own;
 } routine_state;
 
@@ -45,6 +47,7 @@ typedef struct routine {
 static void routine_prepared_free(routine_prepared *prepared) {
     sqlite3_finalize(prepared->stmt);
     if (prepared->file) sql_file_end_reading(prepared->file);
+    sqlite3_free(prepared->schema);
     sqlite3_free(prepared);
 }
 
@@ -73,8 +76,10 @@ static int routine_prepare_view(sqlite3 *db, routine_prepared *prepared, const c
     const routine *r = prepared->routine;
     char *text = sqlite3_mprintf("SELECT * FROM \"%w\".\"" ROUTINE_PREFIX "%w\"", schema, r->name);
     if (!text) return SQLITE_NOMEM;
+    sql_file *outer = r->state->own.file;
     r->state->own.file = prepared->file;
     int rc = sqlite3_prepare_v2(db, text, -1, &prepared->stmt, NULL);
+    r->state->own.file = outer;
     sqlite3_free(text);
     if (rc != SQLITE_OK) *message = sqlite3_mprintf("%s", sqlite3_errmsg(db));
     return rc;
@@ -90,10 +95,10 @@ static int routine_prepare(sqlite3 *db, routine_prepared *prepared, char **messa
         *message = sqlite3_mprintf("it no longer exists");
         rc = SQLITE_ERROR;
     }
+    prepared->schema = schema;
     if (rc == SQLITE_OK) rc = routine_own_provide(&r->state->own, definition, &reads_arrays);
     if (rc == SQLITE_OK && reads_arrays) rc = routine_hold_file(prepared, schema, message);
     if (rc == SQLITE_OK) rc = routine_prepare_view(db, prepared, schema, message);
-    sqlite3_free(schema);
     sqlite3_free(definition);
     return rc;
 }
@@ -129,34 +134,43 @@ static void routine_fail(sqlite3_context *context, int rc, const char *cause) {
     if (rc == SQLITE_INTERRUPT) sqlite3_result_error_code(context, rc);
 }
 
-static void routine_run(sqlite3_context *context, const routine *r, const routine_frame *frame) {
-    sqlite3 *db = sqlite3_context_db_handle(context);
-    routine_prepared *prepared = NULL;
-    routine_own *own = &r->state->own;
-    sql_file *outer_file = own->file;
-    char *message = NULL;
-    int rc = routine_take(db, r, frame->pool, &prepared, &message);
-    own->file = outer_file;
-    if (rc != SQLITE_OK) {
-        routine_fail(context, rc, message ? message : sqlite3_errstr(rc));
-        sqlite3_free(message);
-        return;
-    }
-    const routine_frame *outer = r->state->frame;
-    r->state->frame = frame;
-    own->file = prepared->file;
-    own->queries = &frame->pool->queries;
-    rc = sqlite3_step(prepared->stmt);
-    r->state->frame = outer;
-    own->file = outer_file;
+static void routine_step(sqlite3_context *context, routine_prepared *prepared,
+                         const routine_frame *frame) {
+    routine_state *state = prepared->routine->state;
+    const routine_state outer = *state;
+    state->frame = frame;
+    state->schema = prepared->schema;
+    state->own.file = prepared->file;
+    state->own.queries = &frame->pool->queries;
+    int rc = sqlite3_step(prepared->stmt);
+    state->frame = outer.frame;
+    state->schema = outer.schema;
+    state->own.file = outer.own.file;
     if (rc != SQLITE_ROW) {
-        routine_fail(context, rc, sqlite3_errmsg(db));
+        routine_fail(context, rc, sqlite3_errmsg(sqlite3_context_db_handle(context)));
     } else if (sqlite3_column_int(prepared->stmt, 1) != frame->count) {
         routine_fail(context, SQLITE_ERROR, "wrong number of arguments");
     } else {
         sqlite3_result_value(context, sqlite3_column_value(prepared->stmt, 0));
     }
     sqlite3_reset(prepared->stmt);
+}
+
+static void routine_run(sqlite3_context *context, const routine *r, const routine_frame *frame) {
+    routine_prepared *prepared = NULL;
+    char *message = NULL;
+    int rc = routine_take(sqlite3_context_db_handle(context), r, frame->pool, &prepared, &message);
+    if (rc != SQLITE_OK) {
+        routine_fail(context, rc, message ? message : sqlite3_errstr(rc));
+        sqlite3_free(message);
+        return;
+    }
+    if (r->state->schema && strcmp(r->state->schema, prepared->schema) != 0) {
+        routine_fail(context, SQLITE_ERROR,
+                     "a function of another database may not call it"); /* Q3 */
+    } else {
+        routine_step(context, prepared, frame);
+    }
     prepared->next = frame->pool->idle;
     frame->pool->idle = prepared;
 }

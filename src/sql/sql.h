@@ -2,9 +2,9 @@
  *
  * Q1. A connection has one handle for each file, whatever tables and functions use it.
  * Q2. While any of a connection's statements reads a file, all of them see one snapshot of it.
- * Q3. Nothing stored in a database's schema (a view, trigger, CHECK or index) can read a file.
- * Q4. A file's handle follows the connection. Any write through it, be it an arraydb_* call or
- *     between api_enter(ARRAYDB_WRITE) and api_leave(), joins the transaction or the writing
+ * Q3. Nothing stored in a database's schema (a view, trigger, CHECK or index) can read another
+ * file. Q4. A file's handle follows the connection. Any write through it, be it an arraydb_* call
+ * or between api_enter(ARRAYDB_WRITE) and api_leave(), joins the transaction or the writing
  *     statement in progress, and is undone with it or with a savepoint; else it commits at once.
  *     So a virtual table needs no xBegin, xSync or xSavepoint for the sake of arrays. SQLite sets
  *     no savepoint for a statement that writes one row, so an xUpdate must be all or nothing.

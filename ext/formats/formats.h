@@ -46,6 +46,13 @@ extern const formats_driver tiff_writer;
 extern const formats_driver multidim_reader;
 extern const formats_driver netcdf_writer;
 
+extern const struct vector_table vector_functions;
+
+/* The frame around each call, and a path that GDAL can only take for a local file, or NULL. */
+void table_enter(plugin_call *call);
+int table_leave(plugin_call *call, int rc);
+const char *table_local_path(plugin_call *call, const char *path);
+
 /* Describes a failure, with GDAL's own message after it if there is one. */
 #define formats_fail(call, code, ...) (formats_describe(call, __VA_ARGS__), (code))
 void formats_describe(plugin_call *call, const char *format, ...)

@@ -30,21 +30,21 @@ static void CPL_STDCALL table_hear(CPLErr level, CPLErrorNum number, const char 
     if (level >= CE_Warning && !kept[0]) snprintf(kept, PLUGIN_MESSAGE_SIZE, "%s", text);
 }
 
-static void table_enter(plugin_call *call) {
+void table_enter(plugin_call *call) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     CPLPushErrorHandlerEx(table_hear, call);
     pthread_once(&once, table_set_up);
     if (table_set_hdf5_printer) table_set_hdf5_printer(0, NULL, NULL);
 }
 
-static int table_leave(plugin_call *call, int rc) {
+int table_leave(plugin_call *call, int rc) {
     CPLPopErrorHandler();
     if (rc == ARRAYDB_NOMEM) snprintf(call->error, sizeof call->error, "out of memory");
     return rc;
 }
 
 /* GDAL gives meaning to prefixes such as "/vsicurl/", "http:" and "NETCDF:". */
-static const char *table_local_path(plugin_call *call, const char *path) {
+const char *table_local_path(plugin_call *call, const char *path) {
     const char *prefix = path[0] != '/' ? "./" : STARTS_WITH(path, "/vsi") ? "/." : "";
     return formats_text(call, "%s%s", prefix, path);
 }
@@ -174,4 +174,5 @@ ARRAYDB_API const plugin_table arraydb_formats = {
     .close_transform = reproject_close_transform,
     .close = table_close,
     .convert = table_convert,
+    .vectors = &vector_functions,
 };

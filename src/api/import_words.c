@@ -30,12 +30,21 @@ static int import_words_options(char **words, int count, arraydb_import_command 
     arraydb_import_options *o = &command->options;
     const char *srid = NULL;
     const import_words_option known[] = {
-        {"--along", &o->along, NULL}, {"--append", NULL, &o->append},
-        {"--list", NULL, lists},      {"--external", NULL, &o->external},
-        {"--raw", &o->raw, NULL},     {"--srid", &srid, NULL},
-        {"--time", &o->time, NULL},   {"--var", &o->variable, NULL},
-        {"--where", &o->where, NULL}, {"--layer", &o->variable, NULL},
-        {"--x", &o->x, NULL},         {"--y", &o->y, NULL},
+        {"--along", &o->along, NULL},
+        {"--append", NULL, &o->append},
+        {"--list", NULL, lists},
+        {"--external", NULL, &o->external},
+        {"--raw", &o->raw, NULL},
+        {"--srid", &srid, NULL},
+        {"--time", &o->time, NULL},
+        {"--var", &o->variable, NULL},
+        {"--where", &o->where, NULL},
+        {"--layer", &o->variable, NULL},
+        {"--x", &o->x, NULL},
+        {"--y", &o->y, NULL},
+        {"--encoding", &o->encoding, NULL},
+        {"--decimal", &o->decimal, NULL},
+        {"--dates", &o->dates, NULL},
     };
     for (int i = 0; i < count; i++) {
         if (strncmp(words[i], "--", 2) != 0) {

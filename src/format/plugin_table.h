@@ -12,7 +12,7 @@
 
 #include <stdbool.h>
 
-#define PLUGIN_VERSION 4
+#define PLUGIN_VERSION 5
 #define PLUGIN_SYMBOL "arraydb_formats"
 #define PLUGIN_MESSAGE_SIZE 512
 
@@ -156,6 +156,8 @@ typedef struct plugin_table {
 
     /* A PNG as a picture of another format. */
     int (*convert)(plugin_call *call, plugin_bytes png, plugin_format format, plugin_bytes *out);
+
+    const struct vector_table *vectors; /* see vector_table.h */
 } plugin_table;
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "external.h"
 #include "intake.h"
+#include "rows.h"
 #include "stack.h"
 
 static int import_check_grid_options(worker *w, const arraydb_import_options *options) {
@@ -24,14 +25,21 @@ static int import_grids(worker *w, array_txn txn, const wildcard_list *files, co
     return external_register(w, txn, files->paths[0], name, options);
 }
 
-/* The first file decides. What is taken for neither is refused as a grid. */
+/* What is taken for neither is refused as a grid. */
+static int import_has_rows(worker *w, const char *path, bool *has_rows) {
+    bool is_grid = false;
+    int rc = intake_recognise(w, path, &is_grid);
+    return rc != ARRAYDB_OK || is_grid ? rc : transfer_recognise_rows(w, path, has_rows);
+}
+
+/* The first file decides. */
 static int import_by_content(worker *w, array_txn txn, const wildcard_list *files, const char *name,
                              const arraydb_import_options *options) {
-    bool is_grid = options->raw != NULL;
-    int rc = is_grid ? ARRAYDB_OK : intake_recognise(w, files->paths[0], &is_grid);
+    bool has_rows = false;
+    int rc = options->raw ? ARRAYDB_OK : import_has_rows(w, files->paths[0], &has_rows);
     if (rc == ARRAYDB_ERROR) worker_add_context(w, "cannot import '%s'", files->paths[0]);
     if (rc != ARRAYDB_OK) return rc;
-    return import_grids(w, txn, files, name, options);
+    return (has_rows ? transfer_import_rows : import_grids)(w, txn, files, name, options);
 }
 
 int transfer_import(worker *w, array_txn txn, const char *const *paths, size_t count,
@@ -49,8 +57,11 @@ int transfer_import(worker *w, array_txn txn, const char *const *paths, size_t c
 int transfer_inspect(worker *w, arena *a, const char *path, arraydb_reporter report,
                      void *context) {
     intake *in = NULL;
-    int rc = intake_open(w, a, path, NULL, &in);
-    if (rc == ARRAYDB_OK) rc = intake_list(w, a, in, report, context);
+    bool has_rows = false;
+    int rc = import_has_rows(w, path, &has_rows);
+    if (rc == ARRAYDB_OK && has_rows) rc = transfer_inspect_rows(w, a, path, report, context);
+    if (rc == ARRAYDB_OK && !has_rows) rc = intake_open(w, a, path, NULL, &in);
+    if (rc == ARRAYDB_OK && !has_rows) rc = intake_list(w, a, in, report, context);
     if (rc == ARRAYDB_ERROR) worker_add_context(w, "cannot list '%s'", path);
     return rc;
 }

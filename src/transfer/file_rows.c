@@ -1,0 +1,179 @@
+/* file_rows.c: tells a file of rows by its content, opens it, and lists and starts its layers. */
+#include "rows.h"
+
+#include "../format/gunzip.h"
+
+#define TABULAR_HEAD_BYTES 4096
+#define TABULAR_LISTED_BYTES 600 /* of the names of layers in a message */
+#define TABULAR_DEGREES 4326
+
+/* ---- Opening ---- */
+
+static int tabular_look(worker *w, const char *path, tabular_file *out, bool *has_rows) {
+    uint8_t bytes[TABULAR_HEAD_BYTES];
+    os_file file = {0};
+    raw_input input = {.file = &file};
+    span head = {bytes, 0};
+    int rc = os_open(w, path, 0, &file);
+    if (rc == ARRAYDB_OK) rc = os_size(w, &file, &input.size);
+    if (rc == ARRAYDB_OK) rc = os_read_some(w, &file, bytes, sizeof bytes, 0, &head.size);
+    *out = (tabular_file){.path = path, .is_gzipped = gunzip_recognise(head)};
+    if (rc == ARRAYDB_OK && out->is_gzipped) {
+        head.size = sizeof bytes;
+        rc = gunzip_head(w, &input, bytes, &head.size);
+    }
+    os_close(&file);
+    if (rc != ARRAYDB_OK) return rc;
+    out->is_csv = !vector_recognise(head, &out->format);
+    *has_rows = !out->is_csv || csv_recognise(head);
+    return ARRAYDB_OK;
+}
+
+int transfer_recognise_rows(worker *w, const char *path, bool *has_rows) {
+    tabular_file file;
+    return tabular_look(w, path, &file, has_rows);
+}
+
+int tabular_identify(worker *w, const char *path, tabular_file *out) {
+    bool has_rows; /* if not, the reader of CSV says why it is no text */
+    return tabular_look(w, path, out, &has_rows);
+}
+
+static int tabular_unpack(worker *w, arena *a, const char **path) {
+    os_file file = {0};
+    raw_input packed = {.file = &file};
+    raw_input unpacked;
+    int rc = os_open(w, *path, 0, &file);
+    if (rc == ARRAYDB_OK) rc = os_size(w, &file, &packed.size);
+    if (rc == ARRAYDB_OK) rc = gunzip_file(w, a, &packed, &unpacked);
+    if (rc == ARRAYDB_OK) *path = unpacked.file->path;
+    os_close(&file);
+    return rc;
+}
+
+int tabular_open(worker *w, arena *a, const arraydb_import_options *options, tabular_file *file) {
+    if (file->is_csv && (options->where || options->variable)) {
+        return worker_fail(w, ARRAYDB_ERROR, "--var and --where are not for CSV");
+    }
+    if (file->is_csv) return csv_open(w, a, file->path, options, &file->csv);
+    if (options->x || options->y || options->time || options->dates || options->decimal) {
+        return worker_fail(w, ARRAYDB_ERROR,
+                           "--x, --y, --time, --dates and --decimal are for CSV, and this is %s",
+                           vector_format_name(file->format));
+    }
+    const char *path = file->path;
+    int rc = file->is_gzipped ? tabular_unpack(w, a, &path) : ARRAYDB_OK;
+    return rc == ARRAYDB_OK
+               ? vector_open(w, a, file->format, path, options->encoding, &file->features)
+               : rc;
+}
+
+/* ---- Layers ---- */
+
+int tabular_find_layer(worker *w, const tabular_file *file, const char *name) {
+    vector_contents contents = vector_layers(file->features);
+    for (int i = 0; i < contents.layer_count; i++) {
+        if (strcmp(contents.names[i], name) == 0) return i;
+    }
+    buffer names = {0};
+    for (int i = 0; i < contents.layer_count && names.size < TABULAR_LISTED_BYTES; i++) {
+        buffer_format(w, &names, "%s%s", i > 0 ? ", " : "", contents.names[i]);
+    }
+    worker_describe(w, "no layer is named '%s'; the file has %s%s", name,
+                    names.failed ? "others" : (const char *)names.bytes,
+                    names.size < TABULAR_LISTED_BYTES ? "" : " and more");
+    buffer_free(w, &names);
+    return -1;
+}
+
+int tabular_start(worker *w, const tabular_file *file, const vector_request *request,
+                  tabular_layer *out) {
+    if (file->is_csv) {
+        row_stream *rows = csv_rows(file->csv);
+        *out = (tabular_layer){rows, csv_bounds(file->csv), rows->table.srid != 0, -1};
+        return ARRAYDB_OK;
+    }
+    vector_layer layer;
+    int rc = vector_start(w, file->features, request, &layer, &out->rows);
+    if (rc != ARRAYDB_OK) return rc;
+    if (layer.names_remote_system) {
+        worker_notice(w, "'%s' names its coordinate system by an address, which is never opened",
+                      file->path);
+    }
+    out->bounds = (geo_box){layer.bounds[0], layer.bounds[1], layer.bounds[2], layer.bounds[3]};
+    out->is_stated = layer.table.srid != 0 || layer.table.crs;
+    out->count = layer.count;
+    return ARRAYDB_OK;
+}
+
+int tabular_choose_system(worker *w, int srid, bool is_stated, const geo_box *bounds,
+                          arraydb_table *table) {
+    if (row_column_of_type(table, ARRAYDB_GEOMETRY) < 0) {
+        if (srid == 0) return ARRAYDB_OK;
+        return worker_fail(w, ARRAYDB_ERROR,
+                           "--srid is for geometry, and none was found: name the columns of "
+                           "coordinates with --x and --y");
+    }
+    if (srid != 0) {
+        if (table->srid != 0 && table->srid != srid) {
+            worker_notice(
+                w, "--srid takes the place of the file's own EPSG:%d, and transforms nothing",
+                table->srid);
+        }
+        table->srid = BASE_MAX(srid, 0);
+        table->crs = NULL;
+    } else if (table->crs) {
+        worker_notice(w, "the coordinate system has no EPSG code, so it is kept as text, and the "
+                         "geometry lies in a plane");
+    } else if (!is_stated) {
+        bool fits =
+            geo_box_is_empty(bounds) || geo_check_bounds(w, TABULAR_DEGREES, bounds) == ARRAYDB_OK;
+        table->srid = fits ? TABULAR_DEGREES : 0;
+        worker_notice(w,
+                      "the file states no coordinate system, so its geometry is taken for %s; "
+                      "--srid says otherwise",
+                      fits ? "longitude and latitude"
+                           : "a plane, as it does not fit longitude and latitude");
+    }
+    return ARRAYDB_OK;
+}
+
+/* ---- Listing ---- */
+
+static int tabular_report(worker *w, const char *name, const tabular_layer *layer,
+                          arraydb_reporter report, void *context) {
+    const arraydb_table *table = &layer->rows->table;
+    bool has_geometry = row_column_of_type(table, ARRAYDB_GEOMETRY) >= 0;
+    buffer line = {0};
+    buffer_format(w, &line, "%s|%s|", name, has_geometry ? geo_shape_name(table->shape) : "table");
+    if (layer->count >= 0) buffer_format(w, &line, "%" PRId64, layer->count);
+    for (int i = 0; i < table->column_count; i++) {
+        const arraydb_column *column = &table->columns[i];
+        buffer_format(w, &line, "%s%s %s", i > 0 ? ", " : "|", column->name,
+                      type_name(column->type));
+    }
+    int rc = buffer_status(&line);
+    if (rc == ARRAYDB_OK && report && report(context, (const char *)line.bytes)) {
+        rc = worker_fail(w, ARRAYDB_INTERRUPT, "interrupted");
+    }
+    buffer_free(w, &line);
+    return rc;
+}
+
+int transfer_inspect_rows(worker *w, arena *a, const char *path, arraydb_reporter report,
+                          void *context) {
+    static const arraydb_import_options defaults = {0};
+    static const char *const unnamed[] = {""};
+    tabular_file file;
+    int rc = tabular_identify(w, path, &file);
+    if (rc == ARRAYDB_OK) rc = tabular_open(w, a, &defaults, &file);
+    if (rc != ARRAYDB_OK) return rc;
+    vector_contents contents =
+        file.is_csv ? (vector_contents){1, unnamed} : vector_layers(file.features);
+    for (int i = 0; i < contents.layer_count && rc == ARRAYDB_OK; i++) {
+        tabular_layer layer;
+        rc = tabular_start(w, &file, &(vector_request){.layer = i}, &layer);
+        if (rc == ARRAYDB_OK) rc = tabular_report(w, contents.names[i], &layer, report, context);
+    }
+    return rc;
+}

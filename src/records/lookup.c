@@ -46,8 +46,12 @@ static row_range *lookup_ranges_of(const ledger *t, row_node *nodes, size_t coun
 }
 
 static row_node lookup_node_of(const bounds *b, size_t run, unsigned level, uint64_t index) {
-    return (row_node){b->box,    b->count, b->all_boxed,       level == 0,
-                      b->ranges, 0,        {run, level, index}};
+    return (row_node){.box = b->box,
+                      .count = b->count,
+                      .is_exact = b->all_boxed,
+                      .is_block = level == 0,
+                      .ranges = b->ranges,
+                      .place = {run, level, index}};
 }
 
 /* The first block from `block` on that has deleted rows. */

@@ -27,6 +27,7 @@ typedef struct row_node {
     geo_box box;
     uint64_t count; /* of the rows under it, at most */
     bool is_exact;  /* there are just that many, and each has a box */
+    bool was_exact; /* before a filter took rows away, so each still has a box */
     bool is_block;
     const row_range *ranges; /* for each column, in scratch memory */
     uint32_t part;           /* for a source that is made of others */

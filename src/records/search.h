@@ -9,7 +9,7 @@
 /* ---- Filters ---- */
 
 typedef enum search_test {
-    SEARCH_RANGE, /* low <= column <= high, in the column's own type */
+    SEARCH_RANGE, /* low <= column <= high, in the column's own type; ROW_IDS too */
     SEARCH_BYTES, /* the column's text or blob is `bytes` */
     SEARCH_NULL,  /* the column is null */
     SEARCH_NOT_NULL,
@@ -42,6 +42,12 @@ INTERNAL int search_filter(worker *w, arena *a, const row_source *rows,
  * condition is SQL's. What the index cannot take of it goes to the runtime's row_host. */
 INTERNAL int search_open(worker *w, array_txn txn, arena *a, const char *text,
                          const row_source **out);
+
+/* Its two halves: a table of any kind by its bare name, and a condition on that. */
+INTERNAL int search_open_name(worker *w, array_txn txn, arena *a, const char *name,
+                              const row_source **out);
+INTERNAL int search_where(worker *w, arena *a, const row_source *rows, const char *condition,
+                          const row_source **out);
 
 /* ---- Cursors. They keep no scratch memory between calls, so any number may take turns. ---- */
 

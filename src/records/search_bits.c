@@ -1,0 +1,109 @@
+/* search_bits.c: the vector loops that turn columns into bits. */
+#include "search_bits.h"
+
+uint64_t search_live_groups(const uint64_t *live, size_t group_count) {
+    uint64_t groups = 0;
+    for (size_t g = 0; g < group_count; g++) {
+        groups |= (uint64_t)(live[g] != 0) << g;
+    }
+    return groups;
+}
+
+row_part search_part_from(const row_part *part, arraydb_type type, size_t row) {
+    row_part out = *part;
+    arraydb_values *v = &out.values;
+    arraydb_type cells = row_number_type(type);
+    if (cells != ARRAYDB_NULL) v->values = (const uint8_t *)v->values + row * type_size(cells);
+    if (v->nulls) v->nulls += row;
+    if (v->offsets) v->offsets += row;
+    if (v->x) v->x += row;
+    if (v->y) v->y += row;
+    if (v->z) v->z += row;
+    if (out.boxes) out.boxes += row;
+    return out;
+}
+
+uint64_t search_bits_null(const row_part *part, arraydb_type type, size_t count) {
+    const arraydb_values *v = &part->values;
+    uint64_t bits = 0;
+    for (size_t i = 0; v->nulls && i < count; i++) {
+        bits |= (uint64_t)(v->nulls[i] != 0) << i;
+    }
+    for (size_t i = 0; type == ARRAYDB_FLOAT32 && i < count; i++) {
+        bits |= (uint64_t)(isnan(((const float *)v->values)[i]) != 0) << i;
+    }
+    for (size_t i = 0; type == ARRAYDB_FLOAT64 && i < count; i++) {
+        bits |= (uint64_t)(isnan(((const double *)v->values)[i]) != 0) << i;
+    }
+    return bits;
+}
+
+/* ---- Ranges ---- */
+
+#define SEARCH_RANGE_CASE(code, T, W, member)                                        \
+    case code:                                                                       \
+        for (uint64_t i = 0; i < count; i++) {                                       \
+            W value = (W)((const T *)values)[i];                                     \
+            bits |= (uint64_t)((value >= low.member) & (value <= high.member)) << i; \
+        }                                                                            \
+        break;
+#define SEARCH_RANGE_SIGNED(code, name, T) SEARCH_RANGE_CASE(code, T, int64_t, i)
+#define SEARCH_RANGE_UNSIGNED(code, name, T) SEARCH_RANGE_CASE(code, T, uint64_t, u)
+#define SEARCH_RANGE_FLOAT(code, name, T) SEARCH_RANGE_CASE(code, T, double, f)
+
+CPU_INLINE uint64_t search_range_loop(arraydb_type type, const void *values, size_t count,
+                                      number low, number high) {
+    uint64_t bits = 0;
+    switch (type) {
+        TYPE_SIGNED(SEARCH_RANGE_SIGNED)
+        TYPE_UNSIGNED(SEARCH_RANGE_UNSIGNED)
+        TYPE_FLOATS(SEARCH_RANGE_FLOAT)
+    default:
+        break;
+    }
+    return bits;
+}
+
+CPU_VARIANTS(uint64_t, search_range,
+             (arraydb_type type, const void *values, size_t count, number low, number high),
+             return search_range_loop(type, values, count, low, high))
+
+uint64_t search_bits_in_range(const worker *w, arraydb_type type, const void *values, size_t count,
+                              number low, number high) {
+    static uint64_t (*const kernels[])(arraydb_type, const void *, size_t, number, number) =
+        CPU_TABLE(search_range);
+    return kernels[w->runtime->isa](type_storage(type), values, count, low, high);
+}
+
+/* ---- Boxes ---- */
+
+search_area search_area_around(geo_metric metric, const geo_box *b, double distance) {
+    search_area area = {0};
+    if (geo_box_is_empty(b) || !(distance >= 0)) return area;
+    area.count = geo_box_reach(metric, b, distance, area.boxes);
+    return area;
+}
+
+CPU_INLINE uint64_t search_meeting_loop(search_boxes b, size_t count, geo_box with) {
+    uint64_t bits = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        bits |= (uint64_t)((b.xmin[i] <= with.xmax) & (b.xmax[i] >= with.xmin) &
+                           (b.ymin[i] <= with.ymax) & (b.ymax[i] >= with.ymin))
+                << i;
+    }
+    return bits;
+}
+
+CPU_VARIANTS(uint64_t, search_meeting, (const search_boxes *b, size_t count, const geo_box *with),
+             return search_meeting_loop(*b, count, *with))
+
+uint64_t search_bits_meeting(const worker *w, const search_boxes *boxes, size_t count,
+                             const search_area *area) {
+    static uint64_t (*const kernels[])(const search_boxes *, size_t, const geo_box *) =
+        CPU_TABLE(search_meeting);
+    uint64_t bits = 0;
+    for (int i = 0; i < area->count; i++) {
+        bits |= kernels[w->runtime->isa](boxes, count, &area->boxes[i]);
+    }
+    return bits;
+}

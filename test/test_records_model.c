@@ -34,8 +34,37 @@ static void check(session *s) {
     record_model_check(s->db, "t", s->random, &s->model);
 }
 
+static void check_copy(session *s, const char *path) {
+    arraydb *copy;
+    assert_ok(copy, arraydb_open(path, ARRAYDB_OPEN_READONLY, &copy));
+    assert_ok(copy, arraydb_check(copy, NULL, NULL));
+    record_model_check(copy, "t", s->random, &s->model);
+    assert_ok(copy, arraydb_close(copy));
+}
+
+static int refuse_report(void *context, const char *text) {
+    (void)context;
+    fail_msg("%s", text);
+    return 1;
+}
+
+static void back_up_and_recover(session *s) {
+    const char *path = test_path("copy.adb");
+    assert_ok(s->db, arraydb_backup(s->db, path));
+    check_copy(s, path);
+    arraydb *db;
+    path = test_path("recovered.adb");
+    assert_ok(db, arraydb_open(path, ARRAYDB_OPEN_CREATE, &db));
+    assert_ok(db, arraydb_recover(db, s->path, refuse_report, NULL));
+    assert_ok(db, arraydb_close(db));
+    check_copy(s, path);
+}
+
 static void finish(session *s) {
     check(s);
+    assert_ok(s->db, arraydb_check(s->db, NULL, NULL));
+    assert_ok(s->db, arraydb_drop(s->db, "t"));
+    assert_ok(s->db, arraydb_check(s->db, NULL, NULL));
     assert_ok(s->db, arraydb_close(s->db));
     record_model_free(&s->model);
 }
@@ -156,6 +185,10 @@ static void take_step(session *s) {
     case 4:
         check(s);
         break;
+    case 5:
+        assert_ok(s->db, arraydb_check(s->db, NULL, NULL));
+        assert_ok(s->db, arraydb_compact(s->db));
+        break;
     default:
         change(s);
     }
@@ -171,6 +204,7 @@ static void random_changes_match_the_twin(void **state) {
         for (int step = 0; step < 25; step++) {
             take_step(&s);
         }
+        back_up_and_recover(&s);
         finish(&s);
     }
 }

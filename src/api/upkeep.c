@@ -3,6 +3,7 @@
 
 #include "../array/sweep.h"
 #include "../base/draft.h"
+#include "../records/custody.h"
 
 /* Less padding than 1 part in this many is not worth rewriting everything. */
 #define API_TOLERATED_PADDING 64
@@ -18,6 +19,7 @@ typedef struct api_loss {
 typedef struct api_pass {
     upkeep shared;
     sweep arrays;
+    custody records;
     buffer losses;  /* api_loss */
     bool has_pages; /* salvage has met pages of SQLite's */
     bool has_doubtful_pages;
@@ -33,15 +35,37 @@ static int api_visit_last_id(worker *w, api_pass *pass, span key, span value) {
 static int api_visit_name(worker *w, api_pass *pass, span key, span value) {
     upkeep_object object;
     int rc = upkeep_name(w, &pass->shared, key, value, &object);
-    if (rc == ARRAYDB_OK && object.kind == CATALOG_ARRAY) {
+    if (rc != ARRAYDB_OK) return upkeep_absorb(w, &pass->shared, rc);
+    switch (object.kind) {
+    case CATALOG_ARRAY:
         return sweep_array(w, &pass->arrays, object);
-    }
-    if (rc == ARRAYDB_OK && object.kind == CATALOG_COLLECTION) {
+    case CATALOG_RECORDS:
+        return custody_table(w, &pass->records, object);
+    case CATALOG_COLLECTION:
         rc = upkeep_collection(w, &pass->shared, object.name, value);
-    } else if (rc == ARRAYDB_OK) {
+        break;
+    case CATALOG_EXTERNAL_ARRAY:
+    case CATALOG_EXTERNAL_RECORDS:
+    case CATALOG_SHARDED:
+        rc = upkeep_add_object(w, &pass->shared, object);
+        if (rc == ARRAYDB_OK) rc = upkeep_plain_object(w, &pass->shared, object.name, value);
+        break;
+    default:
         rc = worker_fail(w, ARRAYDB_CORRUPT, "'%s' is of an unknown kind", object.name);
     }
     return upkeep_absorb(w, &pass->shared, rc);
+}
+
+static int api_salvage_nameless(worker *w, api_pass *pass, uint64_t id) {
+    span definition;
+    int rc = catalog_get_definition(w, pass->shared.from, id, &definition);
+    if (rc != ARRAYDB_OK && !upkeep_tolerates(&pass->shared, rc)) return rc;
+    if (rc != ARRAYDB_OK || !ledger_is_definition(definition)) {
+        return sweep_nameless(w, &pass->arrays, id);
+    }
+    upkeep_object object = {id, CATALOG_RECORDS, .nameless = true};
+    rc = upkeep_choose_name(w, &pass->shared, id, &object.name);
+    return rc == ARRAYDB_OK ? custody_table(w, &pass->records, object) : rc;
 }
 
 static int api_visit_definition(worker *w, api_pass *pass, span key, span value) {
@@ -59,13 +83,17 @@ static int api_visit_definition(worker *w, api_pass *pass, span key, span value)
         if (rc != ARRAYDB_OK) return rc;
     }
     if (object) return ARRAYDB_OK;
-    if (pass->shared.task == UPKEEP_SALVAGE) return sweep_nameless(w, &pass->arrays, id);
+    if (pass->shared.task == UPKEEP_SALVAGE) return api_salvage_nameless(w, pass, id);
     worker_describe(w, "object number %" PRIu64 " has no name", id);
     return upkeep_absorb(w, &pass->shared, ARRAYDB_CORRUPT);
 }
 
 static int api_visit_tile(worker *w, api_pass *pass, span key, span value) {
     return sweep_tile(w, &pass->arrays, key, value);
+}
+
+static int api_visit_record(worker *w, api_pass *pass, span key, span value) {
+    return custody_key(w, &pass->records, key, value);
 }
 
 static int api_visit_text(worker *w, api_pass *pass, span key, span value) {
@@ -104,6 +132,12 @@ static int api_pass_visit(worker *w, void *context, span key, span value) {
         [KEY_FUNCTION] = {api_visit_text, true},
         [KEY_SQL_NAME] = {api_visit_text, true},
         [KEY_SQL_PAGE] = {api_visit_page, true},
+        [KEY_RECORD_STATE] = {api_visit_record, true},
+        [KEY_RECORD_BLOCK] = {api_visit_record, false},
+        [KEY_RECORD_NODE] = {api_visit_record, true},
+        [KEY_RECORD_IDS] = {api_visit_record, true},
+        [KEY_RECORD_DEAD] = {api_visit_record, true},
+        [KEY_RECORD_TAIL] = {api_visit_record, true},
         [KEY_SPARE] = {api_visit_definition, true},
     };
     api_pass *pass = context;
@@ -118,6 +152,7 @@ static int api_pass_visit(worker *w, void *context, span key, span value) {
 }
 
 static int api_pass_start(worker *w, api_pass *pass) {
+    pass->records.pass = &pass->shared;
     return sweep_start(w, &pass->arrays, &pass->shared);
 }
 
@@ -146,6 +181,7 @@ static int api_report_losses(worker *w, api_pass *pass) {
 /* Finishes what is queued unless the pass has failed, and frees it. */
 static int api_pass_end(worker *w, api_pass *pass, int rc) {
     if (rc == ARRAYDB_OK) rc = sweep_finish(w, &pass->arrays);
+    rc = custody_end(w, &pass->records, rc);
     if (rc == ARRAYDB_OK) rc = api_report_losses(w, pass);
     sweep_end(w, &pass->arrays);
     buffer_free(w, &pass->losses);

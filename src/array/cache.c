@@ -74,7 +74,7 @@ void array_cache_clear(worker *w, array_cache *cache) {
         memory_free(w, lane);
     }
     if (cache->guest.object) cache->guest.release(w, cache->guest.object);
-    memset(cache, 0, sizeof *cache);
+    *cache = (array_cache){.external = cache->external};
 }
 
 cache_guest *cache_guest_of(array_cache *cache) {

@@ -137,24 +137,9 @@ int sweep_array(worker *w, sweep *s, upkeep_object object) {
     return rc == ARRAYDB_OK ? upkeep_add_object(w, pass, object) : rc;
 }
 
-/* The spare name if that is readable and free, and else one of our making. */
-static int sweep_choose_name(worker *w, upkeep *pass, uint64_t id, const char **name) {
-    span spare = {0};
-    int rc = catalog_get_spare_name(w, pass->from, id, &spare);
-    if (rc != ARRAYDB_OK && !upkeep_tolerates(pass, rc)) return rc;
-    if (spare.size > 0) {
-        *name = arena_copy(w, &pass->names, spare.bytes, spare.size);
-        catalog_entry taken;
-        rc = *name ? catalog_find(w, pass->to, *name, &taken) : ARRAYDB_NOMEM;
-        if (rc != ARRAYDB_OK || taken.kind == CATALOG_NOTHING) return rc;
-    }
-    *name = arena_format(w, &pass->names, "recovered_%" PRIu64, id);
-    return *name ? ARRAYDB_OK : ARRAYDB_NOMEM;
-}
-
 int sweep_nameless(worker *w, sweep *s, uint64_t id) {
     upkeep_object object = {id, CATALOG_ARRAY, .nameless = true};
-    int rc = sweep_choose_name(w, s->pass, id, &object.name);
+    int rc = upkeep_choose_name(w, s->pass, id, &object.name);
     if (rc != ARRAYDB_OK) return rc;
     worker_describe(w,
                     "array '%s': its domain is lost, and becomes that of the cells that are left",

@@ -57,6 +57,20 @@ upkeep_object *upkeep_find_object(upkeep *u, uint64_t id) {
     return count ? bsearch(&wanted, objects, count, sizeof wanted, upkeep_compare_objects) : NULL;
 }
 
+int upkeep_choose_name(worker *w, upkeep *pass, uint64_t id, const char **name) {
+    span spare = {0};
+    int rc = catalog_get_spare_name(w, pass->from, id, &spare);
+    if (rc != ARRAYDB_OK && !upkeep_tolerates(pass, rc)) return rc;
+    if (spare.size > 0) {
+        *name = arena_copy(w, &pass->names, spare.bytes, spare.size);
+        catalog_entry taken;
+        rc = *name ? catalog_find(w, pass->to, *name, &taken) : ARRAYDB_NOMEM;
+        if (rc != ARRAYDB_OK || taken.kind == CATALOG_NOTHING) return rc;
+    }
+    *name = arena_format(w, &pass->names, "recovered_%" PRIu64, id);
+    return *name ? ARRAYDB_OK : ARRAYDB_NOMEM;
+}
+
 /* ---- The catalogue's keys ---- */
 
 int upkeep_last_id(worker *w, upkeep *u, span value) {
@@ -111,6 +125,18 @@ int upkeep_collection(worker *w, upkeep *u, const char *name, span value) {
     if (rc == ARRAYDB_OK) rc = upkeep_report_doubt(w, u, name);
     if (rc != ARRAYDB_OK || u->task != UPKEEP_SALVAGE) return rc;
     return collection_create(w, u->to, name, entry.state);
+}
+
+int upkeep_plain_object(worker *w, upkeep *u, const char *name, span value) {
+    catalog_entry entry;
+    span definition;
+    int rc = catalog_parse_entry(w, value, &entry);
+    if (rc == ARRAYDB_OK) rc = catalog_get_definition(w, u->from, entry.id, &definition);
+    if (rc == ARRAYDB_OK) rc = upkeep_report_doubt(w, u, name);
+    if (rc != ARRAYDB_OK || u->task != UPKEEP_SALVAGE) return rc;
+    rc = catalog_reserve(w, u->to, name, &entry.id);
+    if (rc == ARRAYDB_OK) rc = catalog_put_definition(w, u->to, entry.id, definition);
+    return rc == ARRAYDB_OK ? catalog_put(w, u->to, name, &entry) : rc;
 }
 
 int upkeep_name(worker *w, upkeep *u, span key, span value, upkeep_object *out) {

@@ -60,11 +60,17 @@ INTERNAL int upkeep_add_object(worker *w, upkeep *u, upkeep_object object);
 INTERNAL upkeep_object *upkeep_objects(upkeep *u, size_t *count);
 INTERNAL upkeep_object *upkeep_find_object(upkeep *u, uint64_t id);
 
+/* For an object whose entry is lost: its spare name if that is readable and free, or a new one. */
+INTERNAL int upkeep_choose_name(worker *w, upkeep *pass, uint64_t id, const char **name);
+
 /* The catalogue's own keys. A name gives its object, for that kind's visitor to add. */
 INTERNAL int upkeep_last_id(worker *w, upkeep *u, span value);
 INTERNAL int upkeep_name(worker *w, upkeep *u, span key, span value, upkeep_object *out);
 INTERNAL int upkeep_collection(worker *w, upkeep *u, const char *name, span value);
 INTERNAL int upkeep_text(worker *w, upkeep *u, span key, span value);
+
+/* The same for an object that is only an entry and a definition, with no keys of its own. */
+INTERNAL int upkeep_plain_object(worker *w, upkeep *u, const char *name, span value);
 
 /* Reports a lost range of keys, as store_salvage() gives it, if names lay in it. */
 INTERNAL int upkeep_lost_names(worker *w, upkeep *u, span first, span end, const char *cause);

@@ -30,12 +30,6 @@ INTERNAL int sheaf_get_link(worker *w, const ledger *t, uint64_t run, uint64_t b
 
 /* ---- Writing ---- */
 
-/* Copies rows into scratch memory in the form that reading gives: a null is a 1, with NaN or no
- * bytes under it. `picks` may be NULL for the first rows. *boxes is as in row_part. */
-INTERNAL int sheaf_gather(worker *w, const ledger *t, const arraydb_rows *rows,
-                          const uint32_t *picks, size_t count, arraydb_rows *out,
-                          const geo_box **boxes);
-
 /* Appends the picked rows as a block. It leaves the link's extent and key to the caller. */
 INTERNAL int sheaf_encode(worker *w, const ledger *t, const arraydb_rows *rows,
                           const uint32_t *picks, size_t count, buffer *out, sheaf_link *link,
@@ -71,12 +65,19 @@ INTERNAL int sheaf_read_head(worker *w, const ledger *t, const ledger_run *run, 
 INTERNAL int sheaf_fetch(worker *w, const ledger *t, const sheaf_head *head, int column,
                          size_t first_group, size_t group_count, row_part *out);
 
-/* All rows of a block, the deleted ones too. `boxes` may be NULL. */
-INTERNAL int sheaf_read_rows(worker *w, const ledger *t, const sheaf_head *head, arraydb_rows *out,
-                             const geo_box **boxes);
+/* All columns of some groups, with the deleted rows. `boxes` may be NULL. */
+INTERNAL int sheaf_read_rows(worker *w, const ledger *t, const sheaf_head *head, size_t first_group,
+                             size_t group_count, arraydb_rows *out, const geo_box **boxes);
 
-/* Adds the rows that are not deleted. */
-INTERNAL int sheaf_add_live(worker *w, const ledger *t, const sheaf_head *head, row_builder *to);
+/* Adds the rows of some groups that are not deleted. It adds none if it fails. */
+INTERNAL int sheaf_add_live(worker *w, const ledger *t, const sheaf_head *head, size_t first_group,
+                            size_t group_count, row_builder *to);
+
+/* Reads a block as it is stored, and verifies it. */
+INTERNAL int sheaf_copy(worker *w, const ledger *t, const sheaf_link *link, uint8_t *out);
+
+/* Names the block in the message of a failure, which it returns. */
+INTERNAL int sheaf_explain(worker *w, const ledger *t, uint64_t run, uint64_t block, int rc);
 
 /* Adds picked rows, or with NULL the first, with all their columns and any ids. */
 INTERNAL void sheaf_add_rows(worker *w, const arraydb_table *table, row_builder *to,

@@ -38,7 +38,7 @@ int sheaf_get_link(worker *w, const ledger *t, uint64_t run, uint64_t block, she
     return rc == ARRAYDB_OK ? sheaf_parse_link(w, t, value, out) : rc;
 }
 
-static int sheaf_explain(worker *w, const ledger *t, uint64_t run, uint64_t block, int rc) {
+int sheaf_explain(worker *w, const ledger *t, uint64_t run, uint64_t block, int rc) {
     if (rc == ARRAYDB_CORRUPT || rc == ARRAYDB_IOERR) {
         worker_add_context(w, "table '%s', block %" PRIu64 " of run %" PRIu64, t->name, block, run);
     }
@@ -55,6 +55,11 @@ static int sheaf_read_bytes(worker *w, const ledger *t, uint64_t offset, size_t 
 static int sheaf_verify(worker *w, const uint8_t *bytes, size_t size, uint32_t checksum) {
     if (store_checksum(w, bytes, size) == checksum) return ARRAYDB_OK;
     return worker_fail(w, ARRAYDB_CORRUPT, "its bytes do not match their checksum");
+}
+
+int sheaf_copy(worker *w, const ledger *t, const sheaf_link *link, uint8_t *out) {
+    int rc = store_read(w, t->txn.store, link->extent.offset, link->size, out);
+    return rc == ARRAYDB_OK ? sheaf_verify(w, out, link->size, link->checksum) : rc;
 }
 
 /* ---- The head ---- */
@@ -326,16 +331,16 @@ int sheaf_fetch(worker *w, const ledger *t, const sheaf_head *head, int column, 
     return sheaf_explain(w, t, head->run, head->block, rc);
 }
 
-/* ---- Whole blocks ---- */
+/* ---- Whole rows ---- */
 
-int sheaf_read_rows(worker *w, const ledger *t, const sheaf_head *head, arraydb_rows *out,
-                    const geo_box **boxes) {
+int sheaf_read_rows(worker *w, const ledger *t, const sheaf_head *head, size_t first_group, size_t group_count, arraydb_rows *out, const geo_box **boxes) {
     arraydb_values *columns = scratch_allocate(w, (size_t)t->table.column_count * sizeof *columns);
     if (!columns) return ARRAYDB_NOMEM;
-    *out = (arraydb_rows){head->count, columns, NULL, NULL};
+    size_t count = BASE_MIN(group_count * ROW_GROUP, head->count - first_group * ROW_GROUP);
+*out = (arraydb_rows){count, columns, NULL, NULL};
     for (int column = ROW_IDS; column < t->table.column_count; column++) {
         row_part part;
-        int rc = sheaf_fetch(w, t, head, column, 0, head->group_count, &part);
+        int rc = sheaf_fetch(w, t, head, column, first_group, group_count, &part);
         if (rc != ARRAYDB_OK) return rc;
         if (column == t->geometry && boxes) *boxes = part.boxes;
         if (column == ROW_IDS) {
@@ -355,21 +360,23 @@ void sheaf_add_rows(worker *w, const arraydb_table *table, row_builder *to,
     }
 }
 
-int sheaf_add_live(worker *w, const ledger *t, const sheaf_head *head, row_builder *to) {
-    if (head->dead == head->count) return ARRAYDB_OK;
-    arraydb_rows rows;
-    int rc = sheaf_read_rows(w, t, head, &rows, NULL);
-    if (rc != ARRAYDB_OK) return rc;
+int sheaf_add_live(worker *w, const ledger *t, const sheaf_head *head, size_t first_group,
+                   size_t group_count, row_builder *to) {
+    const uint64_t *live = head->live + first_group;
     uint32_t *picks = NULL;
+    size_t count = 0;
     if (head->dead > 0) {
-        picks = scratch_allocate(w, head->count * sizeof *picks);
+        picks = scratch_allocate(w, group_count * ROW_GROUP * sizeof *picks);
         if (!picks) return ARRAYDB_NOMEM;
-        for (uint32_t row = 0, count = 0; row < head->count; row++) {
-            if (head->live[row / ROW_GROUP] >> row % ROW_GROUP & 1) picks[count++] = row;
+        for (uint32_t row = 0; row < group_count * ROW_GROUP; row++) {
+            if (live[row / ROW_GROUP] >> row % ROW_GROUP & 1) picks[count++] = row;
         }
+        if (count == 0) return ARRAYDB_OK;
     }
-    sheaf_add_rows(w, &t->table, to, &rows, picks, head->count - head->dead);
-    return ARRAYDB_OK;
+    arraydb_rows rows;
+    int rc = sheaf_read_rows(w, t, head, first_group, group_count, &rows, NULL);
+    if (rc == ARRAYDB_OK) sheaf_add_rows(w, &t->table, to, &rows, picks, picks ? count : rows.count);
+    return rc;
 }
 
 arraydb_values sheaf_skip(arraydb_type type, const arraydb_values *values, size_t rows) {

@@ -15,7 +15,7 @@ typedef struct tail_row {
     span whole;
 } tail_row;
 
-static span tail_key(const ledger *t, uint64_t index, ledger_key *key) {
+span tail_key(const ledger *t, uint64_t index, ledger_key *key) {
     return ledger_item_key(t, KEY_RECORD_TAIL, 0, index, key);
 }
 
@@ -162,22 +162,22 @@ static bool tail_decode(worker *w, const arraydb_table *table, const tail_row *r
     return !in.failed && in.left == 0;
 }
 
-int tail_read_value(worker *w, const ledger *t, span value, row_builder *to) {
+int tail_read_key(worker *w, const ledger *t, uint64_t index, row_builder *to) {
+    scratch_mark mark = scratch_save(w);
+    span value;
+    int rc = tail_get(w, t, index, &value);
     bytes_reader in = {value.bytes, value.size, false};
-    for (tail_row row; !in.failed && tail_next(&in, &row);) {
+    for (tail_row row; rc == ARRAYDB_OK && !in.failed && tail_next(&in, &row);) {
         in.failed = !tail_decode(w, &t->table, &row, to);
     }
-    return in.failed ? ledger_damaged(w, t, "its tail") : ARRAYDB_OK;
+    scratch_restore(w, mark);
+    return in.failed ? ledger_damaged(w, t, "its tail") : rc;
 }
 
 int tail_read(worker *w, const ledger *t, row_builder *to) {
     int rc = ARRAYDB_OK;
     for (uint64_t index = 0; index < t->tail_keys && rc == ARRAYDB_OK; index++) {
-        scratch_mark mark = scratch_save(w);
-        span value;
-        rc = tail_get(w, t, index, &value);
-        if (rc == ARRAYDB_OK) rc = tail_read_value(w, t, value, to);
-        scratch_restore(w, mark);
+        rc = tail_read_key(w, t, index, to);
     }
     return rc;
 }

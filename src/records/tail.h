@@ -14,12 +14,14 @@ static inline bool tail_has_room(const ledger *t, uint64_t rows, uint64_t size) 
     return t->tail_rows + rows <= TAIL_MOST_ROWS && t->tail_size + size <= TAIL_MOST_SIZE;
 }
 
+INTERNAL span tail_key(const ledger *t, uint64_t index, ledger_key *key);
+
 /* The rows have ids. */
 INTERNAL int tail_append(worker *w, ledger *t, const arraydb_rows *rows);
 
 /* Add all rows to a builder, or those under one key. */
 INTERNAL int tail_read(worker *w, const ledger *t, row_builder *to);
-INTERNAL int tail_read_value(worker *w, const ledger *t, span value, row_builder *to);
+INTERNAL int tail_read_key(worker *w, const ledger *t, uint64_t index, row_builder *to);
 
 /* Gives tail_rows ids. */
 INTERNAL int tail_read_ids(worker *w, const ledger *t, int64_t ids[TAIL_MOST_ROWS]);

@@ -126,7 +126,8 @@ static int custody_visit(worker *w, custody *c, span key, span value) {
     if (c->pass->task == UPKEEP_SALVAGE) return custody_report_doubt(w, c, object);
     if (object && object->kind == CATALOG_NOTHING) return ARRAYDB_OK;
     if (!object || object->kind != CATALOG_RECORDS) {
-        return worker_fail(w, ARRAYDB_CORRUPT, "a key belongs to the unknown table number %" PRIu64, id);
+        return worker_fail(w, ARRAYDB_CORRUPT, "a key belongs to the unknown table number %" PRIu64,
+                           id);
     }
     if (c->t.id != id) {
         arena_free(w, &c->memory);
@@ -135,7 +136,8 @@ static int custody_visit(worker *w, custody *c, span key, span value) {
         if (rc != ARRAYDB_OK) return rc;
     }
     if (!custody_owns(&c->t, kind, run, item)) {
-        return worker_fail(w, ARRAYDB_CORRUPT, "table '%s' has a key that it does not use", c->t.name);
+        return worker_fail(w, ARRAYDB_CORRUPT, "table '%s' has a key that it does not use",
+                           c->t.name);
     }
     return kind == KEY_RECORD_BLOCK ? custody_block(w, c, run, item, value) : ARRAYDB_OK;
 }

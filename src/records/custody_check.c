@@ -70,7 +70,8 @@ static int custody_check_block(worker *w, const ledger *t, const ledger_run *run
     }
     uint8_t *bytes = scratch_allocate(w, link.size);
     rc = bytes ? sheaf_copy(w, t, &link, bytes) : ARRAYDB_NOMEM;
-    if (rc == ARRAYDB_OK) rc = bounds_read_node(w, t, run, 0, block / BOUNDS_FANOUT, &entries, &count);
+    if (rc == ARRAYDB_OK)
+        rc = bounds_read_node(w, t, run, 0, block / BOUNDS_FANOUT, &entries, &count);
     if (rc == ARRAYDB_OK) {
         const uint8_t *entry = entries + block % BOUNDS_FANOUT * bounds_size(&t->table);
         rc = custody_check_bounds(w, t, head, &rows, boxes, (const bounds *)entry);
@@ -129,7 +130,8 @@ static int custody_check_entry(worker *w, const ledger *t, const ledger_run *run
     for (size_t i = 0; rc == ARRAYDB_OK && i < count; i++) {
         bounds_extend(&t->table, sum, (const bounds *)(entries + i * size));
     }
-    if (rc == ARRAYDB_OK) rc = bounds_read_node(w, t, run, level, index / BOUNDS_FANOUT, &entries, &count);
+    if (rc == ARRAYDB_OK)
+        rc = bounds_read_node(w, t, run, level, index / BOUNDS_FANOUT, &entries, &count);
     if (rc != ARRAYDB_OK) return rc;
     const bounds *entry = (const bounds *)(entries + index % BOUNDS_FANOUT * size);
     return bounds_equal(&t->table, sum, entry) ? rc : ledger_damaged(w, t, "its tree of bounds");
@@ -138,7 +140,8 @@ static int custody_check_entry(worker *w, const ledger *t, const ledger_run *run
 static int custody_check_tree(worker *w, const ledger *t, const ledger_run *run) {
     int rc = ARRAYDB_OK;
     for (unsigned level = 1; level <= bounds_top_level(run); level++) {
-        for (uint64_t index = 0; index < bounds_level_size(run, level) && rc == ARRAYDB_OK; index++) {
+        for (uint64_t index = 0; index < bounds_level_size(run, level) && rc == ARRAYDB_OK;
+             index++) {
             scratch_mark mark = scratch_save(w);
             rc = custody_check_entry(w, t, run, level, index);
             scratch_restore(w, mark);

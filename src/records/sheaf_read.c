@@ -333,11 +333,12 @@ int sheaf_fetch(worker *w, const ledger *t, const sheaf_head *head, int column, 
 
 /* ---- Whole rows ---- */
 
-int sheaf_read_rows(worker *w, const ledger *t, const sheaf_head *head, size_t first_group, size_t group_count, arraydb_rows *out, const geo_box **boxes) {
+int sheaf_read_rows(worker *w, const ledger *t, const sheaf_head *head, size_t first_group,
+                    size_t group_count, arraydb_rows *out, const geo_box **boxes) {
     arraydb_values *columns = scratch_allocate(w, (size_t)t->table.column_count * sizeof *columns);
     if (!columns) return ARRAYDB_NOMEM;
     size_t count = BASE_MIN(group_count * ROW_GROUP, head->count - first_group * ROW_GROUP);
-*out = (arraydb_rows){count, columns, NULL, NULL};
+    *out = (arraydb_rows){count, columns, NULL, NULL};
     for (int column = ROW_IDS; column < t->table.column_count; column++) {
         row_part part;
         int rc = sheaf_fetch(w, t, head, column, first_group, group_count, &part);
@@ -375,7 +376,8 @@ int sheaf_add_live(worker *w, const ledger *t, const sheaf_head *head, size_t fi
     }
     arraydb_rows rows;
     int rc = sheaf_read_rows(w, t, head, first_group, group_count, &rows, NULL);
-    if (rc == ARRAYDB_OK) sheaf_add_rows(w, &t->table, to, &rows, picks, picks ? count : rows.count);
+    if (rc == ARRAYDB_OK)
+        sheaf_add_rows(w, &t->table, to, &rows, picks, picks ? count : rows.count);
     return rc;
 }
 

@@ -128,7 +128,7 @@ static int sheaf_measure(worker *w, const arraydb_values *g, size_t count, const
 
 /* Copies rows into the form that reading gives: a null is a 1, with NaN or no bytes under it. */
 static int sheaf_gather(worker *w, const ledger *t, const arraydb_rows *rows, const uint32_t *picks,
-                 size_t count, arraydb_rows *out, const geo_box **boxes) {
+                        size_t count, arraydb_rows *out, const geo_box **boxes) {
     *boxes = NULL;
     sheaf_picks p = {picks, count, NULL};
     arraydb_values *columns = scratch_allocate(w, (size_t)t->table.column_count * sizeof *columns);

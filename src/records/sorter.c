@@ -170,7 +170,8 @@ static int sorter_read_task(worker *w, void *context, size_t index) {
     sheaf_head *head;
     arraydb_rows rows;
     int rc = sheaf_read_head(w, &m->from, m->next[index].run, m->next[index].number, &head);
-    if (rc == ARRAYDB_OK) rc = sheaf_add_live(w, &m->from, head, 0, head->group_count, m->lanes[index]);
+    if (rc == ARRAYDB_OK)
+        rc = sheaf_add_live(w, &m->from, head, 0, head->group_count, m->lanes[index]);
     return rc == ARRAYDB_OK ? row_builder_rows(w, m->lanes[index], &rows) : rc;
 }
 

@@ -161,6 +161,9 @@
 
 /* records: record tables: their index, windows, nearest searches and joins */
 #include "src/records/bounds.c"
+#include "src/records/custody.c"
+#include "src/records/custody_check.c"
+#include "src/records/custody_salvage.c"
 #include "src/records/hilbert.c"
 #include "src/records/ingest.c"
 #include "src/records/join.c"

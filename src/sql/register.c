@@ -1,5 +1,6 @@
 /* register.c: the entry points of the SQLite extension. */
 #include "routine.h"
+#include "st.h"
 #include "vfs.h"
 
 #ifdef ARRAYDB_SQLITE_LOADABLE
@@ -35,6 +36,7 @@ static int sql_register(sqlite3 *db, char **message) {
     if (rc == SQLITE_OK) rc = anchor_register(db);
     if (rc == SQLITE_OK) rc = names_register(db);
     if (rc == SQLITE_OK) rc = sql_register_functions(db, connection);
+    if (rc == SQLITE_OK) rc = st_register(db);
     if (rc == SQLITE_OK) rc = sql_register_cells(db, connection);
     if (rc == SQLITE_OK) sql_try_refresh(connection);
     sql_connection_release(connection);

@@ -301,6 +301,7 @@
 
 /* transfer: import and export */
 #include "src/transfer/export.c"
+#include "src/transfer/export_rows.c"
 #include "src/transfer/external.c"
 #include "src/transfer/file_rows.c"
 #include "src/transfer/import.c"

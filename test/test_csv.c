@@ -56,7 +56,8 @@ static int print_rows(row_stream *s, buffer *out) {
             row_value value;
             row_get(table, i, &rows.columns[i], k / (size_t)table->column_count, &value);
             if (!value.is_null) vector_append_text(w, table->columns[i].type, &value, out);
-            buffer_format(w, out, "%s%c", value.is_null ? "~" : "", i + 1 < table->column_count ? '|' : '/');
+            buffer_format(w, out, "%s%c", value.is_null ? "~" : "",
+                          i + 1 < table->column_count ? '|' : '/');
         }
     }
     return rc;
@@ -127,7 +128,8 @@ static void test_names_and_quotes(void **state) {
     assert_reads("1,2.5\n3,4\n", "c1 int64|c2 float64/1|2.5/3|4.0/");
     assert_contains(notices, "no header");
     assert_reads("land,2019,2020\nPeru,1,2\n", "land text|2019 int64|2020 int64/Peru|1|2/");
-    assert_reads("geom,x,y\na,1,2\n", "geom_2 text|x float64|y float64|geom geometry/a|1.0|2.0|POINT(1 2)/");
+    assert_reads("geom,x,y\na,1,2\n",
+                 "geom_2 text|x float64|y float64|geom geometry/a|1.0|2.0|POINT(1 2)/");
     assert_reads("a,b\n\"1\r\n\"\"2\"\"\",5\" pipe\n\"Big\" Bob,\"\"\n",
                  "a text|b text/1\r\n\"2\"|5\" pipe/\"Big\" Bob|/");
     assert_says("a,b\n\"x\ny\",1\nz\n1,2\n", "line 4 has 1 field, but the header has 2");
@@ -142,10 +144,14 @@ static void test_types_come_from_every_value(void **state) {
     (void)state;
     assert_reads("a,b,c,d\n0E8,007,1E5,+4915112345\n12,12,2.5,1\n",
                  "a text|b text|c float64|d text/0E8|007|100000.0|+4915112345/12|12|2.5|1/");
-    assert_reads("a,b,c\nNA,NA,TRUE\n1,Oslo,false\n", "a int64|b text|c bool/~|NA|true/1|Oslo|false/");
-    assert_reads("a,b,c\n-9223372036854775808,9223372036854775808,9007199254740993\n1,1,0.5\n",
-                 "a int64|b text|c text/-9223372036854775808|9223372036854775808|9007199254740993/1|1|0.5/");
-    assert_reads("a,b\n\xe2\x88\x92" "2,-inf\n", "a int64|b float64/-2|-inf/");
+    assert_reads("a,b,c\nNA,NA,TRUE\n1,Oslo,false\n",
+                 "a int64|b text|c bool/~|NA|true/1|Oslo|false/");
+    assert_reads(
+        "a,b,c\n-9223372036854775808,9223372036854775808,9007199254740993\n1,1,0.5\n",
+        "a int64|b text|c text/-9223372036854775808|9223372036854775808|9007199254740993/1|1|0.5/");
+    assert_reads("a,b\n\xe2\x88\x92"
+                 "2,-inf\n",
+                 "a int64|b float64/-2|-inf/");
     assert_reads("n,zip\n1,\"12\"\n", "n int64|zip text/1|12/");
 }
 
@@ -171,37 +177,49 @@ static void test_a_bad_value_in_row_one_million(void **state) {
 
 static void test_times(void **state) {
     (void)state;
-    static const char *const spellings[] = {
-        "2024-02-29T23:30:00Z", "2024-03-01T01:30:00+02:00", "2024-02-29 18:00-0530",
-        "2024/2/29 23:30",      "29.02.2024 23:30:00",       "29/02/2024 23:30",
-        "2/29/2024 11:30 PM",   "29-Feb-2024 23:30 UTC",     "\"February 29, 2024 11:30:00 pm\"",
-        "20240229T233000Z",     "\"Thu, 29 Feb 2024 23:30:00 GMT\""};
+    static const char *const spellings[] = {"2024-02-29T23:30:00Z",
+                                            "2024-03-01T01:30:00+02:00",
+                                            "2024-02-29 18:00-0530",
+                                            "2024/2/29 23:30",
+                                            "29.02.2024 23:30:00",
+                                            "29/02/2024 23:30",
+                                            "2/29/2024 11:30 PM",
+                                            "29-Feb-2024 23:30 UTC",
+                                            "\"February 29, 2024 11:30:00 pm\"",
+                                            "20240229T233000Z",
+                                            "\"Thu, 29 Feb 2024 23:30:00 GMT\""};
     for (size_t i = 0; i < BASE_COUNT(spellings); i++) {
         char text[100];
         snprintf(text, sizeof text, "n,t\n1,%s\n", spellings[i]);
         assert_reads(text, "n int64|t time/1|2024-02-29T23:30:00Z/");
     }
-    assert_reads("t\n01/02/2024\n01/13/2024\n", "t time/2024-01-02T00:00:00Z/2024-01-13T00:00:00Z/");
+    assert_reads("t\n01/02/2024\n01/13/2024\n",
+                 "t time/2024-01-02T00:00:00Z/2024-01-13T00:00:00Z/");
     assert_says("n,t\n1,01/02/2024\n", "line 2, column 't': the date \"01/02/2024\" is ambiguous");
-    assert_says("time\n1906-04-18\n1906-04-19\n2023-02-29\n", "line 4, column 'time': \"2023-02-29\" is not a time");
+    assert_says("time\n1906-04-18\n1906-04-19\n2023-02-29\n",
+                "line 4, column 'time': \"2023-02-29\" is not a time");
     options.dates = "dmy";
     assert_reads("n,t\n1,01/02/2024\n", "n int64|t time/1|2024-02-01T00:00:00Z/");
     options.time = "Y,m,d,h";
     assert_reads("y,m,d,h\n1975,06,27,6.5\n1975,6,NA,0\n",
-                 "y int64|m text|d int64|h float64|time time/1975|06|27|6.5|1975-06-27T06:30:00Z/1975|6|~|0.0|~/");
+                 "y int64|m text|d int64|h float64|time "
+                 "time/1975|06|27|6.5|1975-06-27T06:30:00Z/1975|6|~|0.0|~/");
     assert_says("y,m,d,h\n1975,6,31,0\n", "line 2: the columns Y,m,d,h do not make a time");
     options.time = "day,time";
-    assert_reads("day,time\n2024-02-29,23:30\n", "time time|day time|time_2 text/2024-02-29T23:30:00Z|2024-02-29T00:00:00Z|23:30/");
+    assert_reads("day,time\n2024-02-29,23:30\n",
+                 "time time|day time|time_2 text/2024-02-29T23:30:00Z|2024-02-29T00:00:00Z|23:30/");
     options.time = "b";
-    assert_reads("a,b\n2024-01-01,20240229\n", "b time|a time/2024-02-29T00:00:00Z|2024-01-01T00:00:00Z/");
+    assert_reads("a,b\n2024-01-01,20240229\n",
+                 "b time|a time/2024-02-29T00:00:00Z|2024-01-01T00:00:00Z/");
     options.time = "c";
     assert_says("a,b\n1,2\n", "--time names the column 'c', which the file lacks");
 }
 
 static void test_geometry(void **state) {
     (void)state;
-    assert_reads("n,shape\n1,POINT(5 5)\n2,POINT EMPTY\n3,\n4,\"LINESTRING Z (0 0 1, 1 1 2)\"\n",
-                 "n int64|geom geometry/1|POINT(5 5)/2|POINT EMPTY/3|~/4|LINESTRING Z (0 0 1,1 1 2)/");
+    assert_reads(
+        "n,shape\n1,POINT(5 5)\n2,POINT EMPTY\n3,\n4,\"LINESTRING Z (0 0 1, 1 1 2)\"\n",
+        "n int64|geom geometry/1|POINT(5 5)/2|POINT EMPTY/3|~/4|LINESTRING Z (0 0 1,1 1 2)/");
     assert_says("n,wkt\n1,POINT(5 5)\n2,POINT(5)\n", "line 3, column 'wkt'");
     assert_reads("place\nPoint Barrow\n", "place text/Point Barrow/");
     assert_says("LATITUDE (deg),Longitude (deg)\n1,2\n", "POINT(2 1)");
@@ -213,8 +231,11 @@ static void test_geometry(void **state) {
 static void test_encodings_and_gzip(void **state) {
     (void)state;
     static const char expected[] = "a text|b int64/\xc3\xa9\xe2\x82\xac|1/";
-    static const char little[] = "\xff\xfe" "a\0\t\0b\0\n\0\xe9\0\xac\x20\t\0" "1\0";
-    static const char big[] = "\xfe\xff\0a\0,\0b\0\n\0\xe9\x20\xac\0,\0" "1";
+    static const char little[] = "\xff\xfe"
+                                 "a\0\t\0b\0\n\0\xe9\0\xac\x20\t\0"
+                                 "1\0";
+    static const char big[] = "\xfe\xff\0a\0,\0b\0\n\0\xe9\x20\xac\0,\0"
+                              "1";
     assert_string_equal(read_path(write_bytes("a.csv", little, sizeof little - 1)), expected);
     assert_string_equal(read_path(write_bytes("a.csv", big, sizeof big - 1)), expected);
     assert_contains(read_path(write_bytes("a.csv", big, sizeof big - 2)), "not valid UTF-16");
@@ -243,11 +264,13 @@ static void test_numbers_round_as_strtod_does(void **state) {
     for (int i = 0; i < test_rounds(100000); i++) {
         char text[64];
         uint64_t digits = test_random_bits(&random) >> test_random_between(&random, 0, 20);
-        int size = snprintf(text, sizeof text, "%" PRIu64, i % 3 ? digits : digits / 1024 * 1024 + 512);
+        int size =
+            snprintf(text, sizeof text, "%" PRIu64, i % 3 ? digits : digits / 1024 * 1024 + 512);
         int point = (int)test_random_between(&random, 0, size);
         memmove(text + point + 1, text + point, (size_t)(size - point) + 1);
         text[point] = '.';
-        if (i % 4 == 0) snprintf(text + size + 1, 8, "e%d", (int)test_random_between(&random, -30, 30));
+        if (i % 4 == 0)
+            snprintf(text + size + 1, 8, "e%d", (int)test_random_between(&random, -30, 30));
         double value;
         assert_true(csv_read_real((span){(const uint8_t *)text, strlen(text)}, '.', &value));
         if (value != strtod(text, NULL)) fail_msg("%s gives %.17g", text, value);
@@ -287,8 +310,11 @@ static void add_random_row(test_random *random, row_builder *b) {
 
 static void test_what_is_written_reads_back(void **state) {
     (void)state;
-    static const arraydb_column columns[] = {{"=a", ARRAYDB_TEXT}, {"n", ARRAYDB_INT64}, {"v,w", ARRAYDB_FLOAT64},
-                                             {"t", ARRAYDB_TIME}, {"b", ARRAYDB_TEXT}};
+    static const arraydb_column columns[] = {{"=a", ARRAYDB_TEXT},
+                                             {"n", ARRAYDB_INT64},
+                                             {"v,w", ARRAYDB_FLOAT64},
+                                             {"t", ARRAYDB_TIME},
+                                             {"b", ARRAYDB_TEXT}};
     test_random random = test_random_start();
     for (int round = 0; round < test_rounds(2); round++) {
         arena a = {0};
@@ -305,7 +331,8 @@ static void test_what_is_written_reads_back(void **state) {
         assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, 1 + 2 * (round % 2)));
         assert_ok(db, csv_write(w, &given.stream, round % 2 ? '\t' : ',', sink_to_buffer(&file)));
         assert_memory_equal(file.bytes, "'=a", 3);
-        assert_true(strcmp(read_path(write_bytes("a.csv", file.bytes, file.size)), (const char *)expected.bytes) == 0);
+        assert_true(strcmp(read_path(write_bytes("a.csv", file.bytes, file.size)),
+                           (const char *)expected.bytes) == 0);
         buffer_free(w, &file);
         buffer_free(w, &expected);
         arena_free(w, &a);
@@ -316,13 +343,15 @@ static void test_any_allocation_may_fail(void **state) {
     (void)state;
     static const char first[] = "name,v,lon,lat\na,1,2,3\n";
     static const char second[] = "V,wkt\n1.5,POINT(1 2)\n";
-    const char *paths[] = {write_bytes("a.csv", first, strlen(first)), write_bytes("b.csv", second, strlen(second))};
+    const char *paths[] = {write_bytes("a.csv", first, strlen(first)),
+                           write_bytes("b.csv", second, strlen(second))};
     failing_allocator allocator = {0};
     arraydb_allocator table = failing_allocator_table(&allocator);
     int rc = ARRAYDB_NOMEM;
     for (size_t nth = 1; rc != ARRAYDB_OK; nth++) {
         arraydb *own;
-        assert_int_equal(arraydb_open_with(":memory:", ARRAYDB_OPEN_CREATE, &table, NULL, &own), ARRAYDB_OK);
+        assert_int_equal(arraydb_open_with(":memory:", ARRAYDB_OPEN_CREATE, &table, NULL, &own),
+                         ARRAYDB_OK);
         assert_ok(own, arraydb_set_option(own, ARRAYDB_THREADS, 1));
         failing_allocator_arm(&allocator, nth, false);
         rc = arraydb_import_files(own, paths, 2, "t", NULL);

@@ -7,6 +7,7 @@
 #include "../plot/plot.h"
 #include "../query/query.h"
 #include "output.h"
+#include "rows.h"
 
 typedef struct export_job {
     worker *w;
@@ -62,6 +63,9 @@ int transfer_export(worker *w, arena *a, array_txn txn, const char *path, const 
         {".tif .tiff", export_geotiff},
         {".nc .nc4 .cdf", export_netcdf},
     };
+    bool has_rows = false;
+    int rc = transfer_export_rows(w, a, txn, path, text, &has_rows);
+    if (rc != ARRAYDB_OK || has_rows) return rc;
     for (size_t i = 0; i < BASE_COUNT(formats); i++) {
         if (!cf_is_one_of(strrchr(path, '.'), formats[i].extensions)) continue;
         return export_run(w, a, txn, path, text, formats[i].writer);

@@ -15,7 +15,10 @@ void fuzz_make_seeds(void) {
     for (size_t i = 0; i < BASE_COUNT(seeds); i++) {
         harness_add_seed(seeds[i], strlen(seeds[i]));
     }
-    harness_add_seed("\xff\xfe" "a\0,\0b\0\n\0" "1\0,\0\xe9\0", 16);
+    harness_add_seed("\xff\xfe"
+                     "a\0,\0b\0\n\0"
+                     "1\0,\0\xe9\0",
+                     16);
 }
 
 typedef struct counter {

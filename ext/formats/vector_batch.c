@@ -2,7 +2,6 @@
  * while the library stores the other. */
 #include "vector.h"
 
-#include <cpl_time.h>
 #include <time.h>
 
 #define VECTOR_BATCH_BYTES ((size_t)4 << 20)
@@ -45,7 +44,7 @@ static int64_t vector_time_of(const OGRField *field) {
                        .tm_mday = field->Date.Day,
                        .tm_hour = field->Date.Hour,
                        .tm_min = field->Date.Minute};
-    int64_t seconds = CPLYMDHMSToUnixTime(&parts);
+    int64_t seconds = timegm(&parts);
     if (field->Date.TZFlag > 1) seconds -= (field->Date.TZFlag - VECTOR_DATE_IN_UTC) * 15 * 60;
     return (seconds * 1000 + llrint((double)field->Date.Second * 1000)) * 1000;
 }

@@ -1,7 +1,6 @@
 /* vector_create.c: writes one layer, as the library has designed it. */
 #include "vector.h"
 
-#include <cpl_time.h>
 #include <time.h>
 
 struct vector_writer {
@@ -145,7 +144,8 @@ int vector_create_file(plugin_call *call, vector_format format, const char *path
 static void vector_set_time(OGRFeatureH feature, int field, int64_t time) {
     int64_t milliseconds = (time / 1000 % 1000 + 1000) % 1000;
     struct tm t;
-    CPLUnixTimeToYMDHMS((time / 1000 - milliseconds) / 1000, &t);
+    time_t seconds = (time_t)((time / 1000 - milliseconds) / 1000);
+    gmtime_r(&seconds, &t);
     OGR_F_SetFieldDateTimeEx(feature, field, t.tm_year + 1900, t.tm_mon + 1, t.tm_mday, t.tm_hour,
                              t.tm_min, (float)t.tm_sec + (float)milliseconds / 1000,
                              VECTOR_DATE_IN_UTC);

@@ -1,0 +1,28 @@
+/* host.h: the row_host of a handle that belongs to a connection. */
+#ifndef SQL_HOST_H
+#define SQL_HOST_H
+
+#include "share.h"
+
+#include "../format/row.h"
+
+/* It finds its connection through the worker, whose runtime is that of a share's handle. */
+INTERNAL const row_host *host_of_connections(void);
+
+/* Whether the connection is running a SELECT for a host, which may then reach no other file. */
+INTERNAL bool host_is_selecting(const sql_connection *connection);
+
+/* ---- What host.c and host_store.c share. Results are arraydb's. ---- */
+
+INTERNAL int host_share(worker *w, sql_share **out);
+
+/* Describes a failure of the connection's. */
+INTERNAL int host_report(worker *w, const sql_share *share, int code);
+
+/* One step, during which an interruption of the handle stays in force. It gives SQLite's code. */
+INTERNAL int host_step(sql_share *share, sqlite3_stmt *stmt);
+
+INTERNAL int host_store(worker *w, const row_host *host, const char *name, row_stream *rows,
+                        bool append);
+
+#endif

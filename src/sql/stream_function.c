@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 /* So costly that SQLite calls a function once, and looks rows up by what it gives. */
-#define STREAM_COST 1e12
+#define STREAM_COST 1e6
 #define STREAM_GUESSED_ROWS 1000
 
 typedef struct stream_module {

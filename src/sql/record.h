@@ -1,0 +1,163 @@
+/* record.h: record tables as virtual tables. doc/records.md is their manual.
+ *
+ * A table is either declared, by CREATE VIRTUAL TABLE, or offered under its name by cells_named.c.
+ * Either way its columns are those that the file has, and it only mirrors them. */
+#ifndef SQL_RECORD_H
+#define SQL_RECORD_H
+
+#include "st.h"
+#include "stream_cursor.h"
+
+#include "../records/search.h"
+
+#define RECORD_MODULE "arraydb_records"
+
+/* The hidden columns, counted from the end of the table's own. */
+enum {
+    RECORD_NEAR,
+    RECORD_RADIUS,
+    RECORD_DISTANCE,
+    RECORD_HIDDEN_COUNT
+};
+
+/* What the top of the index tells of all the rows. */
+typedef struct record_survey {
+    uint64_t count;
+    geo_box extent;
+    row_range *ranges; /* for each column; NULL if they are not wanted */
+} record_survey;
+
+typedef struct record_table {
+    sqlite3_vtab base;
+    sql_connection *connection;
+    sql_file *file; /* NULL in an ordinary database that has a copy of a file's schema */
+    char *name;     /* in the file */
+    bool is_own;    /* that file is the table's database */
+    bool owns_rows; /* so that DROP and RENAME reach them */
+    bool is_alias;  /* it has another name in SQL */
+    arena arena;
+    arraydb_table table;
+    st_state *functions; /* or NULL */
+    record_survey survey;
+    uint64_t survey_stamp;
+    struct cells_named *named; /* if it is offered, and still goes by that name */
+} record_table;
+
+/* ---- record_table.c ---- */
+
+/* That of the tables that are offered, or else of those that are declared. */
+INTERNAL const sqlite3_module *record_module(bool is_named);
+INTERNAL int record_register(sql_connection *connection);
+
+/* An xConnect for a table that is offered. It takes over the reference to the file. */
+INTERNAL int record_connect_to(sql_connection *connection, sql_file *file, const char *name,
+                               record_table **out, char **message);
+
+/* Fails for a table that has no file. The result is SQLite's. */
+INTERNAL int record_check_file(record_table *table);
+
+/* Opens the table's rows, and fails if they no longer have its columns. The result is arraydb's. */
+INTERNAL int record_open_source(worker *w, const record_table *table, array_txn txn, arena *a,
+                                const row_source **out);
+
+/* Opens them as of now, but for those that are held, without running SQL or taking SQLite's locks.
+ * The snapshot lives in the arena. The result is arraydb's. */
+INTERNAL int record_peek(worker *w, const record_table *table, arena *a, array_txn *out);
+
+/* ---- record_arguments.c: what follows USING arraydb_records. Results are SQLite's. ---- */
+
+typedef struct record_arguments {
+    arraydb_table table; /* it may have no columns */
+    arraydb_column *columns;
+    char *file; /* these may be NULL */
+    char *name;
+    char *crs;
+} record_arguments;
+
+/* A free must follow either way. */
+INTERNAL int record_arguments_parse(int count, const char *const *texts, record_arguments *out,
+                                    char **message);
+INTERNAL void record_arguments_free(record_arguments *arguments);
+
+/* ---- record_plan.c and record_cost.c ---- */
+
+#define RECORD_MOST_TERMS 16 /* as many as SQLite will leave to a table */
+
+/* One constraint, whose value is the argument of xFilter with the same number. */
+typedef struct record_term {
+    int column; /* or ROW_IDS */
+    int op;     /* SQLite's; a predicate's is SQLITE_INDEX_CONSTRAINT_FUNCTION plus its kind */
+    bool is_list;
+} record_term;
+
+typedef struct record_plan {
+    uint64_t used; /* as SQLite's colUsed */
+    bool lacks_near;
+    int count;
+    record_term terms[RECORD_MOST_TERMS];
+} record_plan;
+
+INTERNAL int record_best_index(sqlite3_vtab *base, sqlite3_index_info *info);
+INTERNAL int record_find_function(sqlite3_vtab *base, int count, const char *name,
+                                  void (**function)(sqlite3_context *, int, sqlite3_value **),
+                                  void **argument);
+
+/* From the text that xFilter gets. */
+INTERNAL void record_plan_read(const char *text, record_plan *out);
+
+static inline bool record_plan_uses(const record_plan *plan, int column) {
+    return plan->used >> BASE_MIN(column, 63) & 1;
+}
+
+/* The result is arraydb's. */
+INTERNAL int record_survey_rows(worker *w, const row_source *rows, record_survey *out);
+
+/* Sets the estimates. There is a literal, or NULL, for each term. */
+INTERNAL void record_estimate(record_table *table, const record_plan *plan,
+                              sqlite3_value *const *literals, sqlite3_index_info *info);
+
+/* ---- record_compare.c: SQL's comparisons as conditions ---- */
+
+typedef enum record_match {
+    RECORD_NO_ROWS,
+    RECORD_CONDITION,
+    RECORD_ANY_ROWS /* it depends on affinities that only SQLite knows */
+} record_match;
+
+/* The rows for which `column OP value` holds. The condition may borrow the value's bytes. */
+INTERNAL record_match record_compare(const arraydb_table *table, int column, int op,
+                                     sqlite3_value *value, search_condition *out);
+
+/* ---- record_request.c: a plan with its values. Results are arraydb's. ---- */
+
+#define RECORD_MOST_CHOICES 16
+
+typedef struct record_request {
+    bool is_empty;
+    size_t count;
+    search_condition conditions[RECORD_MOST_TERMS + 1];
+    /* For a short IN list: there is a search for each, with that as one more condition. */
+    size_t choice_count;
+    search_condition choices[RECORD_MOST_CHOICES];
+    span near; /* or no bytes */
+    double radius;
+} record_request;
+
+/* What it points to lives in the arena. */
+INTERNAL int record_request_of(worker *w, arena *a, const arraydb_table *table,
+                               const record_plan *plan, sqlite3_value **values,
+                               record_request *out);
+
+/* ---- record_scan.c and record_write.c: the methods of the module ---- */
+
+INTERNAL int record_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out);
+INTERNAL int record_close(sqlite3_vtab_cursor *base);
+INTERNAL int record_filter(sqlite3_vtab_cursor *base, int unused, const char *text, int count,
+                           sqlite3_value **values);
+INTERNAL int record_next(sqlite3_vtab_cursor *base);
+INTERNAL int record_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column);
+INTERNAL int record_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *id);
+INTERNAL int record_update(sqlite3_vtab *base, int count, sqlite3_value **values,
+                           sqlite3_int64 *rowid);
+
+#endif

@@ -1,0 +1,155 @@
+/* record_scan.c: the cursor of a record table. It sees the rows as they were when it was opened. */
+#include "record.h"
+
+#include "share.h"
+
+#include <stddef.h>
+
+typedef struct record_scan {
+    stream_cursor cursor;
+    const row_source *rows;
+    arena lasting; /* for the rows */
+    arena asked;   /* for the request */
+    bool *wanted;
+    size_t choice;                            /* the next of the request's */
+    sqlite3_value *given[RECORD_RADIUS + 1]; /* _near and _radius, which SQLite may read back */
+    record_request request;
+} record_scan;
+
+static void record_reset(record_scan *scan) {
+    stream_cursor_clear(&scan->cursor);
+    arena_free(scan->cursor.worker, &scan->asked);
+    for (size_t i = 0; i < BASE_COUNT(scan->given); i++) {
+        sqlite3_value_free(scan->given[i]);
+        scan->given[i] = NULL;
+    }
+    scan->choice = 0;
+}
+
+int record_close(sqlite3_vtab_cursor *base) {
+    record_scan *scan = (record_scan *)base;
+    record_reset(scan);
+    arena_free(scan->cursor.worker, &scan->lasting);
+    stream_cursor_detach(&scan->cursor);
+    sqlite3_free(scan);
+    return SQLITE_OK;
+}
+
+static int record_open_rows(record_scan *scan, const record_table *table) {
+    worker *w = scan->cursor.worker;
+    scratch_mark mark = scratch_save(w);
+    int rc = record_open_source(w, table, scan->cursor.txn, &scan->lasting, &scan->rows);
+    scratch_restore(w, mark);
+    if (rc != ARRAYDB_OK) return rc;
+    scan->wanted = arena_allocate(w, &scan->lasting, (size_t)table->table.column_count);
+    return scan->wanted ? ARRAYDB_OK : ARRAYDB_NOMEM;
+}
+
+int record_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
+    record_table *table = (record_table *)base;
+    record_scan *scan = sqlite3_malloc64(sizeof *scan);
+    if (!scan) return SQLITE_NOMEM;
+    memset(scan, 0, offsetof(record_scan, request));
+    scan->cursor.base.pVtab = base;
+    int rc = stream_cursor_attach(&scan->cursor, table->file, &table->file->share->worker);
+    if (rc == SQLITE_OK) rc = stream_cursor_report(&scan->cursor, record_open_rows(scan, table));
+    if (rc == SQLITE_OK) {
+        *out = &scan->cursor.base;
+    } else {
+        record_close(&scan->cursor.base);
+    }
+    return rc;
+}
+
+/* ---- Searches ---- */
+
+static int record_search(record_scan *scan) {
+    stream_cursor *cursor = &scan->cursor;
+    record_request *request = &scan->request;
+    worker *w = cursor->worker;
+    arena *a = &cursor->arena;
+    size_t count = request->count;
+    if (request->choice_count > 0) request->conditions[count++] = request->choices[scan->choice++];
+    scratch_mark mark = scratch_save(w);
+    const row_source *rows = scan->rows;
+    int rc = count > 0 ? search_filter(w, a, rows, request->conditions, count, &rows) : ARRAYDB_OK;
+    if (rc == ARRAYDB_OK && request->near.bytes) {
+        rc = search_nearest(w, a, rows, scan->wanted, request->near, request->radius,
+                            &cursor->stream);
+    } else if (rc == ARRAYDB_OK) {
+        rc = search_stream(w, a, rows, scan->wanted, &cursor->stream);
+    }
+    scratch_restore(w, mark);
+    return stream_cursor_report(cursor, rc);
+}
+
+/* Moves on to the next rows, of this search or a later one. */
+static int record_advance(record_scan *scan) {
+    stream_cursor *cursor = &scan->cursor;
+    int rc = stream_cursor_fill(cursor);
+    while (rc == SQLITE_OK && cursor->rows.count == 0 && scan->choice < scan->request.choice_count) {
+        stream_cursor_clear(cursor);
+        rc = record_search(scan);
+        if (rc == SQLITE_OK) rc = stream_cursor_fill(cursor);
+    }
+    return rc;
+}
+
+static int record_keep_given(record_scan *scan, const record_plan *plan, sqlite3_value **values) {
+    for (int n = 0; n < plan->count; n++) {
+        int hidden = plan->terms[n].column - scan->rows->table.column_count;
+        if (hidden != RECORD_NEAR && hidden != RECORD_RADIUS) break; /* they come first */
+        scan->given[hidden] = sqlite3_value_dup(values[n]);
+        if (!scan->given[hidden]) return SQLITE_NOMEM;
+    }
+    return SQLITE_OK;
+}
+
+int record_filter(sqlite3_vtab_cursor *base, int unused, const char *text, int count,
+                  sqlite3_value **values) {
+    (void)unused;
+    (void)count;
+    record_scan *scan = (record_scan *)base;
+    const arraydb_table *table = &scan->rows->table;
+    worker *w = scan->cursor.worker;
+    record_reset(scan);
+    record_plan plan;
+    record_plan_read(text, &plan);
+    for (int column = 0; column < table->column_count; column++) {
+        scan->wanted[column] = record_plan_uses(&plan, column);
+    }
+    int rc = record_keep_given(scan, &plan, values);
+    if (rc != SQLITE_OK) return rc;
+    rc = record_request_of(w, &scan->asked, table, &plan, values, &scan->request);
+    if (rc != ARRAYDB_OK || scan->request.is_empty) return stream_cursor_report(&scan->cursor, rc);
+    rc = record_search(scan);
+    return rc == SQLITE_OK ? record_advance(scan) : rc;
+}
+
+/* ---- Rows ---- */
+
+int record_next(sqlite3_vtab_cursor *base) {
+    record_scan *scan = (record_scan *)base;
+    return ++scan->cursor.at < scan->cursor.rows.count ? SQLITE_OK : record_advance(scan);
+}
+
+int record_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
+    const record_scan *scan = (record_scan *)base;
+    const arraydb_rows *rows = &scan->cursor.rows;
+    const arraydb_table *table = &scan->rows->table;
+    int hidden = column - table->column_count;
+    if (hidden < 0) {
+        record_result(context, table, column, &rows->columns[column], scan->cursor.at);
+    } else if (hidden == RECORD_DISTANCE) {
+        if (rows->distances) sqlite3_result_double(context, rows->distances[scan->cursor.at]);
+    } else if (scan->given[hidden]) {
+        sqlite3_result_value(context, scan->given[hidden]);
+    }
+    return SQLITE_OK;
+}
+
+int record_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *id) {
+    const stream_cursor *cursor = (stream_cursor *)base;
+    *id = cursor->rows.ids[cursor->at];
+    return SQLITE_OK;
+}

@@ -38,6 +38,9 @@ INTERNAL bool row_plain_point(span wkb, int srid, double xyz[3]);
 
 INTERNAL int row_time_read(worker *w, span text, int64_t *out);
 
+/* Its quick part, which takes only the forms that programs write, and no leap day. */
+INTERNAL bool row_time_scan_usual(span text, int64_t *out);
+
 /* Writes it in UTC, as cf_time_format() does, with a zero after it. Returns the length. */
 INTERNAL size_t row_time_write(int64_t time, char out[ROW_TIME_SIZE]);
 

@@ -47,8 +47,7 @@ static bool row_time_scan_rest(const uint8_t *at, const uint8_t *end, int64_t *t
     return hours < 24 && minutes < 60;
 }
 
-/* The forms that programs write. All else, errors and leap days too, is cf_time_read()'s. */
-static bool row_time_scan_usual(span text, int64_t *out) {
+bool row_time_scan_usual(span text, int64_t *out) {
     const uint8_t *at = text.bytes;
     if (text.size < ROW_TIME_DATE_SIZE || !row_time_scan_date(at, out)) return false;
     if (text.size == ROW_TIME_DATE_SIZE) return true;

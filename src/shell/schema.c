@@ -270,7 +270,8 @@ static void shell_list_other(arraydb_stmt *object, void *table) {
 
 #define SHELL_USER_TABLES                                                                   \
     "main.sqlite_schema AS s WHERE s.name NOT GLOB 'sqlite_*' AND s.name <> 'arraydb_file'" \
-    " AND s.name NOT GLOB 'arraydb_function *'"
+    " AND s.name NOT GLOB 'arraydb_function *'" \
+    " AND (s.rootpage > 0 OR s.name NOT IN (SELECT name FROM arraydb_record_tables))"
 
 #define SHELL_OWN_FUNCTIONS \
     "arraydb_functions WHERE 'arraydb_function ' || name IN (SELECT name FROM main.sqlite_schema)"
@@ -290,6 +291,7 @@ bool shell_command_schema(shell *sh, const shell_arguments *arguments) {
     const char *query = "SELECT sql FROM " SHELL_USER_TABLES
                         " AND (?1 IS NULL OR ?1 IN (name, tbl_name)) ORDER BY rowid";
     bool found = false;
+    if (!shell_print_records(sh, only, &found)) return false;
     if (!shell_sql_visit(sh, query, only, shell_print_definition, &found)) return false;
     query = "SELECT printf('CREATE SQL FUNCTION \"%w\"(%s) AS %s', name, args, body) || "
             "iif(instr(body, '--'), char(10), '') FROM " SHELL_OWN_FUNCTIONS
@@ -309,6 +311,7 @@ bool shell_command_list(shell *sh, const shell_arguments *arguments) {
     shell_table_add(&table, "domain");
     bool ok =
         shell_visit_objects(sh, &(shell_listing){NULL, shell_list_array, shell_list_other, &table});
+    ok = ok && shell_list_records(sh, &table);
     const char *query = "SELECT name, type, '' FROM " SHELL_USER_TABLES
                         " AND type IN ('table', 'view') ORDER BY name";
     ok = ok && shell_sql_visit(sh, query, NULL, shell_list_value, &table);

@@ -41,6 +41,7 @@ typedef struct shell {
     bool stand_in;
     /* The tables NAME_cells are those of the arrays, and no statement since could change that. */
     bool knows_cells;
+    bool offers_records; /* SQL has learned of a record table by its name */
     bool readonly;
     bool interactive;
     bool timer;
@@ -181,6 +182,18 @@ bool shell_sql_change(shell *sh, const char *statement, const shell_string *valu
 typedef void shell_row_visitor(void *context, const char *text);
 bool shell_sql_visit(shell *sh, const char *query, const char *name, shell_row_visitor *visit,
                      void *context);
+
+/* ---- records.c ---- */
+
+bool shell_list_records(shell *sh, shell_table *listing);
+
+/* Prints the statement that would create each, or only one. It sets *found if there is any. */
+bool shell_print_records(shell *sh, const char *only, bool *found);
+
+/* SQLite drops, renames and lets stored SQL use only a table that its schema declares. The first
+ * tells whether a statement is of such a kind, and the second declares those that it names. */
+bool shell_needs_declarations(const char *text);
+bool shell_declare_records(shell *sh, const char *text);
 
 /* ---- statement.c and command.c ---- */
 

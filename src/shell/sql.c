@@ -75,6 +75,33 @@ static bool shell_sql_names_cells(const char *text) {
 /* A file that is busy or damaged says so when it is used. */
 static void shell_sql_refresh(shell *sh) {
     sh->knows_cells = shell_sql_execute(sh, "SELECT arraydb_refresh()");
+    sh->offers_records = true;
+}
+
+/* ---- Record tables, of which SQL learns one at a time ---- */
+
+/* Whether SQL has now learned of one. It also forgets those that have changed. */
+static bool shell_sql_learns(shell *sh, const char *name) {
+    char *text = sqlite3_mprintf("SELECT 1 WHERE arraydb_refresh(%Q)", name);
+    sqlite3_stmt *stmt = NULL;
+    bool learns = text && sqlite3_prepare_v2(sh->sql, text, -1, &stmt, NULL) == SQLITE_OK &&
+                  sqlite3_step(stmt) == SQLITE_ROW;
+    sqlite3_finalize(stmt);
+    sqlite3_free(text);
+    sh->offers_records |= learns;
+    return learns;
+}
+
+static int shell_sql_prepare(shell *sh, const char *text, sqlite3_stmt **stmt, const char **tail) {
+    static const char missing[] = "no such table: ";
+    int rc = sqlite3_prepare_v2(sh->sql, text, -1, stmt, tail);
+    for (bool learns = true; rc != SQLITE_OK && learns;) {
+        const char *cause = sqlite3_errmsg(sh->sql);
+        if (strncmp(cause, missing, strlen(missing)) != 0) break;
+        learns = shell_sql_learns(sh, cause + strlen(missing));
+        rc = sqlite3_prepare_v2(sh->sql, text, -1, stmt, tail);
+    }
+    return rc;
 }
 
 /* ---- Choosing the language ---- */
@@ -83,7 +110,7 @@ static bool shell_sql_is_table(shell *sh, shell_token name) {
     if (*name.start == '(') return false;
     char *text = sqlite3_mprintf("SELECT 1 FROM %.*s", (int)name.size, name.start);
     sqlite3_stmt *stmt = NULL;
-    bool found = text && (sqlite3_prepare_v2(sh->sql, text, -1, &stmt, NULL) == SQLITE_OK ||
+    bool found = text && (shell_sql_prepare(sh, text, &stmt, NULL) == SQLITE_OK ||
                           sqlite3_strglob(SHELL_UNSAFE, sqlite3_errmsg(sh->sql)) == 0);
     sqlite3_finalize(stmt);
     sqlite3_free(text);
@@ -117,9 +144,11 @@ static bool shell_sql_has_star(const char *text) {
 bool shell_is_sql(shell *sh, const char *text) {
     if (!sh->sql || sh->language == SHELL_ARRAYS) return sh->language == SHELL_SQL;
     if (!sh->knows_cells && shell_sql_names_cells(text)) shell_sql_refresh(sh);
+    const char *verb = text;
+    if (sh->offers_records && !shell_accept(&verb, "insert")) (void)shell_sql_learns(sh, "");
     if (sh->language == SHELL_SQL) return true;
     sqlite3_stmt *stmt = NULL;
-    int rc = sqlite3_prepare_v2(sh->sql, text, -1, &stmt, NULL);
+    int rc = shell_sql_prepare(sh, text, &stmt, NULL);
     if (rc == SQLITE_OK) sqlite3_finalize(stmt);
     if (rc == SQLITE_OK) return true;
     int reached = sqlite3_error_offset(sh->sql);
@@ -154,7 +183,8 @@ static const char *shell_sql_advice(shell *sh, const char *message) {
     }
     if (sqlite3_strglob(SHELL_UNSAFE, message) == 0) {
         return "; stored SQL reaches an array only through CREATE VIRTUAL TABLE t USING "
-               "arraydb(ARRAY)";
+               "arraydb(ARRAY), and a record table through CREATE VIRTUAL TABLE NAME USING "
+               "arraydb_records";
     }
     if (sqlite3_strglob("unable to open database: *", message) == 0) {
         return "; an ordinary database is attached as 'file:PATH?vfs=unix'";
@@ -183,16 +213,39 @@ static void shell_sql_print_float(shell *sh, shell_table *table, double value) {
     arraydb_reset(sh->float_printer);
 }
 
-static void shell_sql_print_row(shell *sh, shell_table *table, sqlite3_stmt *stmt) {
+/* Whether a blob was a geometry, and is printed as WKT. */
+static bool shell_sql_print_geometry(shell *sh, shell_table *table, sqlite3_value *blob,
+                                     sqlite3_stmt **printer) {
+    const int least = 9; /* bytes, of which the first is the byte order */
+    const unsigned char *bytes = sqlite3_value_blob(blob);
+    if (!bytes || sqlite3_value_bytes(blob) < least || bytes[0] > 1) return false;
+    if (!*printer && sqlite3_prepare_v2(sh->sql, "SELECT ST_AsText(?)", -1, printer, NULL))
+        return false;
+    sqlite3_bind_value(*printer, 1, blob);
+    const unsigned char *text =
+        sqlite3_step(*printer) == SQLITE_ROW ? sqlite3_column_text(*printer, 0) : NULL;
+    if (text) shell_table_write(table, (const char *)text, strlen((const char *)text));
+    sqlite3_reset(*printer);
+    return text != NULL;
+}
+
+static void shell_sql_print_bytes(shell_table *table, sqlite3_stmt *stmt, int column) {
+    if (sqlite3_column_type(stmt, column) == SQLITE_BLOB && table->mode == SHELL_BOX) {
+        shell_format(&table->text, "(%d bytes)", sqlite3_column_bytes(stmt, column));
+        return;
+    }
+    const char *bytes = sqlite3_column_blob(stmt, column);
+    if (bytes) shell_table_write(table, bytes, (size_t)sqlite3_column_bytes(stmt, column));
+}
+
+static void shell_sql_print_row(shell *sh, shell_table *table, sqlite3_stmt *stmt, sqlite3_stmt **printer) {
     for (int column = 0; column < (int)table->columns; column++) {
         int type = sqlite3_column_type(stmt, column);
         if (type == SQLITE_FLOAT) {
             shell_sql_print_float(sh, table, sqlite3_column_double(stmt, column));
-        } else if (type == SQLITE_BLOB && table->mode == SHELL_BOX) {
-            shell_format(&table->text, "(%d bytes)", sqlite3_column_bytes(stmt, column));
-        } else {
-            const char *bytes = sqlite3_column_blob(stmt, column);
-            if (bytes) shell_table_write(table, bytes, (size_t)sqlite3_column_bytes(stmt, column));
+        } else if (type != SQLITE_BLOB ||
+                   !shell_sql_print_geometry(sh, table, sqlite3_column_value(stmt, column), printer)) {
+            shell_sql_print_bytes(table, stmt, column);
         }
         shell_table_end_cell(table, type == SQLITE_INTEGER || type == SQLITE_FLOAT);
     }
@@ -205,25 +258,37 @@ static bool shell_sql_print_rows(shell *sh, sqlite3_stmt *stmt) {
     }
     const int period = 10000; /* steps of SQLite's machine */
     sqlite3_progress_handler(sh->sql, period, shell_sql_is_interrupted, NULL);
+    sqlite3_stmt *printer = NULL;
     int rc;
     while ((rc = sqlite3_step(stmt)) == SQLITE_ROW && !ferror(stdout)) {
         shell_clear_progress(sh);
-        shell_sql_print_row(sh, &table, stmt);
+        shell_sql_print_row(sh, &table, stmt, &printer);
     }
     sqlite3_progress_handler(sh->sql, 0, NULL, NULL);
     shell_table_finish(&table);
-    return rc == SQLITE_DONE || (shell_output_ok(sh) && shell_sql_fail(sh, ""));
+    bool ok = rc == SQLITE_DONE || (shell_output_ok(sh) && shell_sql_fail(sh, ""));
+    sqlite3_finalize(printer); /* last, since it would clear the message */
+    return ok;
+}
+
+/* Runs a prepared statement, and finalizes it. */
+static bool shell_sql_finish(shell *sh, sqlite3_stmt *stmt) {
+    bool ok = shell_sql_print_rows(sh, stmt);
+    sqlite3_finalize(stmt);
+    return ok;
 }
 
 /* Refuses at once a table with an array's name, which otherwise only the commit would. */
-static bool shell_sql_define(shell *sh, sqlite3_stmt *stmt) {
+static bool shell_sql_define(shell *sh, const char *text, const char **tail) {
     bool is_alone = sqlite3_get_autocommit(sh->sql);
     if (!shell_sql_execute(sh, "SAVEPOINT arraydb_shell")) return shell_sql_fail(sh, "");
-    bool ok = shell_sql_print_rows(sh, stmt) &&
+    sqlite3_stmt *stmt = NULL;
+    bool ok = (!shell_needs_declarations(text) || shell_declare_records(sh, text)) &&
+              (shell_sql_prepare(sh, text, &stmt, tail) == SQLITE_OK || shell_sql_fail(sh, text)) &&
+              shell_sql_finish(sh, stmt) &&
               (shell_sql_execute(sh, "SELECT arraydb_claim_names(); RELEASE arraydb_shell") ||
                shell_sql_fail(sh, ""));
     const char *undo = is_alone ? "ROLLBACK" : "ROLLBACK TO arraydb_shell; RELEASE arraydb_shell";
-    sqlite3_reset(stmt);
     if (!ok) (void)shell_sql_execute(sh, undo);
     return ok;
 }
@@ -231,22 +296,23 @@ static bool shell_sql_define(shell *sh, sqlite3_stmt *stmt) {
 bool shell_run_sql(shell *sh, const char *text, const char **tail) {
     bool knew_cells = sh->knows_cells;
     sh->knows_cells = false;
+    const char *rest = text;
+    shell_token verb = shell_next_token(&rest);
+    bool defines = shell_token_is(verb, "create") || shell_token_is(verb, "alter") ||
+                   shell_token_is(verb, "drop");
+    if (defines && !sh->stand_in) return shell_sql_define(sh, text, tail);
     sqlite3_stmt *stmt = NULL;
-    if (sqlite3_prepare_v2(sh->sql, text, -1, &stmt, tail)) return shell_sql_fail(sh, text);
+    if (shell_sql_prepare(sh, text, &stmt, tail)) return shell_sql_fail(sh, text);
     if (!stmt) return true;
     /* What gives no rows, such as BEGIN or ATTACH, would be lost with the stand-in. */
-    if (sh->stand_in && (!sqlite3_stmt_readonly(stmt) || sqlite3_column_count(stmt) == 0)) {
+    bool writes = !sqlite3_stmt_readonly(stmt);
+    if (sh->stand_in && (writes || sqlite3_column_count(stmt) == 0)) {
         sqlite3_finalize(stmt);
         return shell_open(sh, SHELL_WRITABLE) && shell_run_sql(sh, text, tail);
     }
-    shell_token verb = shell_next_token(&text);
-    bool defines = shell_token_is(verb, "create") || shell_token_is(verb, "alter") ||
-                   shell_token_is(verb, "drop");
-    bool ok = defines ? shell_sql_define(sh, stmt) : shell_sql_print_rows(sh, stmt);
-    bool writes = !sqlite3_stmt_readonly(stmt);
-    sqlite3_finalize(stmt);
+    bool ok = shell_sql_finish(sh, stmt);
     if (ok && shell_token_is(verb, "attach")) shell_sql_refresh(sh); /* for its functions */
-    /* A refresh between the inserts of a transaction would write their tiles once for each. */
+    /* The inserts of a transaction need no refresh between them. */
     sh->knows_cells = knew_cells && ok && writes && !sqlite3_get_autocommit(sh->sql);
     return ok;
 }

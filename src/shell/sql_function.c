@@ -80,6 +80,7 @@ static bool shell_function_apply(shell *sh, const shell_function *f) {
     if (f->drops) statement = "DELETE FROM arraydb_functions WHERE name = ?";
     int changes = 0;
     return shell_open(sh, f->drops ? SHELL_ANY : SHELL_WRITABLE) &&
+           (f->drops || shell_declare_records(sh, f->parts[SHELL_FUNCTION_BODY].bytes)) &&
            shell_sql_change(sh, statement, f->parts, &changes) &&
            (changes > 0 || f->is_lenient ||
             shell_fail(sh, "no such SQL function: %s", f->parts[SHELL_FUNCTION_NAME].bytes));

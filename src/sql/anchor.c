@@ -8,8 +8,6 @@
  * the tables. There, reading it says that the arrays are missing. */
 #include "share.h"
 
-#include "batch.h"
-
 typedef struct anchor_table {
     sqlite3_vtab base;
     sqlite3 *connection;
@@ -182,7 +180,7 @@ static bool anchor_has_super_journal(sqlite3 *connection) {
 
 static int anchor_sync_share(sql_share *share, int level) {
     (void)level;
-    int flushed = batch_flush(share);
+    int flushed = share_flush(share);
     if (flushed != ARRAYDB_OK) return flushed;
     if (!share->schema) return share_publish(share); /* H2 */
     if (!anchor_has_super_journal(share->connection)) return ARRAYDB_OK;

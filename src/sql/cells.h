@@ -210,6 +210,10 @@ INTERNAL int cells_named_connect(sqlite3 *db, void *context, int count,
                                  const char *const *arguments, sqlite3_vtab **out, char **message);
 INTERNAL void cells_named_disconnect(struct cells_named *named); /* accepts NULL */
 
+/* Stops offering a record table that has gone from a file. */
+INTERNAL int cells_named_withdraw(sql_connection *connection, const sql_file *file,
+                                  const char *name);
+
 /* ---- cells_write.c ---- */
 
 INTERNAL int cells_update(sqlite3_vtab *base, int count, sqlite3_value **values,

@@ -19,25 +19,6 @@ typedef struct cells_change {
     bool has_conflict;
 } cells_change;
 
-/* Whether a value is a whole number in the range of an integer type. */
-static bool cells_to_integer(const sql_number *given, arraydb_type type, number *out) {
-    if (given->type == SQLITE_INTEGER) {
-        out->i = given->integer;
-    } else if (given->type != SQLITE_FLOAT || given->real != floor(given->real)) {
-        return false;
-    } else if (given->real >= -0x1p63 && given->real < 0x1p63) {
-        out->i = (int64_t)given->real;
-    } else {
-        bool fits = type == ARRAYDB_UINT64 && given->real > 0 && given->real < 0x1p64;
-        out->u = fits ? (uint64_t)given->real : 0;
-        return fits;
-    }
-    if (type == ARRAYDB_BOOL) return out->u <= 1;
-    uint8_t stored[sizeof(number)];
-    number_store(type, *out, stored);
-    return number_load(type, stored).i == out->i && (out->i >= 0 || type_is_signed(type));
-}
-
 static int cells_refuse(worker *w, sqlite3_value *value, const char *what) {
     const char *text = (const char *)sqlite3_value_text(value);
     return worker_fail(w, ARRAYDB_ERROR, "'%s' is not a valid %s", text ? text : "", what);
@@ -59,7 +40,7 @@ static int cells_set_field(cells_change *change, int field, uint8_t *place, sqli
     number n = {.f = given.real};
     bool overflows = type == ARRAYDB_FLOAT32 && isfinite(n.f) && fabs(n.f) > FLT_MAX;
     bool fits = type_is_float(type) ? sql_number_is_valid(&given) && !overflows
-                                    : cells_to_integer(&given, type, &n);
+                                    : sql_number_to_integer(&given, type, &n);
     if (!fits) return cells_refuse(change->worker, value, type_name(type));
     number_store(type, n, place);
     return ARRAYDB_OK;
@@ -68,7 +49,7 @@ static int cells_set_field(cells_change *change, int field, uint8_t *place, sqli
 static int cells_read_index(worker *w, sqlite3_value *value, int64_t *index) {
     number n;
     sql_number given = sql_number_of(value);
-    if (!cells_to_integer(&given, ARRAYDB_INT64, &n) || n.i < -ARRAYDB_MAX_INDEX ||
+    if (!sql_number_to_integer(&given, ARRAYDB_INT64, &n) || n.i < -ARRAYDB_MAX_INDEX ||
         n.i > ARRAYDB_MAX_INDEX) {
         return cells_refuse(w, value, "index");
     }

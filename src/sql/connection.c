@@ -85,7 +85,7 @@ int sql_file_of_schema(sql_connection *connection, const char *schema, sql_file 
     return rc == SQLITE_OK ? rc : sql_fail(rc, sqlite3_errstr(rc), message);
 }
 
-int sql_file_open(sql_connection *connection, const char *path, sql_file **out, char **message) {
+static int sql_file_open_with(sql_connection *connection, const char *path, int flags, sql_file **out, char **message) {
     *out = NULL;
     sql_file *file = NULL;
     int rc = sql_file_new(path, &file, message);
@@ -98,7 +98,7 @@ int sql_file_open(sql_connection *connection, const char *path, sql_file **out, 
     }
     sql_share *share = NULL;
     if (rc == SQLITE_OK && !*out) {
-        rc = share_open(file->path, ARRAYDB_OPEN_READWRITE, NULL, &share, message);
+        rc = share_open(file->path, flags, NULL, &share, message);
         if (rc != SQLITE_OK && rc != SQLITE_NOMEM) rc = SQLITE_ERROR;
     }
     if (!share) {
@@ -109,6 +109,14 @@ int sql_file_open(sql_connection *connection, const char *path, sql_file **out, 
     sql_file_add(connection, file, share);
     *out = file;
     return SQLITE_OK;
+}
+
+int sql_file_open(sql_connection *connection, const char *path, sql_file **out, char **message) {
+    return sql_file_open_with(connection, path, ARRAYDB_OPEN_READWRITE, out, message);
+}
+
+int sql_file_create(sql_connection *connection, const char *path, sql_file **out, char **message) {
+    return sql_file_open_with(connection, path, ARRAYDB_OPEN_CREATE, out, message);
 }
 
 void sql_file_release(sql_file *file) {
@@ -134,4 +142,16 @@ int sql_file_begin_reading(sql_file *file, char **message) {
 void sql_file_end_reading(sql_file *file) {
     share_unpin(file->share);
     sql_file_release(file);
+}
+
+static void sql_file_end_peek(worker *w, void *txn) {
+    store_end(w, txn);
+}
+
+int sql_file_peek(worker *w, const sql_file *file, arena *a, array_txn *out) {
+    arraydb *db = file->db;
+    *out = (array_txn){db->txn, db->cache};
+    if (db->txn) return ARRAYDB_OK;
+    int rc = store_begin(w, db->store, false, &out->store);
+    return rc == ARRAYDB_OK ? arena_defer(w, a, sql_file_end_peek, out->store) : rc;
 }

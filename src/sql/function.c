@@ -1,5 +1,6 @@
 /* function.c: the SQL functions array_open(), array_value() and arraydb_refresh(). */
 #include "call_pool.h"
+#include "host.h"
 #include "routine.h"
 #include "share.h"
 
@@ -25,10 +26,24 @@ static void function_refresh(sqlite3_context *context, int count, sqlite3_value 
     if (rc != SQLITE_OK) call_fail(context, rc, message);
 }
 
+static void function_refresh_one(sqlite3_context *context, int count, sqlite3_value **arguments) {
+    (void)count;
+    const char *name = call_text(arguments[0]);
+    bool learned = false;
+    char *message = NULL;
+    int rc = sql_refresh_records(sqlite3_user_data(context), name ? name : "", &learned, &message);
+    sqlite3_result_int(context, learned);
+    if (rc != SQLITE_OK) call_fail(context, rc, message);
+}
+
 static void function_array_open(sqlite3_context *context, int count, sqlite3_value **arguments) {
     (void)count;
     sql_connection *connection = sqlite3_user_data(context);
     const char *path = call_text(arguments[0]);
+    if (host_is_selecting(connection)) {
+        sqlite3_result_error(context, "arraydb: " HOST_ONLY_READS, -1);
+        return;
+    }
     /* First, so that a file that was replaced is opened anew, and so that a failure cannot leave
      * later queries answering from the wrong file. */
     sql_file_release(connection->current);
@@ -71,7 +86,8 @@ int sql_register_functions(sqlite3 *db, sql_connection *connection) {
         void (*call)(sqlite3_context *context, int count, sqlite3_value **arguments);
     } functions[] = {{"array_open", 1, function_array_open},
                      {"array_value", -1, function_array_value},
-                     {"arraydb_refresh", 0, function_refresh}};
+                     {"arraydb_refresh", 0, function_refresh},
+{"arraydb_refresh", 1, function_refresh_one}};
     int rc = SQLITE_OK;
     for (size_t i = 0; i < BASE_COUNT(functions) && rc == SQLITE_OK; i++) {
         rc = sqlite3_create_function_v2(db, functions[i].name, functions[i].count, FUNCTION_FLAGS,

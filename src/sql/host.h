@@ -6,6 +6,8 @@
 
 #include "../format/row.h"
 
+#define HOST_ONLY_READS "SQL inside a text cannot call array_open() or arraydb_exec()"
+
 /* It finds its connection through the worker, whose runtime is that of a share's handle. */
 INTERNAL const row_host *host_of_connections(void);
 

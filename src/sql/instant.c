@@ -1,6 +1,10 @@
 /* instant.c: a collation for each calendar. */
 #include "instant.h"
 
+#include "../format/row.h"
+
+#define INSTANT_LONGEST_WRITTEN ((int)sizeof "2008-06-16T12:30:00.000000Z" - 1)
+
 typedef struct instant_kind {
     const char *name;
     cf_calendar calendar;
@@ -30,12 +34,22 @@ bool instant_read(const void *text, int size, cf_calendar calendar, cf_instant *
     return true;
 }
 
+/* The times of records are read many times as quickly. A text this short has no nanoseconds. */
+static bool instant_read_written(const char *text, int size, int64_t *out) {
+    return size <= INSTANT_LONGEST_WRITTEN && row_time_scan_usual((span){(const uint8_t *)text, (size_t)size}, out) &&
+           (size < INSTANT_LONGEST_WRITTEN || text[size - 1] == 'Z');
+}
+
 static int instant_compare(void *context, int a_size, const void *a, int b_size, const void *b) {
     int common = BASE_MIN(a_size, b_size);
     int by_bytes = common > 0 ? memcmp(a, b, (size_t)common) : 0;
     if (by_bytes == 0) by_bytes = a_size - b_size;
     if (by_bytes == 0) return 0;
     cf_calendar calendar = ((const instant_kind *)context)->calendar;
+    int64_t times[2];
+    if (calendar == CF_CALENDAR_PROLEPTIC && instant_read_written(a, a_size, &times[0]) &&
+        instant_read_written(b, b_size, &times[1]))
+        return (times[0] > times[1]) - (times[0] < times[1]);
     cf_instant first;
     cf_instant second;
     bool has_first = instant_read(a, a_size, calendar, &first);

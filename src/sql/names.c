@@ -19,9 +19,14 @@ int names_claim(worker *w, store_txn *txn, const char *name, const char *kind) {
         return ARRAYDB_OK;
     }
     scratch_mark mark = scratch_save(w);
-    int rc = catalog_check_free(w, txn, name);
+    catalog_entry entry = {CATALOG_NOTHING, 0, {NULL, 0}};
+    int rc = strcmp(kind, NAMES_VIRTUAL) == 0 ? catalog_find(w, txn, name, &entry) : ARRAYDB_OK;
+    bool declares_records = entry.kind == CATALOG_RECORDS || entry.kind == CATALOG_EXTERNAL_RECORDS ||
+                            entry.kind == CATALOG_SHARDED;
+    if (rc == ARRAYDB_OK && !declares_records) rc = catalog_check_free(w, txn, name);
     scratch_restore(w, mark);
-    return rc == ARRAYDB_OK ? catalog_put_text(w, txn, KEY_SQL_NAME, name, kind) : rc;
+    if (rc != ARRAYDB_OK || declares_records) return rc;
+    return catalog_put_text(w, txn, KEY_SQL_NAME, name, kind);
 }
 
 /* The caller learns of a failed step when it finalizes the statement. */
@@ -32,6 +37,7 @@ static int names_claim_rows(arraydb *db, sqlite3_stmt *rows, char **message) {
     while (rc == ARRAYDB_OK && sqlite3_step(rows) == SQLITE_ROW) {
         const char *name = (const char *)sqlite3_column_text(rows, 0);
         const char *kind = sqlite3_column_int(rows, 1) ? "view" : "table";
+        if (sqlite3_column_int(rows, 2)) kind = NAMES_VIRTUAL;
         rc = name ? names_claim(call.worker, call.txn.store, name, kind)
                   : worker_fail(call.worker, ARRAYDB_NOMEM, "out of memory");
     }
@@ -44,7 +50,8 @@ static int names_claim_schema(sqlite3 *connection, const char *schema, char **me
     int rc = share_of_schema(connection, schema, &share);
     if (rc != SQLITE_OK || !share || !share->writer) return rc;
     char *text = sqlite3_mprintf(
-        "SELECT name, type = 'view' FROM \"%w\".sqlite_schema WHERE type IN ('table', 'view')",
+        "SELECT name, type = 'view', type = 'table' AND rootpage = 0 FROM \"%w\".sqlite_schema"
+        " WHERE type IN ('table', 'view')",
         schema);
     sqlite3_stmt *rows = NULL;
     rc = text ? sqlite3_prepare_v2(connection, text, -1, &rows, NULL) : SQLITE_NOMEM;

@@ -4,6 +4,8 @@
 
 #include "sql.h"
 
+#include <math.h>
+
 typedef struct sql_number {
     int type; /* SQLite's. Text that spells a number counts as that number. */
     int64_t integer;
@@ -26,6 +28,25 @@ static inline sql_number sql_number_of(sqlite3_value *value) {
         n.real = sqlite3_value_double(value);
     }
     return n;
+}
+
+/* Whether a value is a whole number in the range of an integer type. */
+static inline bool sql_number_to_integer(const sql_number *given, arraydb_type type, number *out) {
+    if (given->type == SQLITE_INTEGER) {
+        out->i = given->integer;
+    } else if (given->type != SQLITE_FLOAT || given->real != floor(given->real)) {
+        return false;
+    } else if (given->real >= -0x1p63 && given->real < 0x1p63) {
+        out->i = (int64_t)given->real;
+    } else {
+        bool fits = type == ARRAYDB_UINT64 && given->real > 0 && given->real < 0x1p64;
+        out->u = fits ? (uint64_t)given->real : 0;
+        return fits;
+    }
+    if (type == ARRAYDB_BOOL) return out->u <= 1;
+    uint8_t stored[sizeof(number)];
+    number_store(type, *out, stored);
+    return number_load(type, stored).i == out->i && (out->i >= 0 || type_is_signed(type));
 }
 
 #endif

@@ -60,10 +60,6 @@ INTERNAL int record_check_file(record_table *table);
 INTERNAL int record_open_source(worker *w, const record_table *table, array_txn txn, arena *a,
                                 const row_source **out);
 
-/* Opens them as of now, but for those that are held, without running SQL or taking SQLite's locks.
- * The snapshot lives in the arena. The result is arraydb's. */
-INTERNAL int record_peek(worker *w, const record_table *table, arena *a, array_txn *out);
-
 /* ---- record_arguments.c: what follows USING arraydb_records. Results are SQLite's. ---- */
 
 typedef struct record_arguments {

@@ -51,7 +51,7 @@ static void record_update_survey(record_table *table) {
     arena a = {0};
     array_txn txn;
     const row_source *rows = NULL;
-    if (record_peek(w, table, &a, &txn) == ARRAYDB_OK &&
+    if (sql_file_peek(w, table->file, &a, &txn) == ARRAYDB_OK &&
         store_stamp(txn.store) != table->survey_stamp &&
         record_open_source(w, table, txn, &a, &rows) == ARRAYDB_OK &&
         record_survey_rows(w, rows, &table->survey) == ARRAYDB_OK)

@@ -43,18 +43,6 @@ int record_open_source(worker *w, const record_table *table, array_txn txn, aren
                        table->named ? "call arraydb_refresh()" : "open the database again");
 }
 
-static void record_end_peek(worker *w, void *txn) {
-    store_end(w, txn);
-}
-
-int record_peek(worker *w, const record_table *table, arena *a, array_txn *out) {
-    arraydb *db = table->file->db;
-    *out = (array_txn){db->txn, db->cache};
-    if (db->txn) return ARRAYDB_OK;
-    int rc = store_begin(w, db->store, false, &out->store);
-    return rc == ARRAYDB_OK ? arena_defer(w, a, record_end_peek, out->store) : rc;
-}
-
 /* ---- Connecting ---- */
 
 static int record_disconnect(sqlite3_vtab *base) {
@@ -110,7 +98,7 @@ static int record_learn_columns(record_table *table, const arraydb_table *otherw
     arena a = {0};
     array_txn txn;
     const row_source *rows = NULL;
-    int rc = record_peek(w, table, &a, &txn);
+    int rc = sql_file_peek(w, table->file, &a, &txn);
     if (rc == ARRAYDB_OK) rc = search_open_table(w, txn, &a, table->name, &rows);
     if (rc == ARRAYDB_OK) {
         rc = record_keep_columns(w, table, &rows->table);
@@ -202,7 +190,7 @@ static int record_destroy(sqlite3_vtab *base) {
     int rc = api_enter(table->file->db, ARRAYDB_WRITE, &call);
     if (rc == ARRAYDB_OK) rc = records_drop(call.worker, call.txn, table->name);
     rc = record_leave(table, &call, rc == ARRAYDB_NOTFOUND ? ARRAYDB_OK : rc);
-    if (rc == SQLITE_OK) rc = cells_named_withdraw(table->connection, table->name);
+    if (rc == SQLITE_OK) rc = cells_named_withdraw(table->connection, table->file, table->name);
     return rc == SQLITE_OK ? record_disconnect(base) : rc;
 }
 
@@ -219,7 +207,7 @@ static int record_rename(sqlite3_vtab *base, const char *name) {
     if (rc == ARRAYDB_OK) rc = record_free_name(table, &call, name);
     if (rc == ARRAYDB_OK) rc = records_rename(call.worker, call.txn, table->name, name);
     rc = record_leave(table, &call, rc);
-    return rc == SQLITE_OK ? cells_named_withdraw(table->connection, table->name) : rc;
+    return rc == SQLITE_OK ? cells_named_withdraw(table->connection, table->file, table->name) : rc;
 }
 
 /* ---- Tables that are declared ---- */

@@ -1,6 +1,8 @@
 /* register.c: the entry points of the SQLite extension. */
+#include "record.h"
 #include "routine.h"
 #include "st.h"
+#include "stream_function.h"
 #include "vfs.h"
 
 #ifdef ARRAYDB_SQLITE_LOADABLE
@@ -38,6 +40,8 @@ static int sql_register(sqlite3 *db, char **message) {
     if (rc == SQLITE_OK) rc = sql_register_functions(db, connection);
     if (rc == SQLITE_OK) rc = st_register(db);
     if (rc == SQLITE_OK) rc = sql_register_cells(db, connection);
+    if (rc == SQLITE_OK) rc = record_register(connection);
+    if (rc == SQLITE_OK) rc = stream_join_register(connection);
     if (rc == SQLITE_OK) sql_try_refresh(connection);
     sql_connection_release(connection);
     return rc;

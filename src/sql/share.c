@@ -2,6 +2,8 @@
 #include "share.h"
 
 #include "batch.h"
+#include "host.h"
+#include "record_batch.h"
 
 typedef struct share_saved {
     int level; /* SQLite's */
@@ -21,6 +23,7 @@ int share_open(const char *path, int flags, const arraydb_os *os, sql_share **ou
     *share = (sql_share){.db = db, .worker.runtime = &db->runtime, .references = 1};
     db->owner = share_owner();
     db->owner_context = share;
+    db->runtime.host = host_of_connections();
     *out = share;
     return ARRAYDB_OK;
 }
@@ -30,6 +33,7 @@ void share_disown(sql_share *share) {
     share_abort(share);
     share_end_reading(share);
     share->db->owner = NULL;
+    share->db->runtime.host = NULL;
     share->connection = NULL;
 }
 
@@ -98,8 +102,18 @@ static void share_forget_writer(sql_share *share) {
     share_lend(share);
 }
 
-void share_abort(sql_share *share) {
+int share_flush(sql_share *share) {
+    int rc = share->spares_batch ? ARRAYDB_OK : batch_flush(share);
+    return rc == ARRAYDB_OK ? record_batch_flush(share) : rc;
+}
+
+static void share_discard(sql_share *share) {
     batch_discard(share);
+    record_batch_discard(share);
+}
+
+void share_abort(sql_share *share) {
+    share_discard(share);
     store_end(&share->worker, share->writer);
     share_forget_writer(share);
 }
@@ -146,7 +160,7 @@ int share_release_savepoint(sql_share *share, int level) {
 int share_savepoint(sql_share *share, int level) {
     if (!share->writer) return ARRAYDB_OK;
     share_saved saved = {.level = level};
-    int rc = batch_flush(share);
+    int rc = share_flush(share);
     if (rc == ARRAYDB_OK) rc = share_release_savepoint(share, level);
     if (rc == ARRAYDB_OK) rc = store_savepoint(&share->worker, share->writer, &saved.store_level);
     if (rc != ARRAYDB_OK) return rc;
@@ -155,7 +169,7 @@ int share_savepoint(sql_share *share, int level) {
 }
 
 int share_rollback_to(sql_share *share, int level) {
-    batch_discard(share);
+    share_discard(share);
     size_t count;
     const share_saved *list = share_saved_list(share, &count);
     if (count == 0) return ARRAYDB_OK;

@@ -12,6 +12,7 @@
 
 /* The virtual table through which a share hears of savepoints, and its module. */
 #define SHARE_ANCHOR "arraydb_file"
+#define SHARE_MOST_SELECTS 16
 #define SHARE_POINTER "arraydb_share"
 #define SHARE_FILE_CONTROL 0x61646201 /* gives a file of the VFS's sql_share */
 #define SHARE_TOO_MANY_FILES "cannot commit together with more than one ordinary database"
@@ -38,7 +39,9 @@ typedef struct sql_share {
 
     struct sql_batch *batch; /* or NULL */
     bool spares_batch;       /* set around a read that cannot be of the batch's array */
-    bool has_lost_cells;     /* of a batch, so that the writer can only abort */
+    bool has_lost_cells;     /* or rows, of a batch, so that the writer can only abort */
+    struct record_batch *record_batches;
+    int selects; /* that the handle's row_host is running */
 } sql_share;
 
 /* ---- share.c. Results are arraydb's codes, described in the share's worker. ---- */
@@ -58,6 +61,9 @@ INTERNAL void share_end_reading(sql_share *share);
  * another. The caller then either aborts or catches up. */
 INTERNAL int share_reserve(sql_share *share, bool *is_stale);
 INTERNAL int share_catch_up(sql_share *share);
+
+/* Writes the cells and the rows that batches hold. */
+INTERNAL int share_flush(sql_share *share);
 
 /* Both end the writer, if any. After a commit, a reader sees exactly what was committed. */
 INTERNAL int share_publish(sql_share *share);

@@ -1,8 +1,6 @@
 /* share_owner.c: turns what the API asks of a shared handle into SQL on its connection. */
 #include "share.h"
 
-#include "batch.h"
-
 /* Reads a schema, and so locks it, without loading its tables. */
 #define SHARE_TOUCH "PRAGMA \"%w\".schema_version"
 
@@ -198,7 +196,7 @@ static int share_begin(arraydb *db, bool writes) {
 static int share_enter(arraydb *db, bool writes, bool *began) {
     sql_share *share = db->owner_context;
     *began = false;
-    int flushed = share->spares_batch ? ARRAYDB_OK : share_report(share, batch_flush(share));
+    int flushed = share_report(share, share_flush(share));
     if (flushed != ARRAYDB_OK) return flushed;
     if (!writes) return share_enter_to_read(share);
     if (share->only_reads) {

@@ -39,12 +39,15 @@ typedef struct sql_connection {
     sqlite3 *sqlite;
     sql_file *files;
     sql_file *current;                          /* of array_open(), or NULL */
-    struct cells_named *named[SQL_NAMED_LISTS]; /* the tables NAME_cells, by a hash of the name */
+    struct cells_named *named[SQL_NAMED_LISTS]; /* the tables on offer, by a hash of the name */
 } sql_connection;
 
 /* Here and below, results are SQLite's codes, and *message is for sqlite3_free(). */
 INTERNAL int sql_file_open(sql_connection *connection, const char *path, sql_file **out,
                            char **message);
+
+INTERNAL int sql_file_create(sql_connection *connection, const char *path, sql_file **out,
+                             char **message); /* if it is missing */
 
 /* The file that is the database `schema`, through the VFS. NULL asks for the one that functions
  * use: that of array_open(), or else the first such schema. *out is NULL if there is none. */
@@ -55,6 +58,10 @@ INTERNAL void sql_file_release(sql_file *file); /* accepts NULL */
 /* Around a statement's use of the file, for Q2. */
 INTERNAL int sql_file_begin_reading(sql_file *file, char **message);
 INTERNAL void sql_file_end_reading(sql_file *file);
+
+/* The file as of now, but for what batches hold, with no SQL run and none of SQLite's locks taken.
+ * It is for describing, lives in the arena, and must not outlast a write. The result is arraydb's. */
+INTERNAL int sql_file_peek(worker *w, const sql_file *file, arena *a, array_txn *out);
 
 /* Replaces *message, and returns the code for SQLite. */
 static inline int sql_fail(int rc, const char *cause, char **message) {
@@ -78,10 +85,14 @@ static inline void sql_result_number(sqlite3_context *context, arraydb_type type
 INTERNAL void *sql_connection_share(sql_connection *connection);
 INTERNAL void sql_connection_release(void *shared);
 
-/* Brings the tables NAME_cells up to date with the arrays, and with sql_refresh() the names of
- * stored functions too. */
+/* Brings the tables NAME_cells and the record tables up to date with the files, and with
+ * sql_refresh() the names of stored functions too. */
 INTERNAL int sql_refresh_cells(sql_connection *connection, char **message);
 INTERNAL int sql_refresh(sql_connection *connection, char **message);
+
+/* Learns of one record table, named as SQL may name it, and forgets those that have changed. */
+INTERNAL int sql_refresh_records(sql_connection *connection, const char *name, bool *learned,
+                                 char **message);
 
 INTERNAL int sql_register_functions(sqlite3 *db, sql_connection *connection);
 INTERNAL int sql_register_cells(sqlite3 *db, sql_connection *connection);

@@ -1,5 +1,10 @@
-/* tables.c: arraydb_exec(), and the catalogue of arrays, fields, axes and attributes. */
+/* tables.c: arraydb_exec(), and the catalogue of arrays and record tables. */
 #include "roster.h"
+
+#include "host.h"
+#include "record.h"
+
+#include "../records/records.h"
 
 /* ---- arraydb_exec() ---- */
 
@@ -109,6 +114,7 @@ static int tables_exec_command(roster *rows, sql_connection *connection, const c
 static int tables_exec(roster *rows, sql_connection *connection, int count,
                        sqlite3_value **arguments, char **message) {
     const char *text = count > 0 ? call_text(arguments[0]) : NULL;
+    if (host_is_selecting(connection)) return sql_fail(ARRAYDB_ERROR, HOST_ONLY_READS, message);
     int rc;
     if (text && text[strspn(text, TABLES_BLANKS)] == '.') {
         rc = tables_exec_command(rows, connection, text, count - 1, message);
@@ -126,24 +132,67 @@ static int tables_exec(roster *rows, sql_connection *connection, int count,
 
 typedef void (*tables_describer)(roster *rows, const char *name, const arraydb_schema *schema);
 
-static int tables_describe_all(roster *rows, sql_connection *connection, tables_describer describe,
-                               char **message) {
+/* Each adds the rows of one file, and gives a result of arraydb's. */
+typedef int (*tables_lister)(roster *rows, api_call *call, tables_describer describe);
+
+static int tables_list_arrays(roster *rows, api_call *call, tables_describer describe) {
+    const char **names = NULL;
+    size_t count = 0;
+    int rc = array_list(call->worker, call->txn, &call->arena, &names, &count);
+    for (size_t i = 0; rc == ARRAYDB_OK && i < count; i++) {
+        arraydb_schema *schema = NULL;
+        rc = array_describe(call->worker, call->txn, names[i], &schema);
+        if (rc == ARRAYDB_OK) describe(rows, names[i], schema);
+        memory_free(call->worker, schema);
+    }
+    return rc;
+}
+
+static int tables_describe_records(roster *rows, worker *w, const char *name, const row_source *source) {
+    record_survey survey = {0};
+    int rc = record_survey_rows(w, source, &survey);
+    const arraydb_table *table = &source->table;
+    roster_add_text(rows, name);
+    roster_add_text(rows, table->columns[source->geometry].name);
+    roster_add_text(rows, record_shape_name(table->shape));
+    roster_add_integer(rows, table->srid);
+    roster_add_text(rows, table->crs);
+    roster_add_text(rows, source->time >= 0 ? table->columns[source->time].name : NULL);
+    roster_add_integer(rows, (int64_t)survey.count);
+    const geo_box *b = &survey.extent;
+    const double edges[] = {b->xmin, b->ymin, b->xmax, b->ymax};
+    for (size_t i = 0; i < BASE_COUNT(edges); i++) {
+        arraydb_type type = geo_box_is_empty(b) ? ARRAYDB_NULL : ARRAYDB_FLOAT64;
+        roster_add(rows, (query_value){.type = type, .number.f = edges[i]});
+    }
+    return rc;
+}
+
+static int tables_list_records(roster *rows, api_call *call, tables_describer unused) {
+    (void)unused;
+    worker *w = call->worker;
+    const char **names = NULL;
+    size_t count = 0;
+    int rc = records_list(w, call->txn, &call->arena, &names, &count);
+    for (size_t i = 0; rc == ARRAYDB_OK && i < count; i++) {
+        arena a = {0};
+        const row_source *source = NULL;
+        rc = search_open_table(w, call->txn, &a, names[i], &source);
+        if (rc == ARRAYDB_OK) rc = tables_describe_records(rows, w, names[i], source);
+        arena_free(w, &a);
+    }
+    return rc;
+}
+
+static int tables_describe_all(roster *rows, sql_connection *connection, tables_lister list,
+                               tables_describer describe, char **message) {
     sql_file *file = NULL;
     int rc = call_file(connection, &file, message);
     if (rc != SQLITE_OK) return rc;
     api_call call;
-    const char **names = NULL;
-    size_t count = 0;
     rc = api_enter(file->db, ARRAYDB_READ, &call);
-    if (rc == ARRAYDB_OK) rc = array_list(call.worker, call.txn, &call.arena, &names, &count);
-    for (size_t i = 0; rc == ARRAYDB_OK && i < count; i++) {
-        arraydb_schema *schema = NULL;
-        rc = array_describe(call.worker, call.txn, names[i], &schema);
-        if (rc == ARRAYDB_OK) describe(rows, names[i], schema);
-        memory_free(call.worker, schema);
-    }
-    rc = api_leave(&call, rc);
-    if (rc != ARRAYDB_OK) rc = sql_fail(rc, arraydb_errmsg(file->db), message);
+    if (rc == ARRAYDB_OK) rc = list(rows, &call, describe);
+    rc = tables_status(file->db, api_leave(&call, rc), message);
     sql_file_release(file);
     return rc;
 }
@@ -214,17 +263,18 @@ static void tables_describe_attributes(roster *rows, const char *name,
     }
 }
 
-#define TABLES_FILL(name, describe)                                      \
+#define TABLES_FILL(name, list, describe)                                    \
     static int name(roster *rows, sql_connection *connection, int count, \
                     sqlite3_value **arguments, char **message) {         \
         (void)count;                                                     \
         (void)arguments;                                                 \
-        return tables_describe_all(rows, connection, describe, message); \
+        return tables_describe_all(rows, connection, list, describe, message); \
     }
-TABLES_FILL(tables_arrays, tables_describe_array)
-TABLES_FILL(tables_fields, tables_describe_fields)
-TABLES_FILL(tables_axes, tables_describe_axes)
-TABLES_FILL(tables_attributes, tables_describe_attributes)
+TABLES_FILL(tables_arrays, tables_list_arrays, tables_describe_array)
+TABLES_FILL(tables_fields, tables_list_arrays, tables_describe_fields)
+TABLES_FILL(tables_axes, tables_list_arrays, tables_describe_axes)
+TABLES_FILL(tables_attributes, tables_list_arrays, tables_describe_attributes)
+TABLES_FILL(tables_records, tables_list_records, NULL)
 
 int tables_register(sql_connection *connection) {
     static const roster_kind kinds[] = {
@@ -232,6 +282,9 @@ int tables_register(sql_connection *connection) {
          tables_exec, NULL},
         {"arraydb_arrays", "CREATE TABLE x(name, type, rank, domain, cells)", 5, tables_arrays,
          NULL},
+        {"arraydb_record_tables",
+         "CREATE TABLE x(name, geometry, shape, srid, crs, time, rows, xmin, ymin, xmax, ymax)", 11,
+         tables_records, NULL},
         {"arraydb_fields", "CREATE TABLE x(array, field, name, type)", 4, tables_fields, NULL},
         {"arraydb_axes",
          "CREATE TABLE x(array, axis, name, lo, hi, coordinates, origin, step, units, calendar)",

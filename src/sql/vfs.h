@@ -94,7 +94,10 @@ INTERNAL int vfs_schema_claim_names(vfs_pages *pages);
 
 /* ---- names.c: the names of tables and views in the catalogue ---- */
 
-/* All are forgotten before the present ones are claimed. `kind` is "table" or "view". */
+#define NAMES_VIRTUAL "virtual table"
+
+/* All are forgotten before the present ones are claimed. `kind` is "table", "view" or
+ * NAMES_VIRTUAL, which may have the name of the record table that it declares. */
 INTERNAL int names_forget(worker *w, store_txn *txn);
 INTERNAL int names_claim(worker *w, store_txn *txn, const char *name, const char *kind);
 

@@ -9,6 +9,7 @@
 #define VFS_INTERIOR 5
 #define VFS_MAX_DEPTH 20 /* SQLite's own limit */
 #define VFS_AT_ENCODING 56
+#define VFS_ZERO_TYPE 8
 #define VFS_TEXT_TYPE(size) (13 + 2 * (size))
 
 void vfs_schema_start(uint8_t *page) {
@@ -82,6 +83,8 @@ static int vfs_claim_row(vfs_walk *walk, bytes_reader in) {
     (void)bytes_take(&body, vfs_read_varint(&in));
     uint64_t kind_size = vfs_read_text_size(&in);
     uint64_t name_size = vfs_read_text_size(&in);
+    (void)vfs_read_varint(&in); /* the type of tbl_name */
+    bool has_no_root = vfs_read_varint(&in) == VFS_ZERO_TYPE;
     if (name_size > ARRAYDB_MAX_NAME) return ARRAYDB_OK;
     const uint8_t *kind = bytes_take(&body, kind_size);
     const uint8_t *text = bytes_take(&body, name_size);
@@ -91,7 +94,8 @@ static int vfs_claim_row(vfs_walk *walk, bytes_reader in) {
     char name[ARRAYDB_MAX_NAME + 1] = {0};
     memcpy(name, text, (size_t)name_size);
     if (!is_table && !is_view) return ARRAYDB_OK;
-    return names_claim(walk->worker, walk->pages->share->writer, name, is_view ? "view" : "table");
+    const char *table = has_no_root ? NAMES_VIRTUAL : "table";
+    return names_claim(walk->worker, walk->pages->share->writer, name, is_view ? "view" : table);
 }
 
 static int vfs_claim_node(vfs_walk *walk, uint32_t number, int depth) {

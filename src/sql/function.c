@@ -1,6 +1,5 @@
 /* function.c: the SQL functions array_open(), array_value() and arraydb_refresh(). */
 #include "call_pool.h"
-#include "host.h"
 #include "routine.h"
 #include "share.h"
 
@@ -40,10 +39,6 @@ static void function_array_open(sqlite3_context *context, int count, sqlite3_val
     (void)count;
     sql_connection *connection = sqlite3_user_data(context);
     const char *path = call_text(arguments[0]);
-    if (host_is_selecting(connection)) {
-        sqlite3_result_error(context, "arraydb: " HOST_ONLY_READS, -1);
-        return;
-    }
     /* First, so that a file that was replaced is opened anew, and so that a failure cannot leave
      * later queries answering from the wrong file. */
     sql_file_release(connection->current);

@@ -7,7 +7,6 @@
 
 #include <stddef.h>
 
-#define HOST_MISSING_TABLE "no such table: "
 #define HOST_ROWS_UNCHECKED 4096
 
 int host_share(worker *w, sql_share **out) {
@@ -42,38 +41,6 @@ bool host_is_selecting(const sql_connection *connection) {
         if (file->share->selects > 0) return true;
     }
     return false;
-}
-
-/* ---- Preparing ---- */
-
-/* Whether the last failure was for a table that the connection has now learned of. */
-static bool host_learns_table(sql_share *share) {
-    const char *cause = sqlite3_errmsg(share->connection);
-    if (strncmp(cause, HOST_MISSING_TABLE, strlen(HOST_MISSING_TABLE)) != 0) return false;
-    char *text = sqlite3_mprintf("SELECT arraydb_refresh(%Q)", cause + strlen(HOST_MISSING_TABLE));
-    sqlite3_stmt *stmt = NULL;
-    bool learns = text && sqlite3_prepare_v2(share->connection, text, -1, &stmt, NULL) == SQLITE_OK &&
-                  host_step(share, stmt) == SQLITE_ROW && sqlite3_column_int(stmt, 0);
-    sqlite3_finalize(stmt);
-    sqlite3_free(text);
-    return learns;
-}
-
-static int host_prepare(worker *w, sql_share *share, const char *sql, sqlite3_stmt **out) {
-    sqlite3 *connection = share->connection;
-    const char *tail = NULL;
-    int code = sqlite3_prepare_v2(connection, sql, -1, out, &tail);
-    for (bool learns = true; code != SQLITE_OK && learns;) {
-        learns = host_learns_table(share);
-        code = sqlite3_prepare_v2(connection, sql, -1, out, &tail);
-    }
-    if (code != SQLITE_OK) return host_report(w, share, code);
-    sqlite3_stmt *second = NULL;
-    bool is_one = sqlite3_prepare_v2(connection, tail, -1, &second, NULL) == SQLITE_OK && !second;
-    sqlite3_finalize(second);
-    if (is_one && *out && sqlite3_stmt_readonly(*out) && sqlite3_column_count(*out) > 0)
-        return ARRAYDB_OK;
-    return worker_fail(w, ARRAYDB_ERROR, "expected one SELECT");
 }
 
 /* ---- Running ---- */

@@ -6,15 +6,13 @@
 
 #include "../format/row.h"
 
-#define HOST_ONLY_READS "SQL inside a text cannot call array_open() or arraydb_exec()"
-
 /* It finds its connection through the worker, whose runtime is that of a share's handle. */
 INTERNAL const row_host *host_of_connections(void);
 
 /* Whether the connection is running a SELECT for a host, which may then reach no other file. */
 INTERNAL bool host_is_selecting(const sql_connection *connection);
 
-/* ---- What host.c and host_store.c share. Results are arraydb's. ---- */
+/* ---- What the files of the host share. Results are arraydb's. ---- */
 
 INTERNAL int host_share(worker *w, sql_share **out);
 
@@ -23,6 +21,10 @@ INTERNAL int host_report(worker *w, const sql_share *share, int code);
 
 /* One step, during which an interruption of the handle stays in force. It gives SQLite's code. */
 INTERNAL int host_step(sql_share *share, sqlite3_stmt *stmt);
+
+/* Compiles one SELECT. Its text may be from someone else's stored array function, so by Q3 it can
+ * call no function that a view could not, but for those that only read the file. */
+INTERNAL int host_prepare(worker *w, sql_share *share, const char *sql, sqlite3_stmt **out);
 
 INTERNAL int host_store(worker *w, const row_host *host, const char *name, row_stream *rows,
                         bool append);

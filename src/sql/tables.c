@@ -114,7 +114,7 @@ static int tables_exec_command(roster *rows, sql_connection *connection, const c
 static int tables_exec(roster *rows, sql_connection *connection, int count,
                        sqlite3_value **arguments, char **message) {
     const char *text = count > 0 ? call_text(arguments[0]) : NULL;
-    if (host_is_selecting(connection)) return sql_fail(ARRAYDB_ERROR, HOST_ONLY_READS, message);
+    if (host_is_selecting(connection)) return sql_fail(ARRAYDB_ERROR, "SQL inside a text cannot use arraydb_exec", message);
     int rc;
     if (text && text[strspn(text, TABLES_BLANKS)] == '.') {
         rc = tables_exec_command(rows, connection, text, count - 1, message);

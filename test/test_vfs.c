@@ -1,7 +1,5 @@
 /* Tables and arrays in one file and one transaction, and the traps of a VFS over the store. */
-#include "../src/sql/vfs.h"
-#include "simulated_disk.h"
-#include "sql_support.h"
+#include "sql_file.h"
 
 #include <signal.h>
 #include <sys/wait.h>
@@ -14,24 +12,8 @@
     "pragma cache_size = 10; with recursive c(i) as (select 1 union all select i + 1 from c where" \
     " i < 99) insert into big select randomblob(3000) from c"
 
-static test_sql join(const char *path, const char *vfs) {
-    test_sql t = {.path = path};
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI;
-    assert_int_equal(arraydb_sqlite_register(NULL), SQLITE_OK);
-    assert_int_equal(sqlite3_open_v2(path, &t.connection, flags, vfs), SQLITE_OK);
-    assert_int_equal(arraydb_sqlite_register(t.connection), SQLITE_OK);
-    (void)arraydb_from_sqlite(t.connection, NULL, &t.db);
-    return t;
-}
-
-static void leave(test_sql *t) {
-    sqlite3_free(t->rows);
-    assert_int_equal(sqlite3_close(t->connection), SQLITE_OK);
-    assert_int_equal(arraydb_close(t->db), ARRAYDB_OK);
-}
-
 static test_sql start(const char *path, const char *vfs) {
-    test_sql t = join(path, vfs);
+    test_sql t = test_sql_join(path, vfs);
     assert_rows(&t, "", TABLES);
     assert_ok(t.db, arraydb_exec(t.db, FRAMES));
     return t;
@@ -78,7 +60,7 @@ static void test_rollbacks_undo_both(void **state) {
         add_both(&t);
         assert_rows(&t, "0", SPILL "; rollback; select count(*) from big");
         assert_int_equal(count_both(&t), 1);
-        leave(&t);
+        test_sql_leave(&t);
     }
 }
 
@@ -104,13 +86,13 @@ static void test_failed_statements_and_vetoes_undo_both(void **state) {
     sqlite3_commit_hook(t.connection, veto, NULL);
     assert_int_not_equal(add_frame(t.db), ARRAYDB_OK);
     assert_int_equal(count_both(&t), 2);
-    leave(&t);
+    test_sql_leave(&t);
 }
 
 static void test_others_and_stale_snapshots(void **state) {
     (void)state;
     test_sql t = start(test_path("others.adb"), VFS_NAME);
-    test_sql other = join(t.path, VFS_NAME);
+    test_sql other = test_sql_join(t.path, VFS_NAME);
     arraydb *plain;
     assert_int_equal(arraydb_open(t.path, ARRAYDB_OPEN_READWRITE, &plain), ARRAYDB_OK);
     assert_rows(&t, "0", "begin; select count(*) from log");
@@ -132,8 +114,8 @@ static void test_others_and_stale_snapshots(void **state) {
     assert_rows(&t, "", "drop table log");
     assert_ok(plain, arraydb_exec(plain, "create array log as <[0:0] 1>"));
     arraydb_close(plain);
-    leave(&other);
-    leave(&t);
+    test_sql_leave(&other);
+    test_sql_leave(&t);
 }
 
 static void test_select_left_open(void **state) {
@@ -150,7 +132,7 @@ static void test_select_left_open(void **state) {
     assert_rows(&t, "99", "rollback; select count(*) from big");
     assert_int_equal(count_both(&t), 2);
     sqlite3_finalize(stmt);
-    leave(&t);
+    test_sql_leave(&t);
 }
 
 static void test_unsafe_settings_and_copies_are_refused(void **state) {
@@ -164,7 +146,8 @@ static void test_unsafe_settings_and_copies_are_refused(void **state) {
     assert_sql_fails(&t, "unable to open", "attach 'file:%q?immutable=1' as x", t.path);
     assert_sql_fails(&t, "exists", "vacuum into %Q", test_path("vacuum.adb"));
     assert_sql_fails(&t, "constraint", "drop table arraydb_file");
-    test_sql copies[] = {join(test_path("copy.adb"), VFS_NAME), join(test_path("copy.db"), NULL)};
+    test_sql copies[] = {test_sql_join(test_path("copy.adb"), VFS_NAME),
+                         test_sql_join(test_path("copy.db"), NULL)};
     for (int i = 0; i < 2; i++) {
         sqlite3_backup *b = sqlite3_backup_init(copies[i].connection, "main", t.connection, "main");
         sqlite3_backup_step(b, -1);
@@ -172,15 +155,15 @@ static void test_unsafe_settings_and_copies_are_refused(void **state) {
     }
     assert_sql_fails(&copies[0], "no such table", "select * from log");
     assert_sql_fails(&copies[1], "lacks the arrays", "select * from arraydb_file");
-    leave(&copies[0]);
-    leave(&copies[1]);
-    leave(&t);
+    test_sql_leave(&copies[0]);
+    test_sql_leave(&copies[1]);
+    test_sql_leave(&t);
 }
 
 static void test_attached(void **state) {
     (void)state;
     test_sql t = start(test_path("attached.adb"), VFS_NAME);
-    test_sql host = join(test_path("host.db"), NULL);
+    test_sql host = test_sql_join(test_path("host.db"), NULL);
     assert_rows(&host, "", "create table own(x); attach 'file:%q?vfs=arraydb' as lab", t.path);
     assert_int_equal(arraydb_from_sqlite(host.connection, "lab", &host.db), SQLITE_OK);
     assert_rows(&host, "", "begin immediate; insert into own values (1)");
@@ -189,12 +172,12 @@ static void test_attached(void **state) {
     add_both(&host);
     assert_sql_fails(&host, "more than one ordinary", "commit");
     assert_int_equal(count_both(&t), 1);
-    leave(&host);
-    leave(&t);
+    test_sql_leave(&host);
+    test_sql_leave(&t);
 }
 
 static test_sql attach(const char *path) {
-    test_sql host = join(test_path("host.db"), NULL);
+    test_sql host = test_sql_join(test_path("host.db"), NULL);
     assert_rows(&host, "", "attach 'file:%q?vfs=arraydb' as lab", path);
     assert_int_equal(arraydb_from_sqlite(host.connection, "lab", &host.db), SQLITE_OK);
     return host;
@@ -219,7 +202,7 @@ static void test_pragmas_that_name_no_schema(void **state) {
             (void)test_sql_run(&host, "rollback");
             rows += !*test_sql_run(&host, "insert into log values (1)");
         }
-        leave(&host);
+        test_sql_leave(&host);
         bool is_exclusive = i % 2 == 1;
         assert_true(is_exclusive || rows == 3);
         assert_int_equal(frames, is_exclusive || strcmp(journals[i / 2], "off") == 0 ? 0 : 3);
@@ -228,7 +211,7 @@ static void test_pragmas_that_name_no_schema(void **state) {
             "select count(*) = %d, (select cells = %d from arraydb_arrays), (select count(*)"
             " from big) from log; pragma integrity_check",
             rows, frames);
-        leave(&t);
+        test_sql_leave(&t);
     }
 }
 
@@ -238,7 +221,7 @@ static void test_restoring_keeps_the_arrays(void **state) {
     for (size_t i = 0; i < BASE_COUNT(journals); i++) {
         test_sql t = start(test_path("restored.adb"), VFS_NAME);
         add_both(&t);
-        test_sql source = join(test_path(journals[i]), NULL);
+        test_sql source = test_sql_join(test_path(journals[i]), NULL);
         assert_rows(&source, journals[i], "pragma journal_mode = %s", journals[i]);
         assert_rows(&source, "", TABLES "; insert into log values (5)");
         sqlite3_backup *b = sqlite3_backup_init(t.connection, "main", source.connection, "main");
@@ -250,11 +233,11 @@ static void test_restoring_keeps_the_arrays(void **state) {
         assert_rows(&t, "", "rollback to s");
         add_both(&t);
         assert_rows(&t, "", "commit");
-        test_sql other = join(t.path, VFS_NAME);
+        test_sql other = test_sql_join(t.path, VFS_NAME);
         assert_int_equal(count_both(&other), 2);
-        leave(&other);
-        leave(&source);
-        leave(&t);
+        test_sql_leave(&other);
+        test_sql_leave(&source);
+        test_sql_leave(&t);
     }
 }
 
@@ -268,7 +251,7 @@ static void test_one_file_attached_twice(void **state) {
     assert_sql_fails(&t, "locked", "insert into again.log values (1)");
     assert_rows(&t, "2", "commit; select count(*) from again.log");
     assert_int_equal(count_both(&t), 2);
-    leave(&t);
+    test_sql_leave(&t);
 }
 
 static void test_a_super_journal_is_refused_for_tables_alone(void **state) {
@@ -282,14 +265,14 @@ static void test_a_super_journal_is_refused_for_tables_alone(void **state) {
                      "insert into log values (1); commit");
     assert_rows(&host, "", "select * from a; select * from b");
     assert_int_equal(count_both(&t), 0);
-    leave(&host);
-    leave(&t);
+    test_sql_leave(&host);
+    test_sql_leave(&t);
 }
 
 static void test_pages_spill_past_the_budget(void **state) {
     (void)state;
     test_sql t = start(test_path("spill.adb"), VFS_NAME);
-    test_sql other = join(t.path, VFS_NAME);
+    test_sql other = test_sql_join(t.path, VFS_NAME);
     assert_ok(t.db, arraydb_set_option(t.db, ARRAYDB_MEMORY, 4 << 20));
     assert_rows(&t, "delete", "pragma journal_mode; begin; " SPILL "; " SPILL);
     add_both(&t);
@@ -299,8 +282,8 @@ static void test_pages_spill_past_the_budget(void **state) {
     assert_rows(&t, "", "commit");
     assert_rows(&other, "198", "select count(*) from big where b = printf('%%03000d', rowid)");
     assert_int_equal(count_both(&other), 1);
-    leave(&other);
-    leave(&t);
+    test_sql_leave(&other);
+    test_sql_leave(&t);
 }
 
 static void test_commits_need_no_sync_from_sqlite(void **state) {
@@ -360,13 +343,13 @@ static void test_upkeep_covers_tables(void **state) {
     assert_ok(t.db, arraydb_check(t.db, NULL, NULL));
     const char *path = test_path("backup.adb");
     assert_ok(t.db, arraydb_backup(t.db, path));
-    test_sql copy = join(test_path("recovered.adb"), VFS_NAME);
+    test_sql copy = test_sql_join(test_path("recovered.adb"), VFS_NAME);
     assert_rows(&copy, "1", "select count(*) from sqlite_schema");
     assert_ok(copy.db, arraydb_recover(copy.db, path, NULL, NULL));
     assert_int_equal(count_both(&copy), 1);
     assert_rows(&copy, "9", "select count(*) from big");
-    leave(&copy);
-    leave(&t);
+    test_sql_leave(&copy);
+    test_sql_leave(&t);
 }
 
 static void test_memory_does_not_grow_with_an_update(void **state) {
@@ -388,21 +371,10 @@ static void test_memory_does_not_grow_with_an_update(void **state) {
     }
     assert_rows(&t, "", "rollback");
     assert_ok(t.db, arraydb_check(t.db, NULL, NULL));
-    leave(&t);
+    test_sql_leave(&t);
 }
 
 /* ---- Crashes and failures ---- */
-
-typedef struct disk_vfs {
-    arraydb_os os;
-    vfs_instance vfs;
-} disk_vfs;
-
-static void mount(disk_vfs *d, simulated_disk *disk, const char *name) {
-    d->os = simulated_disk_os(disk);
-    vfs_describe(&d->vfs, name, &d->os);
-    sqlite3_vfs_register(&d->vfs.base, 0);
-}
 
 typedef struct crashes {
     test_random random;
@@ -413,11 +385,11 @@ typedef struct crashes {
 static void crash(void *context, simulated_disk *disk) {
     crashes *c = context;
     simulated_disk *left = simulated_disk_crash(disk, &c->random);
-    disk_vfs d;
-    mount(&d, left, "crashed");
-    test_sql t = join("/lab.adb", "crashed");
+    test_sql_disk d;
+    test_sql_mount(&d, left, "crashed");
+    test_sql t = test_sql_join("/lab.adb", "crashed");
     assert_in_range(count_both(&t), c->committed, c->committed + 1);
-    leave(&t);
+    test_sql_leave(&t);
     sqlite3_vfs_unregister(&d.vfs.base);
     simulated_disk_free(left);
     c->count++;
@@ -427,8 +399,8 @@ static void test_power_loss_leaves_both_or_neither(void **state) {
     (void)state;
     crashes c = {test_random_start(), 0, 0};
     simulated_disk *disk = simulated_disk_new();
-    disk_vfs d;
-    mount(&d, disk, "simulated");
+    test_sql_disk d;
+    test_sql_mount(&d, disk, "simulated");
     test_sql t = start("/lab.adb", "simulated");
     simulated_disk_controls(disk)->before_change = crash;
     simulated_disk_controls(disk)->context = &c;
@@ -439,7 +411,7 @@ static void test_power_loss_leaves_both_or_neither(void **state) {
     }
     print_message("%d crashes\n", c.count);
     simulated_disk_controls(disk)->before_change = NULL;
-    leave(&t);
+    test_sql_leave(&t);
     sqlite3_vfs_unregister(&d.vfs.base);
     simulated_disk_free(disk);
 }
@@ -448,8 +420,8 @@ static void test_a_failed_commit_is_reported(void **state) {
     (void)state;
     for (uint64_t nth = 1, failures = 1; failures > 0; nth++) {
         simulated_disk *disk = simulated_disk_new();
-        disk_vfs d;
-        mount(&d, disk, "simulated");
+        test_sql_disk d;
+        test_sql_mount(&d, disk, "simulated");
         test_sql t = start("/lab.adb", "simulated");
         assert_rows(&t, "", "begin");
         add_both(&t);
@@ -461,9 +433,9 @@ static void test_a_failed_commit_is_reported(void **state) {
         sqlite3_free(t.rows);
         sqlite3_close(t.connection);
         arraydb_close(t.db);
-        t = join("/lab.adb", "simulated");
+        t = test_sql_join("/lab.adb", "simulated");
         assert_in_range(count_both(&t), succeeded, 1);
-        leave(&t);
+        test_sql_leave(&t);
         sqlite3_vfs_unregister(&d.vfs.base);
         simulated_disk_free(disk);
     }
@@ -472,8 +444,8 @@ static void test_a_failed_commit_is_reported(void **state) {
 static void test_cells_that_were_lost_cannot_commit(void **state) {
     (void)state;
     simulated_disk *disk = simulated_disk_new();
-    disk_vfs d;
-    mount(&d, disk, "simulated");
+    test_sql_disk d;
+    test_sql_mount(&d, disk, "simulated");
     test_sql t = start("/lab.adb", "simulated");
     assert_rows(&t, "",
                 "select arraydb_refresh(); begin; insert into log values (1);"
@@ -488,7 +460,7 @@ static void test_cells_that_were_lost_cannot_commit(void **state) {
     assert_int_equal(count_both(&t), 0);
     add_both(&t);
     assert_int_equal(count_both(&t), 1);
-    leave(&t);
+    test_sql_leave(&t);
     sqlite3_vfs_unregister(&d.vfs.base);
     simulated_disk_free(disk);
 }
@@ -503,7 +475,7 @@ static void test_a_damaged_page_of_a_table(void **state) {
     test_sql t = start(test_path("damaged.adb"), VFS_NAME);
     add_both(&t);
     assert_rows(&t, "", "insert into big values (printf('%%.3000c', '@'))");
-    leave(&t);
+    test_sql_leave(&t);
     static char bytes[1 << 18];
     FILE *file = fopen(t.path, "r+b");
     assert_non_null(file);
@@ -516,23 +488,23 @@ static void test_a_damaged_page_of_a_table(void **state) {
     assert_int_equal(fputc('!', file), '!');
     assert_int_equal(fclose(file), 0);
 
-    t = join(t.path, VFS_NAME);
+    t = test_sql_join(t.path, VFS_NAME);
     assert_sql_fails(&t, "", "select b from big");
     assert_rows(&t, "1|7", "select n, array_value('frames[0]') from log");
     assert_int_equal(arraydb_check(t.db, NULL, NULL), ARRAYDB_CORRUPT);
-    test_sql copy = join(test_path("mended.adb"), VFS_NAME);
+    test_sql copy = test_sql_join(test_path("mended.adb"), VFS_NAME);
     int losses = 0;
     assert_ok(copy.db, arraydb_recover(copy.db, t.path, note_loss, &losses));
     assert_true(losses > 0);
     assert_rows(&copy, "1|7", "select n, array_value('frames[0]') from log");
     assert_sql_fails(&copy, "malformed", "select b from big");
     assert_ok(copy.db, arraydb_check(copy.db, NULL, NULL));
-    leave(&copy);
-    leave(&t);
+    test_sql_leave(&copy);
+    test_sql_leave(&t);
 }
 
 static void write_until_killed(const char *path) {
-    test_sql t = join(path, VFS_NAME);
+    test_sql t = test_sql_join(path, VFS_NAME);
     while (!*test_sql_run(&t, "begin; insert into log values (1)") && !add_frame(t.db) &&
            !arraydb_commit(t.db)) {
     }
@@ -557,7 +529,7 @@ static void test_kills_leave_both_or_neither(void **state) {
         assert_true(count > seen);
         seen = count;
     }
-    leave(&t);
+    test_sql_leave(&t);
 }
 
 int main(void) {

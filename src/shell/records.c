@@ -46,10 +46,9 @@ static void shell_add_column_name(shell_string *out, const char *name) {
 }
 
 static void shell_add_columns(shell_string *out, const arraydb_table *table) {
-    static const char *const shapes[] = {"geometry",     "point",
-                                         "linestring",   "polygon",
-                                         "multipoint",   "multilinestring",
-                                         "multipolygon", "geometrycollection"};
+    static const char *const shapes[] = {
+        "geometry",   "point",           "linestring",   "polygon",
+        "multipoint", "multilinestring", "multipolygon", "geometrycollection"};
     for (int i = 0; i < table->column_count; i++) {
         arraydb_type type = table->columns[i].type;
         shell_format(out, i > 0 ? ", " : "(");

@@ -270,7 +270,7 @@ static void shell_list_other(arraydb_stmt *object, void *table) {
 
 #define SHELL_USER_TABLES                                                                   \
     "main.sqlite_schema AS s WHERE s.name NOT GLOB 'sqlite_*' AND s.name <> 'arraydb_file'" \
-    " AND s.name NOT GLOB 'arraydb_function *'" \
+    " AND s.name NOT GLOB 'arraydb_function *'"                                             \
     " AND (s.rootpage > 0 OR s.name NOT IN (SELECT name FROM arraydb_record_tables))"
 
 #define SHELL_OWN_FUNCTIONS \

@@ -238,13 +238,15 @@ static void shell_sql_print_bytes(shell_table *table, sqlite3_stmt *stmt, int co
     if (bytes) shell_table_write(table, bytes, (size_t)sqlite3_column_bytes(stmt, column));
 }
 
-static void shell_sql_print_row(shell *sh, shell_table *table, sqlite3_stmt *stmt, sqlite3_stmt **printer) {
+static void shell_sql_print_row(shell *sh, shell_table *table, sqlite3_stmt *stmt,
+                                sqlite3_stmt **printer) {
     for (int column = 0; column < (int)table->columns; column++) {
         int type = sqlite3_column_type(stmt, column);
         if (type == SQLITE_FLOAT) {
             shell_sql_print_float(sh, table, sqlite3_column_double(stmt, column));
         } else if (type != SQLITE_BLOB ||
-                   !shell_sql_print_geometry(sh, table, sqlite3_column_value(stmt, column), printer)) {
+                   !shell_sql_print_geometry(sh, table, sqlite3_column_value(stmt, column),
+                                             printer)) {
             shell_sql_print_bytes(table, stmt, column);
         }
         shell_table_end_cell(table, type == SQLITE_INTEGER || type == SQLITE_FLOAT);

@@ -191,8 +191,9 @@ static int batch_write(worker *w, const sql_batch *batch, array_txn txn) {
 
 int batch_flush(sql_share *share) {
     if (share->has_lost_cells) {
-        return worker_fail(&share->worker, ARRAYDB_ABORT,
-                           "cells or rows could not be written: the transaction must be rolled back");
+        return worker_fail(
+            &share->worker, ARRAYDB_ABORT,
+            "cells or rows could not be written: the transaction must be rolled back");
     }
     const sql_batch *batch = share->batch;
     if (!batch) return ARRAYDB_OK;

@@ -85,7 +85,8 @@ int sql_file_of_schema(sql_connection *connection, const char *schema, sql_file 
     return rc == SQLITE_OK ? rc : sql_fail(rc, sqlite3_errstr(rc), message);
 }
 
-static int sql_file_open_with(sql_connection *connection, const char *path, int flags, sql_file **out, char **message) {
+static int sql_file_open_with(sql_connection *connection, const char *path, int flags,
+                              sql_file **out, char **message) {
     *out = NULL;
     sql_file *file = NULL;
     int rc = sql_file_new(path, &file, message);

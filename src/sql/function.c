@@ -82,7 +82,7 @@ int sql_register_functions(sqlite3 *db, sql_connection *connection) {
     } functions[] = {{"array_open", 1, function_array_open},
                      {"array_value", -1, function_array_value},
                      {"arraydb_refresh", 0, function_refresh},
-{"arraydb_refresh", 1, function_refresh_one}};
+                     {"arraydb_refresh", 1, function_refresh_one}};
     int rc = SQLITE_OK;
     for (size_t i = 0; i < BASE_COUNT(functions) && rc == SQLITE_OK; i++) {
         rc = sqlite3_create_function_v2(db, functions[i].name, functions[i].count, FUNCTION_FLAGS,

@@ -143,7 +143,8 @@ static int host_select(worker *w, const row_host *host, arena *a, const char *sq
     sqlite3_finalize(stmt);
     share->selects--;
     if (rc == ARRAYDB_OK) rc = host_choose_types(w, result);
-    return rc == ARRAYDB_OK ? record_log_stream(w, a, &result->log, &result->table, false, out) : rc;
+    return rc == ARRAYDB_OK ? record_log_stream(w, a, &result->log, &result->table, false, out)
+                            : rc;
 }
 
 const row_host *host_of_connections(void) {

@@ -17,7 +17,8 @@ void host_column_start(host_column *column, const char *name, const char *declar
 static bool host_number_fits(const record_cell *cell, arraydb_type type) {
     if (cell->kind == SQLITE_FLOAT) {
         double value = cell->number.f;
-        return type == ARRAYDB_FLOAT64 || (type == ARRAYDB_FLOAT32 && (double)(float)value == value);
+        return type == ARRAYDB_FLOAT64 ||
+               (type == ARRAYDB_FLOAT32 && (double)(float)value == value);
     }
     number n;
     sql_number given = {.type = SQLITE_INTEGER, .integer = cell->number.i};
@@ -49,7 +50,8 @@ void host_column_see(worker *w, host_column *column, const record_cell *cell) {
     if (cell->kind == SQLITE_TEXT) {
         column->has_plain_text = column->has_plain_text || !host_is_time(w, column, cell->bytes);
     } else if (cell->kind == SQLITE_BLOB) {
-        column->has_plain_blob = column->has_plain_blob || !host_is_geometry(w, column, cell->bytes);
+        column->has_plain_blob =
+            column->has_plain_blob || !host_is_geometry(w, column, cell->bytes);
     } else {
         column->misfits = column->misfits || !host_number_fits(cell, column->declared);
         column->has_long_integer |= cell->kind == SQLITE_INTEGER &&

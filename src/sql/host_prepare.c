@@ -37,7 +37,8 @@ static bool host_learns_table(sql_share *share) {
     if (strncmp(cause, HOST_MISSING_TABLE, strlen(HOST_MISSING_TABLE)) != 0) return false;
     char *text = sqlite3_mprintf("SELECT arraydb_refresh(%Q)", cause + strlen(HOST_MISSING_TABLE));
     sqlite3_stmt *stmt = NULL;
-    bool learns = text && sqlite3_prepare_v2(share->connection, text, -1, &stmt, NULL) == SQLITE_OK &&
+    bool learns = text &&
+                  sqlite3_prepare_v2(share->connection, text, -1, &stmt, NULL) == SQLITE_OK &&
                   host_step(share, stmt) == SQLITE_ROW && sqlite3_column_int(stmt, 0);
     sqlite3_finalize(stmt);
     sqlite3_free(text);

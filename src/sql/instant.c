@@ -36,7 +36,8 @@ bool instant_read(const void *text, int size, cf_calendar calendar, cf_instant *
 
 /* The times of records are read many times as quickly. A text this short has no nanoseconds. */
 static bool instant_read_written(const char *text, int size, int64_t *out) {
-    return size <= INSTANT_LONGEST_WRITTEN && row_time_scan_usual((span){(const uint8_t *)text, (size_t)size}, out) &&
+    return size <= INSTANT_LONGEST_WRITTEN &&
+           row_time_scan_usual((span){(const uint8_t *)text, (size_t)size}, out) &&
            (size < INSTANT_LONGEST_WRITTEN || text[size - 1] == 'Z');
 }
 

@@ -82,7 +82,8 @@ static int record_add_column(record_arguments *out, const char *text, const char
 
 int record_arguments_parse(int count, const char *const *texts, record_arguments *out,
                            char **message) {
-    *out = (record_arguments){.columns = sqlite3_malloc64(((size_t)count + 1) * sizeof *out->columns)};
+    *out =
+        (record_arguments){.columns = sqlite3_malloc64(((size_t)count + 1) * sizeof *out->columns)};
     int rc = out->columns ? SQLITE_OK : SQLITE_NOMEM;
     for (int i = 0; i < count && rc == SQLITE_OK; i++) {
         const char *rest = texts[i];

@@ -100,9 +100,11 @@ static int record_write_deletions(worker *w, const record_batch *batch, array_tx
             buffer_append(w, &ids, &id, sizeof id);
         }
         rc = buffer_status(&ids);
-        bool is_due = i + 1 == batch->slot_count || ids.size > w->runtime->budget / RECORD_MARKS_SHARE;
+        bool is_due =
+            i + 1 == batch->slot_count || ids.size > w->runtime->budget / RECORD_MARKS_SHARE;
         if (rc != ARRAYDB_OK || !is_due || ids.size == 0) continue;
-        rc = records_delete(w, txn, batch->name, (const void *)ids.bytes, ids.size / sizeof(int64_t));
+        rc = records_delete(w, txn, batch->name, (const void *)ids.bytes,
+                            ids.size / sizeof(int64_t));
         ids.size = 0;
     }
     buffer_free(w, &ids);
@@ -202,7 +204,8 @@ static int record_start(sql_share *share, const record_table *table) {
     batch->name = arena_text(w, &batch->arena, table->name);
     int rc = batch->name ? store_fork(w, share->writer, &batch->before.store) : ARRAYDB_NOMEM;
     if (rc == ARRAYDB_OK) rc = records_next_id(w, batch->before, table->name, &batch->first_id);
-    if (rc == ARRAYDB_OK) rc = record_open_source(w, table, batch->before, &batch->arena, &batch->rows);
+    if (rc == ARRAYDB_OK)
+        rc = record_open_source(w, table, batch->before, &batch->arena, &batch->rows);
     scratch_restore(w, mark);
     batch->next_id = batch->first_id;
     batch->numbered_end = batch->first_id;

@@ -23,7 +23,7 @@ typedef struct record_batch {
     const char *name;
     array_txn before; /* a fork of the writer, without the batch */
     const row_source *rows;
-    int64_t first_id; /* none of `rows` has this or a greater one */
+    int64_t first_id;     /* none of `rows` has this or a greater one */
     int64_t numbered_end; /* the rowids up to this were added in turn, and have no marks */
     int64_t next_id;
     bool has_own_ids; /* the added rows are not simply numbered on from `first_id` */

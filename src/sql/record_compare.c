@@ -14,7 +14,8 @@
 #define RECORD_FLOAT32_INFINITY INT64_C(0x7f800000)
 #define RECORD_FLOAT64_INFINITY INT64_C(0x7ff0000000000000)
 
-/* Where a value lies among those of a column: at a key, or between that and the next on one side. */
+/* Where a value lies among those of a column: at a key, or between that and the next on one side.
+ */
 typedef struct record_place {
     int64_t key;
     int side;
@@ -62,7 +63,8 @@ static record_place record_place_among_integers(const sql_number *given) {
 
 static record_place record_place_among_floats(arraydb_type type, const sql_number *given) {
     double near = given->real;
-    if (type == ARRAYDB_FLOAT32 && isfinite(near)) near = (float)fmax(-FLT_MAX, fmin(near, FLT_MAX));
+    if (type == ARRAYDB_FLOAT32 && isfinite(near))
+        near = (float)fmax(-FLT_MAX, fmin(near, FLT_MAX));
     int side = (given->real > near) - (given->real < near);
     if (given->type == SQLITE_INTEGER && near >= 0x1p63) {
         side = -1;
@@ -83,7 +85,8 @@ static record_place record_place_of_time(sqlite3_value *value) {
     const cf_calendar calendar = CF_CALENDAR_PROLEPTIC;
     const void *text = sqlite3_value_type(value) == SQLITE_TEXT ? sqlite3_value_text(value) : NULL;
     cf_instant instant;
-    if (!instant_read(text, sqlite3_value_bytes(value), calendar, &instant)) return record_after_all;
+    if (!instant_read(text, sqlite3_value_bytes(value), calendar, &instant))
+        return record_after_all;
     int64_t day = instant.day - cf_time_day(calendar, (cf_date){1970, 1, 1});
     record_place place = {.side = instant.nanosecond % 1000 != 0};
     if (__builtin_mul_overflow(day, CF_TIME_DAY / 1000, &place.key) ||
@@ -123,7 +126,8 @@ record_match record_compare(const arraydb_table *table, int column, int op, sqli
     int kind = sqlite3_value_type(value);
     *out = (search_condition){.column = column};
     if (kind == SQLITE_NULL) return RECORD_NO_ROWS;
-    if (type_is_cell(type)) return record_range_of(type, op, record_place_of_number(type, value), out);
+    if (type_is_cell(type))
+        return record_range_of(type, op, record_place_of_number(type, value), out);
     if (kind == SQLITE_INTEGER || kind == SQLITE_FLOAT) return RECORD_ANY_ROWS;
     if (type == ARRAYDB_TIME)
         return record_range_of(ARRAYDB_INT64, op, record_place_of_time(value), out);

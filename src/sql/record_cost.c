@@ -37,7 +37,8 @@ int record_survey_rows(worker *w, const row_source *rows, record_survey *out) {
         geo_box_extend(&out->extent, &nodes[i].box);
         for (int c = 0; c < columns && nodes[i].ranges; c++) {
             arraydb_type type = row_number_type(rows->table.columns[c].type);
-            if (type != ARRAYDB_NULL) record_range_extend(type, &out->ranges[c], &nodes[i].ranges[c]);
+            if (type != ARRAYDB_NULL)
+                record_range_extend(type, &out->ranges[c], &nodes[i].ranges[c]);
         }
     }
     scratch_restore(w, mark);
@@ -93,7 +94,8 @@ static double record_share_of_radius(const record_table *table, sqlite3_value *l
     double y = all->ymin / 2 + all->ymax / 2;
     geo_box reach[2];
     double radius = fmax(sqlite3_value_double(literal), 0);
-    int count = geo_box_reach(geo_metric_of(table->table.srid), &(geo_box){x, y, x, y}, radius, reach);
+    int count =
+        geo_box_reach(geo_metric_of(table->table.srid), &(geo_box){x, y, x, y}, radius, reach);
     return count > 0 ? record_share_of_box(&table->survey, reach) : 0;
 }
 

@@ -78,12 +78,14 @@ static int record_add_id_list(const record_reader *r, sqlite3_value *list) {
     int code = sqlite3_vtab_in_first(list, &value);
     for (; code == SQLITE_OK; code = sqlite3_vtab_in_next(list, &value)) {
         search_condition c;
-        if (record_compare(r->table, ROW_IDS, SQLITE_INDEX_CONSTRAINT_EQ, value, &c) == RECORD_CONDITION)
+        if (record_compare(r->table, ROW_IDS, SQLITE_INDEX_CONSTRAINT_EQ, value, &c) ==
+            RECORD_CONDITION)
             buffer_append(r->worker, &ids, &c.low.i, sizeof c.low.i);
     }
     int rc = record_end_list(r, code);
     if (rc == ARRAYDB_OK) rc = buffer_status(&ids);
-    if (rc == ARRAYDB_OK) rc = record_add_ids(r, (const void *)ids.bytes, ids.size / sizeof(int64_t));
+    if (rc == ARRAYDB_OK)
+        rc = record_add_ids(r, (const void *)ids.bytes, ids.size / sizeof(int64_t));
     buffer_free(r->worker, &ids);
     return rc;
 }
@@ -123,7 +125,8 @@ static int record_add_list(const record_reader *r, int column, sqlite3_value *li
     int code = sqlite3_vtab_in_first(list, &value);
     for (; code == SQLITE_OK; code = sqlite3_vtab_in_next(list, &value)) {
         search_condition c;
-        record_match match = record_compare(r->table, column, SQLITE_INDEX_CONSTRAINT_EQ, value, &c);
+        record_match match =
+            record_compare(r->table, column, SQLITE_INDEX_CONSTRAINT_EQ, value, &c);
         if (match == RECORD_ANY_ROWS) return ARRAYDB_OK;
         if (match == RECORD_NO_ROWS || (splits && record_has_choice(out, count, &c))) continue;
         if (c.test == SEARCH_RANGE) record_widen(r->table, &hull, &c);
@@ -166,7 +169,8 @@ static int record_add_term(const record_reader *r, const record_term *term, sqli
     if (!is_relation && !is_null && term->op != SQLITE_INDEX_CONSTRAINT_ISNOTNULL)
         return record_add_comparison(r, term, value);
     search_condition *c = &r->out->conditions[r->out->count++];
-    *c = (search_condition){.test = is_null ? SEARCH_NULL : SEARCH_NOT_NULL, .column = term->column};
+    *c =
+        (search_condition){.test = is_null ? SEARCH_NULL : SEARCH_NOT_NULL, .column = term->column};
     if (!is_relation) return ARRAYDB_OK;
     c->test = SEARCH_RELATION;
     c->relation = (relation_kind)(term->op - SQLITE_INDEX_CONSTRAINT_FUNCTION);

@@ -11,7 +11,7 @@ typedef struct record_scan {
     arena lasting; /* for the rows */
     arena asked;   /* for the request */
     bool *wanted;
-    size_t choice;                            /* the next of the request's */
+    size_t choice;                           /* the next of the request's */
     sqlite3_value *given[RECORD_RADIUS + 1]; /* _near and _radius, which SQLite may read back */
     record_request request;
 } record_scan;
@@ -87,7 +87,8 @@ static int record_search(record_scan *scan) {
 static int record_advance(record_scan *scan) {
     stream_cursor *cursor = &scan->cursor;
     int rc = stream_cursor_fill(cursor);
-    while (rc == SQLITE_OK && cursor->rows.count == 0 && scan->choice < scan->request.choice_count) {
+    while (rc == SQLITE_OK && cursor->rows.count == 0 &&
+           scan->choice < scan->request.choice_count) {
         stream_cursor_clear(cursor);
         rc = record_search(scan);
         if (rc == SQLITE_OK) rc = stream_cursor_fill(cursor);

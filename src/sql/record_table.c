@@ -111,7 +111,8 @@ static int record_learn_columns(record_table *table, const arraydb_table *otherw
 }
 
 /* A hidden column gives way to one of the table's, by underscores after its name. */
-static void record_declare_hidden(sqlite3_str *out, const arraydb_table *columns, const char *name) {
+static void record_declare_hidden(sqlite3_str *out, const arraydb_table *columns,
+                                  const char *name) {
     char unique[ARRAYDB_MAX_NAME + 1] = {0};
     size_t size = strlen(name);
     memcpy(unique, name, size);
@@ -133,7 +134,8 @@ static int record_declare_table(record_table *table, const arraydb_table *column
     char *declaration = sqlite3_str_finish(text);
     if (!declaration) return SQLITE_NOMEM;
     /* Q3. A table that is offered may be named from any database's schema, so it is never own. */
-    int rc = sqlite3_vtab_config(db, table->is_own ? SQLITE_VTAB_INNOCUOUS : SQLITE_VTAB_DIRECTONLY);
+    int rc =
+        sqlite3_vtab_config(db, table->is_own ? SQLITE_VTAB_INNOCUOUS : SQLITE_VTAB_DIRECTONLY);
     if (rc == SQLITE_OK) rc = sqlite3_vtab_config(db, SQLITE_VTAB_CONSTRAINT_SUPPORT, 1);
     if (rc == SQLITE_OK) rc = sqlite3_declare_vtab(db, declaration);
     sqlite3_free(declaration);
@@ -263,10 +265,10 @@ static int record_connect(sqlite3 *db, void *connection, int count, const char *
     return rc;
 }
 
-#define RECORD_METHODS                                                                        \
-    .xBestIndex = record_best_index, .xDisconnect = record_disconnect, .xOpen = record_open,  \
-    .xClose = record_close, .xFilter = record_filter, .xNext = record_next,                   \
-    .xEof = stream_cursor_eof, .xColumn = record_column, .xRowid = record_rowid,              \
+#define RECORD_METHODS                                                                       \
+    .xBestIndex = record_best_index, .xDisconnect = record_disconnect, .xOpen = record_open, \
+    .xClose = record_close, .xFilter = record_filter, .xNext = record_next,                  \
+    .xEof = stream_cursor_eof, .xColumn = record_column, .xRowid = record_rowid,             \
     .xUpdate = record_update, .xFindFunction = record_find_function
 
 const sqlite3_module *record_module(bool is_named) {

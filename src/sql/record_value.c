@@ -12,10 +12,9 @@
 /* ---- Declarations ---- */
 
 const char *record_shape_name(arraydb_shape shape) {
-    static const char *const names[] = {"GEOMETRY",     "POINT",
-                                        "LINESTRING",   "POLYGON",
-                                        "MULTIPOINT",   "MULTILINESTRING",
-                                        "MULTIPOLYGON", "GEOMETRYCOLLECTION"};
+    static const char *const names[] = {
+        "GEOMETRY",   "POINT",           "LINESTRING",   "POLYGON",
+        "MULTIPOINT", "MULTILINESTRING", "MULTIPOLYGON", "GEOMETRYCOLLECTION"};
     return names[shape];
 }
 

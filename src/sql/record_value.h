@@ -9,11 +9,13 @@
 
 /* ---- Declarations ---- */
 
-/* The type that the first word of a declaration stands for, or ARRAYDB_NULL. `shape` may be NULL. */
+/* The type that the first word of a declaration stands for, or ARRAYDB_NULL. `shape` may be NULL.
+ */
 INTERNAL arraydb_type record_type_named(const char *declared, arraydb_shape *shape);
 INTERNAL const char *record_shape_name(arraydb_shape shape);
 
-/* Appends the columns of a CREATE TABLE, with the affinities and collations that their types need. */
+/* Appends the columns of a CREATE TABLE, with the affinities and collations that their types need.
+ */
 INTERNAL void record_declare(sqlite3_str *out, const arraydb_column *columns, int count);
 
 /* ---- Values. Results are arraydb's, except from record_bind(). ---- */

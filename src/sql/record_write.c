@@ -8,7 +8,7 @@ typedef struct record_change {
     worker *worker;
     const record_table *table;
     record_batch *batch;
-    bool removes; /* the row `from` */
+    bool removes;  /* the row `from` */
     bool replaces; /* a row that has the rowid `to` */
     bool has_conflict;
     int64_t from;

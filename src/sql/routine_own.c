@@ -154,7 +154,11 @@ static int routine_refuse_outsider(char **message) {
 void routine_own_value(sqlite3_context *context, int count, sqlite3_value **arguments) {
     const routine_own *own = sqlite3_user_data(context);
     if (own->file) {
+        runtime *rt = &own->file->db->runtime;
+        const struct row_host *host = rt->host;
+        rt->host = NULL; /* Q3: SQL inside the query could read the connection's other files */
         call_pool_value(own->queries, own->connection, own->file, context, count, arguments);
+        rt->host = host;
         return;
     }
     char *message = NULL;

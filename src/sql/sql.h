@@ -60,7 +60,8 @@ INTERNAL int sql_file_begin_reading(sql_file *file, char **message);
 INTERNAL void sql_file_end_reading(sql_file *file);
 
 /* The file as of now, but for what batches hold, with no SQL run and none of SQLite's locks taken.
- * It is for describing, lives in the arena, and must not outlast a write. The result is arraydb's. */
+ * It is for describing, lives in the arena, and must not outlast a write. The result is arraydb's.
+ */
 INTERNAL int sql_file_peek(worker *w, const sql_file *file, arena *a, array_txn *out);
 
 /* Replaces *message, and returns the code for SQLite. */

@@ -106,7 +106,8 @@ int stream_argument_rows(const stream_call *call, int n, const row_source **out)
                                 search_open(call->worker, call->txn, call->arena, text, out));
 }
 
-/* ---- Plans. The number has a bit for each argument given, and the text one for each column. ---- */
+/* ---- Plans. The number has a bit for each argument given, and the text one for each column. ----
+ */
 
 static int stream_plan_argument(sqlite3_index_info *info, int column, int *count) {
     bool is_given = false;

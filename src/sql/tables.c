@@ -114,7 +114,8 @@ static int tables_exec_command(roster *rows, sql_connection *connection, const c
 static int tables_exec(roster *rows, sql_connection *connection, int count,
                        sqlite3_value **arguments, char **message) {
     const char *text = count > 0 ? call_text(arguments[0]) : NULL;
-    if (host_is_selecting(connection)) return sql_fail(ARRAYDB_ERROR, "SQL inside a text cannot use arraydb_exec", message);
+    if (host_is_selecting(connection))
+        return sql_fail(ARRAYDB_ERROR, "SQL inside a text cannot use arraydb_exec", message);
     int rc;
     if (text && text[strspn(text, TABLES_BLANKS)] == '.') {
         rc = tables_exec_command(rows, connection, text, count - 1, message);
@@ -148,7 +149,8 @@ static int tables_list_arrays(roster *rows, api_call *call, tables_describer des
     return rc;
 }
 
-static int tables_describe_records(roster *rows, worker *w, const char *name, const row_source *source) {
+static int tables_describe_records(roster *rows, worker *w, const char *name,
+                                   const row_source *source) {
     record_survey survey = {0};
     int rc = record_survey_rows(w, source, &survey);
     const arraydb_table *table = &source->table;
@@ -263,11 +265,11 @@ static void tables_describe_attributes(roster *rows, const char *name,
     }
 }
 
-#define TABLES_FILL(name, list, describe)                                    \
-    static int name(roster *rows, sql_connection *connection, int count, \
-                    sqlite3_value **arguments, char **message) {         \
-        (void)count;                                                     \
-        (void)arguments;                                                 \
+#define TABLES_FILL(name, list, describe)                                      \
+    static int name(roster *rows, sql_connection *connection, int count,       \
+                    sqlite3_value **arguments, char **message) {               \
+        (void)count;                                                           \
+        (void)arguments;                                                       \
         return tables_describe_all(rows, connection, list, describe, message); \
     }
 TABLES_FILL(tables_arrays, tables_list_arrays, tables_describe_array)

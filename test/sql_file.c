@@ -1,0 +1,24 @@
+/* sql_file.c: opens files through the VFS for the tests. */
+#include "sql_file.h"
+
+test_sql test_sql_join(const char *path, const char *vfs) {
+    test_sql t = {.path = path};
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI;
+    assert_int_equal(arraydb_sqlite_register(NULL), SQLITE_OK);
+    assert_int_equal(sqlite3_open_v2(path, &t.connection, flags, vfs), SQLITE_OK);
+    assert_int_equal(arraydb_sqlite_register(t.connection), SQLITE_OK);
+    (void)arraydb_from_sqlite(t.connection, NULL, &t.db);
+    return t;
+}
+
+void test_sql_leave(test_sql *t) {
+    sqlite3_free(t->rows);
+    assert_int_equal(sqlite3_close(t->connection), SQLITE_OK);
+    assert_int_equal(arraydb_close(t->db), ARRAYDB_OK);
+}
+
+void test_sql_mount(test_sql_disk *d, simulated_disk *disk, const char *name) {
+    d->os = simulated_disk_os(disk);
+    vfs_describe(&d->vfs, name, &d->os);
+    sqlite3_vfs_register(&d->vfs.base, 0);
+}

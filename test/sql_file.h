@@ -1,0 +1,21 @@
+/* sql_file.h: a connection whose database is an arraydb file, on a real disk or a simulated one. */
+#ifndef TEST_SQL_FILE_H
+#define TEST_SQL_FILE_H
+
+#include "../src/sql/vfs.h"
+#include "simulated_disk.h"
+#include "sql_support.h"
+
+/* Its handle shares the connection's transactions. */
+test_sql test_sql_join(const char *path, const char *vfs);
+void test_sql_leave(test_sql *t);
+
+typedef struct test_sql_disk {
+    arraydb_os os;
+    vfs_instance vfs;
+} test_sql_disk;
+
+/* Registers a VFS of that name, for the caller to unregister. */
+void test_sql_mount(test_sql_disk *d, simulated_disk *disk, const char *name);
+
+#endif

@@ -17,6 +17,19 @@ void test_sql_leave(test_sql *t) {
     assert_int_equal(arraydb_close(t->db), ARRAYDB_OK);
 }
 
+int test_sql_start_file(void **state) {
+    test_sql *t = malloc(sizeof *t);
+    if (t) *t = test_sql_join("file:tables?memory=1", "arraydb");
+    *state = t;
+    return !t;
+}
+
+int test_sql_stop_file(void **state) {
+    test_sql_leave(*state);
+    free(*state);
+    return 0;
+}
+
 void test_sql_mount(test_sql_disk *d, simulated_disk *disk, const char *name) {
     d->os = simulated_disk_os(disk);
     vfs_describe(&d->vfs, name, &d->os);

@@ -10,6 +10,13 @@
 test_sql test_sql_join(const char *path, const char *vfs);
 void test_sql_leave(test_sql *t);
 
+/* cmocka's setup and teardown, with a file in memory. The state is a test_sql. */
+int test_sql_start_file(void **state);
+int test_sql_stop_file(void **state);
+
+#define TEST_IN_SQL_FILE(test) \
+    cmocka_unit_test_setup_teardown(test, test_sql_start_file, test_sql_stop_file)
+
 typedef struct test_sql_disk {
     arraydb_os os;
     vfs_instance vfs;

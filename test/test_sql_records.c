@@ -3,21 +3,6 @@
 
 #define NEAREST "select name from p where _near = ST_Point(%s) order by _distance limit 1"
 
-static int start(void **state) {
-    test_sql *t = malloc(sizeof *t);
-    if (t) *t = test_sql_join("file:records?memory=1", "arraydb");
-    *state = t;
-    return !t;
-}
-
-static int stop(void **state) {
-    test_sql_leave(*state);
-    free(*state);
-    return 0;
-}
-
-#define TEST_IN_FILE(test) cmocka_unit_test_setup_teardown(test, start, stop)
-
 static void fill(test_sql *t, const char *name, int srid, const char *rows) {
     assert_rows(t, "",
                 "create virtual table %s using arraydb_records(name text, geom geometry, srid=%d);"
@@ -64,11 +49,9 @@ static void test_the_nearest_is_exact_and_no_filter_starves_it(void **state) {
     assert_rows(t, "1 4", query, "and _distance < 2");
     assert_rows(t, "1 3", query, "and (name = 'CAFE' or rowid = 1) order by _distance");
     assert_rows(t, "", query, "and _radius = null");
-    assert_rows(t, "2|2|5.0 2|3|4.0",
-                "select * from nearest_join('p where rowid = 2', 'shops where lower(name) ="
-                " ''cafe''', 2) where 0 union all select left_id, right_id, round(distance + 0.9)"
-                " - (right_id = 3) from nearest_join('p where rowid = 2',"
-                " 'shops where lower(name) = ''cafe''', 2) order by 2");
+    assert_rows(t, "2|3|4.0 2|2|4.123",
+                "select left_id, right_id, round(distance, 3) from"
+                " nearest_join('p where rowid = 2', 'shops where lower(name) = ''cafe''', 5)");
     assert_sql_fails(t, "need WHERE _near", "select * from shops where _radius = 5");
     assert_sql_fails(t, "need WHERE _near", "select * from shops order by _distance");
     assert_sql_fails(t, "must be a number", query, "and _radius = 'far'");
@@ -214,16 +197,16 @@ static void test_texts_may_hold_any_select(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST_IN_FILE(test_a_window_spans_the_antimeridian),
-        TEST_IN_FILE(test_longitude_and_latitude_are_on_the_sphere),
-        TEST_IN_FILE(test_the_nearest_is_exact_and_no_filter_starves_it),
-        TEST_IN_FILE(test_bounds_are_exact),
-        TEST_IN_FILE(test_empty_null_and_invalid_geometry),
-        TEST_IN_FILE(test_two_systems_are_an_error),
-        TEST_IN_FILE(test_times_are_instants),
-        TEST_IN_FILE(test_plans_say_what_the_index_does),
-        TEST_IN_FILE(test_joins_take_the_right_order),
-        TEST_IN_FILE(test_texts_may_hold_any_select),
+        TEST_IN_SQL_FILE(test_a_window_spans_the_antimeridian),
+        TEST_IN_SQL_FILE(test_longitude_and_latitude_are_on_the_sphere),
+        TEST_IN_SQL_FILE(test_the_nearest_is_exact_and_no_filter_starves_it),
+        TEST_IN_SQL_FILE(test_bounds_are_exact),
+        TEST_IN_SQL_FILE(test_empty_null_and_invalid_geometry),
+        TEST_IN_SQL_FILE(test_two_systems_are_an_error),
+        TEST_IN_SQL_FILE(test_times_are_instants),
+        TEST_IN_SQL_FILE(test_plans_say_what_the_index_does),
+        TEST_IN_SQL_FILE(test_joins_take_the_right_order),
+        TEST_IN_SQL_FILE(test_texts_may_hold_any_select),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -21,7 +21,7 @@ int arraydb_records_list(arraydb *db, char ***names) {
     int rc = api_enter(db, ARRAYDB_READ, &call);
     if (rc == ARRAYDB_OK) rc = api_require(&call, (const void *)names, "the place for the list");
     if (rc != ARRAYDB_OK) return api_leave(&call, rc);
-    rc = catalog_list(call.worker, call.txn.store, CATALOG_RECORDS, &call.arena, &found, &count);
+    rc = records_list(call.worker, call.txn, &call.arena, &found, &count);
     if (rc == ARRAYDB_OK) rc = api_copy_names(call.worker, found, count, names);
     return api_leave(&call, rc);
 }

@@ -184,3 +184,7 @@ int records_drop(worker *w, array_txn txn, const char *name) {
     arena_free(w, &a);
     return rc;
 }
+
+int records_list(worker *w, array_txn txn, arena *a, const char ***names, size_t *count) {
+    return catalog_list(w, txn.store, CATALOG_RECORDS, a, names, count);
+}

@@ -13,6 +13,9 @@ INTERNAL int records_create(worker *w, array_txn txn, const char *name, const ar
 INTERNAL int records_drop(worker *w, array_txn txn, const char *name);
 INTERNAL int records_rename(worker *w, array_txn txn, const char *from, const char *to);
 
+/* The names in byte order, with NULL after them. */
+INTERNAL int records_list(worker *w, array_txn txn, arena *a, const char ***names, size_t *count);
+
 /* The table's definition, as one block for memory_free(). */
 INTERNAL int records_describe(worker *w, array_txn txn, const char *name, arraydb_table **out);
 

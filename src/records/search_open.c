@@ -40,7 +40,7 @@ static int search_compare_ids(const void *a, const void *b) {
 
 static int search_select_ids(worker *w, const char *name, const char *condition, buffer *ids) {
     buffer sql = {0};
-    buffer_format(w, &sql, "SELECT rowid FROM \"");
+    buffer_format(w, &sql, "SELECT _rowid_ FROM \"");
     for (const char *c = name; *c; c++) {
         buffer_append(w, &sql, *c == '"' ? "\"\"" : c, *c == '"' ? 2 : 1);
     }
@@ -54,9 +54,12 @@ static int search_select_ids(worker *w, const char *name, const char *condition,
         arraydb_rows rows;
         rc = stream->next(w, stream, &rows);
         if (rc != ARRAYDB_OK || rows.count == 0) break;
-        assert(stream->table.columns[0].type == ARRAYDB_INT64);
-        buffer_append(w, ids, rows.columns[0].values, rows.count * sizeof(int64_t));
-        rc = buffer_status(ids);
+        if (stream->table.columns[0].type == ARRAYDB_INT64) {
+            buffer_append(w, ids, rows.columns[0].values, rows.count * sizeof(int64_t));
+            rc = buffer_status(ids);
+        } else {
+            rc = worker_fail(w, ARRAYDB_ERROR, "expected a condition, not \"%s\"", condition);
+        }
     }
     arena_free(w, &a);
     buffer_free(w, &sql);

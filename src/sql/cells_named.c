@@ -236,7 +236,7 @@ static int cells_named_list_records(worker *w, cells_offerer *o, arena *a, const
     if (rc != ARRAYDB_OK) return rc;
     if (entry.kind == CATALOG_NOTHING) return records_list(w, o->txn, a, names, count);
     const row_source *rows;
-    rc = search_open_table(w, o->txn, a, o->only, &rows);
+    rc = search_open_name(w, o->txn, a, o->only, &rows);
     *names = &o->only;
     *count = rc == ARRAYDB_OK;
     return ARRAYDB_OK;

@@ -36,7 +36,7 @@ static bool record_same_columns(const arraydb_table *a, const arraydb_table *b) 
 
 int record_open_source(worker *w, const record_table *table, array_txn txn, arena *a,
                        const row_source **out) {
-    int rc = search_open_table(w, txn, a, table->name, out);
+    int rc = search_open_name(w, txn, a, table->name, out);
     if (rc != ARRAYDB_OK || record_same_columns(&(*out)->table, &table->table)) return rc;
     return worker_fail(w, ARRAYDB_ERROR, "the record table %s now has other columns: %s",
                        table->name,
@@ -99,7 +99,7 @@ static int record_learn_columns(record_table *table, const arraydb_table *otherw
     array_txn txn;
     const row_source *rows = NULL;
     int rc = sql_file_peek(w, table->file, &a, &txn);
-    if (rc == ARRAYDB_OK) rc = search_open_table(w, txn, &a, table->name, &rows);
+    if (rc == ARRAYDB_OK) rc = search_open_name(w, txn, &a, table->name, &rows);
     if (rc == ARRAYDB_OK) {
         rc = record_keep_columns(w, table, &rows->table);
     } else if (rc == ARRAYDB_NOTFOUND && otherwise) {

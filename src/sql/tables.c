@@ -179,7 +179,7 @@ static int tables_list_records(roster *rows, api_call *call, tables_describer un
     for (size_t i = 0; rc == ARRAYDB_OK && i < count; i++) {
         arena a = {0};
         const row_source *source = NULL;
-        rc = search_open_table(w, call->txn, &a, names[i], &source);
+        rc = search_open_name(w, call->txn, &a, names[i], &source);
         if (rc == ARRAYDB_OK) rc = tables_describe_records(rows, w, names[i], source);
         arena_free(w, &a);
     }

@@ -11,6 +11,7 @@ import cellwise
 import monthly
 import operators
 import points
+import record_sql
 import rows
 import scale
 import sizes
@@ -41,6 +42,8 @@ ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
     "cells": sql.scan,
     "tables": tables.results,
     "load": points.load,
+    "record-insert": record_sql.load,
+    "record-window": record_sql.window,
     "size": sizes.sizes,
     "operators": operators.operators,
 }

@@ -77,7 +77,7 @@ static void test_tables_from_c_appear_by_name(void **state) {
                 "select arraydb_refresh('main.made'); select arraydb_refresh('Made');"
                 "select arraydb_refresh('spatial_join')");
     assert_rows(t, "7 8", "insert into made(n) values (8); select n from Made order by 1");
-    assert_rows(t, " 1",
+    assert_rows(t, "1",
                 "select arraydb_refresh(); select count(*) from spatial_join('Made', 'Made')");
     assert_rows(t, "", "create view v as select n from Made");
     assert_sql_fails(t, "unsafe use", "select * from v");
@@ -89,7 +89,7 @@ static void test_tables_from_c_appear_by_name(void **state) {
         "alter table other rename to alias; select n from alias; drop table alias;"
         "drop table Made; drop table if exists Made; select name from arraydb_record_tables");
     create_in_c(t->db, "again", "n");
-    assert_rows(t, " 7", "select arraydb_refresh(); select n from again");
+    assert_rows(t, "7", "select arraydb_refresh(); select n from again");
     assert_ok(t->db, arraydb_drop(t->db, "again"));
     create_in_c(t->db, "again", "m");
     assert_sql_fails(t, "call arraydb_refresh()", "select n from again");

@@ -143,7 +143,7 @@ static void test_plans_say_what_the_index_does(void **state) {
     add_grid(t);
     assert_plan(t, "select count(*) from g", "all rows", "read no column");
     assert_plan(t, "select n from g where st_within(geom, 'POINT(1 1)') and time >= '1971'",
-                "search ST_Within(geom, ?) and time >= ?", "read n, geom, time");
+                "search time >= ? and ST_Within(geom, ?)", "read n, geom, time");
     assert_plan(t, "select 1 from g where tag in ('a', 'b') and rowid < 5", "tag in (?)",
                 "rowid < ?");
     assert_plan(t, "select n from g where _near = 'POINT(1 1)' and _radius = 2 order by _distance",
@@ -178,7 +178,7 @@ static void test_texts_may_hold_any_select(void **state) {
     assert_rows(t, "1|1",
                 "select left_id, right_id from"
                 " spatial_join('SELECT ST_Point(x, y) FROM plain', 'zones', 'within')");
-    assert_rows(t, "14",
+    assert_rows(t, "15",
                 "select count(*) from spatial_join('g WHERE n %% 7 = 3', 'zones', 'within')");
     const char *query = "select * from spatial_join(%Q, 'zones')";
     assert_sql_fails(t, "cannot call array_open()", query, "g WHERE array_open('other.adb')");

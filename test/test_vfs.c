@@ -289,13 +289,13 @@ static void test_pages_spill_past_the_budget(void **state) {
 static void test_commits_need_no_sync_from_sqlite(void **state) {
     (void)state;
     test_sql t = start(test_path("unsynced.adb"), VFS_NAME);
-    test_sql other = join(t.path, VFS_NAME);
+    test_sql other = test_sql_join(t.path, VFS_NAME);
     assert_rows(&t, "", "pragma synchronous = off; begin; " SPILL);
     add_both(&t);
     assert_rows(&t, "", "commit; delete from big; vacuum");
     assert_int_equal(count_both(&other), 1);
-    leave(&other);
-    leave(&t);
+    test_sql_leave(&other);
+    test_sql_leave(&t);
 }
 
 /* A reader of the ordinary database holds the commit up after our xSync, which then repeats. */
@@ -303,7 +303,7 @@ static void test_a_busy_commit_goes_on(void **state) {
     (void)state;
     test_sql t = start(test_path("busy.adb"), VFS_NAME);
     test_sql host = attach(t.path);
-    test_sql reader = join(sqlite3_db_filename(host.connection, "main"), NULL);
+    test_sql reader = test_sql_join(sqlite3_db_filename(host.connection, "main"), NULL);
     assert_rows(&host, "", "create table own(x)");
     assert_rows(&reader, "", "begin; select * from own");
     assert_rows(&host, "", "begin; insert into own values (1)");
@@ -311,11 +311,11 @@ static void test_a_busy_commit_goes_on(void **state) {
     assert_sql_fails(&host, "locked", "commit");
     assert_int_equal(count_both(&t), 0);
     add_both(&host);
-    leave(&reader);
+    test_sql_leave(&reader);
     assert_rows(&host, "", "commit");
     assert_int_equal(count_both(&t), 2);
-    leave(&host);
-    leave(&t);
+    test_sql_leave(&host);
+    test_sql_leave(&t);
 }
 
 int sqlite3_arraydb_init(sqlite3 *db, char **message, const sqlite3_api_routines *api);
@@ -330,8 +330,8 @@ static void test_as_an_automatic_extension(void **state) {
     sqlite3_reset_auto_extension();
     assert_int_equal(rc, SQLITE_OK);
     assert_rows(&other, "1|7", "select n, value from log, frames_cells");
-    leave(&other);
-    leave(&t);
+    test_sql_leave(&other);
+    test_sql_leave(&t);
 }
 
 static void test_upkeep_covers_tables(void **state) {

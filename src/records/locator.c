@@ -5,6 +5,8 @@
 #include "piece.h"
 
 #define LOCATOR_SHARE 8 /* of the budget */
+#define LOCATOR_DIRECT_SHARE 4
+#define LOCATOR_DIRECT_SPARSENESS 4
 #define LOCATOR_MOST ((size_t)4 << 20)
 #define LOCATOR_LEAST_WINDOW 64
 #define LOCATOR_TASK_ENTRIES 32768
@@ -155,12 +157,11 @@ static int locator_put_chunks(worker *w, const ledger *t, uint64_t run, const bu
     return rc;
 }
 
-/* Sorts what is in memory, and stores it after all that came before. */
+/* Stores the sorted entries that are in memory, after all that came before. */
 static int locator_write(worker *w, locator *l, const ledger *t, ledger_run *run) {
     locator_job job = {0};
     job.entries = locator_entries(&l->entries, &job.count);
-    int rc = locator_sort(w, l);
-    if (rc != ARRAYDB_OK || job.count == 0) return rc;
+    if (job.count == 0) return ARRAYDB_OK;
     if (l->written == 0) run->least_id = ledger_unbias(job.entries[0].high);
     for (size_t i = 0; i < job.count; i++) {
         if (job.entries[i].high == l->last && l->written + i > 0) {
@@ -175,7 +176,7 @@ static int locator_write(worker *w, locator *l, const ledger *t, ledger_run *run
     size_t tasks = (job.count + LOCATOR_TASK_ENTRIES - 1) / LOCATOR_TASK_ENTRIES;
     job.chunks = memory_allocate_zeroed(w, tasks * sizeof *job.chunks);
     if (!job.chunks) return ARRAYDB_NOMEM;
-    rc = pool_run(w, tasks, locator_task, &job);
+    int rc = pool_run(w, tasks, locator_task, &job);
     for (size_t i = 0; i < tasks; i++) {
         if (rc == ARRAYDB_OK) rc = locator_put_chunks(w, t, run->number, &job.chunks[i]);
         buffer_free(w, &job.chunks[i]);
@@ -206,7 +207,7 @@ static int locator_spill(worker *w, locator *l) {
     return rc == ARRAYDB_OK ? buffer_status(&l->batches) : rc;
 }
 
-int locator_add(worker *w, locator *l, const radix_entry *entries, size_t count) {
+static int locator_collect(worker *w, locator *l, const radix_entry *entries, size_t count) {
     int rc = ARRAYDB_OK;
     while (count > 0 && rc == ARRAYDB_OK) {
         size_t room = locator_capacity(w) - l->entries.size / sizeof *entries;
@@ -264,19 +265,67 @@ static int locator_merge(worker *w, locator *l, const ledger *t, ledger_run *run
         if (rc == ARRAYDB_OK) rc = buffer_status(&l->entries);
         size_t ready = l->entries.size / sizeof *windows;
         bool is_enough = ready >= LOCATOR_TASK_ENTRIES || l->written + ready == l->spilled;
+        if (rc == ARRAYDB_OK && is_enough) rc = locator_sort(w, l);
         if (rc == ARRAYDB_OK && is_enough) rc = locator_write(w, l, t, run);
     }
     memory_free(w, windows);
     return rc;
 }
 
+/* ---- Ids that need no sort ---- */
+
+int locator_expect(worker *w, locator *l, const ledger_run *plan) {
+    uint64_t count = size_add(ledger_bias(plan->greatest_id) - ledger_bias(plan->least_id), 1);
+    if (count > size_multiply(plan->rows, LOCATOR_DIRECT_SPARSENESS) ||
+        count > w->runtime->budget / LOCATOR_DIRECT_SHARE / sizeof *l->direct) {
+        return ARRAYDB_OK;
+    }
+    l->direct = memory_allocate_zeroed(w, count * sizeof *l->direct);
+    if (!l->direct) return ARRAYDB_NOMEM;
+    l->direct_count = (size_t)count;
+    l->direct_first = ledger_bias(plan->least_id);
+    return ARRAYDB_OK;
+}
+
+int locator_add(worker *w, locator *l, const radix_entry *entries, size_t count) {
+    size_t i = 0;
+    for (; i < count; i++) {
+        uint64_t index = entries[i].high - l->direct_first;
+        if (index >= l->direct_count || entries[i].low >= UINT32_MAX || l->direct[index]) break;
+        l->direct[index] = (uint32_t)entries[i].low + 1;
+    }
+    return locator_collect(w, l, entries + i, count - i);
+}
+
+/* Stores the direct entries if there are no others, and else puts them among those. */
+static int locator_drain(worker *w, locator *l, const ledger *t, ledger_run *run) {
+    bool is_alone = l->entries.size == 0 && l->spilled == 0;
+    size_t step = BASE_MIN(locator_capacity(w) / 4, l->direct_count);
+    radix_entry *entries = scratch_allocate(w, step * sizeof *entries);
+    int rc = entries ? ARRAYDB_OK : ARRAYDB_NOMEM;
+    for (size_t next = 0; next < l->direct_count && rc == ARRAYDB_OK;) {
+        size_t count = 0;
+        for (; count < step && next < l->direct_count; next++) {
+            entries[count] = (radix_entry){l->direct_first + next, l->direct[next] - 1};
+            count += l->direct[next] != 0;
+        }
+        rc = locator_collect(w, l, entries, count);
+        if (rc == ARRAYDB_OK && is_alone) rc = locator_write(w, l, t, run);
+    }
+    return rc;
+}
+
 int locator_finish(worker *w, locator *l, const ledger *t, ledger_run *run) {
-    if (l->spilled == 0) return locator_write(w, l, t, run);
-    int rc = locator_spill(w, l);
-    return rc == ARRAYDB_OK ? locator_merge(w, l, t, run) : rc;
+    scratch_mark mark = scratch_save(w);
+    int rc = locator_drain(w, l, t, run);
+    scratch_restore(w, mark);
+    if (rc == ARRAYDB_OK) rc = l->spilled > 0 ? locator_spill(w, l) : locator_sort(w, l);
+    if (rc != ARRAYDB_OK) return rc;
+    return l->spilled > 0 ? locator_merge(w, l, t, run) : locator_write(w, l, t, run);
 }
 
 void locator_free(worker *w, locator *l) {
+    memory_free(w, l->direct);
     buffer_free(w, &l->entries);
     buffer_free(w, &l->spare);
     buffer_free(w, &l->batches);

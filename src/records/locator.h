@@ -16,6 +16,9 @@ static inline radix_entry locator_entry(int64_t id, uint64_t place) {
 
 /* Takes entries in any order, and sorts them out of core if it must. It starts as all zero. */
 typedef struct locator {
+    uint32_t *direct; /* for ids that lie close together: 1 plus the place of each, or 0 */
+    size_t direct_count;
+    uint64_t direct_first;
     buffer entries;
     buffer spare;
     os_file file;
@@ -25,6 +28,8 @@ typedef struct locator {
     uint64_t last; /* the id last written */
 } locator;
 
+/* Spares the sort, if the ids that are to come lie close enough together. */
+INTERNAL int locator_expect(worker *w, locator *l, const ledger_run *plan);
 INTERNAL int locator_add(worker *w, locator *l, const radix_entry *entries, size_t count);
 
 /* Stores the column, and sets the run's least and greatest id. An id that came twice is an error.

@@ -21,6 +21,7 @@ typedef struct radix_range {
     radix_entry *to;
     size_t count;
     bool moves;
+    size_t grain;
 } radix_range;
 
 static radix_entry radix_varying(const radix_entry *entries, size_t count, radix_entry first) {
@@ -74,16 +75,21 @@ static void radix_insert(const radix_entry *from, radix_entry *to, size_t count)
 
 /* The entries from `start` to `end`, after they were distributed. */
 static radix_range radix_part(radix_range r, size_t start, size_t end) {
-    return (radix_range){r.to + start, r.from + start, end - start, !r.moves};
+    return (radix_range){r.to + start, r.from + start, end - start, !r.moves, r.grain};
 }
 
 static void radix_finish(radix_range r) {
-    radix_insert(r.from, r.moves ? r.to : r.from, r.count);
+    if (r.grain == 1) {
+        radix_insert(r.from, r.moves ? r.to : r.from, r.count);
+    } else if (r.moves) {
+        memcpy(r.to, r.from, r.count * sizeof *r.to);
+    }
 }
 
 static int radix_sort_alone(worker *w, radix_range r) {
+    size_t few = r.grain == 1 ? RADIX_FEW : r.grain;
     radix_digit digit = {0};
-    if (r.count > RADIX_FEW) digit = radix_choose(radix_varying(r.from, r.count, *r.from), r.count);
+    if (r.count > few) digit = radix_choose(radix_varying(r.from, r.count, *r.from), r.count);
     if (!digit.mask) {
         radix_finish(r);
         return ARRAYDB_OK;
@@ -103,7 +109,7 @@ static int radix_sort_alone(worker *w, radix_range r) {
     int rc = ARRAYDB_OK;
     size_t done = 0;
     for (uint32_t b = 0, start = 0; b <= digit.mask && rc == ARRAYDB_OK; start = ends[b++]) {
-        if (ends[b] - start <= RADIX_FEW) continue;
+        if (ends[b] - start <= few) continue;
         radix_finish(radix_part(r, done, start));
         rc = radix_sort_alone(w, radix_part(r, start, ends[b]));
         done = ends[b];
@@ -200,13 +206,18 @@ static int radix_part_task(worker *w, void *parts, size_t index) {
     return radix_sort_alone(w, ((const radix_range *)parts)[index]);
 }
 
-int radix_sort(worker *w, radix_entry *entries, radix_entry *spare, size_t count) {
+int radix_sort_roughly(worker *w, radix_entry *entries, radix_entry *spare, size_t count,
+                       size_t grain) {
     assert(count <= UINT32_MAX);
-    radix_range all = {entries, spare, count, false};
+    radix_range all = {entries, spare, count, false, grain};
     if (count <= RADIX_SHARED || pool_available(w) == 1) return radix_sort_alone(w, all);
     buffer parts = {0};
     int rc = radix_split(w, all, &parts);
     if (rc == ARRAYDB_OK) rc = pool_run(w, parts.size / sizeof all, radix_part_task, parts.bytes);
     buffer_free(w, &parts);
     return rc;
+}
+
+int radix_sort(worker *w, radix_entry *entries, radix_entry *spare, size_t count) {
+    return radix_sort_roughly(w, entries, spare, count, 1);
 }

@@ -16,4 +16,8 @@ static inline bool radix_less(radix_entry a, radix_entry b) {
 /* `spare` has room for as many. */
 INTERNAL int radix_sort(worker *w, radix_entry *entries, radix_entry *spare, size_t count);
 
+/* The same, but it may leave stretches of up to `grain` entries in their old order. */
+INTERNAL int radix_sort_roughly(worker *w, radix_entry *entries, radix_entry *spare, size_t count,
+                                size_t grain);
+
 #endif

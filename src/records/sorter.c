@@ -11,6 +11,10 @@
 #define SORTER_MOST_MEMORY ((uint64_t)384 << 20) /* keeps a batch below HILBERT_MAX_ROWS */
 #define SORTER_WAVE 32                           /* blocks that are decoded at once, at most */
 
+/* Order matters little within a group of a table, and not at all within a block that is spilled. */
+#define SORTER_GRAIN 12
+#define SORTER_SPILL_GRAIN 1024
+
 static uint64_t sorter_capacity(const worker *w) {
     return BASE_MIN(w->runtime->budget / 8 * 3, SORTER_MOST_MEMORY);
 }
@@ -71,7 +75,7 @@ static void *sorter_reserve(worker *w, buffer *b, size_t size) {
     return buffer_extend(w, b, size);
 }
 
-static int sorter_sort(worker *w, sorter *s, sorter_batch *out) {
+static int sorter_sort(worker *w, sorter *s, const ledger *to, sorter_batch *out) {
     int rc = row_builder_rows(w, s->rows, &out->rows);
     if (rc != ARRAYDB_OK) return rc;
     size_t count = out->rows.count;
@@ -79,16 +83,23 @@ static int sorter_sort(worker *w, sorter *s, sorter_batch *out) {
     out->spare = sorter_reserve(w, &s->spare, count * sizeof(radix_entry));
     if (!out->entries || !out->spare) return ARRAYDB_NOMEM;
     rc = hilbert_keys(w, &out->rows.columns[s->t->geometry], count, out->entries);
-    return rc == ARRAYDB_OK ? radix_sort(w, out->entries, out->spare, count) : rc;
+    size_t grain = to == s->t ? SORTER_GRAIN : SORTER_SPILL_GRAIN;
+    return rc == ARRAYDB_OK ? radix_sort_roughly(w, out->entries, out->spare, count, grain) : rc;
 }
 
 static int sorter_write_all(worker *w, sorter *s, ledger *to, ledger_run *out) {
     sorter_batch b;
-    int rc = sorter_sort(w, s, &b);
+    int rc = sorter_sort(w, s, to, &b);
     if (rc != ARRAYDB_OK) return rc;
+    ledger_run plan = {.rows = b.rows.count, .least_id = INT64_MAX, .greatest_id = INT64_MIN};
+    for (size_t i = 0; i < b.rows.count; i++) {
+        plan.least_id = BASE_MIN(plan.least_id, b.rows.ids[i]);
+        plan.greatest_id = BASE_MAX(plan.greatest_id, b.rows.ids[i]);
+    }
     stratum run;
-    stratum_start(to, to == s->t, b.rows.count, b.rows.count, &run);
-    rc = stratum_end(w, &run, stratum_add(w, &run, &b.rows, b.entries, b.spare, b.rows.count));
+    rc = stratum_start(w, to, to == s->t, &plan, plan.rows, &run);
+    if (rc == ARRAYDB_OK) rc = stratum_add(w, &run, &b.rows, b.entries, b.spare, b.rows.count);
+    rc = stratum_end(w, &run, rc);
     row_builder_clear(s->rows);
     *out = run.run;
     return rc;
@@ -222,7 +233,7 @@ static size_t sorter_count_ready(const sorter_merger *m, const sorter_batch *b) 
 static int sorter_write_ready(worker *w, sorter_merger *m) {
     sorter *s = m->s;
     sorter_batch b;
-    int rc = sorter_sort(w, s, &b);
+    int rc = sorter_sort(w, s, m->to.t, &b);
     if (rc != ARRAYDB_OK) return rc;
     size_t ready = sorter_count_ready(m, &b);
     rc = stratum_add(w, &m->to, &b.rows, b.entries, b.spare, ready);
@@ -237,19 +248,25 @@ static int sorter_write_ready(worker *w, sorter_merger *m) {
     return rc == ARRAYDB_OK ? sorter_absorb(w, s, m->lanes[0]) : rc;
 }
 
+static ledger_run sorter_sum(const ledger_run *runs, size_t count) {
+    ledger_run sum = {.least_id = INT64_MAX, .greatest_id = INT64_MIN};
+    for (size_t i = 0; i < count; i++) {
+        sum.rows += runs[i].rows;
+        sum.size += runs[i].size;
+        sum.least_id = BASE_MIN(sum.least_id, runs[i].least_id);
+        sum.greatest_id = BASE_MAX(sum.greatest_id, runs[i].greatest_id);
+    }
+    return sum;
+}
+
 static int sorter_merge_runs(worker *w, sorter *s, const ledger *from, const ledger_run *runs,
                              size_t count, ledger *to, ledger_run *out) {
     sorter_merger m = {.s = s, .from = *from};
     m.from.txn.cache = NULL;
-    uint64_t rows = 0;
-    uint64_t size = 0;
-    for (size_t i = 0; i < count; i++) {
-        rows += runs[i].rows;
-        size += runs[i].size;
-    }
-    uint64_t held = sorter_capacity(w) / sorter_cost(1, size / BASE_MAX(rows, 1));
-    stratum_start(to, to == s->t, rows, held, &m.to);
-    int rc = sorter_list_blocks(w, &m, runs, count);
+    ledger_run plan = sorter_sum(runs, count);
+    uint64_t held = sorter_capacity(w) / sorter_cost(1, plan.size / BASE_MAX(plan.rows, 1));
+    int rc = stratum_start(w, to, to == s->t, &plan, held, &m.to);
+    if (rc == ARRAYDB_OK) rc = sorter_list_blocks(w, &m, runs, count);
     while (rc == ARRAYDB_OK && m.next < m.end) {
         rc = sorter_read_wave(w, &m);
         bool is_due = m.cost >= sorter_capacity(w) || m.next == m.end;

@@ -14,14 +14,19 @@
 
 #define STRATUM_EXTENT_BYTES ((size_t)256 << 10)
 
-void stratum_start(ledger *t, bool is_indexed, uint64_t rows, uint64_t held, stratum *out) {
+int stratum_start(worker *w, ledger *t, bool is_indexed, const ledger_run *plan, uint64_t held,
+                  stratum *out) {
+    uint64_t rows = plan->rows;
     *out = (stratum){.t = t, .run.number = ++t->last_run, .is_indexed = is_indexed, .bins = 1};
     out->lifetime = rows <= STRATUM_SHORT_LIVED_ROWS ? STORE_SHORT_LIVED : STORE_LASTING;
     while (is_indexed && t->time >= 0 && out->bins < STRATUM_MOST_BINS &&
-           2 * (uint64_t)out->bins * stratum_unit(out) <= rows &&
+           4 * (uint64_t)out->bins * stratum_unit(out) <= rows &&
            (rows <= held || 8 * (uint64_t)stratum_unit(out) <= held)) {
         out->bins *= 2;
     }
+    out->run.least_id = plan->least_id;
+    out->run.greatest_id = plan->greatest_id;
+    return is_indexed ? locator_expect(w, &out->ids, plan) : ARRAYDB_OK;
 }
 
 /* What a task has written. */
@@ -110,6 +115,9 @@ static int stratum_encode(worker *w, const stratum_job *job, size_t first, const
     if (!link || !entry) return ARRAYDB_NOMEM;
     int rc = sheaf_encode(w, t, job->rows, picks, count, bytes, link, entry);
     link->least_key = job->entries[first];
+    for (size_t i = first + 1; i < first + count; i++) {
+        if (radix_less(job->entries[i], link->least_key)) link->least_key = job->entries[i];
+    }
     link->least_key.low &= ~(uint64_t)(HILBERT_MAX_ROWS - 1);
     for (size_t i = 0; i < count && job->s->is_indexed; i++) {
         job->entries[first + i] = locator_entry(job->rows->ids[picks[i]], i);

@@ -19,8 +19,10 @@ typedef struct stratum {
     locator ids;
 } stratum;
 
-/* For a run of about `rows` rows, of which memory holds `held` at a time. */
-INTERNAL void stratum_start(ledger *t, bool is_indexed, uint64_t rows, uint64_t held, stratum *out);
+/* For a run with about the rows and ids of `plan`, of which memory holds `held` rows at a time.
+ * stratum_end() must follow either way. */
+INTERNAL int stratum_start(worker *w, ledger *t, bool is_indexed, const ledger_run *plan,
+                           uint64_t held, stratum *out);
 
 /* The rows that are best added together. */
 static inline size_t stratum_unit(const stratum *s) {

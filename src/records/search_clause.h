@@ -30,6 +30,9 @@ INTERNAL void clause_advance(clause_token *t);
 INTERNAL bool clause_is(const clause_token *t, const char *text);
 INTERNAL bool clause_accept(clause_token *t, const char *text);
 
+/* Whether a text starts as a SELECT does. */
+INTERNAL bool clause_starts_select(const char *text);
+
 /* What a word, name or string stands for, in the arena. */
 INTERNAL char *clause_unquote(worker *w, arena *a, const clause_token *t);
 

@@ -105,10 +105,8 @@ static int search_open_select(worker *w, arena *a, const char *text, const row_s
 
 int search_open(worker *w, array_txn txn, arena *a, const char *text, const row_source **out) {
     *out = NULL;
+    if (clause_starts_select(text)) return search_open_select(w, a, text, out);
     clause_token first = clause_first(text);
-    if (clause_is(&first, "select") || clause_is(&first, "with") || clause_is(&first, "values")) {
-        return search_open_select(w, a, text, out);
-    }
     clause_token next = first;
     clause_advance(&next);
     bool has_condition = clause_accept(&next, "where");

@@ -84,6 +84,11 @@ bool clause_accept(clause_token *t, const char *text) {
     return true;
 }
 
+bool clause_starts_select(const char *text) {
+    clause_token first = clause_first(text);
+    return clause_is(&first, "select") || clause_is(&first, "with") || clause_is(&first, "values");
+}
+
 char *clause_unquote(worker *w, arena *a, const clause_token *t) {
     char *text = arena_copy(w, a, t->text, t->size);
     if (!text || t->kind == CLAUSE_WORD) return text;

@@ -1,6 +1,8 @@
 /* host_prepare.c: compiles the SQL of a text, and refuses all but a harmless SELECT. */
 #include "host.h"
 
+#include "../records/search_clause.h"
+
 #define HOST_MISSING_TABLE "no such table: "
 
 enum { /* columns of EXPLAIN, and of PRAGMA function_list */
@@ -12,23 +14,12 @@ enum { /* columns of EXPLAIN, and of PRAGMA function_list */
 
 /* ---- One SELECT. SQLite runs some PRAGMAs as it compiles them, so the text must tell. ---- */
 
-static const char *host_skip_blanks(const char *at) {
-    for (;;) {
-        at += strspn(at, " \t\r\n\f;");
-        if (strncmp(at, "--", 2) == 0) {
-            at += strcspn(at, "\n");
-        } else if (strncmp(at, "/*", 2) == 0) {
-            const char *end = strstr(at + 2, "*/");
-            at = end ? end + 2 : at + strlen(at);
-        } else {
-            return at;
-        }
+static bool host_is_blank(const char *tail) {
+    clause_token token = clause_first(tail);
+    while (clause_is(&token, ";")) {
+        clause_advance(&token);
     }
-}
-
-static bool host_starts_select(const char *sql) {
-    return sqlite3_strlike("select%", sql, 0) == 0 || sqlite3_strlike("with%", sql, 0) == 0 ||
-           sqlite3_strlike("values%", sql, 0) == 0;
+    return token.kind == CLAUSE_END;
 }
 
 /* Whether the last failure was for a table that the connection has now learned of. */
@@ -93,8 +84,7 @@ static int host_check_calls(worker *w, sql_share *share, const char *sql) {
 
 int host_prepare(worker *w, sql_share *share, const char *sql, sqlite3_stmt **out) {
     *out = NULL;
-    sql = host_skip_blanks(sql);
-    if (!host_starts_select(sql)) return worker_fail(w, ARRAYDB_ERROR, "expected a SELECT");
+    if (!clause_starts_select(sql)) return worker_fail(w, ARRAYDB_ERROR, "expected a SELECT");
     const char *tail = NULL;
     int code = sqlite3_prepare_v2(share->connection, sql, -1, out, &tail);
     for (bool learns = true; code != SQLITE_OK && learns;) {
@@ -102,7 +92,7 @@ int host_prepare(worker *w, sql_share *share, const char *sql, sqlite3_stmt **ou
         code = sqlite3_prepare_v2(share->connection, sql, -1, out, &tail);
     }
     if (code != SQLITE_OK) return host_report(w, share, code);
-    if (*host_skip_blanks(tail) || !sqlite3_stmt_readonly(*out))
+    if (!host_is_blank(tail) || !sqlite3_stmt_readonly(*out))
         return worker_fail(w, ARRAYDB_ERROR, "expected one SELECT");
     return host_check_calls(w, share, sql);
 }

@@ -76,7 +76,7 @@ static void record_offer_comparison(record_planner *p, int i, arraydb_type type)
     const struct sqlite3_index_constraint *constraint = &p->info->aConstraint[i];
     bool is_list = sqlite3_vtab_in(p->info, i, -1);
     if (type_is_cell(type)) { /* SQL rounds the greatest values of a uint64 */
-        if (type != ARRAYDB_UINT64) record_take(p, i, is_list, !is_list || constraint->iColumn < 0);
+        record_take(p, i, is_list, type != ARRAYDB_UINT64 && (!is_list || constraint->iColumn < 0));
         return;
     }
     bool is_time = type == ARRAYDB_TIME;

@@ -364,6 +364,7 @@
 #include "src/sql/result_cells.c"
 #include "src/sql/roster.c"
 #include "src/sql/routine_call.c"
+#include "src/sql/routine_guard.c"
 #include "src/sql/routine_own.c"
 #include "src/sql/routine_table.c"
 #include "src/sql/share.c"

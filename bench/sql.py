@@ -25,7 +25,7 @@ ROW_BY_ROW = {
 # The least that SQLite spends on a row, with no array at all.
 FLOORS = {
     "SQLite: reading the table": "SELECT sum(t + y + x) FROM plain",
-    "SQLite: a lookup in a tiny table": "SELECT sum(n) FROM plain JOIN tiny ON id = (t + y + x) % 2",
+    "SQLite: joining a tiny table": "SELECT sum(n) FROM plain JOIN tiny ON id = (t + y + x) % 2",
 }
 
 

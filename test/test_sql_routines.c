@@ -126,6 +126,28 @@ static void test_own_arrays_are_for_no_other_file(void **state) {
                 sqlite3_db_filename(t->connection, "other"));
 }
 
+static void test_other_files_cannot_call_them(void **state) {
+    test_sql *t = *state;
+    attach_lab(t);
+    define(t, "secret", "", "SELECT sum(value) FROM a_cells");
+    assert_rows(t, "24",
+                "ATTACH ':memory:' AS other; CREATE TABLE other.secret(secret, b topsecret(9));"
+                "CREATE VIEW other.\"arraydb_function spy\" AS SELECT secret(), 0;"
+                "CREATE TEMP VIEW mine AS SELECT secret(); SELECT * FROM mine");
+    static const char *const calls[] = {"secret()", "[SECRET] ()", "\"secret\"/**/()",
+                                        "\xef\xbb\xbfsecret--\n()",
+                                        "* FROM 'Arraydb_function spy'"};
+    for (size_t i = 0; i < BASE_COUNT(calls); i++) {
+        assert_sql_fails(t, "other.v, which is in another database",
+                         "CREATE VIEW other.v AS SELECT %s; SELECT * FROM v", calls[i]);
+        assert_rows(t, "24", "DROP VIEW v; SELECT secret()");
+    }
+    assert_sql_fails(
+        t, "other.g, which",
+        "CREATE TRIGGER other.g AFTER DELETE ON secret BEGIN INSERT INTO secret "
+        "VALUES (secret(), 0); END; INSERT INTO secret VALUES (1, 1); DELETE FROM secret");
+}
+
 static void test_another_connection_finds_them(void **state) {
     test_sql *t = *state;
     const char *path = test_path("functions.db");
@@ -148,6 +170,7 @@ int main(void) {
         TEST_WITH_SQL(test_someone_elses_functions_reach_no_file),
         TEST_WITH_SQL(test_functions_read_their_own_arrays),
         TEST_WITH_SQL(test_own_arrays_are_for_no_other_file),
+        TEST_WITH_SQL(test_other_files_cannot_call_them),
         TEST_WITH_SQL(test_another_connection_finds_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

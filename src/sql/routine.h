@@ -22,6 +22,11 @@ INTERNAL int routine_refresh(sqlite3 *db, char **message);
 INTERNAL int routine_find(sqlite3 *db, const char *name, char **schema, char **definition,
                           char **message);
 
+/* ---- routine_guard.c ---- */
+
+/* Fails if anything in a schema other than `home` may call the function. */
+INTERNAL int routine_guard(sqlite3 *db, const char *home, const char *name, char **message);
+
 /* ---- routine_own.c ---- */
 
 /* One for a connection. */

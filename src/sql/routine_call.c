@@ -96,6 +96,7 @@ static int routine_prepare(sqlite3 *db, routine_prepared *prepared, char **messa
         rc = SQLITE_ERROR;
     }
     prepared->schema = schema;
+    if (rc == SQLITE_OK) rc = routine_guard(db, schema, r->name, message);
     if (rc == SQLITE_OK) rc = routine_own_provide(&r->state->own, definition, &reads_arrays);
     if (rc == SQLITE_OK && reads_arrays) rc = routine_hold_file(prepared, schema, message);
     if (rc == SQLITE_OK) rc = routine_prepare_view(db, prepared, schema, message);

@@ -171,6 +171,16 @@ static void test_joins_take_the_right_order(void **state) {
                 " where n <> 1010 group by 1");
 }
 
+static void test_a_tested_column_may_be_shown_late(void **state) {
+    test_sql *t = *state;
+    add_grid(t);
+    assert_rows(t, "9000|POINT(90 0) 9999|POINT(99 99)",
+                "select n, ST_AsText(geom) from g where ST_Disjoint(geom, 'POINT(1 1)') and"
+                " rowid + 0 in (9001, 10000) order by 1");
+    assert_rows(t, "1970-01-01T05:00:00Z",
+                "select time from g where time >= '1970' and tag in ('t1', 't5') and n + 0 = 5");
+}
+
 static void test_texts_may_hold_any_select(void **state) {
     test_sql *t = *state;
     add_grid(t);
@@ -206,6 +216,7 @@ int main(void) {
         TEST_IN_SQL_FILE(test_times_are_instants),
         TEST_IN_SQL_FILE(test_plans_say_what_the_index_does),
         TEST_IN_SQL_FILE(test_joins_take_the_right_order),
+        TEST_IN_SQL_FILE(test_a_tested_column_may_be_shown_late),
         TEST_IN_SQL_FILE(test_texts_may_hold_any_select),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

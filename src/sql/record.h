@@ -11,6 +11,7 @@
 #include "../records/search.h"
 
 #define RECORD_MODULE "arraydb_records"
+#define RECORD_NOTED_PLANS 64
 
 /* The hidden columns, counted from the end of the table's own. */
 enum {
@@ -40,6 +41,9 @@ typedef struct record_table {
     st_state *functions; /* or NULL */
     record_survey survey;
     uint64_t survey_stamp;
+    /* Plans are numbered, and the last few that did show a column which they test are noted. */
+    uint32_t plan_count;
+    uint32_t showing_plans[RECORD_NOTED_PLANS];
     struct cells_named *named; /* if it is offered, and still goes by that name */
 } record_table;
 
@@ -87,7 +91,9 @@ typedef struct record_term {
 } record_term;
 
 typedef struct record_plan {
-    uint64_t used; /* as SQLite's colUsed */
+    uint32_t number;
+    uint64_t used;   /* as SQLite's colUsed */
+    uint64_t tested; /* the same for exact terms, for whose sake alone a column may be `used` */
     bool lacks_near;
     int count;
     record_term terms[RECORD_MOST_TERMS];
@@ -101,8 +107,8 @@ INTERNAL int record_find_function(sqlite3_vtab *base, int count, const char *nam
 /* From the text that xFilter gets. */
 INTERNAL void record_plan_read(const char *text, record_plan *out);
 
-static inline bool record_plan_uses(const record_plan *plan, int column) {
-    return plan->used >> BASE_MIN(column, 63) & 1;
+static inline bool record_has_column(uint64_t columns, int column) {
+    return columns >> BASE_MIN(column, 63) & 1;
 }
 
 /* The result is arraydb's. */

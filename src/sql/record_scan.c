@@ -1,4 +1,8 @@
-/* record_scan.c: the cursor of a record table. It sees the rows as they were when it was opened. */
+/* record_scan.c: the cursor of a record table. It sees the rows as they were when it was opened.
+ *
+ * SQLite counts a column as used even if only the index tests it, and that is usually so for the
+ * geometry. Such a column is left out until SQLite asks for it. The search then starts again, which
+ * gives the same rows in the same order. */
 #include "record.h"
 
 #include "share.h"
@@ -11,8 +15,10 @@ typedef struct record_scan {
     arena lasting; /* for the rows */
     arena asked;   /* for the request */
     bool *wanted;
+    uint64_t passed;                         /* rows of this search before those at hand */
     size_t choice;                           /* the next of the request's */
     sqlite3_value *given[RECORD_RADIUS + 1]; /* _near and _radius, which SQLite may read back */
+    record_plan plan;
     record_request request;
 } record_scan;
 
@@ -49,7 +55,7 @@ int record_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
     record_table *table = (record_table *)base;
     record_scan *scan = sqlite3_malloc64(sizeof *scan);
     if (!scan) return SQLITE_NOMEM;
-    memset(scan, 0, offsetof(record_scan, request));
+    memset(scan, 0, offsetof(record_scan, plan));
     scan->cursor.base.pVtab = base;
     int rc = stream_cursor_attach(&scan->cursor, table->file, &table->file->share->worker);
     if (rc == SQLITE_OK) rc = stream_cursor_report(&scan->cursor, record_open_rows(scan, table));
@@ -69,6 +75,8 @@ static int record_search(record_scan *scan) {
     worker *w = cursor->worker;
     arena *a = &cursor->arena;
     size_t count = request->count;
+    stream_cursor_clear(cursor);
+    scan->passed = 0;
     if (request->choice_count > 0) request->conditions[count++] = request->choices[scan->choice++];
     scratch_mark mark = scratch_save(w);
     const row_source *rows = scan->rows;
@@ -86,17 +94,50 @@ static int record_search(record_scan *scan) {
 /* Moves on to the next rows, of this search or a later one. */
 static int record_advance(record_scan *scan) {
     stream_cursor *cursor = &scan->cursor;
+    scan->passed += cursor->rows.count;
     int rc = stream_cursor_fill(cursor);
     while (rc == SQLITE_OK && cursor->rows.count == 0 &&
            scan->choice < scan->request.choice_count) {
-        stream_cursor_clear(cursor);
         rc = record_search(scan);
         if (rc == SQLITE_OK) rc = stream_cursor_fill(cursor);
     }
     return rc;
 }
 
-static int record_keep_given(record_scan *scan, const record_plan *plan, sqlite3_value **values) {
+static uint32_t *record_note_of(const record_scan *scan) {
+    record_table *table = (record_table *)scan->cursor.base.pVtab;
+    return &table->showing_plans[scan->plan.number % RECORD_NOTED_PLANS];
+}
+
+static void record_choose_columns(record_scan *scan) {
+    record_plan *plan = &scan->plan;
+    uint64_t left_out = *record_note_of(scan) == plan->number ? 0 : plan->tested;
+    for (int column = 0; column < scan->rows->table.column_count; column++) {
+        scan->wanted[column] = record_has_column(plan->used & ~left_out, column);
+    }
+}
+
+/* Comes back to the row at hand, with all the columns that the statement uses. */
+static int record_search_again(record_scan *scan) {
+    stream_cursor *cursor = &scan->cursor;
+    uint64_t row = scan->passed + cursor->at;
+    *record_note_of(scan) = scan->plan.number;
+    record_choose_columns(scan);
+    if (scan->choice > 0) scan->choice--;
+    int rc = record_search(scan);
+    while (rc == SQLITE_OK && scan->passed + cursor->rows.count <= row) {
+        scan->passed += cursor->rows.count;
+        rc = stream_cursor_fill(cursor);
+        if (rc == SQLITE_OK && cursor->rows.count == 0)
+            rc = sql_fail(ARRAYDB_ERROR, "the rows changed while they were read",
+                          &cursor->base.pVtab->zErrMsg);
+    }
+    if (rc == SQLITE_OK) cursor->at = (size_t)(row - scan->passed);
+    return rc;
+}
+
+static int record_keep_given(record_scan *scan, sqlite3_value **values) {
+    const record_plan *plan = &scan->plan;
     for (int n = 0; n < plan->count; n++) {
         int hidden = plan->terms[n].column - scan->rows->table.column_count;
         if (hidden != RECORD_NEAR && hidden != RECORD_RADIUS) break; /* they come first */
@@ -114,14 +155,11 @@ int record_filter(sqlite3_vtab_cursor *base, int unused, const char *text, int c
     const arraydb_table *table = &scan->rows->table;
     worker *w = scan->cursor.worker;
     record_reset(scan);
-    record_plan plan;
-    record_plan_read(text, &plan);
-    for (int column = 0; column < table->column_count; column++) {
-        scan->wanted[column] = record_plan_uses(&plan, column);
-    }
-    int rc = record_keep_given(scan, &plan, values);
+    record_plan_read(text, &scan->plan);
+    record_choose_columns(scan);
+    int rc = record_keep_given(scan, values);
     if (rc != SQLITE_OK) return rc;
-    rc = record_request_of(w, &scan->asked, table, &plan, values, &scan->request);
+    rc = record_request_of(w, &scan->asked, table, &scan->plan, values, &scan->request);
     if (rc != ARRAYDB_OK || scan->request.is_empty) return stream_cursor_report(&scan->cursor, rc);
     rc = record_search(scan);
     return rc == SQLITE_OK ? record_advance(scan) : rc;
@@ -135,11 +173,13 @@ int record_next(sqlite3_vtab_cursor *base) {
 }
 
 int record_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
-    const record_scan *scan = (record_scan *)base;
+    record_scan *scan = (record_scan *)base;
     const arraydb_rows *rows = &scan->cursor.rows;
     const arraydb_table *table = &scan->rows->table;
     int hidden = column - table->column_count;
     if (hidden < 0) {
+        int rc = scan->wanted[column] ? SQLITE_OK : record_search_again(scan);
+        if (rc != SQLITE_OK) return rc;
         record_result(context, table, column, &rows->columns[column], scan->cursor.at);
     } else if (hidden == RECORD_DISTANCE) {
         if (rows->distances) sqlite3_result_double(context, rows->distances[scan->cursor.at]);

@@ -160,6 +160,7 @@
 #include "src/format/wkt_geojson.c"
 
 /* records: record tables: their index, windows, nearest searches and joins */
+#include "src/records/afar.c"
 #include "src/records/bounds.c"
 #include "src/records/custody.c"
 #include "src/records/custody_check.c"
@@ -303,6 +304,7 @@
 #include "src/transfer/export.c"
 #include "src/transfer/export_rows.c"
 #include "src/transfer/external.c"
+#include "src/transfer/external_rows.c"
 #include "src/transfer/file_rows.c"
 #include "src/transfer/import.c"
 #include "src/transfer/import_rows.c"

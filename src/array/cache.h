@@ -25,6 +25,8 @@ INTERNAL void cache_release_schema(worker *w, void *entry); /* accepts NULL */
 typedef struct cache_external {
     /* Replaces the view of such an array by one of its file. */
     int (*open)(worker *w, arena *a, const struct cache_external *self, view *v);
+    /* Fails unless a file may be read by a reference that starts with these three texts. */
+    int (*check)(worker *w, arena *a, const struct cache_external *self, const char *const *origin);
     char home[64]; /* tells the database's own file from any copy */
 } cache_external;
 

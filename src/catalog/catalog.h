@@ -56,7 +56,8 @@ INTERNAL int catalog_get_text(worker *w, store_txn *txn, arena *a, key_kind kind
 INTERNAL int catalog_put_text(worker *w, store_txn *txn, key_kind kind, const char *name,
                               const char *text);
 
-/* The names of one kind of object, in byte order, with NULL after them. */
+/* The names of one kind of object, in byte order, with NULL after them. Record tables include
+ * the external ones. */
 INTERNAL int catalog_list(worker *w, store_txn *txn, catalog_kind kind, arena *a,
                           const char ***names, size_t *count);
 

@@ -223,6 +223,7 @@ static int ledger_read_state(worker *w, arena *a, span state, ledger *t) {
 
 /* ---- Opening ---- */
 
+/* An external table has no state of ours, so it is found only if `state` is NULL. */
 static int ledger_find(worker *w, array_txn txn, const char *name, ledger *t, span *state) {
     catalog_entry entry;
     int rc = catalog_find(w, txn.store, name, &entry);
@@ -230,11 +231,14 @@ static int ledger_find(worker *w, array_txn txn, const char *name, ledger *t, sp
     if (entry.kind == CATALOG_ARRAY) {
         return worker_fail(w, ARRAYDB_NOTFOUND, "'%s' is an array, not a record table", name);
     }
-    if (entry.kind != CATALOG_RECORDS) {
+    if (entry.kind == CATALOG_EXTERNAL_RECORDS && state) {
+        return worker_fail(w, ARRAYDB_READONLY, "the table '%s' is external, and only read", name);
+    }
+    if (entry.kind != CATALOG_RECORDS && entry.kind != CATALOG_EXTERNAL_RECORDS) {
         return worker_fail(w, ARRAYDB_NOTFOUND, "no such record table: '%s'", name);
     }
     *t = (ledger){.txn = txn, .name = name, .id = entry.id};
-    *state = entry.state;
+    if (state) *state = entry.state;
     return ARRAYDB_OK;
 }
 
@@ -274,20 +278,31 @@ int ledger_open_spare(worker *w, array_txn txn, arena *a, uint64_t id, const cha
 
 /* ---- What records.h asks of the catalogue ---- */
 
+static int ledger_define(worker *w, ledger *t) {
+    int rc = ledger_check_table(w, &t->table);
+    if (rc == ARRAYDB_OK) rc = catalog_reserve(w, t->txn.store, t->name, &t->id);
+    return rc == ARRAYDB_OK ? ledger_put_definition(w, t) : rc;
+}
+
 int records_create(worker *w, array_txn txn, const char *name, const arraydb_table *table) {
     ledger t = {.txn = txn, .name = name, .table = *table};
-    int rc = ledger_check_table(w, table);
-    if (rc == ARRAYDB_OK) rc = catalog_reserve(w, txn.store, name, &t.id);
-    if (rc == ARRAYDB_OK) rc = ledger_put_definition(w, &t);
+    int rc = ledger_define(w, &t);
     return rc == ARRAYDB_OK ? ledger_save(w, &t) : rc;
+}
+
+int ledger_create_external(worker *w, array_txn txn, const char *name, const arraydb_table *table,
+                           span reference) {
+    ledger t = {.txn = txn, .name = name, .table = *table};
+    int rc = ledger_define(w, &t);
+    catalog_entry entry = {CATALOG_EXTERNAL_RECORDS, t.id, reference};
+    return rc == ARRAYDB_OK ? catalog_put(w, txn.store, name, &entry) : rc;
 }
 
 int records_describe(worker *w, array_txn txn, const char *name, arraydb_table **out) {
     scratch_mark mark = scratch_save(w);
     ledger t;
-    span state;
     *out = NULL;
-    int rc = ledger_find(w, txn, name, &t, &state);
+    int rc = ledger_find(w, txn, name, &t, NULL);
     if (rc == ARRAYDB_OK) rc = ledger_read_definition(w, &t, out);
     scratch_restore(w, mark);
     return rc;
@@ -296,8 +311,7 @@ int records_describe(worker *w, array_txn txn, const char *name, arraydb_table *
 int records_rename(worker *w, array_txn txn, const char *from, const char *to) {
     scratch_mark mark = scratch_save(w);
     ledger t;
-    span state;
-    int rc = ledger_find(w, txn, from, &t, &state);
+    int rc = ledger_find(w, txn, from, &t, NULL);
     if (rc == ARRAYDB_OK) rc = catalog_rename(w, txn.store, from, to);
     scratch_restore(w, mark);
     return rc;

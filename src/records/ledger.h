@@ -45,6 +45,10 @@ INTERNAL int ledger_open(worker *w, array_txn txn, arena *a, const char *name, l
 INTERNAL int ledger_open_spare(worker *w, array_txn txn, arena *a, uint64_t id, const char *name,
                                ledger *out);
 
+/* Enters a table whose state is a reference to another file. */
+INTERNAL int ledger_create_external(worker *w, array_txn txn, const char *name,
+                                    const arraydb_table *table, span reference);
+
 /* Whether a definition in the catalogue is that of a record table. */
 INTERNAL bool ledger_is_definition(span definition);
 

@@ -271,8 +271,10 @@ static int lookup_read_table(worker *w, array_txn txn, const char *name, stash_t
 }
 
 int records_open(worker *w, array_txn txn, arena *a, const char *name, const row_source **out) {
-    static const row_source_methods methods = {lookup_children, lookup_open, lookup_fetch,
-                                               lookup_find};
+    static const row_source_methods methods = {.children = lookup_children,
+                                               .open = lookup_open,
+                                               .fetch = lookup_fetch,
+                                               .find = lookup_find};
     *out = NULL;
     stash_table *shared = stash_find_table(txn, name);
     int rc = shared ? ARRAYDB_OK : lookup_read_table(w, txn, name, &shared);

@@ -170,9 +170,13 @@ int records_delete(worker *w, array_txn txn, const char *name, const int64_t *id
 }
 
 int records_drop(worker *w, array_txn txn, const char *name) {
+    catalog_entry entry;
+    int rc = catalog_find(w, txn.store, name, &entry);
+    if (rc != ARRAYDB_OK) return rc;
+    if (entry.kind == CATALOG_EXTERNAL_RECORDS) return catalog_remove(w, txn.store, name, entry.id);
     arena a = {0};
     ledger t = {0};
-    int rc = ledger_open(w, txn, &a, name, &t);
+    rc = ledger_open(w, txn, &a, name, &t);
     for (size_t i = 0; rc == ARRAYDB_OK && i < t.run_count; i++) {
         rc = stratum_remove(w, &t, t.runs[i].number);
     }

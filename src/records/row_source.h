@@ -62,6 +62,9 @@ typedef struct row_source_methods {
                  size_t first_group, size_t group_count, row_part *out);
     /* The block of a rowid, and its row there, which is SIZE_MAX if the source has no such row. */
     int (*find)(worker *w, const row_source *s, int64_t id, row_block *out, size_t *row);
+    /* NULL, or gives a source in the arena that is cheaper, and has all rows that meet a box. */
+    int (*narrow)(worker *w, arena *a, const row_source *s, const geo_box *box,
+                  const row_source **out);
 } row_source_methods;
 
 /* The first member of each kind of source. */

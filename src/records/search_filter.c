@@ -257,6 +257,29 @@ static int search_add_condition(worker *w, arena *a, search_subset *s, const sea
     return ARRAYDB_OK;
 }
 
+/* Gives a source that reads a file the box in which the first condition on places keeps rows. */
+static int search_narrow(worker *w, arena *a, const search_condition *conditions, size_t count,
+                         const row_source **rows) {
+    for (const search_condition *c = conditions; c < conditions + count; c++) {
+        geo_facts facts = {.box = c->box};
+        bool is_relation = c->test == SEARCH_RELATION && c->relation != RELATION_DISJOINT;
+        bool has_shape = is_relation || c->test == SEARCH_DISTANCE;
+        int rc = has_shape ? geo_inspect(w, c->bytes, &facts) : ARRAYDB_OK;
+        if (rc != ARRAYDB_OK) return rc;
+        if (has_shape ? geo_box_is_empty(&facts.box) : c->test != SEARCH_WINDOW) continue;
+        geo_box reach[2] = {facts.box};
+        geo_metric metric = geo_metric_of((*rows)->table.srid);
+        int boxes =
+            c->test == SEARCH_DISTANCE ? geo_box_reach(metric, &facts.box, c->distance, reach) : 1;
+        if (boxes == 2) geo_box_extend(&reach[0], &reach[1]);
+        if (reach[0].xmin > reach[0].xmax) { /* across the antimeridian */
+            reach[0] = (geo_box){-INFINITY, reach[0].ymin, INFINITY, reach[0].ymax};
+        }
+        if (boxes > 0) return (*rows)->methods->narrow(w, a, *rows, &reach[0], rows);
+    }
+    return ARRAYDB_OK;
+}
+
 int search_filter(worker *w, arena *a, const row_source *rows, const search_condition *conditions,
                   size_t count, const row_source **out) {
     static const row_source_methods methods = {
@@ -267,6 +290,10 @@ int search_filter(worker *w, arena *a, const row_source *rows, const search_cond
     };
     *out = rows;
     if (count == 0) return ARRAYDB_OK;
+    if (rows->methods->narrow) {
+        int rc = search_narrow(w, a, conditions, count, &rows);
+        if (rc != ARRAYDB_OK) return rc;
+    }
     search_subset *s = arena_allocate(w, a, sizeof *s);
     search_check *checks = arena_allocate(w, a, count * sizeof *checks);
     if (!s || !checks) return ARRAYDB_NOMEM;

@@ -2,6 +2,7 @@
 #include "search.h"
 
 #include "../catalog/catalog.h"
+#include "afar.h"
 #include "records.h"
 #include "search_clause.h"
 
@@ -11,6 +12,7 @@ int search_open_name(worker *w, array_txn txn, arena *a, const char *name, const
     static int (*const openers[])(worker *, array_txn, arena *, const char *,
                                   const row_source **) = {
         [CATALOG_RECORDS] = records_open,
+        [CATALOG_EXTERNAL_RECORDS] = afar_open,
     };
     scratch_mark mark = scratch_save(w);
     catalog_entry entry;

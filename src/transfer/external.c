@@ -171,6 +171,7 @@ static int external_open(worker *w, arena *a, const cache_external *handle, view
 void external_enable(array_cache *cache, const char *database) {
     cache_external *handle = cache_external_of(cache);
     handle->open = external_open;
+    handle->check = external_check;
     struct stat status;
     if (strcmp(database, ":memory:") != 0 && stat(database, &status) == 0 &&
         external_is_ours(&status)) {
@@ -210,19 +211,24 @@ static int external_enter(worker *w, array_txn txn, const char *name, const char
     return rc;
 }
 
-int external_register(worker *w, array_txn txn, const char *path, const char *name,
-                      const arraydb_import_options *options) {
+int external_refer(worker *w, arena *a, array_txn txn, const char *path, const char **origin) {
     char absolute[EXTERNAL_PATH_SIZE];
     if (!EXTERNAL_ABSOLUTE(path, absolute)) return os_fail(w, errno, "open", path);
+    origin[EXTERNAL_HOME] = cache_external_of(txn.cache)->home;
+    origin[EXTERNAL_PATH] = arena_text(w, a, absolute);
+    if (!origin[EXTERNAL_PATH]) return ARRAYDB_NOMEM;
+    return external_stamp(w, a, absolute, &origin[EXTERNAL_STAMP]);
+}
+
+int external_register(worker *w, array_txn txn, const char *path, const char *name,
+                      const arraydb_import_options *options) {
     const char *parts[EXTERNAL_PARTS] = {
-        [EXTERNAL_HOME] = cache_external_of(txn.cache)->home,
-        [EXTERNAL_PATH] = absolute,
         [EXTERNAL_VARIABLE] = options->variable ? options->variable : "",
         [EXTERNAL_RAW] = options->raw ? options->raw : "",
     };
     arena a = {0};
     view cells;
-    int rc = external_stamp(w, &a, absolute, &parts[EXTERNAL_STAMP]);
+    int rc = external_refer(w, &a, txn, path, parts);
     if (rc == ARRAYDB_OK) rc = external_read(w, &a, parts, &cells);
     if (rc == ARRAYDB_OK) rc = external_enter(w, txn, name, parts, &cells.schema);
     if (rc != ARRAYDB_OK) worker_add_context(w, "cannot import '%s'", path);

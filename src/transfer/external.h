@@ -7,6 +7,10 @@
 /* Lets a handle's cache open such arrays, given the path by which its database was opened. */
 INTERNAL void external_enable(array_cache *cache, const char *database);
 
+/* The three texts that start a reference to a file: whose it is, how the file was, and its path. */
+INTERNAL int external_refer(worker *w, arena *a, array_txn txn, const char *path,
+                            const char **origin);
+
 /* Enters a file in the catalogue. It may take the place of another external array. */
 INTERNAL int external_register(worker *w, array_txn txn, const char *path, const char *name,
                                const arraydb_import_options *options);

@@ -169,7 +169,12 @@ static int tabular_import_all(tabular_import *job, const wildcard_list *files, c
     const arraydb_import_options *options = job->options;
     if (options->along)
         return worker_fail(job->w, ARRAYDB_ERROR, "--along is for grids, and this has rows");
-    if (options->external) return worker_fail(job->w, ARRAYDB_ERROR, "--external is for grids");
+    if (options->external && (files->count > 1 || options->append)) {
+        return worker_fail(job->w, ARRAYDB_ERROR, "an external table is one file, and cannot grow");
+    }
+    if (options->external) {
+        return tabular_register(job->w, &job->arena, job->txn, files->paths[0], name, options);
+    }
     for (size_t i = 0; i < files->count; i++) {
         tabular_file file;
         int rc = tabular_identify(job->w, files->paths[i], &file);

@@ -73,6 +73,11 @@ INTERNAL int tabular_merge(worker *w, arena *a, tabular_part *parts, size_t coun
                            const arraydb_import_options *options, const arraydb_table *target,
                            row_stream **out);
 
+/* ---- external_rows.c ---- */
+
+INTERNAL int tabular_register(worker *w, arena *a, array_txn txn, const char *path,
+                              const char *name, const arraydb_import_options *options);
+
 /* ---- order_rows.c ---- */
 
 /* The same rows in the order of their ids, if they fit a part of the budget, and then

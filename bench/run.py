@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import cellwise
+import csv_points
 import monthly
 import operators
 import points
@@ -44,6 +45,8 @@ ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
     "load": points.load,
     "record-insert": record_sql.load,
     "record-window": record_sql.window,
+    "csv": csv_points.import_csv,
+    "features": csv_points.import_features,
     "size": sizes.sizes,
     "operators": operators.operators,
 }

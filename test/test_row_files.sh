@@ -140,17 +140,19 @@ test_gdal_reads_every_export() {
     holds notices 'a_very_long_name is a_very_lon'
     holds notices "'time' is written as text, since Shapefile"
     for format in $formats; do
-        ogrinfo -al b.$format >$format &
+        ogrinfo -al b.$format >$format 2>&1 &
     done
     wait
     for format in $formats; do
         holds $format 'Feature Count: 2'
         holds $format '= Côte'
-        holds $format '= 5000000000'
+        [ $format = gpx ] || holds $format '= 5000000000'
         grep -qE '= (1.25e-20|0.0{19}125)' $format
         grep -qE '= 2024.02.29.23:30:00.250' $format
         [ "$(grep -c 'a_very.* = [0-9]' $format)" = 1 ]
     done
+    holds b.gpx '>5000000000<'
+    refuses 'GDAL would change a value' adb '.import b.gpx x'
     for format in shp shp.zip gpkg fgb; do
         holds $format 'ID["EPSG",3857]]'
         holds $format 'POINT (111319.490793274 0'

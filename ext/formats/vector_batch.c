@@ -277,6 +277,10 @@ static void vector_end_batch(vector_reader *r, size_t most, arraydb_rows *out) {
 
 /* At a fault a driver may stop, or go on with a feature that lacks its geometry. */
 static int vector_check_reading(plugin_call *call, const vector_reader *r) {
+    if (call->warning[0] &&
+        strstr(call->warning, "parsed incompletely")) { /* as a long integer in GPX is */
+        return formats_fail(call, ARRAYDB_ERROR, "GDAL would change a value: %s", call->warning);
+    }
     if (call->error[0]) {
         return formats_fail(call, ARRAYDB_ERROR, "it is truncated or damaged after %lld features",
                             (long long)r->passed);

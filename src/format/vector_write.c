@@ -190,7 +190,8 @@ static int vector_design_geometry(vector_plan *p) {
                            p->format_name);
     }
     if (vector_is_markup(p->format)) {
-        worker_notice(p->w, "%s keeps 15 digits of each number", p->format_name);
+        worker_notice(p->w, "%s keeps 15 digits of each %s", p->format_name,
+                      p->format == VECTOR_GPX ? "coordinate" : "number");
     } else if (p->design.has_z && p->has_flat) {
         worker_notice(p->w, "%s has Z for all geometries or none, so those without get 0",
                       p->format_name);
@@ -207,6 +208,7 @@ static arraydb_type vector_design_type(const vector_plan *p, arraydb_type type,
                                        const vector_need *need, vector_room *room) {
     bool is_dbf = p->format == VECTOR_SHAPEFILE;
     bool is_rich = !is_dbf && !vector_is_markup(p->format);
+    if (p->format == VECTOR_GPX && type != ARRAYDB_BOOL) return ARRAYDB_TEXT; /* it has no types */
     if (type == ARRAYDB_TIME) {
         bool fits = !need->is_fine && (is_rich || (is_dbf && !need->has_clock));
         return fits ? type : ARRAYDB_TEXT;
@@ -231,7 +233,7 @@ static int vector_design_column(vector_plan *p, int origin, arraydb_column *colu
     const arraydb_column *from = &p->source.columns[origin];
     const vector_need *need = &p->needs[origin];
     *column = (arraydb_column){from->name, vector_design_type(p, from->type, need, room)};
-    if (column->type == ARRAYDB_TEXT && from->type != ARRAYDB_TEXT) {
+    if (column->type == ARRAYDB_TEXT && from->type != ARRAYDB_TEXT && p->format != VECTOR_GPX) {
         *room = (vector_room){0};
         worker_notice(p->w,
                       "the column '%s' is written as text, since %s has no type for its values",

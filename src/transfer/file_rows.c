@@ -97,8 +97,9 @@ int tabular_start(worker *w, const tabular_file *file, const vector_request *req
     int rc = vector_start(w, file->features, request, &layer, &out->rows);
     if (rc != ARRAYDB_OK) return rc;
     if (layer.names_remote_system) {
-        worker_notice(w, "'%s' names its coordinate system by an address, which is never opened",
-                      file->path);
+        worker_notice(
+            w, "'%s' names its coordinate system by an address or a file, which is never opened",
+            file->path);
     }
     out->bounds = (geo_box){layer.bounds[0], layer.bounds[1], layer.bounds[2], layer.bounds[3]};
     out->is_stated = layer.table.srid != 0 || layer.table.crs;

@@ -1,0 +1,111 @@
+"""Imports of rows, each a whole process: CSV beside ogr2ogr, and features beside GDAL's bare read.
+
+The GDAL is the system's, which the plug-in uses too.
+"""
+
+import subprocess
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from context import Context
+from measure import Array, Result, best_time, sync
+from points import store_points, store_shapes
+from rows import require
+
+PEER_SHARE = 20  # ogr2ogr gets this part of the rows. Its time per row only grows with their number.
+FORMATS = {"Shapefile": "shp", "GeoPackage": "gpkg", "FlatGeobuf": "fgb", "GeoJSON": "geojson"}
+
+
+def run(*words: str | Path) -> str:
+    return subprocess.run(words, check=True, capture_output=True, text=True).stdout
+
+
+def write_csv(context: Context, name: str, points: Array) -> Path:
+    """An id, a time, a value and coordinates with all their digits."""
+    count = points.shape[1]
+    path = context.folder / f"{name}.csv"
+    ids = np.arange(count)
+    with context.scratch() as scratch:
+        with context.open(scratch) as database:
+            store_points(database, "t", points, 4326, id=ids, value=ids % 9973 / 100,
+                         time=(1_600_000_000 + 7 * ids).astype("M8[s]").astype("M8[us]"),
+                         lon=np.ascontiguousarray(points[0]), lat=np.ascontiguousarray(points[1]))
+        run(context.build / "arraydb", scratch, f".export {path} SELECT id, time, value, lon, lat FROM t")
+    return path
+
+
+def import_csv(context: Context) -> Iterator[Result]:
+    if not context.library:
+        return
+    points = context.points
+    count = points.shape[1]
+    result = Result(f"import {count:,} points from CSV", 5)
+    path = write_csv(context, "points", points)
+
+    def ours(database: Path) -> Path:
+        run(context.build / "arraydb", database, f".import {path} points")
+        return database
+
+    def check(database: Path) -> None:
+        answer = run(context.build / "arraydb", database,
+                     "SELECT count(*), sum(id), sum(ST_X(geom) = lon AND ST_Y(geom) = lat) FROM points")
+        require(answer == f"{count}|{count * (count - 1) // 2}|{count}\n")
+
+    result.ours = best_time(context.scratch, ours, check)
+    path.unlink()
+    if context.stores:
+        part = write_csv(context, "part", points[:, :count // PEER_SHARE])
+        target = part.with_suffix(".gpkg")
+        start = time.perf_counter()
+        run("ogr2ogr", target, part, "-gt", "unlimited", "-a_srs", "EPSG:4326", "-oo", "AUTODETECT_TYPE=YES",
+            "-oo", "X_POSSIBLE_NAMES=lon", "-oo", "Y_POSSIBLE_NAMES=lat")
+        sync(target)
+        result.add(f"ogr2ogr, {PEER_SHARE} x a {PEER_SHARE}th", 1000 * PEER_SHARE * (time.perf_counter() - start))
+        require(f"Feature Count: {count // PEER_SHARE}\n" in run("ogrinfo", "-so", "-al", target))
+    yield result
+
+
+def store_layers(context: Context, path: Path) -> dict[str, int]:
+    points = context.points[:, :context.points.shape[1] // 20]
+    count = points.shape[1]
+    centres = shapely.points(np.clip(points[:, :count // 10].T, (-179, -89), (179, 89)))
+    discs = shapely.to_wkb(shapely.buffer(centres, 0.01)).tolist()
+    ids = np.arange(count)
+    with context.open(path) as database:
+        store_points(database, "points", points, 4326, id=ids, value=ids % 9973 / 100)
+        store_shapes(database, "polygons", discs, 4326, id=ids, value=ids % 9973 / 100)
+    return {"points": count, "polygons": len(discs)}
+
+
+def import_features(context: Context) -> Iterator[Result]:
+    if not context.library:
+        return
+    shell = context.build / "arraydb"
+    reader = context.folder / "gdal_read"
+    run("cc", "-O2", Path(__file__).with_name("gdal_read.c"), "-o", reader,
+        *run("gdal-config", "--cflags").split(), *run("gdal-config", "--libs").split())
+    source = context.folder / "layers.adb"
+
+    def ours(path: Path, database: Path) -> Path:
+        run(shell, database, f".import {path} t")
+        return database
+
+    def check(count: int, database: Path) -> None:
+        require(run(shell, database, "SELECT count(geom), sum(id) FROM t") == f"{count}|{count * (count - 1) // 2}\n")
+
+    for table, stored in store_layers(context, source).items():
+        for title, extension in FORMATS.items():
+            count = stored // 10 if extension == "geojson" else stored
+            path = context.folder / f"{table}.{extension}"
+            run(shell, source, f".export {path} SELECT id, value, 'place ' || id AS name, geom "
+                f"FROM {table} WHERE id < {count}")
+            result = Result(f"import {count:,} {table} from {title}", 0.8)
+            result.ours = best_time(context.scratch, partial(ours, path), partial(check, count))
+            result.add("GDAL, reading only", best_time(context.scratch, lambda _: run(reader, path),
+                                                       lambda answer: require(int(answer) == count)))
+            yield result

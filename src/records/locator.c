@@ -4,7 +4,7 @@
 #include "../base/pool.h"
 #include "piece.h"
 
-#define LOCATOR_SHARE 8 /* of the budget */
+#define LOCATOR_SHARE 5 /* of the budget */
 #define LOCATOR_DIRECT_SHARE 4
 #define LOCATOR_DIRECT_SPARSENESS 4
 #define LOCATOR_MOST ((size_t)4 << 20)
@@ -12,8 +12,9 @@
 #define LOCATOR_TASK_ENTRIES 32768
 #define LOCATOR_AIM (STORE_MAX_INLINE - 40) /* bytes, so that two chunks fill a page */
 
+/* An entry has a spare, and a buffer may be half empty. */
 static size_t locator_capacity(const worker *w) {
-    return BASE_MIN(w->runtime->budget / LOCATOR_SHARE / (2 * sizeof(radix_entry)), LOCATOR_MOST);
+    return BASE_MIN(w->runtime->budget / LOCATOR_SHARE / (3 * sizeof(radix_entry)), LOCATOR_MOST);
 }
 
 static radix_entry *locator_entries(const buffer *b, size_t *count) {
@@ -24,6 +25,7 @@ static radix_entry *locator_entries(const buffer *b, size_t *count) {
 static int locator_sort(worker *w, locator *l) {
     size_t count;
     radix_entry *entries = locator_entries(&l->entries, &count);
+    if (l->entries.size > l->spare.capacity) buffer_free(w, &l->spare);
     l->spare.size = 0;
     radix_entry *spare = buffer_extend(w, &l->spare, l->entries.size);
     return spare ? radix_sort(w, entries, spare, count) : ARRAYDB_NOMEM;
@@ -264,7 +266,7 @@ static int locator_merge(worker *w, locator *l, const ledger *t, ledger_run *run
         }
         if (rc == ARRAYDB_OK) rc = buffer_status(&l->entries);
         size_t ready = l->entries.size / sizeof *windows;
-        bool is_enough = ready >= LOCATOR_TASK_ENTRIES || l->written + ready == l->spilled;
+        bool is_enough = ready >= locator_capacity(w) / 2 || l->written + ready == l->spilled;
         if (rc == ARRAYDB_OK && is_enough) rc = locator_sort(w, l);
         if (rc == ARRAYDB_OK && is_enough) rc = locator_write(w, l, t, run);
     }

@@ -16,7 +16,7 @@
 #define SORTER_SPILL_GRAIN 1024
 
 static uint64_t sorter_capacity(const worker *w) {
-    return BASE_MIN(w->runtime->budget / 8 * 3, SORTER_MOST_MEMORY);
+    return BASE_MIN(w->runtime->budget / 16 * 5, SORTER_MOST_MEMORY);
 }
 
 /* A builder's buffers may be half empty. */

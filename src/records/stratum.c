@@ -132,13 +132,14 @@ static int stratum_block_task(worker *w, void *context, size_t index) {
     uint32_t *picks = scratch_allocate(w, ROW_BLOCK_MAX * sizeof *picks);
     int rc = picks ? ARRAYDB_OK : ARRAYDB_NOMEM;
     buffer bytes = {0};
+    size_t enough = BASE_MIN(worker_budget(w) / 32, STRATUM_EXTENT_BYTES);
     size_t unwritten = 0;
     for (size_t first = index * job->task_rows; first < end && rc == ARRAYDB_OK;) {
         size_t count = stratum_pick(job, first, end, picks);
         rc = stratum_encode(w, job, first, picks, count, &bytes, out);
         first += count;
         unwritten++;
-        if (rc != ARRAYDB_OK || (first < end && bytes.size < STRATUM_EXTENT_BYTES)) continue;
+        if (rc != ARRAYDB_OK || (first < end && bytes.size < enough)) continue;
         sheaf_link *links = (sheaf_link *)(out->links.bytes + out->links.size) - unwritten;
         rc = sheaf_write(w, job->s->t->txn.store, (span){bytes.bytes, bytes.size}, job->s->lifetime,
                          links, unwritten);

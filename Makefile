@@ -26,8 +26,10 @@ MINIMAL_LIBS = -lz -lm -pthread
 CORE_LIBS = -lgeos_c $(MINIMAL_LIBS) -ldl
 LIBS = -lsqlite3 $(CORE_LIBS)
 # The recipe's shell runs gdal-config, which `make deps` may install after this file is read.
-GDAL_FLAGS = $$(gdal-config --cflags | sed 's/-I/-isystem /g')
-GDAL_LIBS = $$(gdal-config --libs)
+NIFTI_FLAGS ?= -I/usr/include/nifti
+GDAL_FLAGS = $$(echo $$(gdal-config --cflags) $$(pkg-config --cflags hdf5 cfitsio) $(NIFTI_FLAGS) | \
+    sed 's/-I/-isystem /g')
+GDAL_LIBS = $$(gdal-config --libs) $$(pkg-config --libs hdf5 cfitsio) -lnifti2
 TEST_FLAGS = -DTEST_BUILD_FOLDER='"$(abspath $(BUILD))"'
 
 # V=1 shows whole commands.
@@ -63,7 +65,8 @@ clean:
 
 deps:
 	@tools/packages.sh gcc libc6-dev binutils zlib1g-dev libsqlite3-dev sqlite3 libgdal-dev \
-	    gdal-bin libgeos-dev libcmocka-dev --optional ferret-datasets
+	    pkgconf libhdf5-dev libcfitsio-dev libnifti2-dev python3-gdal python3-h5py python3-netcdf4 \
+	    python3-zarr gdal-bin libgeos-dev libcmocka-dev --optional ferret-datasets
 
 # In `make deps test`, nothing else may start before the packages are there.
 AFTER_DEPS = $(filter deps,$(MAKECMDGOALS))

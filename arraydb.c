@@ -147,6 +147,7 @@
 #include "src/format/sink.c"
 #include "src/format/slab.c"
 #include "src/format/spacing.c"
+#include "src/format/tabulate.c"
 #include "src/format/text_array.c"
 #include "src/format/text_number.c"
 #include "src/format/text_read.c"

@@ -70,7 +70,8 @@ static void coordinates_are_cell_centres(void **state) {
         arraydb_free(db, schema);
     }
     file.shear = 0.5;
-    assert_refused(db, arraydb_import(db, sample_tiff("a.tif", &file), "b", NULL), "rotated");
+    assert_ok(db, arraydb_import(db, sample_tiff("a.tif", &file), "b", NULL));
+    assert_contains(sample_notices(), "rotated");
     assert_refused(db, arraydb_import(db, sample_tiff("a.tif", &placed), "a", NULL), "already");
 }
 

@@ -31,7 +31,13 @@ GDALDataType formats_gdal_type(arraydb_type type) {
     return GDT_Unknown;
 }
 
+size_t formats_type_size(arraydb_type type) {
+    if (type == ARRAYDB_TEXT || type == ARRAYDB_BOOL) return 1;
+    return (size_t)GDALGetDataTypeSizeBytes(formats_gdal_type(type));
+}
+
 const char *formats_driver_name(plugin_format format) {
+    if (format == PLUGIN_HDF5) return "netCDF"; /* which writes HDF5 with dimension scales */
     return format == PLUGIN_GEOTIFF ? "GTiff" : plugin_format_name(format);
 }
 
@@ -82,8 +88,7 @@ static bool formats_make_room(formats_list *list) {
 void formats_add(formats_list *list, const char *name, arraydb_type type, size_t count,
                  const void *value) {
     if (list->rc != ARRAYDB_OK || !name[0]) return;
-    size_t size =
-        type == ARRAYDB_TEXT ? 1 : (size_t)GDALGetDataTypeSizeBytes(formats_gdal_type(type));
+    size_t size = formats_type_size(type);
     const char *kept_name = formats_text(list->call, "%s", name);
     void *kept_value = formats_allocate(list->call, count, size);
     if (!kept_name || !kept_value || !formats_make_room(list)) {
@@ -101,6 +106,68 @@ void formats_add_text(formats_list *list, const char *name, const char *text) {
 int formats_end_list(const formats_list *list, plugin_attributes *out) {
     *out = (plugin_attributes){list->count, list->items};
     return list->rc;
+}
+
+const arraydb_attribute *formats_find(plugin_attributes list, const char *name) {
+    for (int i = 0; i < list.count; i++) {
+        if (strcmp(list.items[i].name, name) == 0) return &list.items[i];
+    }
+    return NULL;
+}
+
+const char *formats_find_text(plugin_attributes list, const char *name) {
+    const arraydb_attribute *found = formats_find(list, name);
+    return found && found->type == ARRAYDB_TEXT ? found->value : NULL;
+}
+
+plugin_variable *formats_add_variable(plugin_call *call, formats_variables *list,
+                                      const char *path) {
+    static const plugin_band plain = {0};
+    if (list->count == list->capacity) {
+        int capacity = 2 * list->capacity + 8;
+        plugin_variable *grown = VSIRealloc(list->items, (size_t)capacity * sizeof *grown);
+        if (!grown) return NULL;
+        list->items = grown;
+        list->capacity = capacity;
+    }
+    const char *kept = formats_text(call, "%s", path);
+    if (!kept) return NULL;
+    list->items[list->count] =
+        (plugin_variable){.path = kept, .type = ARRAYDB_NULL, .band_count = 1, .bands = &plain};
+    return &list->items[list->count++];
+}
+
+int64_t formats_count_planes(const arraydb_box *box) {
+    int64_t count = 1;
+    for (int axis = 0; axis < box->rank - 2; axis++) {
+        count *= box->hi[axis] - box->lo[axis] + 1;
+    }
+    return count;
+}
+
+int64_t formats_find_plane(const plugin_variable *v, const arraydb_box *box, int64_t n) {
+    int64_t plane = 0;
+    int64_t stride = 1;
+    for (int axis = box->rank - 3; axis >= 0; axis--) {
+        int64_t extent = box->hi[axis] - box->lo[axis] + 1;
+        plane += (box->lo[axis] + n % extent) * stride;
+        stride *= v->dimensions[axis].length;
+        n /= extent;
+    }
+    return plane;
+}
+
+int formats_stated_crs(plugin_call *call, const char *text, const char **wkt) {
+    OGRSpatialReferenceH crs = NULL;
+    *wkt = NULL;
+    if (formats_parse_crs(call, text, &crs) != ARRAYDB_OK) {
+        snprintf(call->warning, sizeof call->warning,
+                 "the coordinate system '%.60s' is not understood, so the array has no crs", text);
+        return ARRAYDB_OK;
+    }
+    int rc = formats_crs_text(call, crs, wkt);
+    if (crs) OSRRelease(crs);
+    return rc;
 }
 
 int formats_crs_text(plugin_call *call, OGRSpatialReferenceH crs, const char **wkt) {

@@ -18,9 +18,11 @@
 
 #define FORMATS_HAS_INT8 (GDAL_VERSION_NUM >= GDAL_COMPUTE_VERSION(3, 7, 0))
 
-/* One format's part of the table. A file is its own struct, which starts with a plugin_file. */
+/* One format's part of the table. A file is its own struct, which starts with a plugin_file.
+ * What a format has no use for is NULL. */
 typedef struct formats_driver {
     size_t file_size;
+    bool uses_hdf5; /* so all but `read` is called with its lock */
     int (*open)(plugin_call *call, plugin_file *file, plugin_contents *contents);
     int (*crs)(plugin_call *call, plugin_file *file, const plugin_variable *v, const char **wkt);
     int (*read)(plugin_call *call, plugin_file *file, const plugin_variable *v, int first_band,
@@ -44,7 +46,11 @@ struct plugin_file {
 extern const formats_driver tiff_reader;
 extern const formats_driver tiff_writer;
 extern const formats_driver multidim_reader;
-extern const formats_driver netcdf_writer;
+extern const formats_driver multidim_writer;
+extern const formats_driver hdf5_reader;
+extern const formats_driver grib_reader;
+extern const formats_driver sky_reader;   /* FITS */
+extern const formats_driver brain_reader; /* NIfTI */
 
 extern const struct vector_table vector_functions;
 
@@ -69,6 +75,7 @@ void formats_find_function(const char *name, void *pointer);
 /* ARRAYDB_NULL and GDT_Unknown where the other side has no such type. */
 arraydb_type formats_type_of(GDALDataType type);
 GDALDataType formats_gdal_type(arraydb_type type);
+size_t formats_type_size(arraydb_type type);
 
 /* Attributes, while they are collected. The first failure stays in `rc`. */
 typedef struct formats_list {
@@ -84,6 +91,28 @@ void formats_add(formats_list *list, const char *name, arraydb_type type, size_t
                  const void *value);
 void formats_add_text(formats_list *list, const char *name, const char *text);
 int formats_end_list(const formats_list *list, plugin_attributes *out);
+
+/* NULL if there is none of that name, or for the second if it is not text. */
+const arraydb_attribute *formats_find(plugin_attributes list, const char *name);
+const char *formats_find_text(plugin_attributes list, const char *name);
+
+/* Variables, while they are collected. Free `items` with VSIFree(). */
+typedef struct formats_variables {
+    int count;
+    int capacity;
+    plugin_variable *items;
+} formats_variables;
+
+/* Adds one of no type and one plain band, which stays in place until the next. NULL is no memory.
+ */
+plugin_variable *formats_add_variable(plugin_call *call, formats_variables *list, const char *path);
+
+/* A box as planes of its last two axes: their number, and which of the variable's the n-th is. */
+int64_t formats_count_planes(const arraydb_box *box);
+int64_t formats_find_plane(const plugin_variable *v, const arraydb_box *box, int64_t n);
+
+/* A coordinate system that an attribute may state, as WKT. *wkt is NULL if it is not understood. */
+int formats_stated_crs(plugin_call *call, const char *text, const char **wkt);
 
 /* Between a coordinate system, which may be NULL, and its text. Release what the second gives. */
 int formats_crs_text(plugin_call *call, OGRSpatialReferenceH crs, const char **wkt);
@@ -110,8 +139,22 @@ int memory_file_end(plugin_call *call, const char *name, int rc, plugin_bytes *o
 int memory_file_convert(plugin_call *call, plugin_bytes png, plugin_format format,
                         plugin_bytes *out);
 
-/* Fails if a netCDF file would make its library open others. */
-int hdf5_guard(plugin_call *call, const plugin_file *file);
+/* Gives the two axes of a raster its coordinates, or those of pixels if its grid is rotated. */
+int tiff_describe_axes(plugin_call *call, GDALDatasetH dataset, plugin_dimension *plane);
+
+typedef struct tiff_pages {
+    int count;
+    uint64_t *offsets; /* of their directories; NULL if there is one */
+} tiff_pages;
+
+int tiff_find_pages(plugin_call *call, const char *path, GDALDatasetH dataset, tiff_pages *out);
+
+/* Puts the axes of several pages before the two of a variable. */
+void tiff_add_page_axes(const tiff_pages *pages, GDALDatasetH dataset, plugin_variable *v);
+
+/* Adds the bytes in a store to *size, and fails if it has links. */
+int zarr_measure(plugin_call *call, const char *path, uint64_t *size);
+int zarr_publish(plugin_call *call, const char *draft, const char *path);
 
 /* Reads or writes a box of a multidimensional array, in the array's own type. */
 bool multidim_transfer(GDALRWFlag direction, GDALMDArrayH array, const arraydb_box *box,

@@ -1,18 +1,24 @@
-/* multidim_read.c: the variables of a netCDF file, through GDAL's multidimensional API. */
-#include "formats.h"
-
-#include <pthread.h>
+/* multidim_read.c: the variables of a netCDF file or a Zarr store, through GDAL's multidimensional
+ * API. */
+#include "hdf5_file.h"
 
 #define MULTIDIM_CACHE_BYTES 4096
 #define MULTIDIM_MAX_DEPTH 32 /* of groups within groups */
 
+/* GDAL's arrays serve one thread at a time, so each has its own of a Zarr store. */
+typedef struct multidim_lane {
+    GDALDatasetH dataset;
+    const plugin_variable *variable;
+    GDALMDArrayH array;
+} multidim_lane;
+
 typedef struct multidim_input {
     plugin_file base;
-    pthread_mutex_t mutex; /* GDAL's arrays serve one thread at a time */
     GDALDatasetH dataset;
-    int count;
-    int capacity;
-    plugin_variable *variables;
+    hdf5_file under; /* netCDF-4 as HDF5, for the ways to its cells that use all cores */
+    formats_variables variables;
+    int lane_count;
+    multidim_lane *lanes;
 } multidim_input;
 
 static const char *const multidim_show_all[] = {"SHOW_ALL=YES", NULL};
@@ -69,10 +75,9 @@ static void multidim_add_numbers(formats_list *list, GDALAttributeH attribute, a
     GDALAttributeFreeRawResult(attribute, values, size);
 }
 
-/* Releases the attributes. */
-static int multidim_attributes(plugin_call *call, GDALAttributeH *attributes, size_t count,
+/* Adds them to the list, and releases them. */
+static int multidim_attributes(formats_list list, GDALAttributeH *attributes, size_t count,
                                plugin_attributes *out) {
-    formats_list list = {.call = call};
     for (size_t i = 0; i < count; i++) {
         if (GDALAttributeGetTotalElementsCount(attributes[i]) == 0) continue;
         arraydb_type type = multidim_type(GDALAttributeGetDataType(attributes[i]));
@@ -112,35 +117,58 @@ static int multidim_dimensions(plugin_call *call, plugin_variable *v) {
     return rc;
 }
 
-static int multidim_describe(plugin_call *call, plugin_variable *v) {
+/* GDAL takes these out of a Zarr array's attributes. Its fill value is a null by xarray's
+ * convention, which also names the axes; by zarr's own it is a number like any other. */
+static void multidim_describe_zarr(formats_list *list, plugin_variable *v) {
+    int has_scale = 0;
+    int has_offset = 0;
+    double scale = GDALMDArrayGetScale(v->handle, &has_scale);
+    double offset = GDALMDArrayGetOffset(v->handle, &has_offset);
+    if (has_scale) formats_add(list, "scale_factor", ARRAYDB_FLOAT64, 1, &scale);
+    if (has_offset) formats_add(list, "add_offset", ARRAYDB_FLOAT64, 1, &offset);
+    formats_add_text(list, "units", GDALMDArrayGetUnit(v->handle));
+    bool has_names = false;
+    for (int axis = 0; axis < v->rank && v->rank <= ARRAYDB_MAX_RANK; axis++) {
+        plugin_dimension *d = &v->dimensions[axis];
+        if (strcmp(CPLGetFilename(d->path), CPLSPrintf("dim%d", axis)) == 0) d->path = NULL;
+        has_names |= d->path != NULL;
+    }
+    const void *fill = GDALMDArrayGetRawNoDataValue(v->handle);
+    if (fill && has_names && v->type != ARRAYDB_NULL)
+        formats_add(list, "_FillValue", v->type, 1, fill);
+}
+
+static int multidim_describe(plugin_call *call, multidim_input *in, plugin_variable *v) {
     plugin_band *band = formats_allocate(call, 1, sizeof *band);
-    v->path = multidim_path(call, GDALMDArrayGetFullName(v->handle));
-    if (!band || !v->path) return ARRAYDB_NOMEM;
+    int rc = band ? multidim_dimensions(call, v) : ARRAYDB_NOMEM;
+    if (rc != ARRAYDB_OK) return rc;
     v->type = multidim_type(GDALMDArrayGetDataType(v->handle));
     if (v->type == ARRAYDB_TEXT) v->type = ARRAYDB_NULL;
-    v->band_count = 1;
     v->bands = band;
-    v->has_default_fill = true;
+    v->has_default_fill = in->base.format != PLUGIN_ZARR;
+    if (in->under.id > 0 && v->rank > 1 && v->type != ARRAYDB_NULL) {
+        hdf5_find_plain(hdf5_data_set(&in->under, v->path), v, band);
+    }
+    formats_list list = {.call = call};
+    if (in->base.format == PLUGIN_ZARR) multidim_describe_zarr(&list, v);
     size_t count = 0;
     GDALAttributeH *attributes =
         GDALMDArrayGetAttributes(v->handle, &count, (CSLConstList)multidim_show_all);
-    int rc = multidim_attributes(call, attributes, count, &band->attributes);
-    return rc == ARRAYDB_OK ? multidim_dimensions(call, v) : rc;
+    return multidim_attributes(list, attributes, count, &band->attributes);
 }
 
 static int multidim_add_variable(plugin_call *call, multidim_input *in, GDALGroupH group,
                                  const char *name) {
-    if (in->count == in->capacity) {
-        int capacity = 2 * in->capacity + 8;
-        plugin_variable *grown = VSIRealloc(in->variables, (size_t)capacity * sizeof *grown);
-        if (!grown) return ARRAYDB_NOMEM;
-        in->variables = grown;
-        in->capacity = capacity;
-    }
-    GDALMDArrayH array = GDALGroupOpenMDArray(group, name, NULL);
-    if (!array) return formats_fail(call, ARRAYDB_ERROR, "cannot open the variable '%s'", name);
-    in->variables[in->count] = (plugin_variable){.handle = array};
-    return multidim_describe(call, &in->variables[in->count++]);
+    const char *parent = GDALGroupGetFullName(group) + 1;
+    const char *path = formats_text(call, "%s%s%s", parent, parent[0] ? "/" : "", name);
+    plugin_variable *v = path ? formats_add_variable(call, &in->variables, path) : NULL;
+    if (!v) return ARRAYDB_NOMEM;
+    call->error[0] = '\0';
+    v->handle = GDALGroupOpenMDArray(group, name, NULL);
+    if (v->handle) return multidim_describe(call, in, v);
+    v->rank = 1;
+    v->remark = formats_text(call, "GDAL cannot open it: %s", call->error);
+    return v->remark ? ARRAYDB_OK : ARRAYDB_NOMEM;
 }
 
 static int multidim_add_group(plugin_call *call, multidim_input *in, GDALGroupH group, int depth) {
@@ -171,7 +199,6 @@ static int multidim_add_group(plugin_call *call, multidim_input *in, GDALGroupH 
 static GDALDatasetH multidim_open_uncached(const char *name) {
     static const char *const netcdf_only[] = {"netCDF", NULL};
     static const char *const no_side_files[] = {NULL};
-    static pthread_mutex_t setting = PTHREAD_MUTEX_INITIALIZER;
     int (*get)(size_t *, size_t *, float *) = NULL;
     int (*set)(size_t, size_t, float) = NULL;
     formats_find_function("nc_get_chunk_cache", (void *)&get);
@@ -179,55 +206,108 @@ static GDALDatasetH multidim_open_uncached(const char *name) {
     size_t size = 0;
     size_t slots = 0;
     float preemption = 0;
-    pthread_mutex_lock(&setting);
     bool lowered = get && set && get(&size, &slots, &preemption) == 0 &&
                    set(MULTIDIM_CACHE_BYTES, slots, preemption) == 0;
     GDALDatasetH dataset = GDALOpenEx(name, GDAL_OF_MULTIDIM_RASTER | GDAL_OF_INTERNAL, netcdf_only,
                                       NULL, no_side_files);
     if (lowered) set(size, slots, preemption);
-    pthread_mutex_unlock(&setting);
     return dataset;
+}
+
+static GDALDatasetH multidim_open_zarr(const char *path) {
+    static const char *const zarr_only[] = {"Zarr", NULL};
+    return GDALOpenEx(path, GDAL_OF_MULTIDIM_RASTER | GDAL_OF_INTERNAL, zarr_only, NULL, NULL);
+}
+
+static int multidim_open_store(plugin_call *call, multidim_input *in, plugin_contents *contents) {
+    const char *path = in->base.path;
+    int rc = zarr_measure(call, path, &contents->folder_size);
+    if (rc != ARRAYDB_OK) return rc;
+    in->lanes = formats_allocate(call, (size_t)call->threads, sizeof *in->lanes);
+    if (!in->lanes) return ARRAYDB_NOMEM;
+    in->lane_count = call->threads;
+    VSIStatBufL status;
+    if (GDAL_VERSION_NUM < GDAL_COMPUTE_VERSION(3, 8, 0) &&
+        VSIStatL(CPLFormFilename(path, "zarr.json", NULL), &status) == 0) {
+        return formats_fail(call, ARRAYDB_ERROR,
+                            "it is Zarr version 3, which needs GDAL 3.8, and this is %s: save it "
+                            "with zarr_format=2",
+                            GDAL_RELEASE_NAME);
+    }
+    in->dataset = multidim_open_zarr(path);
+    return ARRAYDB_OK;
+}
+
+/* Without the prefix, the driver goes by the file's extension. */
+static int multidim_open_netcdf(plugin_call *call, multidim_input *in) {
+    const char *name = formats_text(call, "NETCDF:\"%s\"", in->base.path);
+    if (!name) return ARRAYDB_NOMEM;
+    in->dataset = multidim_open_uncached(name);
+    if (in->dataset && in->base.format == PLUGIN_HDF5) hdf5_open(&in->base, &in->under);
+    return ARRAYDB_OK;
 }
 
 static int multidim_open(plugin_call *call, plugin_file *file, plugin_contents *contents) {
     multidim_input *in = (multidim_input *)file;
-    pthread_mutex_init(&in->mutex, NULL);
-    int rc = hdf5_guard(call, file);
+    bool is_zarr = file->format == PLUGIN_ZARR;
+    int rc = is_zarr ? multidim_open_store(call, in, contents) : multidim_open_netcdf(call, in);
     if (rc != ARRAYDB_OK) return rc;
-
-    /* Without the prefix, the driver goes by the file's extension. */
-    const char *name = formats_text(call, "NETCDF:\"%s\"", file->path);
-    if (!name) return ARRAYDB_NOMEM;
-    in->dataset = multidim_open_uncached(name);
     GDALGroupH root = in->dataset ? GDALDatasetGetRootGroup(in->dataset) : NULL;
     if (!root) {
-        return formats_fail(call, ARRAYDB_ERROR, "the file is damaged, truncated or not netCDF");
+        return formats_fail(call, ARRAYDB_ERROR, "the file is damaged, truncated or not %s",
+                            is_zarr ? "Zarr that GDAL reads" : "netCDF");
     }
     size_t count = 0;
     GDALAttributeH *attributes = GDALGroupGetAttributes(root, &count, NULL);
-    rc = multidim_attributes(call, attributes, count, &contents->attributes);
+    rc =
+        multidim_attributes((formats_list){.call = call}, attributes, count, &contents->attributes);
     if (rc == ARRAYDB_OK) rc = multidim_add_group(call, in, root, 0);
     GDALGroupRelease(root);
-    contents->variable_count = in->count;
-    contents->variables = in->variables;
+    contents->variable_count = in->variables.count;
+    contents->variables = in->variables.items;
     call->warning[0] = '\0'; /* GDAL's guesses at the axes, which are not used */
     return rc;
 }
 
+/* As xarray leaves it in a Zarr store, where GDAL does not look. */
+static const char *multidim_mapping_text(const multidim_input *in, const char *mapping) {
+    for (int i = 0; mapping && i < in->variables.count; i++) {
+        const plugin_variable *v = &in->variables.items[i];
+        if (strcmp(CPLGetFilename(v->path), mapping) != 0) continue;
+        return formats_find_text(v->bands[0].attributes, "crs_wkt");
+    }
+    return NULL;
+}
+
 static int multidim_crs(plugin_call *call, plugin_file *file, const plugin_variable *v,
                         const char **wkt) {
-    (void)file;
-    GDALAttributeH mapping = GDALMDArrayGetAttribute(v->handle, "grid_mapping");
-    OGRSpatialReferenceH crs = mapping ? GDALMDArrayGetSpatialRef(v->handle) : NULL;
-    int rc = formats_crs_text(call, crs, wkt);
+    const char *mapping = formats_find_text(v->bands[0].attributes, "grid_mapping");
+    bool may_have_one = mapping || file->format == PLUGIN_ZARR;
+    OGRSpatialReferenceH crs = may_have_one ? GDALMDArrayGetSpatialRef(v->handle) : NULL;
+    const char *stated = multidim_mapping_text((const multidim_input *)file, mapping);
+    int rc = crs ? formats_crs_text(call, crs, wkt) : formats_stated_crs(call, stated, wkt);
     call->warning[0] = '\0';
-    if (mapping && !crs) {
+    if (mapping && !*wkt) {
         snprintf(call->warning, sizeof call->warning,
                  "the grid mapping of '%s' is not understood, so the array has no crs", v->path);
     }
     if (crs) OSRRelease(crs);
-    GDALAttributeRelease(mapping);
     return rc;
+}
+
+static GDALMDArrayH multidim_own_array(const plugin_call *call, multidim_input *in,
+                                       const plugin_variable *v) {
+    if (call->thread == 0) return v->handle;
+    multidim_lane *lane = &in->lanes[call->thread];
+    if (lane->variable == v) return lane->array;
+    if (!lane->dataset) lane->dataset = multidim_open_zarr(in->base.path);
+    GDALGroupH root = lane->dataset ? GDALDatasetGetRootGroup(lane->dataset) : NULL;
+    const char *name = CPLSPrintf("/%s", v->path);
+    GDALMDArrayRelease(lane->array);
+    lane->array = root ? GDALGroupOpenMDArrayFromFullname(root, name, NULL) : NULL;
+    lane->variable = v;
+    GDALGroupRelease(root);
+    return lane->array;
 }
 
 static int multidim_read(plugin_call *call, plugin_file *file, const plugin_variable *v,
@@ -235,12 +315,19 @@ static int multidim_read(plugin_call *call, plugin_file *file, const plugin_vari
     (void)first_band;
     (void)band_count;
     multidim_input *in = (multidim_input *)file;
-    pthread_mutex_lock(&in->mutex);
-    bool done = multidim_transfer(GF_Read, v->handle, box, values);
-    pthread_mutex_unlock(&in->mutex);
+    bool done = in->under.id > 0 && hdf5_inflate_box(&in->under, v, box, values);
+    if (file->format == PLUGIN_ZARR) {
+        GDALMDArrayH array = multidim_own_array(call, in, v);
+        done = array && multidim_transfer(GF_Read, array, box, values);
+    } else if (!done) {
+        hdf5_lock();
+        done = multidim_transfer(GF_Read, v->handle, box, values);
+        hdf5_unlock();
+    }
+    call->warning[0] = '\0';
     if (done) return ARRAYDB_OK;
     return formats_fail(call, ARRAYDB_ERROR,
-                        "the cells of '%s' are damaged, or compressed in a way that the netCDF "
+                        "the cells of '%s' are damaged, or compressed in a way that the format's "
                         "library lacks",
                         v->path);
 }
@@ -248,17 +335,22 @@ static int multidim_read(plugin_call *call, plugin_file *file, const plugin_vari
 static int multidim_close(plugin_call *call, plugin_file *file) {
     (void)call;
     multidim_input *in = (multidim_input *)file;
-    for (int i = 0; i < in->count; i++) {
-        GDALMDArrayRelease(in->variables[i].handle);
+    for (int i = 0; i < in->lane_count; i++) {
+        GDALMDArrayRelease(in->lanes[i].array);
+        if (in->lanes[i].dataset) GDALClose(in->lanes[i].dataset);
     }
-    VSIFree(in->variables);
+    for (int i = 0; i < in->variables.count; i++) {
+        GDALMDArrayRelease(in->variables.items[i].handle);
+    }
+    VSIFree(in->variables.items);
+    hdf5_close(&in->under);
     if (in->dataset) GDALClose(in->dataset);
-    pthread_mutex_destroy(&in->mutex);
     return ARRAYDB_OK;
 }
 
 const formats_driver multidim_reader = {
     .file_size = sizeof(multidim_input),
+    .uses_hdf5 = true,
     .open = multidim_open,
     .crs = multidim_crs,
     .read = multidim_read,

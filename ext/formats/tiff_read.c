@@ -1,15 +1,23 @@
-/* tiff_read.c: a GeoTIFF or a picture as one variable with axes y and x, and its bands. */
+/* tiff_read.c: a GeoTIFF or a picture as one variable: its pages, y and x, and its bands. */
 #include "formats.h"
 
 #include <math.h>
 
-#define TIFF_MAX_SIDE_FILES 8
+#define TIFF_MAX_SIDE_FILES 12
+
+/* A dataset serves one thread at a time, and one page. */
+typedef struct tiff_lane {
+    GDALDatasetH dataset;
+    int64_t page;
+} tiff_lane;
 
 typedef struct tiff_input {
     plugin_file base;
     const char *side_files[TIFF_MAX_SIDE_FILES + 1];
-    int dataset_count;
-    GDALDatasetH *datasets; /* one for each thread, since a dataset serves one at a time */
+    int lane_count;
+    tiff_lane *lanes;
+    tiff_pages pages;
+    bool is_rotated;
     plugin_variable image;
     plugin_variable mask;
 } tiff_input;
@@ -23,7 +31,8 @@ static int tiff_refuse(plugin_call *call, const tiff_input *in) {
 /* GDAL looks only at the files beside the image that are listed here. It would open overviews
  * and masks with any driver, and some drivers follow addresses. */
 static int tiff_list_side_files(plugin_call *call, tiff_input *in) {
-    static const char *const world_files[] = {"tfw", "TFW", "tifw", "wld"};
+    static const char *const world_files[] = {"tfw",  "TFW", "tifw", "pgw",
+                                              "pngw", "jgw", "jpgw", "wld"};
     const char *name = CPLGetFilename(in->base.path);
     const char *mask = formats_text(call, "%s.msk", in->base.path);
     if (!mask) return ARRAYDB_NOMEM;
@@ -45,14 +54,21 @@ static int tiff_list_side_files(plugin_call *call, tiff_input *in) {
     return ARRAYDB_OK;
 }
 
-static int tiff_dataset(plugin_call *call, tiff_input *in, GDALDatasetH *out) {
+static int tiff_dataset(plugin_call *call, tiff_input *in, int64_t page, GDALDatasetH *out) {
     const unsigned flags =
         GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR | GDAL_OF_INTERNAL | GDAL_OF_HASHSET_BLOCK_ACCESS;
     const char *const drivers[] = {formats_driver_name(in->base.format), NULL};
-    GDALDatasetH *own = &in->datasets[call->thread];
-    if (!*own) *own = GDALOpenEx(in->base.path, flags, drivers, NULL, in->side_files);
-    *out = *own;
-    return *own ? ARRAYDB_OK : tiff_refuse(call, in);
+    tiff_lane *own = &in->lanes[call->thread];
+    if (!own->dataset || own->page != page) {
+        if (own->dataset) GDALClose(own->dataset);
+        const char *name =
+            page == 0 ? in->base.path
+                      : CPLSPrintf("GTIFF_DIR:off:%llu:%s",
+                                   (unsigned long long)in->pages.offsets[page], in->base.path);
+        *own = (tiff_lane){GDALOpenEx(name, flags, drivers, NULL, in->side_files), page};
+    }
+    *out = own->dataset;
+    return *out ? ARRAYDB_OK : tiff_refuse(call, in);
 }
 
 /* Metadata that GDAL has applied already, or that is left over from a file before this one. */
@@ -124,8 +140,16 @@ static int tiff_name_axes(plugin_call *call, OGRSpatialReferenceH crs, arraydb_a
     return ARRAYDB_OK;
 }
 
+static bool tiff_is_rotated(GDALDatasetH dataset) {
+    const double negligible = 1e-6; /* of a cell, over the whole image */
+    double t[6];
+    return GDALGetGeoTransform(dataset, t) == CE_None &&
+           (fabs(t[2]) * GDALGetRasterYSize(dataset) > negligible * fabs(t[1]) ||
+            fabs(t[4]) * GDALGetRasterXSize(dataset) > negligible * fabs(t[5]));
+}
+
 /* GDAL's transform always starts at the corner of a cell, for PixelIsPoint too. */
-static int tiff_describe_axes(plugin_call *call, GDALDatasetH dataset, plugin_variable *image) {
+int tiff_describe_axes(plugin_call *call, GDALDatasetH dataset, plugin_dimension *plane) {
     double t[6];
     if (GDALGetGeoTransform(dataset, t) != CE_None) {
         if (GDALGetGCPCount(dataset) == 0) return ARRAYDB_OK;
@@ -134,14 +158,19 @@ static int tiff_describe_axes(plugin_call *call, GDALDatasetH dataset, plugin_va
                  "grid of it");
         return ARRAYDB_OK;
     }
-    plugin_dimension *y = &image->dimensions[0];
-    plugin_dimension *x = &image->dimensions[1];
-    const double negligible = 1e-6; /* of a cell, over the whole image */
-    if (fabs(t[2]) * (double)y->length > negligible * fabs(t[1]) ||
-        fabs(t[4]) * (double)x->length > negligible * fabs(t[5])) {
-        return formats_fail(call, ARRAYDB_ERROR,
-                            "the grid is rotated or sheared, and each axis of an array has "
-                            "coordinates of its own: gdalwarp turns it north up");
+    plugin_dimension *y = &plane[0];
+    plugin_dimension *x = &plane[1];
+    if (tiff_is_rotated(dataset)) {
+        y->path = "row";
+        x->path = "column";
+        y->axis = x->axis = (arraydb_axis){.coordinates = ARRAYDB_COORDINATES_REGULAR,
+                                           .origin = 0.5,
+                                           .step = 1,
+                                           .units = "pixels"};
+        snprintf(call->warning, sizeof call->warning,
+                 "the grid is rotated, so its coordinates are pixels, and the attribute "
+                 "geotransform places them: gdalwarp turns it north up");
+        return ARRAYDB_OK;
     }
     y->axis = (arraydb_axis){
         .coordinates = ARRAYDB_COORDINATES_REGULAR, .origin = t[3] + t[5] / 2, .step = t[5]};
@@ -183,7 +212,7 @@ static int tiff_describe_image(plugin_call *call, GDALDatasetH dataset, tiff_inp
 
     /* To look for a mask, GDAL would first open whatever this item names. */
     bool names_overviews = GDALGetMetadataItem(dataset, "OVERVIEW_FILE", "OVERVIEWS") != NULL;
-    if (!names_overviews && GDALGetMaskFlags(first) == GMF_PER_DATASET) {
+    if (!names_overviews && in->pages.count == 1 && GDALGetMaskFlags(first) == GMF_PER_DATASET) {
         in->mask = tiff_variable(GDALGetMaskBand(first));
         image->mask = &in->mask;
     }
@@ -193,30 +222,43 @@ static int tiff_describe_image(plugin_call *call, GDALDatasetH dataset, tiff_inp
     for (int i = 0; i < image->band_count && rc == ARRAYDB_OK; i++) {
         rc = tiff_describe_band(call, GDALGetRasterBand(dataset, i + 1), &bands[i]);
     }
-    return rc == ARRAYDB_OK ? tiff_describe_axes(call, dataset, image) : rc;
+    if (rc == ARRAYDB_OK) rc = tiff_describe_axes(call, dataset, image->dimensions);
+    tiff_add_page_axes(&in->pages, dataset, image);
+    return rc;
+}
+
+/* Its system does not go by the name crs, which would be taken for that of the coordinates. */
+static void tiff_add_rotation(formats_list *list, GDALDatasetH dataset) {
+    double transform[6];
+    const char *wkt = NULL;
+    GDALGetGeoTransform(dataset, transform);
+    formats_add(list, "geotransform", ARRAYDB_FLOAT64, 6, transform);
+    if (list->rc == ARRAYDB_OK) {
+        list->rc = formats_crs_text(list->call, GDALGetSpatialRef(dataset), &wkt);
+    }
+    formats_add_text(list, "geotransform_crs", wkt);
 }
 
 static int tiff_open(plugin_call *call, plugin_file *file, plugin_contents *contents) {
     tiff_input *in = (tiff_input *)file;
-    in->datasets = formats_allocate(call, (size_t)call->threads, sizeof *in->datasets);
-    if (!in->datasets) return ARRAYDB_NOMEM;
-    in->dataset_count = call->threads;
+    in->lanes = formats_allocate(call, (size_t)call->threads, sizeof *in->lanes);
+    if (!in->lanes) return ARRAYDB_NOMEM;
+    in->lane_count = call->threads;
     GDALDatasetH dataset = NULL;
     int rc = tiff_list_side_files(call, in);
-    if (rc == ARRAYDB_OK) rc = tiff_dataset(call, in, &dataset);
+    if (rc == ARRAYDB_OK) rc = tiff_dataset(call, in, 0, &dataset);
     if (rc != ARRAYDB_OK) return rc;
 
     /* Where a tag lies past the end of the file, the TIFF library only warns. */
     if (strstr(call->warning, "IO error") || GDALGetRasterCount(dataset) == 0) {
         return formats_fail(call, ARRAYDB_ERROR, "the TIFF is truncated: %s", call->warning);
     }
-    int pages = CSLCount((CSLConstList)GDALGetMetadata(dataset, "SUBDATASETS")) / 2;
-    if (pages > 1) {
-        return formats_fail(call, ARRAYDB_ERROR,
-                            "the TIFF has %d pages, and only a single image can be read", pages);
-    }
-    rc = tiff_describe_image(call, dataset, in);
+    call->error[0] = '\0';
+    rc = tiff_find_pages(call, file->path, dataset, &in->pages);
+    if (rc == ARRAYDB_OK) rc = tiff_describe_image(call, dataset, in);
     formats_list list = {.call = call, .rc = rc};
+    in->is_rotated = tiff_is_rotated(dataset);
+    if (in->is_rotated) tiff_add_rotation(&list, dataset);
     tiff_add_metadata(&list, dataset);
     *contents = (plugin_contents){.variable_count = 1, .variables = &in->image};
     return formats_end_list(&list, &contents->attributes);
@@ -226,14 +268,16 @@ static int tiff_crs(plugin_call *call, plugin_file *file, const plugin_variable 
                     const char **wkt) {
     (void)v;
     GDALDatasetH dataset = NULL;
-    int rc = tiff_dataset(call, (tiff_input *)file, &dataset);
+    if (((tiff_input *)file)->is_rotated) return ARRAYDB_OK;
+    int rc = tiff_dataset(call, (tiff_input *)file, 0, &dataset);
     return rc == ARRAYDB_OK ? formats_crs_text(call, GDALGetSpatialRef(dataset), wkt) : rc;
 }
 
 /* The library keeps what it will need again, so GDAL's copy is dropped once a chunk is used up. */
 static bool tiff_ends_chunk(const plugin_variable *v, const arraydb_box *box) {
-    int64_t end = box->hi[0] + 1;
-    return end == v->dimensions[0].length || end % v->dimensions[0].chunk == 0;
+    const plugin_dimension *y = &v->dimensions[v->rank - 2];
+    int64_t end = box->hi[v->rank - 2] + 1;
+    return end == y->length || end % y->chunk == 0;
 }
 
 /* libjpeg only warns, and fills in grey. */
@@ -241,35 +285,64 @@ static bool tiff_hides_damage(const plugin_call *call, const tiff_input *in) {
     return in->base.format == PLUGIN_JPEG && call->warning[0];
 }
 
+static int tiff_open_page(plugin_call *call, tiff_input *in, int64_t page, GDALDatasetH *out) {
+    const plugin_variable *v = &in->image;
+    int rc = tiff_dataset(call, in, page, out);
+    if (rc != ARRAYDB_OK || page == 0) return rc;
+    if (GDALGetRasterYSize(*out) == v->dimensions[v->rank - 2].length &&
+        GDALGetRasterXSize(*out) == v->dimensions[v->rank - 1].length &&
+        GDALGetRasterCount(*out) == v->band_count &&
+        GDALGetRasterDataType(GDALGetRasterBand(*out, 1)) == formats_gdal_type(v->type)) {
+        return ARRAYDB_OK;
+    }
+    return formats_fail(call, ARRAYDB_ERROR,
+                        "page %lld has %d by %d pixels in %d bands, and differs from the first in "
+                        "that or in its type",
+                        (long long)page + 1, GDALGetRasterYSize(*out), GDALGetRasterXSize(*out),
+                        GDALGetRasterCount(*out));
+}
+
+static int tiff_read_band(plugin_call *call, tiff_input *in, GDALRasterBandH band,
+                          const plugin_variable *v, const arraydb_box *box, void *values) {
+    const int64_t *lo = &box->lo[v->rank - 2];
+    int height = (int)(box->hi[v->rank - 2] - lo[0] + 1);
+    int width = (int)(box->hi[v->rank - 1] - lo[1] + 1);
+    if (v == &in->mask) band = GDALGetMaskBand(band);
+    if (GDALRasterIO(band, GF_Read, (int)lo[1], (int)lo[0], width, height, values, width, height,
+                     formats_gdal_type(v->type), 0, 0) != CE_None ||
+        tiff_hides_damage(call, in)) {
+        return tiff_refuse(call, in);
+    }
+    if (tiff_ends_chunk(v, box)) GDALFlushRasterCache(band);
+    return ARRAYDB_OK;
+}
+
 static int tiff_read(plugin_call *call, plugin_file *file, const plugin_variable *v, int first_band,
                      int band_count, const arraydb_box *box, void *values) {
     tiff_input *in = (tiff_input *)file;
-    GDALDatasetH dataset = NULL;
-    int rc = tiff_dataset(call, in, &dataset);
-    if (rc != ARRAYDB_OK) return rc;
-    int height = (int)(box->hi[0] - box->lo[0] + 1);
-    int width = (int)(box->hi[1] - box->lo[1] + 1);
-    GDALDataType type = formats_gdal_type(v->type);
-    size_t band_size = (size_t)height * (size_t)width * (size_t)GDALGetDataTypeSizeBytes(type);
-    for (int i = 0; i < band_count; i++) {
-        GDALRasterBandH band = GDALGetRasterBand(dataset, first_band + i + 1);
-        if (v == &in->mask) band = GDALGetMaskBand(band);
-        if (GDALRasterIO(band, GF_Read, (int)box->lo[1], (int)box->lo[0], width, height,
-                         (char *)values + (size_t)i * band_size, width, height, type, 0,
-                         0) != CE_None ||
-            tiff_hides_damage(call, in)) {
-            return tiff_refuse(call, in);
-        }
-        if (tiff_ends_chunk(v, box)) GDALFlushRasterCache(band);
+    int64_t planes = formats_count_planes(box);
+    size_t plane_size = formats_type_size(v->type);
+    for (int axis = v->rank - 2; axis < v->rank; axis++) {
+        plane_size *= (size_t)(box->hi[axis] - box->lo[axis] + 1);
     }
-    return ARRAYDB_OK;
+    int rc = ARRAYDB_OK;
+    for (int64_t n = 0; n < planes && rc == ARRAYDB_OK; n++) {
+        GDALDatasetH dataset = NULL;
+        rc = tiff_open_page(call, in, formats_find_plane(v, box, n), &dataset);
+        for (int i = 0; i < band_count && rc == ARRAYDB_OK; i++) {
+            rc = tiff_read_band(call, in, GDALGetRasterBand(dataset, first_band + i + 1), v, box,
+                                (char *)values + (size_t)(i * planes + n) * plane_size);
+        }
+    }
+    if (in->pages.count > 1) call->warning[0] = '\0'; /* the same again for each page */
+    return rc;
 }
 
 static int tiff_close_input(plugin_call *call, plugin_file *file) {
     (void)call;
     tiff_input *in = (tiff_input *)file;
-    for (int i = 0; i < in->dataset_count; i++) {
-        if (in->datasets[i]) GDALClose(in->datasets[i]);
+    for (int i = 0; i < in->lane_count; i++) {
+        if (in->lanes[i].dataset) GDALClose(in->lanes[i].dataset);
     }
     return ARRAYDB_OK;
 }

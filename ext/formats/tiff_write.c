@@ -1,4 +1,6 @@
-/* tiff_write.c: an array of rank 2 as a tiled, deflated GeoTIFF with a band for each field. */
+/* tiff_write.c: an array of rank 2 as a tiled, deflated GeoTIFF with a band for each field.
+ *
+ * A COG has its overviews before its cells, so it is copied from a plain GeoTIFF beside it. */
 #include "formats.h"
 
 #include <limits.h>
@@ -12,20 +14,24 @@
 typedef struct tiff_output {
     plugin_file base;
     GDALDatasetH dataset;
+    const char *path; /* of the dataset */
+    bool is_whole;    /* its last cell has been written */
 } tiff_output;
 
-static char **tiff_options(const plugin_call *call, const arraydb_schema *schema) {
+static bool tiff_takes_predictor(GDALDataType type) {
+    return GDALDataTypeIsFloating(type) || GDALGetDataTypeSizeBytes(type) < 8;
+}
+
+static char **tiff_options(const plugin_call *call, const arraydb_schema *schema, bool deflates) {
     arraydb_type type = schema->fields[0].type;
     GDALDataType stored = formats_gdal_type(type);
     bool is_colour = type == ARRAYDB_UINT8 && schema->field_count == 3;
-    char **options = CSLTokenizeString("TILED=YES INTERLEAVE=BAND BIGTIFF=IF_SAFER "
-                                       "COMPRESS=DEFLATE ZLEVEL=1");
+    char **options = CSLTokenizeString("TILED=YES INTERLEAVE=BAND BIGTIFF=IF_SAFER");
     options = CSLAppendPrintf(options, "NUM_THREADS=%d", call->threads);
     options = CSLSetNameValue(options, "PHOTOMETRIC", is_colour ? "RGB" : "MINISBLACK");
-    if (GDALDataTypeIsFloating(stored)) {
-        options = CSLAddString(options, "PREDICTOR=3");
-    } else if (GDALGetDataTypeSizeBytes(stored) < 8) {
-        options = CSLAddString(options, "PREDICTOR=2");
+    if (deflates) options = CSLAddString(CSLAddString(options, "COMPRESS=DEFLATE"), "ZLEVEL=1");
+    if (deflates && tiff_takes_predictor(stored)) {
+        options = CSLAppendPrintf(options, "PREDICTOR=%d", GDALDataTypeIsFloating(stored) ? 3 : 2);
     }
     if (type == ARRAYDB_INT8 && stored == GDT_Byte) {
         options = CSLAddString(options, "PIXELTYPE=SIGNEDBYTE");
@@ -87,15 +93,11 @@ static void tiff_set_attributes(plugin_call *call, GDALDatasetH dataset,
 }
 
 static int tiff_set_place(plugin_call *call, GDALDatasetH dataset, const plugin_array *array) {
-    const arraydb_axis *y = &array->schema->axes[0];
-    const arraydb_axis *x = &array->schema->axes[1];
-    if (x->coordinates != ARRAYDB_COORDINATES_REGULAR) return ARRAYDB_OK;
-    double transform[6] = {x->origin - x->step / 2, x->step, 0,
-                           y->origin - y->step / 2, 0,       y->step};
+    if (!array->transform) return ARRAYDB_OK;
     OGRSpatialReferenceH crs = NULL;
     int rc = formats_parse_crs(call, array->crs, &crs);
     if (rc != ARRAYDB_OK) return rc;
-    bool set = GDALSetGeoTransform(dataset, transform) == CE_None &&
+    bool set = GDALSetGeoTransform(dataset, (double *)array->transform) == CE_None &&
                (!crs || GDALSetSpatialRef(dataset, crs) == CE_None);
     if (crs) OSRRelease(crs);
     return set ? ARRAYDB_OK : formats_fail(call, ARRAYDB_ERROR, "cannot place the grid");
@@ -110,8 +112,11 @@ static int tiff_create(plugin_call *call, plugin_file *file, const plugin_array 
         return formats_fail(call, ARRAYDB_TOOBIG, "a side of a GeoTIFF has at most %d cells",
                             INT_MAX);
     }
-    char **options = tiff_options(call, schema);
-    out->dataset = GDALCreate(GDALGetDriverByName("GTiff"), file->path,
+    bool is_cog = file->format == PLUGIN_COG;
+    out->path = is_cog ? formats_text(call, "%s.plain", file->path) : file->path;
+    if (!out->path) return ARRAYDB_NOMEM;
+    char **options = tiff_options(call, schema, !is_cog);
+    out->dataset = GDALCreate(GDALGetDriverByName("GTiff"), out->path,
                               (int)schema->domain.hi[1] + 1, (int)schema->domain.hi[0] + 1,
                               schema->field_count, formats_gdal_type(type), options);
     CSLDestroy(options);
@@ -131,20 +136,48 @@ static int tiff_create(plugin_call *call, plugin_file *file, const plugin_array 
 
 static int tiff_write(plugin_call *call, plugin_file *file, int field, const arraydb_box *box,
                       const void *values) {
-    GDALRasterBandH band = GDALGetRasterBand(((tiff_output *)file)->dataset, field + 1);
+    tiff_output *out = (tiff_output *)file;
+    GDALRasterBandH band = GDALGetRasterBand(out->dataset, field + 1);
     int height = (int)(box->hi[0] - box->lo[0] + 1);
     int width = (int)(box->hi[1] - box->lo[1] + 1);
     CPLErr error = GDALRasterIO(band, GF_Write, (int)box->lo[1], (int)box->lo[0], width, height,
                                 (void *)values, width, height, GDALGetRasterDataType(band), 0, 0);
     if (error == CE_None) error = GDALFlushRasterCache(band);
-    if (error == CE_None && !call->error[0]) return ARRAYDB_OK;
-    return formats_fail(call, ARRAYDB_IOERR, "cannot write the GeoTIFF");
+    if (error != CE_None || call->error[0]) {
+        return formats_fail(call, ARRAYDB_IOERR, "cannot write the GeoTIFF");
+    }
+    out->is_whole = field + 1 == GDALGetRasterCount(out->dataset) &&
+                    box->hi[0] + 1 == GDALGetRasterYSize(out->dataset) &&
+                    box->hi[1] + 1 == GDALGetRasterXSize(out->dataset);
+    return ARRAYDB_OK;
+}
+
+/* Integers may be classes, which have no mean. */
+static int tiff_copy_to_cog(plugin_call *call, const tiff_output *out) {
+    GDALDataType type = GDALGetRasterDataType(GDALGetRasterBand(out->dataset, 1));
+    char **options = CSLTokenizeString("COMPRESS=DEFLATE LEVEL=1 BIGTIFF=IF_SAFER");
+    options = CSLAppendPrintf(options, "NUM_THREADS=%d", call->threads);
+    options = CSLSetNameValue(options, "PREDICTOR", tiff_takes_predictor(type) ? "YES" : "NO");
+    options = CSLSetNameValue(options, "RESAMPLING",
+                              GDALDataTypeIsFloating(type) ? "AVERAGE" : "NEAREST");
+    GDALDatasetH copy = GDALCreateCopy(GDALGetDriverByName("COG"), out->base.path, out->dataset,
+                                       FALSE, options, NULL, NULL);
+    CSLDestroy(options);
+    if (!copy) return formats_fail(call, ARRAYDB_IOERR, "cannot write the COG");
+    GDALClose(copy);
+    return ARRAYDB_OK;
 }
 
 static int tiff_close_output(plugin_call *call, plugin_file *file) {
     tiff_output *out = (tiff_output *)file;
+    bool is_cog = file->format == PLUGIN_COG && out->path;
+    int rc = is_cog && out->is_whole ? tiff_copy_to_cog(call, out) : ARRAYDB_OK;
     if (out->dataset) GDALClose(out->dataset);
-    if (VSIUnlink(CPLSPrintf("%s.aux.xml", file->path)) != 0) return ARRAYDB_OK;
+    if (is_cog) {
+        VSIUnlink(out->path);
+        VSIUnlink(CPLSPrintf("%s.aux.xml", out->path));
+    }
+    if (VSIUnlink(CPLSPrintf("%s.aux.xml", file->path)) != 0) return rc;
     return formats_fail(call, ARRAYDB_ERROR,
                         "a GeoTIFF cannot hold this coordinate system or so many attributes: "
                         "export to netCDF");

@@ -43,11 +43,12 @@ bool foreign_recognise(span head, plugin_format *out) {
         *out = signatures[i].format;
         if (foreign_has(head, 0, signatures[i].start, signatures[i].size)) return true;
     }
-    *out = PLUGIN_NETCDF;
+    *out = PLUGIN_HDF5;
     /* HDF5, which holds netCDF-4, may start after a block of the user's own. */
     for (size_t offset = 0; offset < head.size; offset = BASE_MAX(2 * offset, 512)) {
         if (foreign_has(head, offset, "\x89HDF\r\n\x1a\n", 8)) return true;
     }
+    *out = PLUGIN_NETCDF;
     return netcdf3_recognise(head);
 }
 
@@ -67,9 +68,8 @@ static bool foreign_is_grib(span head) {
 }
 
 bool foreign_recognise_file(span head, plugin_format *out) {
-    bool is_known = foreign_recognise(head, out);
-    if (is_known && *out == PLUGIN_NETCDF && !netcdf3_recognise(head)) *out = PLUGIN_HDF5;
-    if (is_known && *out != PLUGIN_BMP) return true; /* text may start with "BM" too */
+    if (foreign_recognise(head, out) && *out != PLUGIN_BMP)
+        return true; /* text may start with "BM" too */
     *out = PLUGIN_FITS;
     if (foreign_has(head, 0, "SIMPLE  =", 9)) return true;
     *out = foreign_is_nifti(head) ? PLUGIN_NIFTI : PLUGIN_GRIB;
@@ -223,11 +223,15 @@ int foreign_sources(worker *w, arena *a, const foreign *f, const plugin_variable
     return rc;
 }
 
+const char *foreign_why_no_type(const plugin_variable *v) {
+    return v->remark ? v->remark : "its values are text, complex or compound, and not real numbers";
+}
+
 static int foreign_check(worker *w, const plugin_variable *v) {
     if (v->type == ARRAYDB_NULL) {
-        return worker_fail(w, ARRAYDB_ERROR,
-                           "its values are text, complex or compound, and cells are real numbers");
+        return worker_fail(w, ARRAYDB_ERROR, "%s", foreign_why_no_type(v));
     }
+    if (v->remark) worker_notice(w, "%s", v->remark);
     if (v->rank < 1 || v->rank > ARRAYDB_MAX_RANK) {
         return worker_fail(w, v->rank < 1 ? ARRAYDB_ERROR : ARRAYDB_TOOBIG,
                            "it has %d axes, and an array has 1 to %d", v->rank, ARRAYDB_MAX_RANK);

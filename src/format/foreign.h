@@ -31,15 +31,27 @@ INTERNAL const char *foreign_name(const char *path);
 /* Whether a variable is there for its own sake, and not as another's coordinates or bounds. */
 INTERNAL bool foreign_is_data(const foreign *f, const plugin_variable *v);
 
+INTERNAL const char *foreign_why_no_type(const plugin_variable *v);
+
 /* Decoded chunks are kept in the arena, which may be another than the file's and end sooner. */
 INTERNAL int foreign_view(worker *w, arena *a, const foreign *f, const plugin_variable *v,
                           view *out);
 
-/* Writes a file at `path`. In netCDF, a view that is not of structs is the variable `name`. */
-INTERNAL int foreign_write(worker *w, arena *a, plugin_format format, const char *path,
-                           const view *v, const char *name);
+/* An array to write. Where variables have names, one that is not of structs gets this one. */
+typedef struct foreign_array {
+    const view *cells;
+    const char *name;
+} foreign_array;
 
-/* The same, appended to a buffer. */
+/* Writes a file at `path`. netCDF, HDF5 and Zarr take more than one array. */
+INTERNAL int foreign_write(worker *w, arena *a, plugin_format format, const char *path,
+                           const foreign_array *arrays, int count);
+
+/* The same for a Zarr store, which appears at `path` whole or not at all. */
+INTERNAL int foreign_write_folder(worker *w, arena *a, const char *path,
+                                  const foreign_array *arrays, int count);
+
+/* Appends a file of one array to a buffer. */
 INTERNAL int foreign_write_buffer(worker *w, arena *a, plugin_format format, const view *v,
                                   const char *name, buffer *out);
 

@@ -93,7 +93,8 @@ static int picture_take_cells(worker *w, arena *a, const view *v, picture *p) {
     return has_channel_axis ? ARRAYDB_OK : reshape_to_plane(w, a, v, "a picture", &p->cells);
 }
 
-int picture_write(worker *w, arena *a, const view *v, bool shows_nulls, buffer *out) {
+int picture_stream(worker *w, arena *a, const view *v, bool shows_nulls, sink out,
+                   int (*rewind)(worker *w, void *context)) {
     picture p = {.shows_nulls = shows_nulls};
     int rc = picture_take_cells(w, a, v, &p);
     if (rc != ARRAYDB_OK) return rc;
@@ -108,15 +109,25 @@ int picture_write(worker *w, arena *a, const view *v, bool shows_nulls, buffer *
     p.nulls = arena_allocate(w, a, p.length);
     p.samples = arena_allocate(w, a, (size_t)width * PICTURE_MOST_CHANNELS * size);
     if (!p.values || !p.nulls || !p.samples) return ARRAYDB_NOMEM;
-    size_t start = out->size;
     do {
-        out->size = start;
         png_layout layout = {(uint32_t)width, (uint32_t)height, p.channels + p.adds_alpha, size,
                              NULL};
-        rc = png_start(w, a, &layout, sink_to_buffer(out), &p.png);
+        rc = p.adds_alpha ? rewind(w, out.context) : ARRAYDB_OK;
+        if (rc == ARRAYDB_OK) rc = png_start(w, a, &layout, out, &p.png);
         if (rc == ARRAYDB_OK)
             rc = slab_each(w, &p.cells, SLAB_IN_ORDER | SLAB_WITH_NULLS, picture_add_slab, &p);
         p.adds_alpha = true;
     } while (rc == PICTURE_NEEDS_ALPHA);
     return rc;
+}
+
+static int picture_empty_buffer(worker *w, void *out) {
+    (void)w;
+    ((buffer *)out)->size = 0;
+    return ARRAYDB_OK;
+}
+
+int picture_write(worker *w, arena *a, const view *v, bool shows_nulls, buffer *out) {
+    assert(out->size == 0);
+    return picture_stream(w, a, v, shows_nulls, sink_to_buffer(out), picture_empty_buffer);
 }

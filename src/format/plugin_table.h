@@ -12,7 +12,7 @@
 
 #include <stdbool.h>
 
-#define PLUGIN_VERSION 5
+#define PLUGIN_VERSION 6
 #define PLUGIN_SYMBOL "arraydb_formats"
 #define PLUGIN_MESSAGE_SIZE 512
 
@@ -92,7 +92,8 @@ typedef struct plugin_variable {
     bool is_auxiliary;                  /* the format says that it is not the data */
     bool has_default_fill;              /* netCDF's, in cells that were never written */
     const struct plugin_variable *mask; /* NULL, or bytes that are 0 where a cell is null */
-    void *handle;                       /* the plug-in's own */
+    const char *remark; /* NULL, or for the user who picks it: why it has no type, or a notice */
+    void *handle;       /* the plug-in's own */
 } plugin_variable;
 
 typedef struct plugin_contents {
@@ -102,12 +103,17 @@ typedef struct plugin_contents {
     uint64_t folder_size; /* the bytes in all its files, if it is a folder */
 } plugin_contents;
 
-/* An array to write. Its domain starts at 0, and its axes and fields all have names. */
+/* An array to write. Its domain starts at 0, and its axes and fields all have names.
+ *
+ * netCDF, HDF5 and Zarr take a list of them. Axes of one name are then one, and only the first has
+ * coordinates. Fields are numbered on through the list, and axes by ARRAYDB_MAX_RANK an array. */
 typedef struct plugin_array {
     const arraydb_schema *schema;
     const char *crs;           /* WKT or "EPSG:n"; may be NULL */
     const void *const *nodata; /* for each field NULL, or one value of its type */
     bool is_struct;
+    const double *transform; /* NULL, or GDAL's six numbers for a GeoTIFF */
+    const struct plugin_array *next;
 } plugin_array;
 
 typedef struct plugin_file plugin_file;
@@ -127,14 +133,14 @@ typedef struct plugin_table {
     int (*read)(plugin_call *call, plugin_file *file, const plugin_variable *v, int first_band,
                 int band_count, const arraydb_box *box, void *values);
 
-    /* `chunks` receives the sizes that written boxes should be multiples of, or 0 for any. With a
-     * NULL path, close gives the bytes. */
+    /* `chunks` starts as zeros, and receives for each axis what written boxes should be multiples
+     * of. With a NULL path, close gives the bytes. */
     int (*create)(plugin_call *call, plugin_format format, const char *path,
-                  const plugin_array *array, plugin_file **file, int64_t chunks[ARRAYDB_MAX_RANK]);
+                  const plugin_array *array, plugin_file **file, int64_t *chunks);
     int (*write)(plugin_call *call, plugin_file *file, int field, const arraydb_box *box,
                  const void *values);
 
-    /* For netCDF, and each axis that has coordinates. The box has rank 1. */
+    /* For netCDF and its like, and each axis that has coordinates. The box has rank 1. */
     int (*write_coordinates)(plugin_call *call, plugin_file *file, int axis, const arraydb_box *box,
                              const void *values);
 
@@ -153,6 +159,10 @@ typedef struct plugin_table {
 
     /* Fails if what was written could not be finished. `written` may be NULL. */
     int (*close)(plugin_call *call, plugin_file *file, plugin_bytes *written);
+
+    /* Syncs a Zarr store and moves it to `path`, in place of another. What is left under the
+     * draft's name is removed, so a NULL path discards it. */
+    int (*publish_folder)(plugin_call *call, const char *draft, const char *path);
 
     /* A PNG as a picture of another format. */
     int (*convert)(plugin_call *call, plugin_bytes png, plugin_format format, plugin_bytes *out);

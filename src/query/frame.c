@@ -64,8 +64,10 @@ static void frame_filter_attributes(graph *g, frame *f, const char *names, bool 
     f->attribute_count = count;
 }
 
+#define FRAME_PLACE "crs geotransform geotransform_crs"
+
 void frame_keep_attributes(graph *g, frame *f, bool keep_units) {
-    frame_filter_attributes(g, f, keep_units ? "crs units calendar" : "crs", true);
+    frame_filter_attributes(g, f, keep_units ? FRAME_PLACE " units calendar" : FRAME_PLACE, true);
 }
 
 static int frame_count_spatial(const frame *f) {

@@ -53,6 +53,9 @@ INTERNAL int query_start(worker *w, arena *a, const statement *s, const query_va
 /* Returns ARRAYDB_ROW, ARRAYDB_DONE or an error. A row lives until the next call. */
 INTERNAL int query_step(query *q, query_row *row);
 
+/* The one row of arrays that a select or a list of expressions gives. Anything else is an error. */
+INTERNAL int query_arrays(worker *w, arena *a, array_txn txn, const char *text, query_row *out);
+
 /* The one array that an expression or a select gives. Anything else is an error. */
 INTERNAL int query_array(worker *w, arena *a, array_txn txn, const char *text, const view **out);
 

@@ -118,8 +118,7 @@ int query_step(query *q, query_row *row) {
     return has_row ? ARRAYDB_ROW : ARRAYDB_DONE;
 }
 
-int query_array(worker *w, arena *a, array_txn txn, const char *text, const view **out) {
-    *out = NULL;
+int query_arrays(worker *w, arena *a, array_txn txn, const char *text, query_row *out) {
     statement *s;
     statement *second = NULL;
     const char *tail;
@@ -134,14 +133,27 @@ int query_array(worker *w, arena *a, array_txn txn, const char *text, const view
     rc = query_start(w, a, s, NULL, txn, txn, &q);
     if (rc == ARRAYDB_OK) rc = query_step(q, &row);
     if (rc != ARRAYDB_ROW && rc != ARRAYDB_DONE) return rc;
-    if (rc == ARRAYDB_DONE || row.count != 1 || row.values[0].type != ARRAYDB_ARRAY ||
-        row.values[0].array->schema.domain.rank == 0) {
+    bool has_arrays = rc == ARRAYDB_ROW;
+    for (int i = 0; i < row.count && has_arrays; i++) {
+        const query_value *column = &row.values[i];
+        has_arrays = column->type == ARRAYDB_ARRAY && column->array->schema.domain.rank > 0;
+    }
+    if (!has_arrays) {
         return worker_fail(w, ARRAYDB_ERROR, "the query must give one array");
     }
     if (rows_has_more(q, s->syntax)) {
         return worker_fail(w, ARRAYDB_ERROR, "the query must give one array, but has several rows");
     }
-    if (q->graph.status != ARRAYDB_OK) return q->graph.status;
+    *out = row;
+    return q->graph.status;
+}
+
+int query_array(worker *w, arena *a, array_txn txn, const char *text, const view **out) {
+    query_row row = {0};
+    *out = NULL;
+    int rc = query_arrays(w, a, txn, text, &row);
+    if (rc != ARRAYDB_OK) return rc;
+    if (row.count != 1) return worker_fail(w, ARRAYDB_ERROR, "the query must give one array");
     *out = row.values[0].array;
     return ARRAYDB_OK;
 }

@@ -158,19 +158,27 @@ static int intake_choose_one(worker *w, arena *a, intake *in, const char *wanted
     return problem ? intake_refuse_choice(w, f, problem) : ARRAYDB_NOMEM;
 }
 
+/* If none has numbers, the first is chosen, for its view to say what is wrong. */
 static int intake_choose_all(worker *w, intake *in) {
     const foreign *f = in->container;
+    int candidates = 0;
     for (int i = 0; i < f->contents.variable_count; i++) {
         const plugin_variable *v = &f->contents.variables[i];
         if (!foreign_is_data(f, v)) continue;
-        if (v->type != ARRAYDB_NULL || f->contents.variable_count == 1) {
-            in->chosen[in->count++] = v;
+        in->chosen[candidates++] = v;
+        in->count += v->type != ARRAYDB_NULL;
+    }
+    if (candidates == 0) return intake_refuse_choice(w, f, "no variable is an array of data");
+    for (int i = 0, kept = 0; i < candidates && in->count > 0; i++) {
+        const plugin_variable *v = in->chosen[i];
+        if (v->type != ARRAYDB_NULL) {
+            in->chosen[kept++] = v;
         } else {
-            worker_notice(w, "the variable '%s' does not hold real numbers, and is left out",
-                          v->path);
+            worker_notice(w, "the variable '%s' is left out: %s", v->path, foreign_why_no_type(v));
         }
     }
-    return in->count ? ARRAYDB_OK : intake_refuse_choice(w, f, "no variable is an array of data");
+    in->count = BASE_MAX(in->count, 1);
+    return ARRAYDB_OK;
 }
 
 int intake_choose(worker *w, arena *a, intake *in, const char *variable) {

@@ -32,6 +32,12 @@ sink output_sink(output *out) {
     return (sink){.write = output_append, .context = out};
 }
 
+int output_rewind(worker *w, void *context) {
+    output *out = context;
+    out->size = 0;
+    return os_truncate(w, &out->file, 0);
+}
+
 /* Opens the file again, since a library that was given its name may have made it anew. */
 static int output_sync(worker *w, const output *out) {
     os_file written = {0};

@@ -17,6 +17,9 @@ INTERNAL int output_start(worker *w, arena *a, const char *path, output *out);
 
 INTERNAL sink output_sink(output *out);
 
+/* Empties the file. The context is that of its sink. */
+INTERNAL int output_rewind(worker *w, void *context);
+
 /* Syncs and renames the file if rc is ARRAYDB_OK, and else removes it. Returns the final status. */
 INTERNAL int output_finish(worker *w, output *out, int rc);
 

@@ -1,0 +1,105 @@
+/* zarr_folder.c: a Zarr store as a whole: its size, and putting a new one under its name. */
+#include "formats.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define ZARR_MAX_DEPTH 48
+
+/* Is called for what is in a folder before the folder itself, and returns an errno value. */
+typedef int (*zarr_visitor)(int parent, const char *name, const struct stat *status, void *context);
+
+/* It follows no link. */
+static int zarr_walk(int parent, const char *name, int depth, zarr_visitor visit, void *context) {
+    struct stat status;
+    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0) return errno;
+    if (!S_ISDIR(status.st_mode)) return visit(parent, name, &status, context);
+    if (depth > ZARR_MAX_DEPTH) return ELOOP;
+    int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *entries = folder >= 0 ? fdopendir(folder) : NULL;
+    if (!entries) {
+        int error = errno;
+        if (folder >= 0) close(folder);
+        return error;
+    }
+    int error = 0;
+    for (const struct dirent *entry; !error && (entry = readdir(entries));) {
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0) continue;
+        error = zarr_walk(folder, entry->d_name, depth + 1, visit, context);
+    }
+    closedir(entries);
+    return error ? error : visit(parent, name, &status, context);
+}
+
+/* A link could lead to any of the user's files, and reading a pipe would never end. */
+static int zarr_add_size(int parent, const char *name, const struct stat *status, void *size) {
+    (void)parent;
+    (void)name;
+    if (S_ISREG(status->st_mode)) *(uint64_t *)size += (uint64_t)status->st_size;
+    return S_ISREG(status->st_mode) || S_ISDIR(status->st_mode) ? 0 : EMLINK;
+}
+
+int zarr_measure(plugin_call *call, const char *path, uint64_t *size) {
+    const char *inside = formats_text(call, "%s/.", path);
+    if (!inside) return ARRAYDB_NOMEM;
+    int error = zarr_walk(AT_FDCWD, inside, 0, zarr_add_size, size);
+    if (error == EMLINK) {
+        return formats_fail(call, ARRAYDB_ERROR,
+                            "the Zarr folder has links to other files, which are never opened");
+    }
+    if (!error) return ARRAYDB_OK;
+    return formats_fail(call, ARRAYDB_IOERR, "cannot read the folder: %s", VSIStrerror(error));
+}
+
+static int zarr_remove(int parent, const char *name, const struct stat *status, void *context) {
+    (void)context;
+    return unlinkat(parent, name, S_ISDIR(status->st_mode) ? AT_REMOVEDIR : 0) == 0 ? 0 : errno;
+}
+
+static int zarr_sync(int parent, const char *name, const struct stat *status, void *context) {
+    (void)status;
+    (void)context;
+    int file = openat(parent, name, O_RDONLY | O_CLOEXEC);
+    int error = file < 0 || fsync(file) != 0 ? errno : 0;
+    if (file >= 0) close(file);
+    return error;
+}
+
+static bool zarr_is_store(const char *path) {
+    static const char *const marks[] = {".zgroup", ".zarray", "zarr.json"};
+    struct stat status;
+    if (lstat(path, &status) != 0 || !S_ISDIR(status.st_mode)) return false;
+    for (size_t i = 0; i < sizeof marks / sizeof marks[0]; i++) {
+        if (lstat(CPLFormFilename(path, marks[i], NULL), &status) == 0) return true;
+    }
+    return false;
+}
+
+/* Leaves the old store under the name of the draft. */
+static int zarr_exchange(const char *draft, const char *path) {
+#ifdef RENAME_EXCHANGE
+    if (renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_EXCHANGE) == 0) return 0;
+#endif
+    const char *aside = CPLSPrintf("%s.old", draft);
+    if (rename(path, aside) != 0) return errno;
+    int error = rename(draft, path) == 0 ? 0 : errno;
+    (void)rename(aside, error ? path : draft);
+    return error;
+}
+
+int zarr_publish(plugin_call *call, const char *draft, const char *path) {
+    int error = path ? zarr_walk(AT_FDCWD, draft, 0, zarr_sync, NULL) : 0;
+    if (path && !error) {
+        error = zarr_is_store(path) ? zarr_exchange(draft, path) : rename(draft, path) ? errno : 0;
+    }
+    if (path && !error) error = zarr_sync(AT_FDCWD, CPLGetDirname(path), NULL, NULL);
+    zarr_walk(AT_FDCWD, draft, 0, zarr_remove, NULL);
+    if (!error) return ARRAYDB_OK;
+    bool is_taken = error == ENOTDIR || error == ENOTEMPTY || error == EEXIST;
+    return formats_fail(call, error == ENOSPC ? ARRAYDB_FULL : ARRAYDB_IOERR,
+                        "cannot replace '%s': %s", path,
+                        is_taken ? "it is no Zarr store" : VSIStrerror(error));
+}

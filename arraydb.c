@@ -178,6 +178,7 @@
 #include "src/records/nearest.c"
 #include "src/records/nearest_keys.c"
 #include "src/records/nearest_stream.c"
+#include "src/records/nearest_vicinity.c"
 #include "src/records/piece.c"
 #include "src/records/radix.c"
 #include "src/records/records.c"

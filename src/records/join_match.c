@@ -2,9 +2,6 @@
  */
 #include "join_match.h"
 
-/* A shape that meets this many groups is asked about their boxes before they are decoded. */
-#define JOIN_LEAST_JUDGED_GROUPS 3
-
 /* An outer shape that has this much WKB, and several times the inner one's, is the one to index. */
 #define JOIN_LARGE_SHAPE 1024
 #define JOIN_LARGER_BY 4
@@ -24,7 +21,21 @@ search_area join_reach(const join_rule *rule, const geo_box *b) {
 
 uint64_t join_groups_meeting(const join_visit *v, const search_area *area) {
     search_boxes boxes = leaf_boxes_view(&v->outer->boxes);
-    return v->outer->placed & search_bits_meeting(v->w, &boxes, ROW_GROUP, area);
+    return v->outer->placed &
+           search_bits_meeting(v->w, &boxes, search_bits_width(v->outer->placed), area);
+}
+
+/* The groups whose boxes are no larger than one, so that it may well settle them. */
+static uint64_t join_smaller_groups(const leaf *outer, uint64_t groups, const geo_box *b) {
+    const leaf_boxes *own = &outer->boxes;
+    uint64_t smaller = 0;
+    while (groups) {
+        size_t g = search_bits_take(&groups);
+        smaller |= (uint64_t)((own->xmax[g] - own->xmin[g] <= b->xmax - b->xmin) &
+                              (own->ymax[g] - own->ymin[g] <= b->ymax - b->ymin))
+                   << g;
+    }
+    return smaller;
 }
 
 /* The outer rows that would lie in a box if they were spread evenly, or if more, those at hand. */
@@ -33,7 +44,7 @@ static uint64_t join_expected_tests(const join_rule *rule, const geo_box *b, uin
     double share = (b->xmax - b->xmin) / (all->xmax - all->xmin) * (b->ymax - b->ymin) /
                    (all->ymax - all->ymin);
     double even = (share < 1 ? share : 1) * (double)rule->join.waves.walk.total;
-    return BASE_MAX((uint64_t)even, (search_bits_count(groups) - 1) * ROW_GROUP / 2 + 1);
+    return BASE_MAX((uint64_t)even, search_bits_count(groups) * ROW_GROUP + 1);
 }
 
 /* ---- Tests of the rows whose boxes meet. Each clears the bits of those that fail. ---- */
@@ -159,16 +170,16 @@ static int join_match_group(join_visit *v, join_partner *p, size_t group,
     return rc == ARRAYDB_OK ? join_add_rows(v, g, rows, p->row->id, distances) : rc;
 }
 
-/* Takes the groups that have no partner out of *open, and those that have nothing else into *sure.
- */
-static int join_judge_groups(join_visit *v, const join_partner *p, uint64_t *open, uint64_t *sure) {
+/* Takes the groups that their boxes settle out of *open, and into *sure if all their rows match. */
+static int join_judge_groups(join_visit *v, const join_partner *p, uint64_t groups, uint64_t *open,
+                             uint64_t *sure) {
     const geo_index *index;
     int rc = leaf_index(v->w, p->row, p->tests, &index);
     if (rc != ARRAYDB_OK) return rc;
     relation_verdict whole = relation_test_box(index, v->rule->relation, &v->outer->node.box);
     search_boxes boxes = leaf_boxes_view(&v->outer->boxes);
-    for (uint64_t rest = *open; rest;) {
-        size_t group = search_bits_take(&rest);
+    while (groups) {
+        size_t group = search_bits_take(&groups);
         geo_box b = search_box_at(&boxes, group);
         relation_verdict verdict =
             whole == RELATION_SOME ? relation_test_box(index, v->rule->relation, &b) : whole;
@@ -185,11 +196,10 @@ int join_match(join_visit *v, const leaf_row *inner) {
     uint64_t sure = 0;
     int rc = ARRAYDB_OK;
     if (open && inner->shape && !rule->is_by_distance) {
-        p.tests = join_expected_tests(rule, &inner->box, open);
+        uint64_t smaller = join_smaller_groups(v->outer, open, &inner->box);
+        p.tests = join_expected_tests(rule, &inner->box, smaller);
         rc = worker_check_interrupt(v->w);
-        if (rc == ARRAYDB_OK && search_bits_count(open) >= JOIN_LEAST_JUDGED_GROUPS) {
-            rc = join_judge_groups(v, &p, &open, &sure);
-        }
+        if (rc == ARRAYDB_OK && smaller) rc = join_judge_groups(v, &p, smaller, &open, &sure);
     }
     bool needs_all = rule->is_inverse || (rule->relation == RELATION_EQUALS && p.area.count == 0);
     uint64_t groups = needs_all ? v->outer->groups : open | sure;

@@ -10,10 +10,17 @@
 /* With a left row for every so many right ones, most groups of a leaf will be needed. */
 #define JOIN_NEAREST_DENSE 1024
 
+/* A vicinity reaches somewhat farther than recent neighbours did, whose distances fade by a share
+ * with each row. */
+#define JOIN_NEAREST_MARGIN 1.25
+#define JOIN_NEAREST_MEMORY 0.85
+#define JOIN_NEAREST_LEAST_SHARING 4
+
 typedef struct join_nearest_stream {
     join_stream join;
     uint64_t k;
     double radius;
+    bool is_dense;
 } join_nearest_stream;
 
 typedef struct join_nearest_task {
@@ -23,62 +30,109 @@ typedef struct join_nearest_task {
     nearest_row last;
 } join_nearest_task;
 
+/* One run of a task. */
+typedef struct join_nearest_run {
+    worker *w;
+    const join_nearest_stream *stream;
+    join_nearest_task *task;
+    nearest_query query;
+    shelf_hand hand;
+    nearest_row *found;
+    size_t room;
+    vicinity vicinity;
+    size_t vicinity_end; /* the first row that it is not for */
+    size_t sharing;      /* rows for the next one */
+    double farthest;     /* of the neighbours lately */
+} join_nearest_run;
+
 static void join_nearest_go_to(join_nearest_task *t, size_t row) {
     t->row = row;
     t->given = 0;
     t->last = NEAREST_START;
 }
 
-/* Adds the next pairs of a row, as many as `found` has room for. */
-static int join_nearest_round(worker *w, const join_nearest_stream *j, join_nearest_task *t,
-                              nearest_query *query, nearest_row *found, size_t room) {
-    size_t k = (size_t)BASE_MIN(j->k - t->given, room);
+/* Finds a vicinity for the present row and as many after it in its group as one can serve. */
+static int join_nearest_share(join_nearest_run *r, const leaf_group *g) {
+    size_t first = r->task->row % ROW_GROUP;
+    for (;; r->sharing /= 2) {
+        size_t end = BASE_MIN(first + r->sharing, ROW_GROUP);
+        geo_box places = GEO_NO_BOX;
+        for (uint64_t rest = g->placed & search_bits_below(end) & ~search_bits_below(first);
+             rest;) {
+            geo_box b = search_box_at(&g->boxes, search_bits_take(&rest));
+            geo_box_extend(&places, &b);
+        }
+        int rc = vicinity_find(r->w, r->query.shelf, &r->hand, r->query.metric, &places,
+                               JOIN_NEAREST_MARGIN * r->farthest, &r->vicinity);
+        if (rc != ARRAYDB_OK) return rc;
+        if (r->vicinity.count == 0 && r->sharing > JOIN_NEAREST_LEAST_SHARING) continue;
+        r->query.vicinity = r->vicinity.count > 0 ? &r->vicinity : NULL;
+        r->vicinity_end = r->task->row - first + end;
+        if (r->vicinity.count == 0) r->farthest = 0;
+        if (r->query.vicinity && r->vicinity.count < ROW_GROUP / 2 && r->sharing < ROW_GROUP)
+            r->sharing *= 2;
+        return ARRAYDB_OK;
+    }
+}
+
+/* Adds the next pairs of the present row, as many as there is room for. */
+static int join_nearest_round(join_nearest_run *r) {
+    const join_nearest_stream *j = r->stream;
+    join_nearest_task *t = r->task;
+    size_t k = (size_t)BASE_MIN(j->k - t->given, r->room);
     size_t count;
     join_room pairs;
-    query->after = t->last;
-    int rc = nearest_find(w, query, k, found, &count);
-    if (rc == ARRAYDB_OK) rc = join_add(w, &j->join, &t->pairs, count, &pairs);
+    r->query.after = t->last;
+    int rc = nearest_find(r->w, &r->query, k, r->found, &count);
+    if (rc == ARRAYDB_OK) rc = join_add(r->w, &j->join, &t->pairs, count, &pairs);
     if (rc != ARRAYDB_OK) return rc;
     for (size_t i = 0; i < count; i++) {
-        pairs.outer[i] = query->from.id;
-        pairs.inner[i] = found[i].id;
-        pairs.distances[i] = found[i].distance;
+        pairs.outer[i] = r->query.from.id;
+        pairs.inner[i] = r->found[i].id;
+        pairs.distances[i] = r->found[i].distance;
     }
+    double last = count == k ? r->found[k - 1].distance : j->radius;
+    r->farthest = BASE_MAX(last, JOIN_NEAREST_MEMORY * r->farthest);
     t->given += count;
     if (count < k || t->given == j->k) {
         join_nearest_go_to(t, t->row + 1);
     } else {
-        t->last = found[count - 1];
+        t->last = r->found[count - 1];
     }
     return ARRAYDB_OK;
 }
 
+static int join_nearest_step(join_nearest_run *r, leaf *left) {
+    join_nearest_task *t = r->task;
+    size_t group = t->row / ROW_GROUP;
+    uint64_t rest = left->group[group].placed >> (t->row % ROW_GROUP);
+    if (!(rest & 1)) {
+        join_nearest_go_to(t, rest ? t->row + search_bits_first(rest) : (group + 1) * ROW_GROUP);
+        return ARRAYDB_OK;
+    }
+    r->query.from = leaf_row_at(left, group, t->row % ROW_GROUP);
+    bool shares = r->stream->is_dense && t->row >= r->vicinity_end;
+    int rc = shares ? join_nearest_share(r, &left->group[group]) : ARRAYDB_OK;
+    return rc == ARRAYDB_OK ? join_nearest_round(r) : rc;
+}
+
 static int join_nearest_rows(worker *w, const join_nearest_stream *j, join_nearest_task *t,
                              leaf *left) {
-    size_t room = (size_t)BASE_MIN(j->k, j->join.waves.task_budget / sizeof(nearest_row));
-    nearest_row *found = scratch_allocate(w, room * sizeof *found);
-    if (!found) return ARRAYDB_NOMEM;
-    shelf_hand hand = {0};
-    nearest_query query = {
-        .shelf = j->join.inner, .hand = &hand, .metric = j->join.metric, .radius = j->radius};
-    int rc = ARRAYDB_OK;
+    join_nearest_run r = {.w = w, .stream = j, .task = t, .sharing = JOIN_NEAREST_LEAST_SHARING};
+    r.query = (nearest_query){
+        .shelf = j->join.inner, .hand = &r.hand, .metric = j->join.metric, .radius = j->radius};
+    r.room = (size_t)BASE_MIN(j->k, j->join.waves.task_budget / sizeof *r.found);
+    r.found = scratch_allocate(w, r.room * sizeof *r.found);
+    int rc = r.found ? ARRAYDB_OK : ARRAYDB_NOMEM;
     while (rc == ARRAYDB_OK && t->row < ROW_BLOCK_MAX && !join_is_full(&j->join, &t->pairs)) {
-        size_t group = t->row / ROW_GROUP;
-        uint64_t rest = left->group[group].placed >> (t->row % ROW_GROUP);
-        if (rest & 1) {
-            query.from = leaf_row_at(left, group, t->row % ROW_GROUP);
-            rc = join_nearest_round(w, j, t, &query, found, room);
-        } else {
-            join_nearest_go_to(t,
-                               rest ? t->row + search_bits_first(rest) : (group + 1) * ROW_GROUP);
-        }
+        rc = join_nearest_step(&r, left);
     }
-    shelf_let_go(j->join.inner, &hand);
+    shelf_let_go(j->join.inner, &r.hand);
     t->pairs.task.is_done = t->row == ROW_BLOCK_MAX;
     return rc;
 }
 
-static int join_nearest_run(worker *w, search_waves *s, search_task *task) {
+static int join_nearest_run_task(worker *w, search_waves *s, search_task *task) {
     const join_nearest_stream *j = (const join_nearest_stream *)s;
     join_nearest_task *t = (join_nearest_task *)task;
     const row_source *rows = s->walk.rows;
@@ -99,7 +153,7 @@ int join_nearest(worker *w, arena *a, const row_source *left, const row_source *
     static const search_wave_methods methods = {
         .task_size = sizeof(join_nearest_task),
         .prepare = join_prepare_task,
-        .run = join_nearest_run,
+        .run = join_nearest_run_task,
     };
     if (k < 0)
         return worker_fail(w, ARRAYDB_ERROR,
@@ -112,8 +166,8 @@ int join_nearest(worker *w, arena *a, const row_source *left, const row_source *
     shelf *inner = j->join.inner;
     j->k = BASE_MIN((uint64_t)k, inner->root.node.count);
     j->radius = radius;
-    if (j->join.waves.walk.total < inner->root.node.count / JOIN_NEAREST_DENSE)
-        inner->patience = NEAREST_PATIENCE;
+    j->is_dense = j->join.waves.walk.total >= inner->root.node.count / JOIN_NEAREST_DENSE;
+    if (!j->is_dense) inner->patience = NEAREST_PATIENCE;
     join_limit_tasks(&j->join, JOIN_NEAREST_TASK_PAIRS / BASE_MAX(j->k, 1));
     *out = &j->join.waves.stream;
     return ARRAYDB_OK;

@@ -51,7 +51,7 @@ static uint64_t join_candidates(const join_walker *k, const search_boxes *boxes,
                                 size_t from) {
     all &= ~search_bits_below(from);
     if (k->is_exhaustive || !all) return all;
-    return all & search_bits_meeting(k->visit.w, boxes, ROW_GROUP, &k->area);
+    return all & search_bits_meeting(k->visit.w, boxes, search_bits_width(all), &k->area);
 }
 
 /* A block's box may be mostly empty, as when it spans a jump of the curve. */
@@ -67,21 +67,16 @@ static void join_leave_slot(join_walk_task *t) {
     t->slot = t->slot->parent;
 }
 
-static int join_walk_branch(join_walker *k) {
+static void join_walk_branch(join_walker *k, const shelf_contents *inside) {
     join_walk_task *t = k->task;
-    const shelf_branch *branch;
-    int rc = shelf_branch_of(k->visit.w, k->visit.rule->join.inner, t->slot, &branch);
-    if (rc != ARRAYDB_OK) return rc;
-    search_boxes boxes = leaf_boxes_view(&branch->boxes);
-    for (uint64_t rest = join_candidates(k, &boxes, branch->used, t->position); rest;) {
+    for (uint64_t rest = join_candidates(k, &inside->boxes, inside->used, t->position); rest;) {
         size_t i = search_bits_take(&rest);
-        if (!join_is_near_a_group(k, &boxes, i)) continue;
-        t->slot = &branch->slots[i];
+        if (!join_is_near_a_group(k, &inside->boxes, i)) continue;
+        t->slot = &inside->slots[i];
         t->position = 0;
-        return ARRAYDB_OK;
+        return;
     }
     join_leave_slot(t);
-    return ARRAYDB_OK;
 }
 
 static bool join_walker_is_full(const join_walker *k) {
@@ -107,19 +102,26 @@ static int join_walk_group(join_walker *k, leaf *inner, size_t group) {
     return rc;
 }
 
-static int join_walk_leaf(join_walker *k) {
-    join_walk_task *t = k->task;
-    leaf *inner;
-    int rc = shelf_leaf_of(k->visit.w, k->visit.rule->join.inner, &k->hand, t->slot, &inner);
-    if (rc != ARRAYDB_OK) return rc;
-    search_boxes boxes = leaf_boxes_view(&inner->boxes);
-    for (uint64_t rest = join_candidates(k, &boxes, inner->groups, t->position / ROW_GROUP);
-         rest;) {
+static int join_walk_leaf(join_walker *k, const shelf_contents *inside) {
+    size_t from = k->task->position / ROW_GROUP;
+    for (uint64_t rest = join_candidates(k, &inside->boxes, inside->used, from); rest;) {
         size_t group = search_bits_take(&rest);
-        if (join_is_near_a_group(k, &boxes, group)) rc = join_walk_group(k, inner, group);
+        if (!join_is_near_a_group(k, &inside->boxes, group)) continue;
+        int rc = join_walk_group(k, inside->leaf, group);
         if (rc != ARRAYDB_OK || join_walker_is_full(k)) return rc;
     }
-    join_leave_slot(t);
+    join_leave_slot(k->task);
+    return ARRAYDB_OK;
+}
+
+/* Moves down or up the inner tree by one slot, unless the task fills up first. */
+static int join_walk_step(join_walker *k) {
+    shelf_contents inside;
+    int rc =
+        shelf_look_into(k->visit.w, k->visit.rule->join.inner, &k->hand, k->task->slot, &inside);
+    if (rc != ARRAYDB_OK) return rc;
+    if (inside.leaf) return join_walk_leaf(k, &inside);
+    join_walk_branch(k, &inside);
     return ARRAYDB_OK;
 }
 
@@ -150,7 +152,7 @@ static int join_walk_run(worker *w, search_waves *s, search_task *task) {
     if (rule->relation == RELATION_EQUALS && !search_all_have_boxes(&task->node))
         rc = join_look_for_empties(&k);
     while (rc == ARRAYDB_OK && t->slot && !join_walker_is_full(&k)) {
-        rc = t->slot->node.is_block ? join_walk_leaf(&k) : join_walk_branch(&k);
+        rc = join_walk_step(&k);
     }
     shelf_let_go(rule->join.inner, &k.hand);
     leaf_free(w, k.visit.outer);

@@ -104,6 +104,7 @@ static void nearest_sort_heap(nearest_row *heap, size_t count) {
 
 static void nearest_measure_waiting(nearest_search *s) {
     const nearest_query *q = s->query;
+    if (s->waiting == 0) return;
     s->kernels->sort(s->waiting_keys, s->waiting);
     for (size_t i = 0; i < s->waiting && s->waiting_keys[i] <= s->reach; i++) {
         const nearest_point *p = &s->points[s->waiting_keys[i] & NEAREST_POSITION];
@@ -115,16 +116,14 @@ static void nearest_measure_waiting(nearest_search *s) {
 }
 
 static void nearest_add_points(nearest_search *s, const shelf_slot *block, size_t group,
-                               const leaf_group *g, const int64_t *keys) {
+                               const leaf_group *g, const int64_t *keys, uint64_t near) {
     bool can_estimate = s->k <= NEAREST_MOST_ESTIMATED && s->query->after.distance < 0;
-    uint64_t near = s->kernels->within(keys, s->reach);
-    size_t count = search_bits_count(near);
-    if (can_estimate && count > s->k + 2) {
+    if (can_estimate && search_bits_count(near) > s->k + 2) {
         int64_t reach = nearest_reach(s->query->metric, s->kernels->estimate(keys, s->k));
         s->reach = BASE_MIN(s->reach, reach);
         near = s->kernels->within(keys, s->reach);
     }
-    if (s->waiting + count > ROW_GROUP && s->waiting > 0) nearest_measure_waiting(s);
+    if (s->waiting + search_bits_count(near) > ROW_GROUP) nearest_measure_waiting(s);
     size_t waiting = s->waiting;
     for (; near; waiting++) {
         size_t i = search_bits_take(&near);
@@ -151,11 +150,13 @@ static int nearest_visit_group(nearest_search *s, const shelf_slot *block, leaf 
     if (rc != ARRAYDB_OK) return rc;
     const leaf_group *g = &l->group[group];
     _Alignas(64) int64_t keys[ROW_GROUP];
-    int64_t key = s->kernels->keys(q->metric, &g->boxes, g->placed, &q->from.box, keys);
-    if (key <= s->reach && !g->shapes && !q->from.shape) {
-        nearest_add_points(s, block, group, g, keys);
+    if (!g->shapes && !q->from.shape) {
+        uint64_t near =
+            s->kernels->point_keys(q->metric, &g->boxes, g->placed, &q->from.box, s->reach, keys);
+        if (near) nearest_add_points(s, block, group, g, keys, near);
         return ARRAYDB_OK;
     }
+    int64_t key = s->kernels->keys(q->metric, &g->boxes, g->placed, &q->from.box, keys);
     for (; key <= s->reach; key = s->kernels->next(keys, key)) {
         size_t i = (size_t)(key & NEAREST_POSITION);
         if (nearest_is_passed(q, &g->boxes, i)) continue;
@@ -170,21 +171,44 @@ static int nearest_visit_group(nearest_search *s, const shelf_slot *block, leaf 
 
 static int nearest_visit(nearest_search *s, shelf_slot *slot) {
     const nearest_query *q = s->query;
-    leaf *l = NULL;
-    const shelf_branch *branch = NULL;
-    int rc = slot->node.is_block ? shelf_leaf_of(s->w, q->shelf, q->hand, slot, &l)
-                                 : shelf_branch_of(s->w, q->shelf, slot, &branch);
-    if (rc != ARRAYDB_OK || (!l && !branch)) return rc;
-    search_boxes boxes = leaf_boxes_view(l ? &l->boxes : &branch->boxes);
+    shelf_contents inside;
+    int rc = shelf_look_into(s->w, q->shelf, q->hand, slot, &inside);
+    if (rc != ARRAYDB_OK) return rc;
     _Alignas(64) int64_t keys[ROW_GROUP];
-    int64_t key =
-        s->kernels->keys(q->metric, &boxes, l ? l->placed : branch->placed, &q->from.box, keys);
+    int64_t key = s->kernels->keys(q->metric, &inside.boxes, inside.placed, &q->from.box, keys);
     for (; key <= s->reach && rc == ARRAYDB_OK; key = s->kernels->next(keys, key)) {
         size_t i = (size_t)(key & NEAREST_POSITION);
-        if (nearest_is_passed(q, &boxes, i)) continue;
-        rc = l ? nearest_visit_group(s, slot, l, i) : nearest_visit(s, &branch->slots[i]);
+        if (nearest_is_passed(q, &inside.boxes, i)) continue;
+        if (!inside.leaf) {
+            rc = nearest_visit(s, &inside.slots[i]);
+        } else if (!q->vicinity || !vicinity_has(q->vicinity, slot, i)) {
+            rc = nearest_visit_group(s, slot, inside.leaf, i);
+        }
     }
     return rc;
+}
+
+/* Visits the groups of the vicinity, and then the rest of the tree if that may be near enough. */
+static int nearest_visit_vicinity(nearest_search *s, const vicinity *v) {
+    const nearest_query *q = s->query;
+    search_boxes boxes = leaf_boxes_view(&v->boxes);
+    _Alignas(64) int64_t keys[ROW_GROUP];
+    int64_t key =
+        s->kernels->keys(q->metric, &boxes, search_bits_below(v->count), &q->from.box, keys);
+    int64_t outside = NEAREST_NO_KEY;
+    for (; key <= s->reach; key = s->kernels->next(keys, key)) {
+        size_t i = (size_t)(key & NEAREST_POSITION);
+        if (i < VICINITY_SIDES) {
+            outside = BASE_MIN(outside, key);
+            continue;
+        }
+        leaf *l;
+        int rc = shelf_leaf_of(s->w, q->shelf, q->hand, v->blocks[i], &l);
+        if (rc == ARRAYDB_OK) rc = nearest_visit_group(s, v->blocks[i], l, v->groups[i]);
+        if (rc != ARRAYDB_OK) return rc;
+    }
+    nearest_measure_waiting(s);
+    return outside <= s->reach ? nearest_visit(s, &q->shelf->root) : ARRAYDB_OK;
 }
 
 int nearest_find(worker *w, const nearest_query *query, size_t k, nearest_row *rows,
@@ -200,7 +224,10 @@ int nearest_find(worker *w, const nearest_query *query, size_t k, nearest_row *r
     s.is_heap = false;
     s.waiting = 0;
     int rc = worker_check_interrupt(w);
-    if (rc == ARRAYDB_OK) rc = nearest_visit(&s, &query->shelf->root);
+    if (rc == ARRAYDB_OK) {
+        rc = query->vicinity ? nearest_visit_vicinity(&s, query->vicinity)
+                             : nearest_visit(&s, &query->shelf->root);
+    }
     nearest_measure_waiting(&s);
     if (s.is_heap) nearest_sort_heap(rows, s.count);
     *count = s.count;

@@ -5,7 +5,7 @@
 #ifndef RECORDS_NEAREST_H
 #define RECORDS_NEAREST_H
 
-#include "search_shelf.h"
+#include "nearest_vicinity.h"
 
 typedef struct nearest_row {
     double distance;
@@ -26,6 +26,7 @@ typedef struct nearest_query {
     double radius;
     leaf_row from; /* it must be placed */
     nearest_row after;
+    const vicinity *vicinity; /* may be NULL */
 } nearest_query;
 
 /* `rows` has room for k, which is not 0. Fewer are found only if there are no more. */

@@ -3,6 +3,10 @@
 
 #define NEAREST_LANES 8
 
+/* Within these bounds, the short series err by less than 2 parts in 10 million. */
+#define NEAREST_SERIES_DEGREES 2.0
+#define NEAREST_SERIES_LATITUDE 85.0
+
 CPU_INLINE int64_t nearest_bits_of(double measure) {
     int64_t bits;
     memcpy(&bits, &measure, sizeof bits);
@@ -50,19 +54,86 @@ CPU_INLINE double nearest_measure(geo_metric metric, geo_box b, geo_box from, do
     return north * north + from_cosine * nearest_least_cosine(b.ymin, b.ymax) * (east * east);
 }
 
+CPU_INLINE int64_t nearest_key_of(double measure, uint64_t placed, int64_t position) {
+    int64_t key = placed >> position & 1 ? nearest_bits_of(measure) : NEAREST_NO_KEY;
+    return (key & ~(int64_t)NEAREST_POSITION) | position;
+}
+
 CPU_INLINE int64_t nearest_keys_loop(geo_metric metric, search_boxes boxes, uint64_t placed,
                                      geo_box from, int64_t *restrict keys) {
     double cosine = metric == GEO_SPHERE ? nearest_least_cosine(from.ymin, from.ymax) : 1;
+    int64_t width = (int64_t)search_bits_width(placed);
     int64_t least = NEAREST_NO_KEY;
     for (int64_t i = 0; i < ROW_GROUP; i++) {
+        keys[i] = NEAREST_NO_KEY;
+    }
+    for (int64_t i = 0; i < width; i++) {
         geo_box b = {boxes.xmin[i], boxes.ymin[i], boxes.xmax[i], boxes.ymax[i]};
-        int64_t key = nearest_bits_of(nearest_measure(metric, b, from, cosine));
-        int64_t keep = -(int64_t)(placed >> i & 1);
-        key = (key & keep & ~(int64_t)NEAREST_POSITION) | (NEAREST_NO_KEY & ~keep) | i;
-        keys[i] = key;
-        least = BASE_MIN(key, least);
+        keys[i] = nearest_key_of(nearest_measure(metric, b, from, cosine), placed, i);
+        least = BASE_MIN(keys[i], least);
     }
     return least;
+}
+
+/* The haversine from a point to those that lie near it, away from the poles, by short series. */
+typedef struct nearest_series {
+    double cosines[4]; /* the product of the latitudes' cosines, by powers of their difference */
+} nearest_series;
+
+CPU_INLINE nearest_series nearest_series_at(double latitude) {
+    double cosine = nearest_least_cosine(latitude, latitude);
+    double square = cosine * cosine;
+    double product = cosine * nearest_sine(latitude);
+    return (nearest_series){{square, -product * GEO_DEGREE, -square * (GEO_DEGREE * GEO_DEGREE / 2),
+                             product * (GEO_DEGREE * GEO_DEGREE * GEO_DEGREE / 6)}};
+}
+
+CPU_INLINE double nearest_small_haversine(double degrees) {
+    const double scale = GEO_DEGREE * GEO_DEGREE / 4;
+    double square = degrees * degrees;
+    return square * (scale - square * (scale * scale / 3));
+}
+
+CPU_INLINE double nearest_series_measure(const nearest_series *s, double dx, double dy) {
+    const double *c = s->cosines;
+    return nearest_small_haversine(dy) +
+           (c[0] + dy * (c[1] + dy * (c[2] + dy * c[3]))) * nearest_small_haversine(dx);
+}
+
+CPU_INLINE uint64_t nearest_within_loop(const int64_t *keys, int64_t reach) {
+    uint64_t bits = 0;
+    for (uint64_t i = 0; i < ROW_GROUP; i++) {
+        bits |= (uint64_t)(keys[i] <= reach) << i;
+    }
+    return bits;
+}
+
+/* Returns false if a point is too far for the series. */
+CPU_INLINE bool nearest_points_loop(geo_metric metric, const double *x, const double *y,
+                                    uint64_t placed, geo_box from, int64_t *restrict keys) {
+    nearest_series series = nearest_series_at(from.ymin);
+    int64_t farthest = 0;
+    for (int64_t i = 0; i < ROW_GROUP; i++) {
+        double dx = x[i] - from.xmin;
+        double dy = y[i] - from.ymin;
+        double flat = dx * dx + dy * dy;
+        keys[i] = nearest_key_of(
+            metric == GEO_PLANE ? flat : nearest_series_measure(&series, dx, dy), placed, i);
+        farthest = BASE_MAX(nearest_bits_of(flat), farthest);
+    }
+    return farthest <= nearest_bits_of(NEAREST_SERIES_DEGREES * NEAREST_SERIES_DEGREES);
+}
+
+CPU_INLINE uint64_t nearest_point_keys_loop(geo_metric metric, const search_boxes *points,
+                                            uint64_t placed, const geo_box *from, int64_t reach,
+                                            int64_t *keys) {
+    if (metric == GEO_PLANE) {
+        nearest_points_loop(GEO_PLANE, points->xmin, points->ymin, placed, *from, keys);
+    } else if (fabs(from->ymin) > NEAREST_SERIES_LATITUDE ||
+               !nearest_points_loop(GEO_SPHERE, points->xmin, points->ymin, placed, *from, keys)) {
+        nearest_keys_loop(GEO_SPHERE, *points, placed, *from, keys);
+    }
+    return nearest_within_loop(keys, reach);
 }
 
 CPU_INLINE int64_t nearest_next_loop(const int64_t *keys, int64_t last) {
@@ -74,14 +145,6 @@ CPU_INLINE int64_t nearest_next_loop(const int64_t *keys, int64_t last) {
         least = BASE_MIN(ahead, least);
     }
     return (int64_t)(least + first);
-}
-
-CPU_INLINE uint64_t nearest_within_loop(const int64_t *keys, int64_t reach) {
-    uint64_t bits = 0;
-    for (uint64_t i = 0; i < ROW_GROUP; i++) {
-        bits |= (uint64_t)(keys[i] <= reach) << i;
-    }
-    return bits;
 }
 
 /* The place of each key in their order is the number of lesser ones. `room` is a multiple of the
@@ -132,6 +195,10 @@ CPU_VARIANTS(int64_t, nearest_keys,
              return metric == GEO_PLANE
                         ? nearest_keys_loop(GEO_PLANE, *boxes, placed, *from, keys)
                         : nearest_keys_loop(GEO_SPHERE, *boxes, placed, *from, keys))
+CPU_VARIANTS(uint64_t, nearest_point_keys,
+             (geo_metric metric, const search_boxes *points, uint64_t placed, const geo_box *from,
+              int64_t reach, int64_t *keys),
+             return nearest_point_keys_loop(metric, points, placed, from, reach, keys))
 CPU_VARIANTS(int64_t, nearest_next, (const int64_t *keys, int64_t last),
              return nearest_next_loop(keys, last))
 CPU_VARIANTS(uint64_t, nearest_within, (const int64_t *keys, int64_t reach),
@@ -140,10 +207,10 @@ CPU_VARIANTS(int64_t, nearest_estimate, (const int64_t *keys, size_t k),
              return nearest_estimate_loop(keys, k))
 CPU_VARIANTS(void, nearest_sort, (int64_t * keys, size_t count), nearest_sort_padded(keys, count))
 
-#define NEAREST_KERNELS(isa)                                                                  \
-    {                                                                                         \
-        nearest_keys_##isa, nearest_next_##isa, nearest_within_##isa, nearest_estimate_##isa, \
-            nearest_sort_##isa                                                                \
+#define NEAREST_KERNELS(isa)                                                                    \
+    {                                                                                           \
+        nearest_keys_##isa, nearest_point_keys_##isa, nearest_next_##isa, nearest_within_##isa, \
+            nearest_estimate_##isa, nearest_sort_##isa                                          \
     }
 
 const nearest_kernels *nearest_kernels_of(const worker *w) {

@@ -19,6 +19,9 @@ typedef struct nearest_kernels {
     /* Gives NEAREST_NO_KEY where a bit of `placed` is clear, and returns the least key. */
     int64_t (*keys)(geo_metric metric, const search_boxes *boxes, uint64_t placed,
                     const geo_box *from, int64_t keys[ROW_GROUP]);
+    /* The same from a point to points. It returns the bits of those within reach. */
+    uint64_t (*point_keys)(geo_metric metric, const search_boxes *points, uint64_t placed,
+                           const geo_box *from, int64_t reach, int64_t keys[ROW_GROUP]);
     /* The least key that is greater than another. */
     int64_t (*next)(const int64_t keys[ROW_GROUP], int64_t last);
     uint64_t (*within)(const int64_t keys[ROW_GROUP], int64_t reach);

@@ -1,6 +1,22 @@
 /* search_bits.c: the vector loops that turn columns into bits. */
 #include "search_bits.h"
 
+#include "piece.h"
+
+search_run search_take_groups(const row_source *rows, int column, uint64_t *groups) {
+    bool is_packed = column == rows->geometry
+                         ? rows->table.shape == ARRAYDB_POINT
+                         : column == ROW_IDS ||
+                               row_number_type(rows->table.columns[column].type) != ARRAYDB_NULL;
+    search_run run = search_bits_take_run(groups);
+    while (is_packed && *groups &&
+           search_bits_first(*groups) < run.first + run.count + PIECE_ROWS / ROW_GROUP) {
+        search_run more = search_bits_take_run(groups);
+        run.count = more.first + more.count - run.first;
+    }
+    return run;
+}
+
 uint64_t search_live_groups(const uint64_t *live, size_t group_count) {
     uint64_t groups = 0;
     for (size_t g = 0; g < group_count; g++) {

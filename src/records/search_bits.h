@@ -14,8 +14,11 @@ static inline uint64_t search_bits_below(size_t count) {
     return count < 64 ? search_bit(count) - 1 : UINT64_MAX;
 }
 
+/* For the baseline, GCC's own is a call into its library. */
 static inline size_t search_bits_count(uint64_t bits) {
-    return (size_t)__builtin_popcountll(bits);
+    bits -= bits >> 1 & 0x5555555555555555;
+    bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
+    return (size_t)(((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56);
 }
 
 /* These three need a bit that is set. */
@@ -33,6 +36,11 @@ static inline size_t search_bits_take(uint64_t *bits) {
     return position;
 }
 
+/* So many positions hold all the bits that are set, and suit vector loops. */
+static inline size_t search_bits_width(uint64_t bits) {
+    return (search_bits_end(bits | 1) + 15) / 16 * 16;
+}
+
 typedef struct search_run {
     size_t first;
     size_t count;
@@ -46,6 +54,10 @@ static inline search_run search_bits_take_run(uint64_t *bits) {
     *bits &= ~search_bits_below(first + count);
     return (search_run){first, count};
 }
+
+/* The same, but across gaps so short that to skip them would decode no less of a column. Some of
+ * its groups may then have no rows. */
+INTERNAL search_run search_take_groups(const row_source *rows, int column, uint64_t *groups);
 
 static inline bool search_all_have_boxes(const row_node *node) {
     return node->is_exact || node->was_exact;
@@ -86,8 +98,13 @@ typedef struct search_area {
 } search_area;
 
 static inline bool search_area_meets(const search_area *area, const geo_box *b) {
-    return (area->count > 0 && geo_box_meets(&area->boxes[0], b)) ||
-           (area->count > 1 && geo_box_meets(&area->boxes[1], b));
+    bool meets = false;
+    for (int i = 0; i < area->count; i++) { /* with no branch, as each would be a guess */
+        const geo_box *a = &area->boxes[i];
+        meets |= (a->xmin <= b->xmax) & (b->xmin <= a->xmax) & (a->ymin <= b->ymax) &
+                 (b->ymin <= a->ymax);
+    }
+    return meets;
 }
 
 /* All that is within a distance of a box, which may be empty. */

@@ -149,9 +149,12 @@ static uint64_t search_sort_out_groups(const search_check *c, const row_block *b
     }
     uint64_t open = 0;
     for (size_t g = 0; g < block->group_count; g++) {
-        if (!live[g]) continue;
+        bool is_far =
+            c->has_area && !c->takes_empty && !search_area_meets(&c->area, &block->boxes[g]);
         relation_verdict verdict =
-            search_check_box(c, &block->boxes[g], search_all_have_boxes(&block->node));
+            is_far || !live[g]
+                ? RELATION_NONE
+                : search_check_box(c, &block->boxes[g], search_all_have_boxes(&block->node));
         if (verdict == RELATION_NONE) live[g] = 0;
         if (verdict == RELATION_SOME) open |= search_bit(g);
     }
@@ -169,12 +172,13 @@ static void search_blame_row(worker *w, const row_source *rows, const row_block 
 static int search_test_groups(worker *w, const row_source *rows, const search_check *c,
                               const row_block *block, uint64_t groups, uint64_t *live) {
     int rc = ARRAYDB_OK;
-    while (groups && rc == ARRAYDB_OK) {
-        search_run run = search_bits_take_run(&groups);
+    for (uint64_t rest = groups; rest && rc == ARRAYDB_OK;) {
+        search_run run = search_take_groups(rows, c->condition.column, &rest);
         scratch_mark mark = scratch_save(w);
         row_part part;
         rc = rows->methods->fetch(w, rows, block, c->condition.column, run.first, run.count, &part);
         for (size_t g = 0; g < run.count && rc == ARRAYDB_OK; g++) {
+            if (!(groups & search_bit(run.first + g))) continue;
             row_part group = search_part_from(&part, c->type, g * ROW_GROUP);
             size_t culprit = SIZE_MAX;
             rc = search_check_rows(w, c, &group, &live[run.first + g], &culprit);

@@ -42,7 +42,9 @@ static int shelf_fill(worker *w, shelf *s, shelf_slot *parent, const row_node *n
     return ARRAYDB_OK;
 }
 
-int shelf_read_branch(worker *w, shelf *s, shelf_slot *slot, const shelf_branch **out) {
+static int shelf_branch_of(worker *w, shelf *s, shelf_slot *slot, const shelf_branch **out) {
+    *out = atomic_load_explicit(&slot->branch, memory_order_acquire);
+    if (*out) return ARRAYDB_OK;
     scratch_mark mark = scratch_save(w);
     const row_node *nodes;
     size_t count;
@@ -120,22 +122,14 @@ static int shelf_hold(worker *w, shelf *s, shelf_slot *slot) {
     return rc;
 }
 
-int shelf_leaf_of(worker *w, shelf *s, shelf_hand *hand, shelf_slot *slot, leaf **out) {
-    bool is_held = false;
-    for (size_t i = 0; i < SHELF_HAND_SIZE; i++) {
-        is_held |= hand->held[i] == slot;
-    }
-    if (!is_held) {
-        shelf_slot **place = &hand->held[hand->next++ % SHELF_HAND_SIZE];
-        thread_lock(&s->mutex);
-        shelf_release(s, *place);
-        int rc = shelf_hold(w, s, slot);
-        thread_unlock(&s->mutex);
-        *place = rc == ARRAYDB_OK ? slot : NULL;
-        if (rc != ARRAYDB_OK) return rc;
-    }
-    *out = slot->leaf;
-    return ARRAYDB_OK;
+int shelf_take_leaf(worker *w, shelf *s, shelf_hand *hand, shelf_slot *slot) {
+    shelf_slot **place = &hand->held[hand->next++ % SHELF_HAND_SIZE];
+    thread_lock(&s->mutex);
+    shelf_release(s, *place);
+    int rc = shelf_hold(w, s, slot);
+    thread_unlock(&s->mutex);
+    *place = rc == ARRAYDB_OK ? slot : NULL;
+    return rc;
 }
 
 void shelf_let_go(shelf *s, shelf_hand *hand) {
@@ -148,6 +142,21 @@ void shelf_let_go(shelf *s, shelf_hand *hand) {
 }
 
 /* ---- The shelf ---- */
+
+int shelf_look_into(worker *w, shelf *s, shelf_hand *hand, shelf_slot *slot, shelf_contents *out) {
+    if (slot->node.is_block) {
+        leaf *l;
+        int rc = shelf_leaf_of(w, s, hand, slot, &l);
+        if (rc != ARRAYDB_OK) return rc;
+        *out = (shelf_contents){leaf_boxes_view(&l->boxes), l->groups, l->placed, l, NULL};
+        return ARRAYDB_OK;
+    }
+    const shelf_branch *b;
+    int rc = shelf_branch_of(w, s, slot, &b);
+    if (rc != ARRAYDB_OK) return rc;
+    *out = (shelf_contents){leaf_boxes_view(&b->boxes), b->used, b->placed, NULL, b->slots};
+    return ARRAYDB_OK;
+}
 
 static void shelf_free(worker *w, void *object) {
     shelf *s = object;
@@ -169,7 +178,7 @@ int shelf_new(worker *w, arena *a, const row_source *rows, shelf **out) {
     thread_condition_init(&s->loaded);
     const shelf_branch *top;
     int rc = arena_defer(w, a, shelf_free, s);
-    if (rc == ARRAYDB_OK) rc = shelf_read_branch(w, s, &s->root, &top);
+    if (rc == ARRAYDB_OK) rc = shelf_branch_of(w, s, &s->root, &top);
     if (rc != ARRAYDB_OK) return rc;
     s->root.node.box = GEO_NO_BOX;
     for (uint64_t rest = top->used; rest;) {

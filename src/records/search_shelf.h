@@ -9,7 +9,7 @@
 
 #include "search_leaf.h"
 
-#define SHELF_HAND_SIZE 4
+#define SHELF_HAND_SIZE 8
 
 typedef struct shelf_slot shelf_slot;
 
@@ -49,14 +49,6 @@ typedef struct shelf {
 
 INTERNAL int shelf_new(worker *w, arena *a, const row_source *rows, shelf **out);
 
-INTERNAL int shelf_read_branch(worker *w, shelf *s, shelf_slot *slot, const shelf_branch **out);
-
-/* For a slot that is not a block. */
-static inline int shelf_branch_of(worker *w, shelf *s, shelf_slot *slot, const shelf_branch **out) {
-    *out = atomic_load_explicit(&slot->branch, memory_order_acquire);
-    return *out ? ARRAYDB_OK : shelf_read_branch(w, s, slot, out);
-}
-
 /* The leaves that one worker used last, which it can use again without a lock. It starts as all
  * zero, and shelf_let_go() must follow. */
 typedef struct shelf_hand {
@@ -64,8 +56,31 @@ typedef struct shelf_hand {
     size_t next;
 } shelf_hand;
 
-/* The leaf lasts until the next call with this hand. */
-INTERNAL int shelf_leaf_of(worker *w, shelf *s, shelf_hand *hand, shelf_slot *slot, leaf **out);
 INTERNAL void shelf_let_go(shelf *s, shelf_hand *hand);
+INTERNAL int shelf_take_leaf(worker *w, shelf *s, shelf_hand *hand, shelf_slot *slot);
+
+/* The leaf lasts until the next call with this hand. */
+static inline int shelf_leaf_of(worker *w, shelf *s, shelf_hand *hand, shelf_slot *slot,
+                                leaf **out) {
+    bool is_held = false;
+    for (size_t i = 0; i < SHELF_HAND_SIZE; i++) {
+        is_held |= hand->held[i] == slot;
+    }
+    int rc = is_held ? ARRAYDB_OK : shelf_take_leaf(w, s, hand, slot);
+    *out = rc == ARRAYDB_OK ? slot->leaf : NULL;
+    return rc;
+}
+
+/* The boxes under any slot, which are those of the groups of a leaf or else of more slots. */
+typedef struct shelf_contents {
+    search_boxes boxes;
+    uint64_t used;
+    uint64_t placed;
+    leaf *leaf;
+    shelf_slot *slots;
+} shelf_contents;
+
+INTERNAL int shelf_look_into(worker *w, shelf *s, shelf_hand *hand, shelf_slot *slot,
+                             shelf_contents *out);
 
 #endif

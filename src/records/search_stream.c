@@ -23,21 +23,37 @@ int search_copy_wanted(worker *w, arena *a, const row_source *rows, const bool *
     return wanted && !*out ? ARRAYDB_NOMEM : ARRAYDB_OK;
 }
 
-static int search_gather_run(worker *w, const row_source *rows, const bool *wanted,
-                             const row_block *block, const uint64_t *live, search_run run,
-                             row_builder *into) {
-    uint32_t *picks = scratch_allocate(w, run.count * ROW_GROUP * sizeof *picks);
-    if (!picks) return ARRAYDB_NOMEM;
-    size_t count = 0;
+/* Lists the rows of some groups, from the first of those. Returns NULL if they have no gaps. */
+static const uint32_t *search_pick_rows(const uint64_t *live, search_run run, uint32_t *picks,
+                                        size_t *count) {
+    size_t n = 0;
     for (size_t g = 0; g < run.count; g++) {
-        for (uint64_t rest = live[run.first + g]; rest;) {
-            picks[count++] = (uint32_t)(g * ROW_GROUP + search_bits_take(&rest));
+        uint32_t first = (uint32_t)g * ROW_GROUP;
+        uint64_t rest = live[run.first + g];
+        if (rest == UINT64_MAX) {
+            for (uint32_t i = 0; i < ROW_GROUP; i++) {
+                picks[n + i] = first + i;
+            }
+            n += ROW_GROUP;
+            continue;
+        }
+        while (rest) {
+            picks[n++] = first + (uint32_t)search_bits_take(&rest);
         }
     }
-    if (picks[count - 1] == count - 1) picks = NULL;
-    for (int column = ROW_IDS; column < rows->table.column_count; column++) {
-        if (column != ROW_IDS && wanted && !wanted[column]) continue;
-        scratch_mark mark = scratch_save(w);
+    *count = n;
+    return n == 0 || picks[n - 1] == n - 1 ? NULL : picks;
+}
+
+static int search_gather_column(worker *w, const row_source *rows, int column,
+                                const row_block *block, const uint64_t *live, uint64_t groups,
+                                row_builder *into) {
+    uint32_t *room = scratch_allocate(w, ROW_BLOCK_MAX * sizeof *room);
+    if (!room) return ARRAYDB_NOMEM;
+    while (groups) {
+        search_run run = search_take_groups(rows, column, &groups);
+        size_t count;
+        const uint32_t *picks = search_pick_rows(live, run, room, &count);
         row_part part;
         int rc = rows->methods->fetch(w, rows, block, column, run.first, run.count, &part);
         if (rc != ARRAYDB_OK) return rc;
@@ -46,20 +62,21 @@ static int search_gather_run(worker *w, const row_source *rows, const bool *want
         } else {
             row_add_picked(w, into, column, &part.values, picks, count);
         }
-        scratch_restore(w, mark);
     }
     return ARRAYDB_OK;
 }
 
 int search_gather(worker *w, const row_source *rows, const bool *wanted, const row_block *block,
                   const uint64_t *live, row_builder *into) {
-    scratch_mark mark = scratch_save(w);
-    int rc = ARRAYDB_OK;
     uint64_t groups = search_live_groups(live, block->group_count);
-    while (groups && rc == ARRAYDB_OK) {
-        rc = search_gather_run(w, rows, wanted, block, live, search_bits_take_run(&groups), into);
+    int rc = ARRAYDB_OK;
+    for (int column = ROW_IDS; groups && column < rows->table.column_count && rc == ARRAYDB_OK;
+         column++) {
+        if (column != ROW_IDS && wanted && !wanted[column]) continue;
+        scratch_mark mark = scratch_save(w);
+        rc = search_gather_column(w, rows, column, block, live, groups, into);
+        scratch_restore(w, mark);
     }
-    scratch_restore(w, mark);
     return rc;
 }
 

@@ -215,6 +215,10 @@ static void overlays_and_their_kin(void **state) {
         "ST_Area(ST_Intersection(a, b)), ST_Area(ST_Union(a, b)), ST_Area(ST_Difference(a, "
         "b)), ST_Area(ST_SymDifference(a, b)), ST_SRID(ST_Union(a, b)) "
         "FROM (SELECT " SQUARE " a, ST_MakeEnvelope(2, 2, 6, 6, 3857) b)");
+    assert_select(
+        t, "24.0|8.0",
+        "ST_Area(ST_Intersection(g, ST_MakeEnvelope(0, 0, 9, 9))), ST_Area(ST_Buffer(g, -1)) "
+        "FROM (SELECT ST_Collect(" SQUARE ", ST_MakeEnvelope(3, 0, 6, 4)) g)");
     assert_shape(t, "POINT(2 2)", "ST_Centroid(" SQUARE ")");
     assert_shape(t, "POINT EMPTY", "ST_Intersection('POINT(9 9)', " SQUARE ")");
     assert_shape(t, "POINT(1 1 5)", "ST_Intersection('POINT(1 1 5)', " SQUARE ")");

@@ -75,7 +75,7 @@ int bridge_require_valid(bridge *b, const GEOSGeometry *g) {
     if (type != GEOS_POLYGON || GEOSisValid_r(b->geos, g) == 1) return rc;
     char *reason = GEOSisValidReason_r(b->geos, g);
     if (!reason) return bridge_fail(b);
-    worker_describe(b->w, BRIDGE_NOT_VALID, reason);
+    worker_describe(b->w, "a polygon is not valid: %s; repair it with ST_MakeValid", reason);
     GEOSFree_r(b->geos, reason);
     return ARRAYDB_ERROR;
 }

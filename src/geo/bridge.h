@@ -55,7 +55,6 @@ INTERNAL int bridge_buffer_flat(worker *w, span wkb, double distance, const brid
                                 buffer *out);
 
 #define BRIDGE_MESSAGE_SIZE 256
-#define BRIDGE_NOT_VALID "a polygon is not valid: %s; repair it with ST_MakeValid"
 
 /* The reason is empty if the value is valid, and else as "Self-intersection[2 2]". */
 INTERNAL int bridge_validity(worker *w, span wkb, char reason[BRIDGE_MESSAGE_SIZE]);

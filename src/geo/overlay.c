@@ -29,14 +29,25 @@ static void overlay_end(overlay_pair *p) {
     bridge_end(&p->b);
 }
 
+/* Valid polygons that overlap, as ST_Collect leaves them, stand for their union. */
+static int overlay_make_sound(bridge *b, GEOSGeometry **g) {
+    if (GEOSisValid_r(b->geos, *g) == 1) return ARRAYDB_OK;
+    GEOSGeometry *parts = *g;
+    int rc = bridge_require_valid(b, parts);
+    if (rc != ARRAYDB_OK) return rc;
+    rc = bridge_take(b, GEOSUnaryUnion_r(b->geos, parts), g);
+    bridge_free(b, parts);
+    return rc;
+}
+
 int bridge_overlay(worker *w, bridge_overlay_kind kind, span first, span second, buffer *out) {
     static GEOSGeometry *(*const operations[])(GEOSContextHandle_t, const GEOSGeometry *,
                                                const GEOSGeometry *) = {
         GEOSIntersection_r, GEOSUnion_r, GEOSDifference_r, GEOSSymDifference_r};
     overlay_pair p;
     int rc = overlay_begin(w, first, second, &p);
-    if (rc == ARRAYDB_OK) rc = bridge_require_valid(&p.b, p.first);
-    if (rc == ARRAYDB_OK) rc = bridge_require_valid(&p.b, p.second);
+    if (rc == ARRAYDB_OK) rc = overlay_make_sound(&p.b, &p.first);
+    if (rc == ARRAYDB_OK) rc = overlay_make_sound(&p.b, &p.second);
     if (rc == ARRAYDB_OK) {
         GEOSGeometry *result = operations[kind](p.b.geos, p.first, p.second);
         rc = result ? bridge_write(&p.b, result, p.srid, out)

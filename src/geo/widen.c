@@ -16,10 +16,9 @@
 #define WIDEN_LEAST_STRAY 1e-3 /* metres */
 #define WIDEN_WIDEST_EDGE 20   /* degrees of longitude */
 #define WIDEN_MAX_HALVINGS 16
-#define WIDEN_TURNS 2 /* round the Earth, either way, by which a ring is repeated before the cut \
-                       */
+#define WIDEN_TURNS 2 /* by which a ring round a pole is repeated either way */
 
-/* The first failure stays in `rc`, and later steps do nothing. Values have no system. */
+/* The first failure stays in `rc`, and later steps do nothing. Drawn values have no system. */
 typedef struct widen_job {
     worker *w;
     int rc;
@@ -309,19 +308,24 @@ static span widen_figure(widen_job *j, const geo_figure *f) {
     return widen_large(j, f);
 }
 
+/* Merges polygons that overlap, which refuses one that is not valid by itself. */
+static void widen_merge(widen_job *j, geo_figure *f) {
+    char reason[BRIDGE_MESSAGE_SIZE] = "";
+    j->rc = bridge_validity(j->w, f->wkb, reason);
+    if (!reason[0] && f->facts.shape != ARRAYDB_GEOMETRYCOLLECTION) return;
+    span merged = widen_derive(j, BRIDGE_UNARY_UNION, f->wkb);
+    if (j->rc == ARRAYDB_OK) j->rc = geo_parse(j->w, &j->arena, merged, f);
+}
+
 int bridge_buffer(worker *w, span wkb, double distance, const bridge_style *style, buffer *out) {
     widen_job j = {.w = w, .distance = distance, .style = style};
-    char reason[BRIDGE_MESSAGE_SIZE] = "";
     geo_figure f;
     j.rc = geo_parse(w, &j.arena, wkb, &f);
     bool is_idle = distance == 0 || f.path_count == 0;
-    if (j.rc == ARRAYDB_OK && !is_idle && geo_dimension(&f) == 2) {
-        j.rc = bridge_validity(w, wkb, reason);
-    }
-    if (reason[0]) j.rc = worker_fail(w, ARRAYDB_ERROR, BRIDGE_NOT_VALID, reason);
+    if (j.rc == ARRAYDB_OK && !is_idle && geo_dimension(&f) == 2) widen_merge(&j, &f);
     if (j.rc == ARRAYDB_OK) j.rc = geo_check_bounds(w, f.facts.srid, &f.facts.box);
     if (j.rc == ARRAYDB_OK && (is_idle || geo_metric_of(f.facts.srid) == GEO_PLANE)) {
-        j.rc = bridge_buffer_flat(w, wkb, distance, style, out);
+        j.rc = bridge_buffer_flat(w, f.wkb, distance, style, out);
     } else if (j.rc == ARRAYDB_OK) {
         span result = widen_figure(&j, &f);
         if (j.rc == ARRAYDB_OK) j.rc = geo_write_canonical(w, result, f.facts.srid, out);

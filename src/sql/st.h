@@ -13,7 +13,7 @@ typedef struct st_state st_state;
 
 /* A table that overloads functions makes one for itself. NULL is a lack of memory. */
 INTERNAL st_state *st_state_new(void);
-INTERNAL void st_state_release(void *state); /* accepts NULL */
+INTERNAL void st_state_release(void *shared); /* accepts NULL */
 
 typedef struct st_overload {
     void (*function)(sqlite3_context *context, int count, sqlite3_value **values);

@@ -11,6 +11,10 @@ typedef struct game {
     sqlite3_str *text;
 } game;
 
+static const char *const predicates[] = {"Intersects", "Disjoint", "Within",  "Contains",
+                                         "CoveredBy",  "Covers",   "Touches", "Crosses",
+                                         "Overlaps",   "Equals"};
+
 static int between(game *g, int lo, int hi) {
     return (int)test_random_between(&g->random, lo, hi);
 }
@@ -117,9 +121,6 @@ static void say_operand(game *g) {
 static void say_term(game *g) {
     static const char *const columns[] = {"rowid", "i", "small", "r", "f", "s", "b", "time"};
     static const char *const ops[] = {"=", "<", "<=", ">", ">=", "<>", "is", "collate nocase ="};
-    static const char *const predicates[] = {"Intersects", "Disjoint", "Within",  "Contains",
-                                             "CoveredBy",  "Covers",   "Touches", "Crosses",
-                                             "Overlaps",   "Equals"};
     int kind = between(g, 0, 11);
     if (kind < 4) {
         say(g, "ST_%s(geom, ", PICK(g, predicates));
@@ -230,6 +231,7 @@ static void ask(game *g) {
     char *place = finish(g);
     on_both(g, "select rowid from %s where %s order by 1", condition);
     int radius = between(g, 0, 12);
+    const char *predicate = PICK(g, predicates);
     int kind = between(g, 0, 7);
     if (kind == 0) {
         on_both(g,
@@ -247,9 +249,14 @@ static void ask(game *g) {
                             place, radius, condition));
     } else if (kind == 2) {
         on_both(g,
-                "select count(*), total(a.rowid * z.rowid) from %s a join plain z on"
-                " ST_Within(a.geom, z.geom) where z.rowid %% 40 = %d",
-                radius);
+                "select count(*), total(a.rowid * z.rowid) from plain z cross join %s a on"
+                " ST_%s(a.geom, z.geom) where z.rowid %% 13 = %d",
+                predicate, radius);
+    } else if (kind == 4) {
+        on_both(g,
+                "select (select total(rowid) from %s where ST_%s(geom, z.geom) and %s) from plain z"
+                " where z.id %% 13 = %d",
+                predicate, condition, radius);
     } else if (kind == 3) {
         assert_alike(
             g,

@@ -9,6 +9,7 @@
 #include "stream_cursor.h"
 
 #include "../records/search.h"
+#include "../records/search_point.h"
 
 #define RECORD_MODULE "arraydb_records"
 #define RECORD_NOTED_PLANS 64
@@ -28,6 +29,15 @@ typedef struct record_survey {
     row_range *ranges; /* for each column; NULL if they are not wanted */
 } record_survey;
 
+/* See record_points.c. All zero is nothing. */
+typedef struct record_points {
+    uint64_t stamp; /* of the snapshot that the rest is for */
+    int searches;
+    arena arena;
+    array_txn txn;
+    search_pointer *pointer;
+} record_points;
+
 typedef struct record_table {
     sqlite3_vtab base;
     sql_connection *connection;
@@ -41,6 +51,8 @@ typedef struct record_table {
     st_state *functions; /* or NULL */
     record_survey survey;
     uint64_t survey_stamp;
+    int cursor_count;
+    record_points points;
     /* Plans are numbered, and the last few that did show a column which they test are noted. */
     uint32_t plan_count;
     uint32_t showing_plans[RECORD_NOTED_PLANS];
@@ -149,6 +161,17 @@ typedef struct record_request {
 INTERNAL int record_request_of(worker *w, arena *a, const arraydb_table *table,
                                const record_plan *plan, sqlite3_value **values,
                                record_request *out);
+
+/* For rowids in any order, which it copies to the arena. */
+INTERNAL int record_ids_condition(worker *w, arena *a, const int64_t *ids, size_t count,
+                                  search_condition *out);
+
+/* ---- record_points.c ---- */
+
+/* May put the rowids that meet a request's condition in its place. The result is arraydb's. */
+INTERNAL int record_points_answer(worker *w, arena *a, record_table *table, array_txn txn,
+                                  record_request *request);
+INTERNAL void record_points_clear(record_table *table);
 
 /* ---- record_scan.c and record_write.c: the methods of the module ---- */
 

@@ -52,18 +52,23 @@ static int record_compare_ids(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-static int record_add_ids(const record_reader *r, const int64_t *ids, size_t count) {
-    int64_t *kept = arena_copy(r->worker, r->arena, ids, count * sizeof *ids);
+int record_ids_condition(worker *w, arena *a, const int64_t *ids, size_t count,
+                         search_condition *out) {
+    int64_t *kept = arena_copy(w, a, ids, count * sizeof *ids);
     if (!kept) return ARRAYDB_NOMEM;
-    qsort(kept, count, sizeof *kept, record_compare_ids);
+    if (count > 1) qsort(kept, count, sizeof *kept, record_compare_ids);
     size_t distinct = 0;
     for (size_t i = 0; i < count; i++) {
         if (distinct == 0 || kept[i] != kept[distinct - 1]) kept[distinct++] = kept[i];
     }
-    r->out->is_empty |= count == 0;
-    r->out->conditions[r->out->count++] =
-        (search_condition){.test = SEARCH_IDS, .ids = kept, .id_count = distinct};
+    *out = (search_condition){.test = SEARCH_IDS, .ids = kept, .id_count = distinct};
     return ARRAYDB_OK;
+}
+
+static int record_add_ids(const record_reader *r, const int64_t *ids, size_t count) {
+    r->out->is_empty |= count == 0;
+    return record_ids_condition(r->worker, r->arena, ids, count,
+                                &r->out->conditions[r->out->count++]);
 }
 
 static int record_end_list(const record_reader *r, int code) {

@@ -34,6 +34,8 @@ static void record_reset(record_scan *scan) {
 
 int record_close(sqlite3_vtab_cursor *base) {
     record_scan *scan = (record_scan *)base;
+    record_table *table = (record_table *)base->pVtab;
+    if (--table->cursor_count == 0) record_points_clear(table);
     record_reset(scan);
     arena_free(scan->cursor.worker, &scan->lasting);
     stream_cursor_detach(&scan->cursor);
@@ -57,6 +59,7 @@ int record_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
     if (!scan) return SQLITE_NOMEM;
     memset(scan, 0, offsetof(record_scan, plan));
     scan->cursor.base.pVtab = base;
+    table->cursor_count++;
     int rc = stream_cursor_attach(&scan->cursor, table->file, &table->file->share->worker);
     if (rc == SQLITE_OK) rc = stream_cursor_report(&scan->cursor, record_open_rows(scan, table));
     if (rc == SQLITE_OK) {
@@ -160,6 +163,10 @@ int record_filter(sqlite3_vtab_cursor *base, int unused, const char *text, int c
     int rc = record_keep_given(scan, values);
     if (rc != SQLITE_OK) return rc;
     rc = record_request_of(w, &scan->asked, table, &scan->plan, values, &scan->request);
+    if (rc == ARRAYDB_OK && !scan->request.is_empty) {
+        rc = record_points_answer(w, &scan->asked, (record_table *)base->pVtab, scan->cursor.txn,
+                                  &scan->request);
+    }
     if (rc != ARRAYDB_OK || scan->request.is_empty) return stream_cursor_report(&scan->cursor, rc);
     rc = record_search(scan);
     return rc == SQLITE_OK ? record_advance(scan) : rc;

@@ -1,0 +1,90 @@
+/* search_point.c: walks a shelf down to the rows whose boxes hold a point, and tests those. */
+#include "search_point.h"
+
+#include "search_shelf.h"
+
+#define SEARCH_POINTER_TESTS 256 /* that a shape's index may expect */
+
+struct search_pointer {
+    shelf *shelf;
+    shelf_hand hand;
+    buffer ids;
+    relation_kind relation; /* of the point to a row */
+    search_area area;       /* the point */
+};
+
+static void search_pointer_free(worker *w, void *object) {
+    search_pointer *p = object;
+    shelf_let_go(p->shelf, &p->hand);
+    buffer_free(w, &p->ids);
+}
+
+int search_pointer_new(worker *w, arena *a, const row_source *rows, search_pointer **out) {
+    search_pointer *p = arena_allocate(w, a, sizeof *p);
+    *out = p;
+    int rc = p ? shelf_new(w, a, rows, &p->shelf) : ARRAYDB_NOMEM;
+    if (rc != ARRAYDB_OK) return rc;
+    p->shelf->patience = ROW_GROUP; /* the points may be few and far apart */
+    return arena_defer(w, a, search_pointer_free, p);
+}
+
+static int search_pointer_test(worker *w, search_pointer *p, const leaf_row *row) {
+    relation_kind kind = p->relation;
+    const geo_box *point = &p->area.boxes[0];
+    uint64_t holds =
+        kind != RELATION_TOUCHES && kind != RELATION_CROSSES && kind != RELATION_OVERLAPS;
+    if (row->shape) { /* else it is the same point */
+        const geo_index *index;
+        int rc = leaf_index(w, row, SEARCH_POINTER_TESTS, &index);
+        if (rc == ARRAYDB_OK)
+            rc = relation_test_points(w, index, kind, &point->xmin, &point->ymin, 1, &holds);
+        if (rc != ARRAYDB_OK) return rc;
+    }
+    if (holds) buffer_append(w, &p->ids, &row->id, sizeof row->id);
+    return buffer_status(&p->ids);
+}
+
+static uint64_t search_pointer_hits(const worker *w, const search_pointer *p, search_boxes boxes) {
+    return search_bits_meeting(w, &boxes, ROW_GROUP, &p->area);
+}
+
+static int search_pointer_visit_leaf(worker *w, search_pointer *p, shelf_slot *slot) {
+    leaf *l = NULL;
+    int rc = shelf_leaf_of(w, p->shelf, &p->hand, slot, &l);
+    if (rc != ARRAYDB_OK) return rc;
+    uint64_t groups = l->placed & search_pointer_hits(w, p, leaf_boxes_view(&l->boxes));
+    rc = leaf_need(w, l, NULL, groups);
+    while (groups && rc == ARRAYDB_OK) {
+        size_t g = search_bits_take(&groups);
+        uint64_t rows = l->group[g].placed & search_pointer_hits(w, p, l->group[g].boxes);
+        while (rows && rc == ARRAYDB_OK) {
+            leaf_row row = leaf_row_at(l, g, search_bits_take(&rows));
+            rc = search_pointer_test(w, p, &row);
+        }
+    }
+    return rc;
+}
+
+static int search_pointer_visit(worker *w, search_pointer *p, shelf_slot *slot) {
+    if (slot->node.is_block) return search_pointer_visit_leaf(w, p, slot);
+    const shelf_branch *branch = NULL;
+    int rc = shelf_branch_of(w, p->shelf, slot, &branch);
+    if (rc != ARRAYDB_OK) return rc;
+    uint64_t slots = branch->placed & search_pointer_hits(w, p, leaf_boxes_view(&branch->boxes));
+    while (slots && rc == ARRAYDB_OK) {
+        rc = search_pointer_visit(w, p, &branch->slots[search_bits_take(&slots)]);
+    }
+    return rc;
+}
+
+int search_pointer_find(worker *w, search_pointer *p, relation_kind relation, double x, double y,
+                        const int64_t **ids, size_t *count) {
+    assert(relation != RELATION_DISJOINT);
+    p->relation = relation_converse(relation);
+    p->area = (search_area){1, {{x, y, x, y}}};
+    p->ids.size = 0;
+    int rc = search_pointer_visit(w, p, &p->shelf->root);
+    *ids = (const void *)p->ids.bytes;
+    *count = p->ids.size / sizeof **ids;
+    return rc;
+}

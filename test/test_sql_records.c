@@ -181,6 +181,28 @@ static void test_a_tested_column_may_be_shown_late(void **state) {
                 "select time from g where time >= '1970' and tag in ('t1', 't5') and n + 0 = 5");
 }
 
+static void test_a_table_may_have_more_columns_than_sqlite_counts(void **state) {
+    test_sql *t = *state;
+    char columns[1000] = "";
+    char values[1000] = "";
+    for (int i = 0; i < 80; i++) {
+        sqlite3_snprintf(12, columns + strlen(columns), "c%d int, ", i);
+        sqlite3_snprintf(12, values + strlen(values), "n + %d, ", i);
+    }
+    assert_rows(
+        t, "",
+        "create virtual table w using arraydb_records(%s geom point); insert into w select %s"
+        " ST_Point(n, 0) from (select 0 n union all select 100)",
+        columns, values);
+    assert_rows(t, "101|179 1|79", "select c1, c79 from w where _near = 'POINT(99 0)' and c70 > 0");
+    assert_rows(t, "1695",
+                "select c65 + c66 + c67 + c68 + c69 + c70 + c71 + c72 + c73 + c74 from w"
+                " where ST_Equals(geom, 'POINT(100 0)')");
+    assert_rows(
+        t, "-1|79|0.0",
+        "update w set c64 = -1 where c64 = 64; select c64, c79, ST_X(geom) from w where rowid = 1");
+}
+
 static void test_texts_may_hold_any_select(void **state) {
     test_sql *t = *state;
     add_grid(t);
@@ -217,6 +239,7 @@ int main(void) {
         TEST_IN_SQL_FILE(test_plans_say_what_the_index_does),
         TEST_IN_SQL_FILE(test_joins_take_the_right_order),
         TEST_IN_SQL_FILE(test_a_tested_column_may_be_shown_late),
+        TEST_IN_SQL_FILE(test_a_table_may_have_more_columns_than_sqlite_counts),
         TEST_IN_SQL_FILE(test_texts_may_hold_any_select),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,6 +12,7 @@
 
 typedef struct row_pile {
     size_t count;
+    bool was_used; /* before a clear; wide tables have many that never are */
     buffer values;
     buffer nulls;
     buffer offsets;
@@ -34,9 +35,10 @@ struct row_builder {
 static void row_builder_free(worker *w, void *object) {
     row_builder *b = object;
     for (int c = 0; c < b->column_count; c++) {
+        if (b->piles[c].count == 0 && !b->piles[c].was_used) continue;
         buffer *buffers[] = ROW_PILE_BUFFERS(&b->piles[c]);
         for (size_t i = 0; i < BASE_COUNT(buffers); i++) {
-            buffer_free(w, buffers[i]);
+            if (buffers[i]->bytes) buffer_free(w, buffers[i]);
         }
     }
     buffer_free(w, &b->ids);
@@ -254,6 +256,7 @@ void row_add_ids(worker *w, row_builder *b, const int64_t *ids, const uint32_t *
 size_t row_builder_size(const row_builder *b) {
     size_t size = b->ids.size;
     for (int c = 0; c < b->column_count; c++) {
+        if (b->piles[c].count == 0) continue;
         const buffer *buffers[] = ROW_PILE_BUFFERS(&b->piles[c]);
         for (size_t i = 0; i < BASE_COUNT(buffers); i++) {
             size += buffers[i]->size;
@@ -267,6 +270,7 @@ int row_builder_rows(worker *w, row_builder *b, arraydb_rows *out) {
     *out = (arraydb_rows){.count = b->ids.size / sizeof *out->ids, .columns = b->columns};
     if (out->count > 0) out->ids = (const void *)b->ids.bytes;
     for (int c = 0; c < b->column_count; c++) {
+        if (b->piles[c].count == 0 && !b->piles[c].was_used) continue;
         failed |= row_pile_failed(&b->piles[c]);
         b->columns[c] = row_pile_values(&b->piles[c]);
         out->count = BASE_MAX(out->count, b->piles[c].count);
@@ -278,6 +282,8 @@ int row_builder_rows(worker *w, row_builder *b, arraydb_rows *out) {
 
 void row_builder_clear(row_builder *b) {
     for (int c = 0; c < b->column_count; c++) {
+        if (b->piles[c].count == 0) continue;
+        b->piles[c].was_used = true;
         buffer *buffers[] = ROW_PILE_BUFFERS(&b->piles[c]);
         for (size_t i = 0; i < BASE_COUNT(buffers); i++) {
             buffers[i]->size = 0;

@@ -12,7 +12,9 @@
 #include "../records/search_point.h"
 
 #define RECORD_MODULE "arraydb_records"
-#define RECORD_NOTED_PLANS 64
+#define RECORD_NOTED_PLANS 32
+#define RECORD_NOTED_COLUMNS 8
+#define RECORD_LAST_BIT 63 /* of colUsed, which stands for all later columns too */
 
 /* The hidden columns, counted from the end of the table's own. */
 enum {
@@ -28,6 +30,13 @@ typedef struct record_survey {
     geo_box extent;
     row_range *ranges; /* for each column; NULL if they are not wanted */
 } record_survey;
+
+/* The columns that a plan left out, and SQLite then asked for. See record_scan.c. */
+typedef struct record_note {
+    uint32_t plan;
+    int count; /* past the list's length, it stands for all */
+    int columns[RECORD_NOTED_COLUMNS];
+} record_note;
 
 /* See record_points.c. All zero is nothing. */
 typedef struct record_points {
@@ -53,10 +62,9 @@ typedef struct record_table {
     uint64_t survey_stamp;
     int cursor_count;
     record_points points;
-    /* Plans are numbered, and the last few that did show a column which they test are noted. */
     uint32_t plan_count;
-    uint32_t showing_plans[RECORD_NOTED_PLANS];
-    struct cells_named *named; /* if it is offered, and still goes by that name */
+    record_note notes[RECORD_NOTED_PLANS]; /* by a plan's number */
+    struct cells_named *named;             /* if it is offered, and still goes by that name */
 } record_table;
 
 /* ---- record_table.c ---- */
@@ -105,7 +113,7 @@ typedef struct record_term {
 typedef struct record_plan {
     uint32_t number;
     uint64_t used;   /* as SQLite's colUsed */
-    uint64_t tested; /* the same for exact terms, for whose sake alone a column may be `used` */
+    uint64_t unsure; /* those of them that it may never ask for */
     bool lacks_near;
     int count;
     record_term terms[RECORD_MOST_TERMS];
@@ -120,7 +128,7 @@ INTERNAL int record_find_function(sqlite3_vtab *base, int count, const char *nam
 INTERNAL void record_plan_read(const char *text, record_plan *out);
 
 static inline bool record_has_column(uint64_t columns, int column) {
-    return columns >> BASE_MIN(column, 63) & 1;
+    return columns >> BASE_MIN(column, RECORD_LAST_BIT) & 1;
 }
 
 /* The result is arraydb's. */

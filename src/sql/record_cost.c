@@ -168,6 +168,7 @@ void record_estimate(record_table *table, const record_plan *plan, sqlite3_value
     info->estimatedRows = (sqlite3_int64)fmin(rows, 1e18);
     info->estimatedCost = RECORD_COST_START + RECORD_COST_TEST * tested + RECORD_COST_ROW * rows;
     /* This is for one arm of an OR, which SQLite plans without the rest of the WHERE. */
-    bool misses_near = !has_near && own < 63 && record_has_column(plan->used, own + RECORD_NEAR);
+    bool misses_near =
+        !has_near && own < RECORD_LAST_BIT && record_has_column(plan->used, own + RECORD_NEAR);
     if (misses_near) info->estimatedCost *= RECORD_COST_SHUNNED;
 }

@@ -44,7 +44,8 @@ static void record_take(record_planner *p, int i, bool is_list, bool is_exact) {
     p->literals[n] = record_literal(p->info, i);
     p->info->aConstraintUsage[i].argvIndex = n + 1;
     p->info->aConstraintUsage[i].omit = is_exact;
-    if (is_exact && column >= 0 && column < 63) p->plan.tested |= UINT64_C(1) << column;
+    if (is_exact && column >= 0 && column < RECORD_LAST_BIT)
+        p->plan.unsure |= UINT64_C(1) << column;
     if (is_list) (void)sqlite3_vtab_in(p->info, i, 1);
 }
 
@@ -166,9 +167,11 @@ static char *record_plan_write(const arraydb_table *table, const record_plan *pl
         record_describe_term(out, table, &plan->terms[n]);
     }
     int read = 0;
-    for (int column = 0; column < table->column_count; column++) {
+    for (int column = 0; column < BASE_MIN(table->column_count, RECORD_LAST_BIT + 1); column++) {
         if (!record_has_column(plan->used, column)) continue;
-        sqlite3_str_appendf(out, read++ > 0 ? ", %s" : "; read %s", table->columns[column].name);
+        const char *name = table->columns[column].name;
+        if (column == RECORD_LAST_BIT) name = "later columns as needed";
+        sqlite3_str_appendf(out, read++ > 0 ? ", %s" : "; read %s", name);
     }
     if (read == 0) sqlite3_str_appendall(out, "; read no column");
     sqlite3_str_appendchar(out, 1, '\0');
@@ -195,6 +198,7 @@ int record_best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
             record_offer(&p, i, has_near);
     }
     record_take_order(&p, has_near);
+    p.plan.unsure |= UINT64_C(1) << RECORD_LAST_BIT;
     p.plan.number = ++table->plan_count;
     record_estimate(table, &p.plan, p.literals, info);
     info->idxStr = record_plan_write(p.table, &p.plan);

@@ -1,8 +1,8 @@
 /* record_scan.c: the cursor of a record table. It sees the rows as they were when it was opened.
  *
  * SQLite counts a column as used even if only the index tests it, and that is usually so for the
- * geometry. Such a column is left out until SQLite asks for it. The search then starts again, which
- * gives the same rows in the same order. */
+ * geometry. Nor does it tell apart the columns from the 64th on. Such a column is left out until
+ * SQLite asks for it. The search then starts again, which gives the same rows in the same order. */
 #include "record.h"
 
 #include "share.h"
@@ -107,24 +107,34 @@ static int record_advance(record_scan *scan) {
     return rc;
 }
 
-static uint32_t *record_note_of(const record_scan *scan) {
+static record_note *record_note_of(const record_scan *scan) {
     record_table *table = (record_table *)scan->cursor.base.pVtab;
-    return &table->showing_plans[scan->plan.number % RECORD_NOTED_PLANS];
+    record_note *note = &table->notes[scan->plan.number % RECORD_NOTED_PLANS];
+    if (note->plan != scan->plan.number) *note = (record_note){.plan = scan->plan.number};
+    return note;
 }
 
+/* Adds to the columns that are wanted. */
 static void record_choose_columns(record_scan *scan) {
-    record_plan *plan = &scan->plan;
-    uint64_t left_out = *record_note_of(scan) == plan->number ? 0 : plan->tested;
+    const record_note *note = record_note_of(scan);
+    bool has_list = note->count <= RECORD_NOTED_COLUMNS;
+    uint64_t sure = scan->plan.used & ~(has_list ? scan->plan.unsure : 0);
     for (int column = 0; column < scan->rows->table.column_count; column++) {
-        scan->wanted[column] = record_has_column(plan->used & ~left_out, column);
+        scan->wanted[column] |= record_has_column(sure, column);
+    }
+    for (int i = 0; has_list && i < note->count; i++) {
+        scan->wanted[note->columns[i]] = true;
     }
 }
 
-/* Comes back to the row at hand, with all the columns that the statement uses. */
-static int record_search_again(record_scan *scan) {
+/* Comes back to the row at hand, with one more column. */
+static int record_search_again(record_scan *scan, int column) {
     stream_cursor *cursor = &scan->cursor;
     uint64_t row = scan->passed + cursor->at;
-    *record_note_of(scan) = scan->plan.number;
+    record_note *note = record_note_of(scan);
+    if (note->count < RECORD_NOTED_COLUMNS) note->columns[note->count] = column;
+    note->count++;
+    scan->wanted[column] = true;
     record_choose_columns(scan);
     if (scan->choice > 0) scan->choice--;
     int rc = record_search(scan);
@@ -185,7 +195,7 @@ int record_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int colum
     const arraydb_table *table = &scan->rows->table;
     int hidden = column - table->column_count;
     if (hidden < 0) {
-        int rc = scan->wanted[column] ? SQLITE_OK : record_search_again(scan);
+        int rc = scan->wanted[column] ? SQLITE_OK : record_search_again(scan, column);
         if (rc != SQLITE_OK) return rc;
         record_result(context, table, column, &rows->columns[column], scan->cursor.at);
     } else if (hidden == RECORD_DISTANCE) {

@@ -44,7 +44,7 @@ TEST_SOURCES = $(wildcard test/test_*.c)
 SUPPORT_SOURCES = $(filter-out $(TEST_SOURCES),$(wildcard test/*.c))
 EXAMPLE_SOURCES = $(wildcard doc/examples/*.c)
 SOURCES = $(CORE_SOURCES) $(SQL_SOURCES) $(SHELL_SOURCES) $(FORMATS_SOURCES) $(TEST_SOURCES) \
-    $(SUPPORT_SOURCES) $(EXAMPLE_SOURCES)
+    $(SUPPORT_SOURCES) $(EXAMPLE_SOURCES) bench/gdal_read.c
 HEADERS = $(wildcard arraydb.h src/*/*.h ext/*/*.h test/*.h)
 
 LIBRARY_OBJECTS = $(call objects,$(CORE_SOURCES) $(SQL_SOURCES))
@@ -81,7 +81,8 @@ $(BUILD)/flags: FORCE $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	@echo '$(COMPILE) $(FEATURES)' | cmp -s - $@ || echo '$(COMPILE) $(FEATURES)' >$@
 
-$(BUILD)/obj/ext/formats/% $(BUILD)/tidy/ext/formats/%: FOLDER_FLAGS = $(GDAL_FLAGS)
+$(BUILD)/obj/ext/formats/% $(BUILD)/tidy/ext/formats/% $(BUILD)/tidy/bench/gdal_%: \
+    FOLDER_FLAGS = $(GDAL_FLAGS)
 $(BUILD)/obj/test/% $(BUILD)/tidy/test/%: FOLDER_FLAGS = $(TEST_FLAGS)
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags

@@ -127,6 +127,8 @@ static void test_names_and_quotes(void **state) {
     assert_reads("a,A,,a_2\nw,x,y,z\n", "a text|A_3 text|c3 text|a_2 text/w|x|y|z/");
     assert_reads("1,2.5\n3,4\n", "c1 int64|c2 float64/1|2.5/3|4.0/");
     assert_contains(notices, "no header");
+    assert_reads("k,v\na,1\nTotal,1\n", "k text|v int64/a|1/Total|1/");
+    assert_contains(notices, "line 3 looks like a row of totals");
     assert_reads("land,2019,2020\nPeru,1,2\n", "land text|2019 int64|2020 int64/Peru|1|2/");
     assert_reads("geom,x,y\na,1,2\n",
                  "geom_2 text|x float64|y float64|geom geometry/a|1.0|2.0|POINT(1 2)/");

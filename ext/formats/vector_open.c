@@ -115,7 +115,7 @@ int vector_open_dataset(plugin_call *call, vector_reader *r, const char *path) {
     r->layer = NULL;
     CSLDestroy(options);
     /* GDAL itself refuses a system whose name is a file or an address, and says so like this. */
-    r->asked_for_address |= strstr(call->error, "_ACCESS=NO") != NULL;
+    r->asked_for_address |= strstr(call->error, "_ACCESS=NO") || strstr(call->error, "as a URL");
     if (r->dataset && r->asked_for_address) call->error[0] = '\0';
     if (!r->dataset || call->error[0]) {
         const char *more = format == VECTOR_SHAPEFILE ? ", is not named .shp, or lacks its .shx"

@@ -19,6 +19,7 @@ typedef struct csv_survey_slot {
     csv_cursor rows;
     csv_chunk_tally *columns;
     bool has_bare_field;
+    csv_sighting last; /* the first field of its last row */
 } csv_survey_slot;
 
 typedef struct csv_survey_job {
@@ -99,9 +100,11 @@ static int csv_survey_chunk(worker *w, void *context, size_t index, csv_cursor *
     slot->rows = *rows;
     buffer wkb = {0};
     bool has_bare_field = false;
+    csv_sighting last = {0};
     int rc = csv_check_text(w, rows, rows->text.size);
     for (bool found = true; rc == ARRAYDB_OK && found;) {
         rc = csv_split_exactly(w, rows, fields, (size_t)file->width, &found);
+        if (found) last = (csv_sighting){fields[0].text, rows->row};
         for (int i = 0; i < file->width && found && rc == ARRAYDB_OK; i++) {
             has_bare_field |= !fields[i].is_quoted;
             if (fields[i].text.size == 0) continue;
@@ -110,6 +113,7 @@ static int csv_survey_chunk(worker *w, void *context, size_t index, csv_cursor *
         }
     }
     slot->has_bare_field = has_bare_field;
+    slot->last = last;
     buffer_free(w, &wkb);
     return rc;
 }
@@ -150,16 +154,25 @@ static int csv_survey_all(worker *w, arena *own, csv_file *file) {
             arena_allocate(w, own, (size_t)file->width * sizeof(csv_chunk_tally));
         if (!job.slots[i].columns) return ARRAYDB_NOMEM;
     }
+    uint64_t total_line = 0;
     while (rc == ARRAYDB_OK && count > 0) {
         rc = csv_pass_run(w, pass, csv_survey_chunk, &job, &count);
         for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
             const csv_survey_slot *slot = &job.slots[i];
             file->quotes_all &= !slot->has_bare_field;
+            if (slot->last.text.bytes) {
+                bool is_total = csv_is_one_of(slot->last.text, "total totals total: sum ");
+                total_line = is_total ? csv_line_at(&slot->rows, slot->last.row) : 0;
+            }
             for (int j = 0; j < file->width; j++) {
                 csv_merge_tally(&slot->rows, &slot->columns[j], &file->tallies[j]);
             }
         }
         if (rc == ARRAYDB_OK) rc = worker_report_progress(w, csv_pass_progress(pass));
+    }
+    if (rc == ARRAYDB_OK && total_line > 0) {
+        worker_notice(w, "line %" PRIu64 " looks like a row of totals, and is stored as any other",
+                      total_line);
     }
     return rc;
 }

@@ -96,7 +96,7 @@ static const shell_command shell_commands[] = {
      0, 0, SHELL_TIMED},
     {".compact", "", "Shrink the file in place", shell_command_compact, 0, 0, SHELL_TIMED},
     {".exit", "", "Leave the shell", shell_command_quit, 0, 0, 0},
-    {".export", "FILE QUERY", "Write an array to a file, in the format of its extension",
+    {".export", "FILE QUERY", "Write an array or rows to a file, in the format of its extension",
      shell_command_export, 1, 1, SHELL_TAKES_QUERY | SHELL_TIMED},
     {".help", "", "Show this list", shell_command_help, 0, 0, 0},
     {".import", "[OPTIONS] FILE... NAME",

@@ -137,7 +137,8 @@ int transfer_export(worker *w, arena *a, array_txn txn, const char *path, const 
     if (format) return export_run(w, a, txn, path, text, format);
     return worker_fail(w, ARRAYDB_ERROR,
                        "the format goes by the extension, and for an array '%s' does not end in "
-                       ".npy, .tif, .cog.tif, .nc, .h5, .zarr, .png, .csv or .json",
+                       ".npy, .tif, .cog.tif, .nc, .h5, .zarr, .png, .csv or .json, nor for rows "
+                       "in .csv, .tsv, .json, .geojson, .shp, .shp.zip, .gpkg, .fgb, .gpx or .kml",
                        path);
 }
 

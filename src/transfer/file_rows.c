@@ -107,6 +107,20 @@ int tabular_start(worker *w, const tabular_file *file, const vector_request *req
     return ARRAYDB_OK;
 }
 
+static void tabular_guess_system(worker *w, const geo_box *b, arraydb_table *table) {
+    if (geo_box_is_empty(b) || geo_check_bounds(w, TABULAR_DEGREES, b) == ARRAYDB_OK) {
+        table->srid = TABULAR_DEGREES;
+        worker_notice(w, "the file states no coordinate system, so its geometry is taken for "
+                         "longitude and latitude; --srid says otherwise");
+        return;
+    }
+    worker_notice(w,
+                  "the file states no coordinate system, and x from %.9g to %.9g with y from %.9g "
+                  "to %.9g does not fit longitude and latitude, so its geometry is taken for a "
+                  "plane; --srid says otherwise",
+                  b->xmin, b->xmax, b->ymin, b->ymax);
+}
+
 int tabular_choose_system(worker *w, int srid, bool is_stated, const geo_box *bounds,
                           arraydb_table *table) {
     if (row_column_of_type(table, ARRAYDB_GEOMETRY) < 0) {
@@ -127,14 +141,7 @@ int tabular_choose_system(worker *w, int srid, bool is_stated, const geo_box *bo
         worker_notice(w, "the coordinate system has no EPSG code, so it is kept as text, and the "
                          "geometry lies in a plane");
     } else if (!is_stated) {
-        bool fits =
-            geo_box_is_empty(bounds) || geo_check_bounds(w, TABULAR_DEGREES, bounds) == ARRAYDB_OK;
-        table->srid = fits ? TABULAR_DEGREES : 0;
-        worker_notice(w,
-                      "the file states no coordinate system, so its geometry is taken for %s; "
-                      "--srid says otherwise",
-                      fits ? "longitude and latitude"
-                           : "a plane, as it does not fit longitude and latitude");
+        tabular_guess_system(w, bounds, table);
     }
     return ARRAYDB_OK;
 }

@@ -10,13 +10,15 @@ test_logs = $(patsubst %,$(BUILD)/test/test_%.log,$(1))
 run-tests: $(call test_logs,$(ONLY))
 	@tools/count_tests.sh $^
 
-SOAK_TESTS = crashes faults damage processes store_faults store_damage store_sharing
+SOAK_TESTS = crashes faults damage processes store_faults store_damage store_sharing \
+    records_model records_safety
 
 soak: $(AFTER_DEPS)
 	@ARRAYDB_TEST_SCALE=25 ARRAYDB_TEST_TIMEOUT=3600 $(MAKE) run-tests ONLY='$(SOAK_TESTS)'
 	@grep -hE '^([0-9]+ [a-z]|without)' $(call test_logs,$(SOAK_TESTS))
 
-TSAN_TESTS = processes store_sharing store_random array array_api array_safety array_upkeep language
+TSAN_TESTS = processes store_sharing store_random array array_api array_safety array_upkeep language \
+    records_model
 
 tsan: $(AFTER_DEPS)
 	@TSAN_OPTIONS=halt_on_error=1 $(MAKE) run-tests ONLY='$(TSAN_TESTS)' PLUGINS= \

@@ -12,12 +12,26 @@
 #define STRATUM_BLOCK_BYTES ((uint64_t)1 << 20)
 #define STRATUM_GROUP_BYTES ((uint64_t)64 << 10)
 
+#define STRATUM_BLOCK_CELLS_BYTES ((size_t)2 << 20)
+#define STRATUM_BLOCK_SHARE 32 /* of the budget */
+
 #define STRATUM_EXTENT_BYTES ((size_t)256 << 10)
+
+/* A block of a wide table has fewer rows, so that a merge can hold many. */
+static size_t stratum_block_rows(const worker *w, const arraydb_table *table) {
+    size_t most = BASE_MIN(w->runtime->budget / STRATUM_BLOCK_SHARE, STRATUM_BLOCK_CELLS_BYTES);
+    size_t rows = ROW_BLOCK_MAX;
+    while (rows > ROW_GROUP && rows * sizeof(number) * (size_t)table->column_count > most) {
+        rows /= 2;
+    }
+    return rows;
+}
 
 int stratum_start(worker *w, ledger *t, bool is_indexed, const ledger_run *plan, uint64_t held,
                   stratum *out) {
     uint64_t rows = plan->rows;
     *out = (stratum){.t = t, .run.number = ++t->last_run, .is_indexed = is_indexed, .bins = 1};
+    out->block_rows = stratum_block_rows(w, &t->table);
     out->lifetime = rows <= STRATUM_SHORT_LIVED_ROWS ? STORE_SHORT_LIVED : STORE_LASTING;
     while (is_indexed && t->time >= 0 && out->bins < STRATUM_MOST_BINS &&
            4 * (uint64_t)out->bins * stratum_unit(out) <= rows &&
@@ -91,7 +105,7 @@ static uint64_t stratum_bytes_of(const stratum_job *job, size_t first, size_t co
 
 /* Picks the rows of the block that starts at `first`. None crosses the end of a bin. */
 static size_t stratum_pick(const stratum_job *job, size_t first, size_t end, uint32_t *picks) {
-    size_t count = BASE_MIN(end - first, ROW_BLOCK_MAX - first % ROW_BLOCK_MAX);
+    size_t count = BASE_MIN(end - first, job->s->block_rows - first % job->s->block_rows);
     bool has_bytes = stratum_bytes_of(job, 0, job->rows->count) > 0;
     uint64_t block = 0;
     uint64_t group = 0;
@@ -176,7 +190,7 @@ static int stratum_enter(worker *w, stratum *s, const stratum_output *out, radix
 
 int stratum_add(worker *w, stratum *s, const arraydb_rows *rows, radix_entry *entries,
                 radix_entry *spare, size_t count) {
-    stratum_job job = {s, rows, entries, spare, count, ROW_BLOCK_MAX, NULL};
+    stratum_job job = {s, rows, entries, spare, count, s->block_rows, NULL};
     if (stratum_bytes_of(&job, 0, rows->count) <= (uint64_t)rows->count * ROW_GROUP) {
         job.task_rows *= STRATUM_TASK_BLOCKS;
     }

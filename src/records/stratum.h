@@ -14,6 +14,7 @@ typedef struct stratum {
     ledger_run run;
     bool is_indexed; /* if not, it is only a step in a sort, and has nothing but blocks */
     size_t bins;
+    size_t block_rows;
     store_lifetime lifetime;
     bounds_tree tree;
     locator ids;

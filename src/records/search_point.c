@@ -48,12 +48,8 @@ static uint64_t search_pointer_hits(const worker *w, const search_pointer *p, se
     return search_bits_meeting(w, &boxes, ROW_GROUP, &p->area);
 }
 
-static int search_pointer_visit_leaf(worker *w, search_pointer *p, shelf_slot *slot) {
-    leaf *l = NULL;
-    int rc = shelf_leaf_of(w, p->shelf, &p->hand, slot, &l);
-    if (rc != ARRAYDB_OK) return rc;
-    uint64_t groups = l->placed & search_pointer_hits(w, p, leaf_boxes_view(&l->boxes));
-    rc = leaf_need(w, l, NULL, groups);
+static int search_pointer_visit_leaf(worker *w, search_pointer *p, leaf *l, uint64_t groups) {
+    int rc = leaf_need(w, l, NULL, groups);
     while (groups && rc == ARRAYDB_OK) {
         size_t g = search_bits_take(&groups);
         uint64_t rows = l->group[g].placed & search_pointer_hits(w, p, l->group[g].boxes);
@@ -66,13 +62,13 @@ static int search_pointer_visit_leaf(worker *w, search_pointer *p, shelf_slot *s
 }
 
 static int search_pointer_visit(worker *w, search_pointer *p, shelf_slot *slot) {
-    if (slot->node.is_block) return search_pointer_visit_leaf(w, p, slot);
-    const shelf_branch *branch = NULL;
-    int rc = shelf_branch_of(w, p->shelf, slot, &branch);
+    shelf_contents inside;
+    int rc = shelf_look_into(w, p->shelf, &p->hand, slot, &inside);
     if (rc != ARRAYDB_OK) return rc;
-    uint64_t slots = branch->placed & search_pointer_hits(w, p, leaf_boxes_view(&branch->boxes));
-    while (slots && rc == ARRAYDB_OK) {
-        rc = search_pointer_visit(w, p, &branch->slots[search_bits_take(&slots)]);
+    uint64_t hits = inside.placed & search_pointer_hits(w, p, inside.boxes);
+    if (inside.leaf) return search_pointer_visit_leaf(w, p, inside.leaf, hits);
+    while (hits && rc == ARRAYDB_OK) {
+        rc = search_pointer_visit(w, p, &inside.slots[search_bits_take(&hits)]);
     }
     return rc;
 }

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import cellwise
 import csv_points
+import imports
 import monthly
 import operators
 import points
@@ -48,6 +49,7 @@ ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
     "csv": csv_points.import_csv,
     "features": csv_points.import_features,
     "size": sizes.sizes,
+    "import": imports.results,
     "operators": operators.operators,
 }
 LINE = "{:44} {:>12} {:>12}  {:31} {:>7} {:>6}  {}"

@@ -84,7 +84,7 @@ static void bad_files_name_their_fault(void **state) {
     assert_refused(db, arraydb_import(db, sample_npy("v9.npy", 9, "{}", "", 0), "a", NULL),
                    "version 9");
     assert_refused(db, arraydb_import(db, sample_bytes("e.npy", "", 0), "a", NULL), "empty");
-    assert_refused(db, arraydb_import(db, sample_bytes("t.npy", "1,2\n", 4), "a", NULL),
+    assert_refused(db, arraydb_import(db, sample_bytes("t.npy", "\1\0\2\0", 4), "a", NULL),
                    "not a .npy");
     assert_int_equal(arraydb_import(db, test_path("missing.npy"), "a", NULL), ARRAYDB_CANTOPEN);
     assert_int_equal(arraydb_drop(db, "a"), ARRAYDB_NOTFOUND);

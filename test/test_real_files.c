@@ -42,6 +42,12 @@ static void grids_give_their_reference_answers(void **state) {
         {"array/oisst_packed.nc", "a_sst", 16200, 4448, -1.79999996, 32.9699993, 12.99408412},
         {"array/ostia_monthly.nc", "a", 419904, 110970, 289.152344, 304.350433, 300.8084382},
         {"array/A1B_north_america.nc", "a", 435120, 0, 257.318817, 306.073303, 286.4776363},
+        {"array/fMRI_MB_asc_25.nii", "a", 532512, 0, 0, 2078, 223.21712},
+        {"array/gc_2mass_k.fits", "a", 519120, 0, 458.967864, 3000, 569.2284326},
+        {"array/scan101.nxs", "a", 537600, 0, 0, 4059649, 32917.60583},
+        {"array/chopper.nxs", "a", 111000, 0, 0, 6252, 24.02623423},
+        /* Its stored numbers, before the slope in its header. */
+        {"array/spm152.nii.gz", "a / 0.36295640468597412", 11393280, 0, 0, 250, 67.44656587},
     };
     arraydb *db = *state;
     for (size_t i = 0; i < BASE_COUNT(references); i++) {

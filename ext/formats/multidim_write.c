@@ -60,7 +60,7 @@ static bool netcdf_set_numbers(GDALMDArrayH array, const arraydb_attribute *numb
     GUInt64 count = numbers->count;
     GDALExtendedDataTypeH type = GDALExtendedDataTypeCreate(stored);
     GDALAttributeH attribute =
-        GDALMDArrayCreateAttribute(array, numbers->name, 1, &count, type, NULL);
+        GDALMDArrayCreateAttribute(array, numbers->name, count > 1, &count, type, NULL);
     size_t size = numbers->count * GDALExtendedDataTypeGetSize(type);
     bool done = attribute && GDALAttributeWriteRaw(attribute, numbers->value, size);
     GDALAttributeRelease(attribute);
@@ -107,6 +107,20 @@ static char **netcdf_zarr_options(const netcdf_axis *axes, int rank) {
     return CSLSetNameValue(CSLTokenizeString("COMPRESS=ZLIB ZLIB_LEVEL=1"), "BLOCKSIZE", sizes);
 }
 
+/* GDAL would write xarray's attribute only for axes that it takes for coordinates. */
+static void netcdf_name_zarr_axes(GDALMDArrayH array, const netcdf_axis *axes, int rank) {
+    const char *names[ARRAYDB_MAX_RANK + 1] = {0};
+    for (int axis = 0; axis < rank; axis++) {
+        names[axis] = GDALDimensionGetName(axes[axis].dimension);
+    }
+    GDALExtendedDataTypeH type = GDALExtendedDataTypeCreateString(0);
+    GDALAttributeH attribute = GDALMDArrayCreateAttribute(array, "_ARRAY_DIMENSIONS", 1,
+                                                          &(GUInt64){(GUInt64)rank}, type, NULL);
+    if (attribute) GDALAttributeWriteStringArray(attribute, (CSLConstList)names);
+    GDALAttributeRelease(attribute);
+    GDALExtendedDataTypeRelease(type);
+}
+
 /* In Zarr a name is a folder's, and must not lead elsewhere. */
 static GDALMDArrayH netcdf_new_array(netcdf_output *out, const char *name, arraydb_type type,
                                      const netcdf_axis *axes, int rank) {
@@ -120,6 +134,7 @@ static GDALMDArrayH netcdf_new_array(netcdf_output *out, const char *name, array
     GDALMDArrayH array =
         GDALGroupCreateMDArray(out->root, name, (size_t)rank, dimensions, stored, options);
     GDALExtendedDataTypeRelease(stored);
+    if (array && options) netcdf_name_zarr_axes(array, axes, rank);
     CSLDestroy(options);
     return array;
 }

@@ -59,6 +59,46 @@ static int zarr_remove(int parent, const char *name, const struct stat *status, 
     return unlinkat(parent, name, S_ISDIR(status->st_mode) ? AT_REMOVEDIR : 0) == 0 ? 0 : errno;
 }
 
+/* Rewrites a JSON text with escapes for all but ASCII, which is all that zarr-python 2 reads. */
+static int zarr_escape(FILE *in, FILE *out) {
+    for (int c; (c = getc(in)) != EOF;) {
+        if (c < 0x80) {
+            (void)putc(c, out);
+            continue;
+        }
+        int trailing = (c >= 0xc0) + (c >= 0xe0) + (c >= 0xf0);
+        unsigned point = (unsigned)c & (0x3fU >> trailing);
+        for (; trailing > 0 && ((c = getc(in)) & 0xc0) == 0x80; trailing--) {
+            point = point << 6 | ((unsigned)c & 0x3f);
+        }
+        if (trailing > 0) (void)ungetc(c, in);
+        if (trailing > 0 || point < 0x80 || point > 0x10ffff) point = 0xfffd;
+        if (point > 0xffff) (void)fprintf(out, "\\u%04x", 0xd7c0 + (point >> 10));
+        (void)fprintf(out, "\\u%04x", point > 0xffff ? 0xdc00 + (point & 0x3ff) : point);
+    }
+    return ferror(in) || fflush(out) != 0 ? errno : 0;
+}
+
+static FILE *zarr_open_stream(int parent, const char *name, int flags) {
+    int file = openat(parent, name, flags | O_CLOEXEC, 0666);
+    FILE *stream = file >= 0 ? fdopen(file, flags == O_RDONLY ? "r" : "w") : NULL;
+    if (file >= 0 && !stream) close(file);
+    return stream;
+}
+
+static int zarr_make_ascii(int parent, const char *name, const struct stat *status, void *context) {
+    (void)status;
+    (void)context;
+    if (strcmp(name, ".zattrs") != 0 && strcmp(name, ".zmetadata") != 0) return 0;
+    FILE *in = zarr_open_stream(parent, name, O_RDONLY);
+    bool is_moved = in && unlinkat(parent, name, 0) == 0;
+    FILE *out = is_moved ? zarr_open_stream(parent, name, O_WRONLY | O_CREAT | O_EXCL) : NULL;
+    int error = out ? zarr_escape(in, out) : errno;
+    if (in) (void)fclose(in);
+    if (out && fclose(out) != 0) error = errno;
+    return error;
+}
+
 static int zarr_sync(int parent, const char *name, const struct stat *status, void *context) {
     (void)status;
     (void)context;
@@ -91,7 +131,8 @@ static int zarr_exchange(const char *draft, const char *path) {
 }
 
 int zarr_publish(plugin_call *call, const char *draft, const char *path) {
-    int error = path ? zarr_walk(AT_FDCWD, draft, 0, zarr_sync, NULL) : 0;
+    int error = path ? zarr_walk(AT_FDCWD, draft, 0, zarr_make_ascii, NULL) : 0;
+    if (path && !error) error = zarr_walk(AT_FDCWD, draft, 0, zarr_sync, NULL);
     if (path && !error) {
         error = zarr_is_store(path) ? zarr_exchange(draft, path) : rename(draft, path) ? errno : 0;
     }

@@ -1,0 +1,240 @@
+"""Each format gives the cells, axes and nulls that its own library wrote."""
+
+import gzip
+from pathlib import Path
+
+import h5py
+import netCDF4
+import numpy as np
+import zarr
+from osgeo import gdal
+
+from grids_support import (Database, fits_unit, grib1, nifti, noise, public, tiff_pages,
+                           with_nulls, write_netcdf, write_raster)
+
+
+def test_hdf5_of_every_layout(db: Database) -> None:
+    cube = noise((5, 70, 33), "i4")
+    layouts = {"plain": {}, "big": {"dtype": ">i4"}, "half": {"dtype": "f2"},
+               "chunked": {"chunks": (2, 16, 8)}, "summed": {"fletcher32": True},
+               "g/deflated": {"chunks": (2, 16, 8), "compression": "gzip"}}
+    for kind in "u1", "i2", "f4", "f8":
+        layouts[kind] = {"dtype": kind, "chunks": (3, 9, 10), "compression": 1, "shuffle": True}
+    with h5py.File("a.h5", "w", userblock_size=512) as file:
+        for name, options in layouts.items():
+            file.create_dataset(name, data=cube, **options)
+        file["truth"] = cube > 60
+        file["words"] = ["left", "out"]
+        file["alias"] = h5py.SoftLink("/plain")
+        file.create_dataset("holes", (4, 4), "i2", chunks=(2, 2), compression=1, fillvalue=7)[0] = 1
+    db.run(".import a.h5 a")
+    for name in layouts:
+        db.holds("a_" + name.replace("/", "_"), cube)
+    db.holds("a_truth", cube > 60, bool)
+    db.holds("a_holes", [[1] * 4] + [[7] * 4] * 3)
+    assert len(db.names()) == len(layouts) + 2
+    assert "g/deflated|int32|(5, 70, 33)|" in db.run(".import --list a.h5")
+
+
+def test_hdf5_compounds_and_scales(db: Database) -> None:
+    events = np.zeros(50, [("t", ">f8"), ("name", "S3"), ("n", "u2")])
+    events["t"], events["n"] = np.arange(50) / 4, noise((50,))
+    with h5py.File("a.h5", "w") as file:
+        file["events"] = events
+        file.create_dataset("packed", data=events, compression=1)
+        file["z"] = np.arange(3) * (1 + 2j)
+        file["depth"] = [1.0, 2.0, 5.0]
+        file["depth"].make_scale()
+        file["v"] = np.array([[1, -9], [3, 4], [5, 6]], "i2")
+        file["v"].attrs.update(_FillValue=np.int16(-9), scale_factor=0.5, units="K")
+        file["v"].dims[0].attach_scale(file["depth"])
+        file["v"].dims[1].label = "side"
+    db.run(".import a.h5 a")
+    assert db.names() == ["a_events", "a_packed", "a_v", "a_z"]
+    for name in "a_events", "a_packed":
+        db.holds(name + ".t", events["t"])
+        db.holds(name + ".n", events["n"], "u2")
+    db.holds("a_z.i", [0, 2, 4])
+    db.holds("a_v[depth(1:2), side(index 1)]", [np.nan, 2])
+
+
+def test_nexus_gives_its_signal_with_its_axes(db: Database) -> None:
+    counts = noise((3, 4))
+    with h5py.File("a.nxs", "w") as file:
+        file["entry/detector/frames"] = counts
+        file["entry/detector/other"] = [1, 2]
+        data = file.create_group("entry/data")
+        data.attrs.update(NX_class="NXdata", signal="counts", axes=["angle", "energy"])
+        data["counts"] = h5py.SoftLink("/entry/detector/frames")
+        data["angle"] = [1.0, 2.0, 4.0]
+        data["energy"] = [0, 10, 20, 40, 80]
+    db.run(".import a.nxs a")
+    db.holds("a", counts)
+    db.holds("coord(a, angle)", [1, 2, 4])
+    db.holds("coord(a, energy)", [5, 15, 30, 60])
+
+
+def test_netcdf_of_every_form(db: Database) -> None:
+    cube = noise((7, 5, 3), "i2")
+    forms = {"NETCDF3_CLASSIC": {}, "NETCDF3_64BIT_OFFSET": {}, "NETCDF4_CLASSIC": {},
+             "NETCDF4": {"zlib": True, "chunksizes": (2, 2, 2)}}
+    for form, options in forms.items():
+        write_netcdf("a.nc", cube, np.arange(7.0), form=form, **options)
+        db.run(f".import a.nc {form}")
+        db.holds(form, cube, "i2")
+        db.holds(f"coord({form}, time)", np.arange(7))
+
+
+def test_scales_of_appended_files_are_their_own(db: Database) -> None:
+    for day, (scale, offset) in enumerate([(0.01, 270), (0.02, 700)]):
+        write_netcdf(f"{day}.nc", np.full((1, 1, 1), 100, "i2"), [float(day)])
+        with netCDF4.Dataset(f"{day}.nc", "a") as file:
+            file["sst"].setncatts({"scale_factor": scale, "add_offset": offset})
+    db.run(".import *.nc a")
+    db.holds("a[*:*, 0, 0]", [271, 702])
+
+
+def test_nanoseconds_stay_exact(db: Database) -> None:
+    start = 1_700_000_000 * 10**9
+    cases = {"2023-11-14T22:13:20.000000001Z": [start + 1, start + 2, start + 5],
+             "2023-11-14T22:13:20.000001Z": [start + 1000, start + 10**17, start + 10**18]}
+    for name, (first, times) in zip("ab", cases.items()):
+        write_netcdf("a.nc", noise((3, 1, 1)), times, "nanoseconds since 1970-01-01")
+        db.run(f".import a.nc {name}")
+        found = [row[0] for row in db.sql.execute(f"SELECT time FROM {name}_cells ORDER BY 1")]
+        assert found[0] == first and len(set(found)) == 3, found
+
+
+def test_zarr(db: Database) -> None:
+    cube = noise((6, 300, 310), "i2") - 1
+    zarr.save_array("plain.zarr", cube, chunks=(2, 128, 128))
+    db.run(".import plain.zarr/ plain")
+    db.holds("plain", cube, "i2")  # zarr's default fill value, 0, is no null
+    group = zarr.open_group("cf.zarr", "w")
+    group.array("rain", cube[:, :2, 0], fill_value=int(cube[0, 0, 0])).attrs.update(
+        _ARRAY_DIMENSIONS=["time", "lat"], scale_factor=0.5, units="mm")
+    group.array("time", np.arange(6) * 30, fill_value=None).attrs.update(
+        _ARRAY_DIMENSIONS=["time"], units="days since 2000-01-01", calendar="360_day")
+    group.array("lat", [10.0, 20.0], fill_value=np.nan).attrs["_ARRAY_DIMENSIONS"] = ["lat"]
+    db.run(".import cf.zarr cf")
+    db.holds("cf", with_nulls(cube[:, :2, 0], cube[0, 0, 0]) / 2)
+    db.holds('cf[time("2000-03"), lat(20)]', cube[2, 1, 0] / 2)
+    assert 'units = "mm"' in db.schema("cf")
+
+
+def test_grib_messages_are_stacked(db: Database) -> None:
+    cube = noise((3, 2, 4, 8)) + 200
+    cube[0, 0, 1, 2] = cube[2, 1] = 0
+    order = [(1, 1), (0, 0), (2, 0), (0, 1), (1, 0)]
+    Path("a.grib").write_bytes(b"".join(
+        grib1(cube[time, level], 6 * time, (500, 850)[level]) + bytes(7) for time, level in order))
+    done = db.shell(".import a.grib a")
+    assert (done.stdout, done.stderr) == ("", "")
+    db.holds("a", with_nulls(cube, 0), "f4")
+    db.holds('a[time("2019-03-01T06"), level(850), lat(48), lon(3)]', cube[1, 1, 2, 3])
+
+    runs = [grib1(cube[run, 0] + 1 + step, 6 * run, step=step) for run in (0, 1) for step in (0, 6)]
+    Path("runs.grib").write_bytes(b"".join(runs))
+    db.run(".import runs.grib runs")
+    db.holds('runs[time("2019-03-01T00"), step(6)]', cube[0, 0] + 7)
+    Path("twins.grib").write_bytes(grib1(cube[0, 1], 0) + grib1(cube[1, 1], 0))
+    db.run(".import twins.grib twins")
+    db.holds("twins[0, *:*, *:*, *:*]", cube[:2, 1])
+
+    Path("mixed.grib").write_bytes(grib1(cube[0, 1], 0) + grib1(cube[1, 1], 6, top=40))
+    db.refuses(".import mixed.grib mixed", "message 2 has another grid")
+
+
+def test_gaussian_latitudes(db: Database) -> None:
+    latitudes = -np.degrees(np.arcsin(np.polynomial.legendre.leggauss(8)[0]))
+    Path("a.grib").write_bytes(grib1(noise((8, 2)), 0, gaussian=4, top=latitudes[0]))
+    db.run(".import a.grib a")
+    np.testing.assert_allclose(db.value("coord(a, lat)"), latitudes, rtol=1e-12)
+
+
+def test_fits(db: Database) -> None:
+    stored = noise((3, 4, 5), "i2") - 60
+    Path("a.fits").write_bytes(
+        fits_unit(np.array(0, "u1"), EXTEND=True, OBJECT="M31")
+        + fits_unit(stored, False, EXTNAME="SCI", BSCALE=0.5, BZERO=10, BLANK=int(stored[0, 0, 0]),
+                    CTYPE3="FREQ", CRVAL3=100, CRPIX3=2, CDELT3=5, BUNIT="Jy")
+        + fits_unit(stored, False, EXTNAME="DQ", BZERO=32768)
+        + fits_unit(stored.astype("f4"), False))
+    db.run(".import a.fits a")
+    db.holds("a_SCI", with_nulls(stored, stored[0, 0, 0]) / 2 + 10)
+    db.holds("coord(a_SCI, z)", [95, 100, 105])
+    db.holds("a_DQ", stored.astype(int) + 32768, "u2")
+    db.holds("a_HDU3", stored, "f4")
+    assert all(part in db.schema("a_SCI") for part in ('OBJECT = "M31"', 'units = "Jy"'))
+
+
+def test_nifti(db: Database) -> None:
+    volume = noise((4, 5, 6, 2), "i2")
+    Path("a.nii").write_bytes(nifti(volume))
+    Path("b.nii.gz").write_bytes(gzip.compress(nifti(volume, ">", 0.5)))
+    db.run(".import a.nii a")
+    db.run(".import b.nii.gz b")
+    db.holds("a", volume, "i2")
+    db.holds("b", volume / 2 + 5)
+    db.holds("a[x(-8), y(24), z(36), t(1.5)]", volume[1, 2, 3, 1])
+
+
+def test_pictures_and_pages(db: Database) -> None:
+    colour = noise((3, 20, 30), "u1")
+    write_raster("a.png", colour, driver="PNG", options="WORLDFILE=YES")
+    write_raster("b.jpg", colour[0], None, driver="JPEG")
+    write_raster("c.tif", noise((700, 600)), driver="COG")
+    for path in "a.png", "b.jpg", "c.tif":
+        db.run(f".import {path} {path[0]}")
+    db.holds("a.b3", colour[2], "u1")
+    assert db.value("coord(a, x)")[0] == 500015
+    db.holds("b", gdal.Open("b.jpg").ReadAsArray())
+    db.holds("c", noise((700, 600)))
+
+    pages = noise((6, 5, 4))
+    Path("d.tif").write_bytes(tiff_pages(pages))
+    Path("e.tif").write_bytes(tiff_pages(pages, "ImageJ=1.5\nimages=6\nchannels=2\nframes=3\n"))
+    Path("f.tif").write_bytes(tiff_pages([pages[0], pages[1, :3]]))
+    db.run(".import d.tif d")
+    db.run(".import e.tif e")
+    db.holds("d", pages)
+    db.holds("e[channel(index 1)]", pages[1::2])
+    db.refuses(".import f.tif f", "page 2 has 3 by 4")
+
+
+def test_raw_cells(db: Database) -> None:
+    cube = noise((3, 4, 5))
+    Path("a.raw").write_bytes(cube.tobytes())
+    Path("b.raw").write_bytes(b"head" + cube.astype(">f4").tobytes("F"))
+    Path("c.raw.gz").write_bytes(gzip.compress(cube[0].tobytes()) + gzip.compress(cube[1:].tobytes()))
+    db.run(".import --raw uint16[3,4,5] a.raw a")
+    db.run(".import --raw 'float32[3, 4, 5] big fortran offset=4' b.raw b")
+    db.run(".import --raw uint16[*,4,5] c.raw.gz c")
+    for name in "abc":
+        db.holds(name, cube)
+    db.refuses(".import --raw uint16[3,4,4] a.raw d", "take 96 bytes, and the file has 120")
+    db.refuses(".import --raw uint16[*,7] a.raw d", "the file has 120")
+    db.refuses(".import --raw uint16[99999999999,99999999999] a.raw d", "the file has 120")
+    db.refuses(".import --raw uint16[3,4,5],bog a.raw d", 'goes wrong at "bog"')
+
+
+def test_chunks_that_outgrow_the_budget(db: Database) -> None:
+    wide = noise((300, 9000))
+    cube = noise((40, 200, 300), "f4")
+    write_raster("wide.tif", np.stack([wide, wide + 1]), options="COMPRESS=PACKBITS")
+    write_netcdf("cube.nc", cube, np.arange(40.0), chunksizes=(1, 200, 300))
+    done = db.shell(".memory 4", ".import wide.tif wide", ".import cube.nc cube")
+    assert done.returncode == 0, done.stderr
+    db.holds("wide.b2", wide + 1)
+    db.holds("cube", cube)
+
+
+def test_public_grib_files(db: Database) -> None:
+    """The figures are those of ecCodes."""
+    db.run(f".import {public('era5-2mt-2019-03-uk.grib')} era")
+    assert db.value("era").shape == (744, 33, 49)
+    assert abs(db.value("avg_cells(era)") - 280.774059) < 1e-5
+    db.holds('era[time("2019-03-15T12"), lat(51.5), lon(0)]', np.float32(286.70703125))
+    db.run(f".import {public('nam.t00z.awp21100.tm00.grib2')} nam")
+    assert sum(db.value(name).size for name in db.names()[1:]) == 181 * 65 * 93
+    assert abs(db.value("avg_cells(nam_VGRD_ISBL[level(50000)])") - -0.354501) < 1e-5

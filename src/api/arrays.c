@@ -39,8 +39,7 @@ static int arrays_settle_roles(api_call *call, const arraydb_schema *given, arra
     for (int axis = 0; axis < ARRAYDB_MAX_RANK; axis++) {
         if (out->axes[axis].role == ARRAYDB_ROLE_BY_CF) out->axes[axis].role = ARRAYDB_ROLE_NONE;
     }
-    int rc = box_check(call->worker, &out->domain);
-    if (rc == ARRAYDB_OK) rc = schema_check(call->worker, out);
+    int rc = schema_check(call->worker, out);
     for (int axis = 0; rc == ARRAYDB_OK && axis < out->domain.rank; axis++) {
         if (given->axes[axis].role != ARRAYDB_ROLE_BY_CF) continue;
         arraydb_role role = ARRAYDB_ROLE_NONE;

@@ -26,6 +26,7 @@ worker *api_start(arraydb *db) {
     w->message[0] = '\0';
     w->error_offset = -1;
     scratch_trim(w);
+    db->runtime.progress_share = 0;
     if (!db->in_script)
         atomic_store_explicit(&db->runtime.interrupted, false, memory_order_relaxed);
     return w;

@@ -78,19 +78,23 @@ void worker_notice(worker *w, const char *format, ...) {
     w->runtime->notice(w->runtime->notice_context, text);
 }
 
+/* The callback is asked here too, as it may be a caller's only way to interrupt. */
 int worker_check_interrupt(worker *w) {
-    if (!atomic_load_explicit(&w->runtime->interrupted, memory_order_relaxed)) return ARRAYDB_OK;
-    return worker_fail(w, ARRAYDB_INTERRUPT, "interrupted");
-}
-
-int worker_report_progress(worker *w, double share) {
     runtime *rt = w->runtime;
     if (w->index == 0 && rt->progress) {
         uint64_t now = rt->os.now(rt->os.context);
         if (now - rt->progress_time >= WORKER_PROGRESS_MICROSECONDS) {
             rt->progress_time = now;
-            if (rt->progress(rt->progress_context, share)) atomic_store(&rt->interrupted, true);
+            if (rt->progress(rt->progress_context, rt->progress_share)) {
+                atomic_store(&rt->interrupted, true);
+            }
         }
     }
+    if (!atomic_load_explicit(&rt->interrupted, memory_order_relaxed)) return ARRAYDB_OK;
+    return worker_fail(w, ARRAYDB_INTERRUPT, "interrupted");
+}
+
+int worker_report_progress(worker *w, double share) {
+    if (w->index == 0) w->runtime->progress_share = share;
     return worker_check_interrupt(w);
 }

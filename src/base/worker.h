@@ -41,6 +41,7 @@ struct runtime {
     int (*progress)(void *context, double share);
     void *progress_context;
     uint64_t progress_time;
+    double progress_share;
     void (*notice)(void *context, const char *text);
     void *notice_context;
     struct tally *tally; /* these two are set while `explain` runs */

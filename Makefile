@@ -6,6 +6,7 @@
 # make soak, tsan, fuzz, coverage, cross: the long tests (doc/testing.md)
 # make lint          clang-format, clang-tidy, flake8 and mypy
 # make amalgamation  the files that users copy; `make test-amalgamation` checks them
+# make wheel         the Python package (doc/python.md)
 # make bench         arraydb beside its peers (doc/speed.md)
 
 BUILD ?= build
@@ -42,10 +43,11 @@ SHELL_SOURCES = $(wildcard shell.c src/shell/*.c)
 FORMATS_SOURCES = $(wildcard ext/formats/*.c)
 TEST_SOURCES = $(wildcard test/test_*.c)
 SUPPORT_SOURCES = $(filter-out $(TEST_SOURCES),$(wildcard test/*.c))
+PYTHON_CORE_SOURCES = $(wildcard python/core/*.c)
 EXAMPLE_SOURCES = $(wildcard doc/examples/*.c)
 SOURCES = $(CORE_SOURCES) $(SQL_SOURCES) $(SHELL_SOURCES) $(FORMATS_SOURCES) $(TEST_SOURCES) \
-    $(SUPPORT_SOURCES) $(EXAMPLE_SOURCES) bench/gdal_read.c
-HEADERS = $(wildcard arraydb.h src/*/*.h ext/*/*.h test/*.h)
+    $(SUPPORT_SOURCES) $(EXAMPLE_SOURCES) $(PYTHON_CORE_SOURCES) bench/gdal_read.c
+HEADERS = $(wildcard arraydb.h src/*/*.h ext/*/*.h test/*.h python/core/*.h)
 
 LIBRARY_OBJECTS = $(call objects,$(CORE_SOURCES) $(SQL_SOURCES))
 PLUGINS = $(if $(FORMATS_SOURCES),$(BUILD)/arraydb_formats.so)
@@ -65,8 +67,9 @@ clean:
 
 deps:
 	@tools/packages.sh gcc libc6-dev binutils zlib1g-dev libsqlite3-dev sqlite3 libgdal-dev \
-	    pkgconf libhdf5-dev libcfitsio-dev libnifti2-dev python3-gdal python3-h5py python3-netcdf4 \
-	    python3-zarr gdal-bin libgeos-dev libcmocka-dev --optional ferret-datasets
+	    pkgconf libhdf5-dev libcfitsio-dev libnifti2-dev libgeos-dev gdal-bin libcmocka-dev \
+	    python3-gdal python3-h5py python3-netcdf4 python3-zarr python3-xarray python3-geopandas \
+	    python3-dev python3-venv python3-pip python3-pytest patchelf --optional ferret-datasets
 
 # In `make deps test`, nothing else may start before the packages are there.
 AFTER_DEPS = $(filter deps,$(MAKECMDGOALS))
@@ -226,13 +229,17 @@ test-amalgamation: $(PUBLIC_TESTS:$(BUILD)/test/%=$(CHECKED)/%.log) $(CHECKED)/t
 	@$(AS_A_USER) -fsyntax-only $(FEATURES) -DARRAYDB_SQLITE_LOADABLE $(AMALGAMATION)/arraydb.c
 	@tools/count_tests.sh $^
 
+# ---- Python ----
+
+include python/python.mk
+
 # ---- The long tests ----
 
 include test/safety.mk test/fuzz/fuzz.mk test/cross/cross.mk
 
 # ---- Lint. `make build/tidy/src/base/pool.ok` checks one file. ----
 
-PYTHON_SOURCES = $(wildcard bench/*.py test/*.py tools/*.py)
+PYTHON_SOURCES = $(wildcard bench/*.py tools/*.py python/*.py python/arraydb/*.py python/arraydb/*.pyi)
 
 $(BUILD)/tidy/%.ok: %.c .clang-tidy .clang-format | lint-tools
 	$(call SHOW,lint,$<) clang-format --dry-run -Werror $<
@@ -243,7 +250,7 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy .clang-format | lint-tools
 
 lint: $(SOURCES:%.c=$(BUILD)/tidy/%.ok) | lint-tools
 	clang-format --dry-run -Werror arraydb.c $(HEADERS)
-	flake8 $(PYTHON_SOURCES)
+	flake8 $(PYTHON_SOURCES) test
 	mypy --cache-dir $(BUILD)/mypy --ignore-missing-imports --disallow-untyped-defs $(PYTHON_SOURCES)
 
 # ---- The benchmark. PEERS may name a conda environment that has the peers already. ----
@@ -255,7 +262,7 @@ $(PEERS)/bin/python:
 	    --file bench/peers.txt
 
 # OpenBLAS is to choose its own kernels.
-bench: all $(PEERS)/bin/python
+bench: all python $(PEERS)/bin/python
 	@env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE \
 	    $(PEERS)/bin/python bench/run.py --build $(BUILD) $(BENCH)
 

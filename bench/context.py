@@ -1,5 +1,7 @@
 """What the rows share: the data, the stored files, and the contenders."""
 
+import importlib
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -66,6 +68,17 @@ class Context:
     def array(self, name: str) -> Iterator[StoredArray]:
         with self.database(name) as database:
             yield StoredArray(database, name, self.data(name))
+
+    def connect(self, path: Path, **options: Any) -> Any:
+        """Through the Python package."""
+        if "arraydb" not in sys.modules:
+            sys.path.insert(0, str(self.build / "python"))
+        return importlib.import_module("arraydb").connect(path, **options)
+
+    @contextmanager
+    def package_array(self, name: str) -> Iterator[Any]:
+        with self.database(name), self.connect(self.folder / f"{name}.adb") as database:
+            yield database[name]
 
     # ---- The peers ----
 

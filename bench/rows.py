@@ -28,6 +28,11 @@ def whole(cells: Array) -> Key:
     return (slice(None),) * cells.ndim
 
 
+def from_python(result: Result, time: float) -> Result:
+    return Result("the same, from Python", result.target, ours=time, peers=result.peers,
+                  enough=result.enough)
+
+
 # ---- Writing ----
 
 def check_ours(context: Context, cells: Array, path: Path) -> None:
@@ -57,6 +62,11 @@ def store_cube(context: Context) -> Iterator[Result]:
             database.store("a", cube)
         return path
 
+    def package(path: Path) -> Path:
+        with context.connect(path) as database:
+            database["a"] = cube
+        return path
+
     def peer(store: Store, path: Path) -> Path:
         store.write(path, cube, context.layout(store, "cube"))
         sync(path)
@@ -72,6 +82,9 @@ def store_cube(context: Context) -> Iterator[Result]:
         time = best_time(context.scratch, partial(peer, store), partial(check_peer, store, cube))
         result.add(store.name, time, store.compresses)
     yield result
+    if context.library:
+        yield from_python(
+            result, best_time(context.scratch, package, partial(check_ours, context, cube)))
 
 
 def append_frames(context: Context) -> Iterator[Result]:
@@ -83,6 +96,13 @@ def append_frames(context: Context) -> Iterator[Result]:
     def ours(group_commit: int, path: Path) -> Path:
         with context.open(path) as database:
             database.set_option(GROUP_COMMIT, group_commit).append("a", frames)
+        return path
+
+    def package(group_commit: int, path: Path) -> Path:
+        with context.connect(path, group_commit=group_commit / 1000) as database:
+            array = database.create("a", (0, *frames.shape[1:]), frames.dtype)
+            for frame in frames:
+                array.append(frame)
         return path
 
     def peer(store: Store, path: Path) -> Path:
@@ -100,10 +120,12 @@ def append_frames(context: Context) -> Iterator[Result]:
                 is_bar=False)
     grouped = Result("the same, arraydb with group commit", 2, peers=durable.peers)
     for result, milliseconds in (durable, 0), (grouped, GROUP_COMMIT_MILLISECONDS):
+        check = partial(check_ours, context, frames)
         if context.library:
-            result.ours = per_frame(
-                partial(ours, milliseconds), partial(check_ours, context, frames))
+            result.ours = per_frame(partial(ours, milliseconds), check)
         yield result
+        if context.library:
+            yield from_python(result, per_frame(partial(package, milliseconds), check))
 
 
 # ---- Reading ----
@@ -130,6 +152,8 @@ def reads(context: Context, result: Result, name: str, keys: list[Key]) -> Itera
     for store in context.stores:
         result.add(store.name, time(partial(context.peer_array, store, name)), store.compresses)
     yield result
+    if context.library:
+        yield from_python(result, time(partial(context.package_array, name)))
 
 
 def random_places(count: int, *limits: int) -> list[list[int]]:

@@ -1,0 +1,185 @@
+"""Queries, transactions, threads, signals and forks."""
+
+import datetime
+import gc
+import os
+import pickle
+import re
+import signal
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas
+import pytest
+
+import arraydb
+
+ROOT = Path(__file__).parents[2]
+ENDLESS_QUERY = "condense + over i in [0:999999, 0:999999] using sin(i[0] + i[1])"
+ENDLESS_SQL = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT %s FROM n"
+
+
+@pytest.mark.parametrize("page", ["README.md", "doc/python.md"])
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert blocks and not Path(arraydb.__file__).is_relative_to(ROOT)
+    exec("\n".join(blocks), {})
+
+
+def test_queries_take_and_give_arrays(db):
+    db["a"] = np.array([[1, 2], [3, 4]], "u2")
+    assert db.query("avg_cells(a)") == 2.5
+    assert db.query("select a * $1 + $2", np.array([10, 100]), 1).tolist() == [[11, 201], [31, 401]]
+    assert db.query("add_cells($1)", np.ma.masked_equal([1, 2, 4], 2)) == 5
+    assert db.query("select $1, $2, $3, 1 < 2", "é", None, b"\0") == ("é", None, b"\0", True)
+    assert db.query("max_cells($1)", np.array([2 ** 64 - 1], "u8")) == 2 ** 64 - 1
+    assert db.query("case when a > 1 then a else null end")[0].tolist() == [None, 2]
+    assert db.query("/* two */ create array b as a + 1; select min_cells(b)") == 2
+    assert db.query("drop array b") is None
+
+
+def test_errors_have_classes(db, tmp_path):
+    with pytest.raises(arraydb.QueryError) as caught:
+        db.query("1 + + )")
+    assert caught.value.offset == 6
+    with pytest.raises(arraydb.NotFoundError, match="nothing"):
+        db.query("avg_cells(nothing)")
+    with pytest.raises(arraydb.QueryError, match="no such table"):
+        db.sql("SELECT * FROM missing")
+    with pytest.raises(OSError, match="missing.adb"):
+        arraydb.connect(tmp_path / "missing.adb", "r")
+    (tmp_path / "text").write_text("no database" * 1000)
+    with pytest.raises(arraydb.CorruptError):
+        arraydb.connect(tmp_path / "text")
+    with pytest.raises(arraydb.FileError):
+        arraydb.connect(db.path, "r")["a"] = [1]
+    with db.transaction(), pytest.raises(arraydb.BusyError):
+        arraydb.connect(db.path, timeout=0.01)["a"] = [1]
+
+
+def test_sql(db):
+    db["a"] = np.array([1.5, 2.5])
+    db.sql("CREATE TABLE t(i, x); INSERT INTO t VALUES (?, ?)", [np.int8(0), "é"])
+    db.sql_many("INSERT INTO t VALUES (:i, :x)", [{"i": 1, "x": datetime.date(2020, 2, 29)}])
+    rows = db.sql("SELECT x, array_value('a[$1]', i) AS v FROM t")
+    assert rows == [("é", 1.5), ("2020-02-29", 2.5)]
+    assert rows.to_pandas()["v"].tolist() == [1.5, 2.5]
+    assert db.sql("SELECT sum(value) FROM a_cells") == [(4.0,)]
+    assert db.sql("SELECT array_value('add_cells($1)', ?)", [np.arange(5)]) == [(10,)]
+
+
+def test_data_frames(db):
+    frame = pandas.DataFrame({"n": [1, 2], 'the "x"': [0.5, np.nan], "name": ["007", None],
+                              "when": pandas.to_datetime(["2020-01-01T10:00Z", None], utc=True)})
+    db["t"] = frame
+    pandas.testing.assert_frame_equal(db.sql("SELECT * FROM t").to_pandas(), frame, False)
+
+
+def test_transactions_cover_arrays_and_tables(db, path):
+    db.sql("CREATE TABLE log(n)")
+    with pytest.raises(ZeroDivisionError), db.transaction():
+        db["a"] = [1]
+        db.sql("INSERT INTO log VALUES (1)")
+        1 / 0
+    assert "a" not in db and db.sql("SELECT * FROM log") == []
+    with db.transaction():
+        db["a"] = [1]
+        with pytest.raises(ZeroDivisionError), db.transaction():
+            db["a"][0] = 2
+            1 / 0
+    other = arraydb.connect(path)
+    with other.snapshot():
+        assert other["a"][0] == 1
+        db["a"][0] = 3
+        assert other["a"][0] == 1
+    assert other.wait(1) and other["a"][0] == 3 and not other.wait(0.01)
+
+
+@pytest.mark.parametrize("work", [lambda db: db.query(ENDLESS_QUERY),
+                                  lambda db: db.sql(ENDLESS_SQL % "count(*)"),
+                                  lambda db: db.sql(ENDLESS_SQL % "i"),
+                                  lambda db: db.sql("SELECT array_value(?)", [ENDLESS_QUERY]),
+                                  lambda db: db.wait()])
+def test_ctrl_c_interrupts(db, work):
+    """The signal comes from another thread, which runs only if the GIL is released."""
+    gc.collect()  # Python drops an exception that is raised in a finalizer
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        work(db)
+    signal.signal(signal.SIGINT, handler)
+    assert db.query("1 + 1") == 2
+
+
+def test_a_signal_handler_cannot_close_what_is_in_use(db):
+    handler = signal.signal(signal.SIGALRM, lambda *_: db.close())
+    signal.setitimer(signal.ITIMER_REAL, 0.05)
+    with pytest.raises(arraydb.MisuseError, match="middle of a call"):
+        db.query(ENDLESS_QUERY)
+    signal.signal(signal.SIGALRM, handler)
+
+
+def test_closing_while_threads_work(path):
+    with arraydb.connect(path) as db:
+        db["a"] = np.ones((300, 300))
+
+    def work(use, ends):
+        try:
+            while True:
+                use()
+        except arraydb.MisuseError as error:
+            ends.append(str(error))
+
+    for turn in range(10):
+        db = arraydb.connect(path)
+        array = db["a"]
+        uses = [lambda: array[::2], lambda: array.__setitem__(0, 1), lambda: db.query("a + 1"),
+                lambda: db.sql("SELECT count(*) FROM a_cells"), lambda: array.shape]
+        ends = []
+        threads = [threading.Thread(target=work, args=(use, ends)) for use in uses]
+        for thread in threads:
+            thread.start()
+        time.sleep(0.002 * turn)
+        db.close()
+        for thread in threads:
+            thread.join()
+        assert ends == ["the database is closed"] * len(uses)
+    assert "closed" in repr(array) and "closed" in db._repr_html_()
+
+
+def test_a_forked_or_pickled_handle_reopens(db):
+    db["a"] = [1, 2]
+    assert pickle.loads(pickle.dumps(db["a"]))[1] == 2
+    with pytest.raises(arraydb.MisuseError, match="memory"):
+        pickle.dumps(arraydb.connect(":memory:"))
+    with db.snapshot():
+        child = os.fork()
+        if child == 0:
+            try:
+                db["a"][0] = 7
+            finally:
+                os._exit(0)
+        assert os.waitpid(child, 0)[1] == 0
+        assert db["a"][0] == 1
+    assert db["a"][0] == 7
+
+
+def test_names_stay_text_in_a_notebook(db):
+    db.create("<script>", (2, 3), "u2", dims=["y", "x"], attrs={"<b>": "<i>"})
+    assert repr(db["<script>"]) == "<arraydb.Array '<script>': (y: 2, x: 3) of uint16>"
+    for page in (shown._repr_html_() for shown in [db, db["<script>"], db.sql("SELECT '<b>'")]):
+        assert "&lt;" in page and not re.search("<(script|b|i)>", page)
+
+
+def test_files(db, tmp_path):
+    np.save(tmp_path / "in.npy", np.eye(3))
+    db.import_file(tmp_path / "in.npy", "a")
+    db.import_file([tmp_path / "in.npy"], "a", append=True)
+    db.export(tmp_path / "out.npy", "a * 2")
+    assert np.array_equal(np.load(tmp_path / "out.npy"), np.vstack([2 * np.eye(3)] * 2))
+    db.compact()
+    db.backup(tmp_path / "copy.adb")
+    assert arraydb.connect(tmp_path / "copy.adb")["a"].shape == (6, 3)

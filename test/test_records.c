@@ -4,6 +4,7 @@
 #include "../src/api/handle.h"
 #include "../src/records/hilbert.h"
 #include "../src/records/ledger.h"
+#include "../src/records/piece.h"
 #include "failing_allocator.h"
 #include "simulated_disk.h"
 
@@ -300,6 +301,31 @@ static void rows_larger_than_the_budget_are_kept(void **state) {
 
 /* ---- The layout ---- */
 
+static void doubles_of_every_spread_keep_their_bits(void **state) {
+    fixture *f = *state;
+    unsigned sliced_widths = 0;
+    for (int turn = 0; turn < 64 * ((int)cpu_detect() + 1); turn++) {
+        f->db->runtime.isa = (cpu_isa)(turn / 64);
+        uint64_t given[PIECE_ROWS];
+        uint64_t found[PIECE_ROWS];
+        uint64_t base = test_random_bits(&f->random);
+        size_t count = (size_t)test_random_between(&f->random, 1, PIECE_ROWS);
+        for (size_t i = 0; i < count; i++) {
+            given[i] = base + (test_random_bits(&f->random) >> turn % 64);
+        }
+        buffer b = {0};
+        assert_ok(f->db, piece_put_stream(f->w, ARRAYDB_FLOAT64, given, NULL, count, &b));
+        assert_non_null(buffer_extend(f->w, &b, CODEC_PADDING));
+        if (b.bytes[1] == 0x80) sliced_widths |= 1U << b.bytes[0];
+        bytes_reader in = {b.bytes, b.size - CODEC_PADDING, false};
+        assert_ok(f->db, piece_get_stream(f->w, &in, ARRAYDB_FLOAT64, count, found, NULL, NULL));
+        assert_int_equal(in.left, 0);
+        assert_memory_equal(found, given, count * sizeof *given);
+        buffer_free(f->w, &b);
+    }
+    assert_int_equal(sliced_widths, 0xf0);
+}
+
 static void the_curve_steps_from_cell_to_cell_at_any_scale(void **state) {
     fixture *f = *state;
     enum {
@@ -463,7 +489,7 @@ static void small_commits_leave_few_runs_and_deletes_give_space_back(void **stat
     ledger t = state_of(f, "t");
     assert_true(t.run_count == 1 && t.tail_rows == 0);
     size_t size = file_size(f);
-    assert_in_range(size, 0, 22 * COUNT);
+    assert_in_range(size, 0, 23 * COUNT);
 
     assert_ok(f->db, arraydb_records_delete(f->db, "t", ids, COUNT));
     assert_int_equal(state_of(f, "t").run_count, 0);
@@ -522,6 +548,7 @@ int main(void) {
         TEST(rowids_are_never_shared_or_given_out_again),
         TEST(geometries_come_back_as_little_endian_ewkb),
         TEST(rows_larger_than_the_budget_are_kept),
+        TEST(doubles_of_every_spread_keep_their_bits),
         TEST(the_curve_steps_from_cell_to_cell_at_any_scale),
         TEST(a_small_window_meets_few_groups_in_any_units),
         TEST(times_are_cut_into_bins),

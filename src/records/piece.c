@@ -8,6 +8,78 @@ static int piece_malformed(worker *w) {
     return worker_fail(w, ARRAYDB_CORRUPT, "a piece of a column is malformed");
 }
 
+/* ---- Sliced doubles ----
+ *
+ * Coordinates that use their whole mantissa share only their highest bits, so prediction saves
+ * little, and takes a third of the time of a scan. They are stored as differences from the least,
+ * in slices of 4, 2 and 1 bytes. */
+
+#define PIECE_SLICED 0x8000 /* in the place of a stream's size, with the bytes of a value */
+#define PIECE_SLICED_SLACK 4 /* they may be longer than the codec's block by 1 part in this many */
+
+/* Replaces the stream that starts at `start`, unless that is much shorter. */
+static void piece_try_slices(worker *w, const uint8_t *doubles, size_t count, size_t start,
+                             buffer *out) {
+    size_t packed = out->size - start;
+    size_t allowed = packed + packed / PIECE_SLICED_SLACK;
+    if (allowed < count * sizeof(uint32_t)) return;
+    uint64_t least = UINT64_MAX;
+    uint64_t most = 0;
+    for (size_t i = 0; i < count; i++) {
+        least = BASE_MIN(least, bytes_load64(doubles + i * sizeof least));
+        most = BASE_MAX(most, bytes_load64(doubles + i * sizeof most));
+    }
+    size_t width = (size_t)(71 - __builtin_clzll((most - least) | UINT32_MAX)) / 8;
+    size_t size = sizeof(uint16_t) + sizeof least + count * width;
+    if (width == sizeof least || size > allowed) return;
+    out->size = start;
+    uint8_t *at = buffer_extend(w, out, size);
+    if (!at) return;
+    bytes_store16(at, (uint16_t)(PIECE_SLICED | width));
+    bytes_store64(at + sizeof(uint16_t), least);
+    uint8_t *low = at + sizeof(uint16_t) + sizeof least;
+    uint8_t *middle = low + 4 * count;
+    uint8_t *last = middle + (width & 2) * count;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t value = bytes_load64(doubles + i * sizeof value) - least;
+        bytes_store32(low + 4 * i, (uint32_t)value);
+        if (width & 2) bytes_store16(middle + 2 * i, (uint16_t)(value >> 32));
+        if (width & 1) last[i] = (uint8_t)(value >> 8 * (width - 1));
+    }
+}
+
+CPU_INLINE void piece_join_width(const uint8_t *restrict low, uint64_t least, size_t width,
+                                 size_t count, uint8_t *restrict out) {
+    const uint8_t *middle = low + 4 * count;
+    const uint8_t *last = middle + (width & 2) * count;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t high = width & 2 ? bytes_load16(middle + 2 * i) : 0;
+        if (width & 1) high |= (uint32_t)last[i] << 8 * (width & 2);
+        bytes_store64(out + i * sizeof least, least + ((uint64_t)high << 32 | bytes_load32(low + 4 * i)));
+    }
+}
+
+CPU_INLINE void piece_join(const uint8_t *low, uint64_t least, size_t width, size_t count,
+                           uint8_t *out) {
+    if (width == 4) piece_join_width(low, least, 4, count, out);
+    if (width == 5) piece_join_width(low, least, 5, count, out);
+    if (width == 6) piece_join_width(low, least, 6, count, out);
+    if (width == 7) piece_join_width(low, least, 7, count, out);
+}
+
+CPU_VARIANTS(void, piece_join, (const uint8_t *low, uint64_t least, size_t width, size_t count, uint8_t *out),
+             piece_join(low, least, width, count, out))
+
+static int piece_get_slices(worker *w, bytes_reader *in, size_t width, size_t count, void *out) {
+    static void (*const join[CPU_ISA_COUNT])(const uint8_t *, uint64_t, size_t, size_t, uint8_t *) =
+        CPU_TABLE(piece_join);
+    uint64_t least = bytes_read(in, sizeof least);
+    const uint8_t *slices = bytes_take(in, count * width);
+    if (in->failed || width < 4 || width > 7) return piece_malformed(w);
+    join[w->runtime->isa](slices, least, width, count, out);
+    return ARRAYDB_OK;
+}
+
 /* ---- Streams ---- */
 
 int piece_put_stream(worker *w, arraydb_type type, const void *values, const uint8_t *nulls,
@@ -19,16 +91,21 @@ int piece_put_stream(worker *w, arraydb_type type, const void *values, const uin
     codec_cells cells = {(void *)values, (uint8_t *)nulls, count, count};
     size_t size = 0;
     int rc = codec_encode(w, &format, &cells, at + sizeof(uint16_t), &size);
-    assert(size <= UINT16_MAX);
+    assert(size < PIECE_SLICED);
     bytes_store16(at, (uint16_t)size);
     out->size = start + sizeof(uint16_t) + size;
-    return rc;
+    if (rc != ARRAYDB_OK || type != ARRAYDB_FLOAT64) return rc;
+    piece_try_slices(w, values, count, start, out);
+    return buffer_status(out);
 }
 
 int piece_get_stream(worker *w, bytes_reader *in, arraydb_type type, size_t count, void *values,
                      uint8_t *nulls, bool *has_nulls) {
     codec_format format = {type, 1, 1, (uint32_t)count, 0, 0};
     span block = {.size = (size_t)bytes_read(in, sizeof(uint16_t))};
+    if (block.size >= PIECE_SLICED && type == ARRAYDB_FLOAT64) {
+        return piece_get_slices(w, in, block.size - PIECE_SLICED, count, values);
+    }
     block.bytes = bytes_take(in, block.size);
     if (in->failed) return piece_malformed(w);
     if (nulls) *has_nulls = codec_has_nulls(&format, block);

@@ -17,6 +17,7 @@ import record_sql
 import rows
 import scale
 import sizes
+import spatial
 import tables
 import sql
 from context import Context
@@ -46,6 +47,11 @@ ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
     "load": points.load,
     "record-insert": record_sql.load,
     "record-window": record_sql.window,
+    "search": spatial.window,
+    "day": spatial.day_and_city,
+    "countries": spatial.points_in_countries,
+    "shapes": spatial.shape_joins,
+    "nearest": spatial.nearest,
     "csv": csv_points.import_csv,
     "features": csv_points.import_features,
     "size": sizes.sizes,

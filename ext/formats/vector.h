@@ -56,7 +56,9 @@ struct vector_reader {
     int *fields; /* of each column */
     OGRFieldType *field_types;
     vector_tag tag;
+    bool has_condition;
     bool wants_ids;
+    const atomic_bool *interrupted;
     int64_t count;     /* or -1 */
     bool checks_count; /* every one of them must come */
     int64_t passed;

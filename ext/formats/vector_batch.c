@@ -225,12 +225,18 @@ static bool vector_has_tag(const vector_reader *r, OGRFeatureH feature) {
     return CPLStrtod(tag->value, &end) == OGR_F_GetFieldAsDouble(feature, tag->field) && !*end;
 }
 
+static int CPL_STDCALL vector_goes_on(double share, const char *message, void *reader) {
+    (void)share;
+    (void)message;
+    return !atomic_load(((const vector_reader *)reader)->interrupted);
+}
+
 static OGRFeatureH vector_next_feature(vector_reader *r) {
     if (!vector_is_osm(r->format)) return OGR_L_GetNextFeature(r->layer);
     for (;;) {
         OGRLayerH layer = NULL;
         OGRFeatureH feature =
-            GDALDatasetGetNextFeature(r->dataset, &layer, &r->progress, NULL, NULL);
+            GDALDatasetGetNextFeature(r->dataset, &layer, &r->progress, vector_goes_on, r);
         if (!feature || layer == r->layer) return feature;
         OGR_F_Destroy(feature);
     }
@@ -277,6 +283,13 @@ static void vector_end_batch(vector_reader *r, size_t most, arraydb_rows *out) {
 
 /* At a fault a driver may stop, or go on with a feature that lacks its geometry. */
 static int vector_check_reading(plugin_call *call, const vector_reader *r) {
+    if (atomic_load(r->interrupted)) {
+        call->error[0] = '\0';
+        return formats_fail(call, ARRAYDB_INTERRUPT, "interrupted");
+    }
+    if (call->error[0] && r->has_condition && r->passed == 0) {
+        return formats_fail(call, ARRAYDB_ERROR, "no feature can be read with this --where");
+    }
     if (call->warning[0] &&
         strstr(call->warning, "parsed incompletely")) { /* as a long integer in GPX is */
         return formats_fail(call, ARRAYDB_ERROR, "GDAL would change a value: %s", call->warning);

@@ -127,7 +127,8 @@ static int vector_choose_features(plugin_call *call, vector_reader *r, const cha
         return formats_fail(call, ARRAYDB_ERROR,
                             "--where is neither KEY=VALUE nor a condition on the layer's fields");
     }
-    r->checks_count &= !where || is_tag;
+    r->has_condition = where && !is_tag;
+    r->checks_count &= !r->has_condition;
     if (!is_tag) return ARRAYDB_OK;
     OGRFeatureDefnH definition = OGR_L_GetLayerDefn(r->layer);
     vector_tag *tag = &r->tag;
@@ -169,6 +170,7 @@ static int vector_start_reading(plugin_call *call, vector_reader *r, const vecto
     r->checks_count = r->count > 0 && !request->window &&
                       (r->format == VECTOR_FLATGEOBUF || r->format == VECTOR_GEOJSON);
     r->wants_ids = request->wants_ids;
+    r->interrupted = request->interrupted;
     r->passed = 0;
     r->has_ended = false;
     rc = vector_describe_columns(call, r);

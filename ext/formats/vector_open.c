@@ -119,7 +119,7 @@ int vector_open_dataset(plugin_call *call, vector_reader *r, const char *path) {
     if (r->dataset && r->asked_for_address) call->error[0] = '\0';
     if (!r->dataset || call->error[0]) {
         const char *more = format == VECTOR_SHAPEFILE ? ", is not named .shp, or lacks its .shx"
-                                                      : ", or is no such file";
+                                                      : ", or is something else";
         return formats_fail(call, ARRAYDB_ERROR, "it starts like %s, but is truncated or damaged%s",
                             vector_format_name(format), more);
     }

@@ -190,7 +190,9 @@ static int vector_rewind(worker *w, vector_file *file, const vector_request *req
     file->passed = 0;
     file->batch.most = VECTOR_FIRST_BATCH;
     plugin_call *call = plugin_enter(w, file->arena, &frame);
-    return plugin_leave(&frame, file->table->start(call, file->reader, request, layer));
+    vector_request stoppable = *request;
+    stoppable.interrupted = &w->runtime->interrupted;
+    return plugin_leave(&frame, file->table->start(call, file->reader, &stoppable, layer));
 }
 
 int vector_start(worker *w, vector_file *file, const vector_request *request, vector_layer *layer,

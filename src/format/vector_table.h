@@ -6,6 +6,8 @@
 
 #include "plugin_table.h"
 
+#include <stdatomic.h>
+
 typedef enum vector_format {
     VECTOR_SHAPEFILE,
     VECTOR_ZIP, /* of Shapefiles, or to read of KML too */
@@ -36,9 +38,10 @@ typedef struct vector_contents {
 
 typedef struct vector_request {
     int layer;
-    const char *where;    /* as in arraydb_import_options, or NULL */
-    const double *window; /* west, south, east and north, or NULL */
-    bool wants_ids;       /* that do not depend on the other members */
+    const char *where;              /* as in arraydb_import_options, or NULL */
+    const double *window;           /* west, south, east and north, or NULL */
+    bool wants_ids;                 /* that do not depend on the other members */
+    const atomic_bool *interrupted; /* for vector_start() to set: it stops a long read */
 } vector_request;
 
 typedef struct vector_layer {

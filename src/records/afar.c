@@ -103,7 +103,10 @@ static int afar_index_features(worker *w, arena *a, afar_source *s, const double
     const afar_reference *r = &s->reference;
     int rc = s->file ? ARRAYDB_OK : afar_open_file(w, s);
     if (rc != ARRAYDB_OK) return rc;
-    vector_request request = {r->layer, r->where[0] ? r->where : NULL, window, true};
+    vector_request request = {.layer = r->layer,
+                              .where = r->where[0] ? r->where : NULL,
+                              .window = window,
+                              .wants_ids = true};
     vector_layer layer;
     row_stream *rows = NULL;
     bool has_layer = r->layer < vector_layers(s->file).layer_count;

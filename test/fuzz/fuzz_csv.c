@@ -7,8 +7,8 @@
 void fuzz_make_seeds(void) {
     static const char *const seeds[] = {
         "\xef\xbb\xbfname;lat;lon\r\n\"Pont; Nord\";45,75;4,85\r\nB;;\r\n",
-        "# note\nTitle,,\n\nid,time,wkt\n007,2024-02-29T23:30:00.5+02:00,POINT EMPTY\n"
-        "0E8,29 Feb 2024 11:30 PM,\"POLYGON((0 0,1 0,1 1,0 0))\"\n",
+        "# note\nTitle,,\n\nid,time,wkt\n007,2024-02-29T23:30:00.5+02:00,POINT EMPTY\n",
+        "id,time,wkt\n0E8,29 Feb 2024 11:30 PM,\"POLYGON((0 0,1 0,1 1,0 0))\"\n",
         "sep=|\na|a|\n'=1|\"x\"\"\ny\"|1,234.5e-3\nNA|true|-inf\r",
         "y\tm\td\tx\n1975\t6\t27\t13/01/2024\n1975\t06\t1.5\t1.2.2024 9:05\n",
     };

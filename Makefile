@@ -6,6 +6,7 @@
 # make soak, tsan, fuzz, coverage, cross: the long tests (doc/testing.md)
 # make lint          clang-format, clang-tidy, flake8 and mypy
 # make amalgamation  the files that users copy; `make test-amalgamation` checks them
+# make install, uninstall, dist: see doc/install.md
 # make wheel         the Python package (doc/python.md)
 # make bench         arraydb beside its peers (doc/speed.md)
 
@@ -69,7 +70,7 @@ deps:
 	@tools/packages.sh gcc libc6-dev binutils zlib1g-dev libsqlite3-dev sqlite3 libgdal-dev \
 	    pkgconf libhdf5-dev libcfitsio-dev libnifti2-dev libgeos-dev gdal-bin libcmocka-dev \
 	    python3-gdal python3-h5py python3-netcdf4 python3-zarr python3-xarray python3-geopandas \
-	    python3-dev python3-venv python3-pip python3-pytest patchelf --optional ferret-datasets
+	    python3-dev python3-venv python3-pip python3-pytest patchelf cmake --optional ferret-datasets
 
 # In `make deps test`, nothing else may start before the packages are there.
 AFTER_DEPS = $(filter deps,$(MAKECMDGOALS))
@@ -96,10 +97,16 @@ $(BUILD)/obj/loadable/%.o: src/sql/%.c $(BUILD)/flags
 	    $(COMPILE) $(FEATURES) -DARRAYDB_SQLITE_LOADABLE -MMD -MP -c $< -o $@
 
 # One object, in which only the public names stay global.
+define ARCHIVE_LIBRARY
+$(call SHOW,link,$@) $(LD) -r $^ -o $(@:.a=.o)
+@objcopy --localize-hidden $(@:.a=.o)
+@rm -f $@ && $(AR) rcs $@ $(@:.a=.o) && rm $(@:.a=.o)
+endef
+
+LINK_SHELL = $(call SHOW,link,$@) $(LINK) $^ $(LIBS) -o $@
+
 $(BUILD)/libarraydb.a: $(LIBRARY_OBJECTS)
-	$(call SHOW,link,$@) $(LD) -r $^ -o $(BUILD)/obj/libarraydb.o
-	@objcopy --localize-hidden $(BUILD)/obj/libarraydb.o
-	@rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/libarraydb.o
+	$(ARCHIVE_LIBRARY)
 
 $(BUILD)/libarraydb.so: $(LIBRARY_OBJECTS)
 	$(call SHOW,link,$@) $(LINK_SHARED) -Wl,-soname,$(@F) $^ $(LIBS) -o $@
@@ -111,7 +118,7 @@ $(BUILD)/arraydb_formats.so: $(call objects,$(FORMATS_SOURCES))
 	$(call SHOW,link,$@) $(LINK_SHARED) $^ $(GDAL_LIBS) $(CORE_LIBS) -o $@
 
 $(BUILD)/arraydb: $(call objects,$(SHELL_SOURCES)) $(BUILD)/libarraydb.a
-	$(call SHOW,link,$@) $(LINK) $^ $(LIBS) -o $@
+	$(LINK_SHELL)
 
 $(BUILD)/examples/%: $(BUILD)/obj/doc/examples/%.o $(BUILD)/libarraydb.a
 	$(call SHOW,link,$@) $(LINK) $^ $(LIBS) -o $@
@@ -229,9 +236,9 @@ test-amalgamation: $(PUBLIC_TESTS:$(BUILD)/test/%=$(CHECKED)/%.log) $(CHECKED)/t
 	@$(AS_A_USER) -fsyntax-only $(FEATURES) -DARRAYDB_SQLITE_LOADABLE $(AMALGAMATION)/arraydb.c
 	@tools/count_tests.sh $^
 
-# ---- Python ----
+# ---- Installing, and Python ----
 
-include python/python.mk
+include install/install.mk python/python.mk
 
 # ---- The long tests ----
 

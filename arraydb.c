@@ -204,6 +204,25 @@
 #include "src/records/stratum.c"
 #include "src/records/tail.c"
 
+/* analysis: densities, zonal statistics, hulls and their kin */
+#include "src/analysis/atlas.c"
+#include "src/analysis/browse.c"
+#include "src/analysis/burn.c"
+#include "src/analysis/contour.c"
+#include "src/analysis/cover.c"
+#include "src/analysis/density.c"
+#include "src/analysis/footprint.c"
+#include "src/analysis/footprint_bend.c"
+#include "src/analysis/outline.c"
+#include "src/analysis/outline_ring.c"
+#include "src/analysis/placing.c"
+#include "src/analysis/ruler.c"
+#include "src/analysis/sample.c"
+#include "src/analysis/sheet.c"
+#include "src/analysis/zonal.c"
+#include "src/analysis/zonal_rows.c"
+#include "src/analysis/zonal_tile.c"
+
 /* query: the array language */
 #include "src/query/affine.c"
 #include "src/query/aggregate.c"
@@ -224,8 +243,11 @@
 #include "src/query/bind_filter.c"
 #include "src/query/bind_group.c"
 #include "src/query/bind_loop.c"
+#include "src/query/bind_records.c"
 #include "src/query/bind_regrid.c"
+#include "src/query/bind_rows.c"
 #include "src/query/bind_scale.c"
+#include "src/query/bind_smooth.c"
 #include "src/query/bind_sort.c"
 #include "src/query/bind_statistics.c"
 #include "src/query/bind_struct.c"
@@ -392,4 +414,5 @@
 #include "src/sql/vfs_pages.c"
 #include "src/sql/vfs_schema.c"
 #include "src/sql/vfs_spool.c"
+#include "src/sql/zonal_function.c"
 #endif

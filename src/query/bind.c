@@ -137,6 +137,8 @@ static const value *bind_by_kind(binder *b, const syntax *s) {
         return bind_subset(b, s);
     case SYNTAX_CALL:
         return bind_call(b, s);
+    case SYNTAX_ROWS:
+        return graph_fail(g, ARRAYDB_ERROR, "only density, rasterize and clip take records");
     default:
         return graph_fail(g, ARRAYDB_ERROR, "* can only be one bound of an interval, as in *:*");
     }

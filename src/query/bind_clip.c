@@ -1,6 +1,8 @@
 /* bind_clip.c: clip, by polygons, lines, curtains, corridors and subspaces. */
 #include "shape.h"
 
+#include "bind_rows.h"
+
 #include <math.h>
 
 /* What is left of a direction after those before it are taken out is rounding, below this share. */
@@ -282,6 +284,7 @@ static const value *bind_clip(binder *b, const syntax *call, const bind_function
     if (clip_is(s, "linestring")) return clip_line(b, array, s, with_indexes);
     if (with_indexes)
         return graph_fail(g, ARRAYDB_ERROR, "only a linestring takes \"with coordinates\"");
+    if (s->kind != SYNTAX_CALL) return bind_clip_by_rows(b, array, s);
     if (clip_is(s, "subspace")) return clip_subspace(b, array, s);
     if (clip_is(s, "corridor")) return clip_corridor(b, array, s);
     if (clip_is(s, "curtain")) {
@@ -291,9 +294,9 @@ static const value *bind_clip(binder *b, const syntax *call, const bind_function
         return clip_mask(b, array, clip_bind_shape(b, s->items[1]), axes);
     }
     if (!clip_is(s, "polygon") && !clip_is(s, "multipolygon")) {
-        return graph_fail(
-            g, ARRAYDB_ERROR,
-            "clip takes a polygon, multipolygon, linestring, curtain, corridor or subspace");
+        return graph_fail(g, ARRAYDB_ERROR,
+                          "clip takes a polygon, multipolygon, linestring, curtain, corridor or "
+                          "subspace, or records");
     }
     if (value_rank(array) == 2) return clip_mask(b, array, clip_bind_shape(b, s), axes);
     return graph_fail(g, ARRAYDB_ERROR,

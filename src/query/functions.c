@@ -8,6 +8,7 @@ const bind_function *bind_find_function(const char *name) {
         bind_domain_functions,  bind_encode_functions,   bind_filter_functions,
         bind_loop_functions,    bind_regrid_functions,   bind_scale_functions,
         bind_sort_functions,    bind_time_functions,     bind_statistics_functions,
+        bind_records_functions, bind_smooth_functions,
     };
     for (size_t i = 0; i < BASE_COUNT(tables); i++) {
         for (const bind_function *f = tables[i](); f->name; f++) {

@@ -211,3 +211,23 @@ token lexer_read(parser *p) {
     p->last_read = out;
     return p->status == ARRAYDB_OK ? out : end;
 }
+
+/* The size of the quoted text, the comment or else the character at `at`. */
+static size_t lexer_sql_size(parser *p, const char *at) {
+    if (*at == '-' || (at[0] == '/' && at[1] == '*')) return BASE_MAX(lexer_blank_size(p, at), 1);
+    if (!strchr("'\"`[", *at)) return 1;
+    const char *end = strchr(at + 1, *at == '[' ? ']' : *at);
+    if (!end) parser_fail(p, p->cursor, "this quote is never closed");
+    return end ? (size_t)(end - at) + 1 : 0;
+}
+
+void lexer_skip_sql(parser *p, int *depth) {
+    assert(p->ahead_count == 0);
+    while (p->status == ARRAYDB_OK) {
+        const char *at = p->text + p->cursor.offset;
+        if (!*at || *at == ';' || (*at == '$' && lexer_is_digit(at[1]))) return;
+        if (*depth == 0 && (*at == ',' || *at == ')')) return;
+        *depth += (*at == '(') - (*at == ')');
+        lexer_advance(p, lexer_sql_size(p, at));
+    }
+}

@@ -192,6 +192,11 @@ static syntax *parse_single(parser *p, syntax_kind kind) {
     return s;
 }
 
+syntax *parse_parameter(parser *p) {
+    p->parameter_count = BASE_MAX(p->parameter_count, (int)parser_peek(p, 0)->number.u);
+    return parse_single(p, SYNTAX_PARAMETER);
+}
+
 static syntax *parse_primary(parser *p) {
     const token *next = parser_peek(p, 0);
     switch (next->kind) {
@@ -200,8 +205,7 @@ static syntax *parse_primary(parser *p) {
     case TOKEN_TEXT:
         return parse_single(p, SYNTAX_TEXT);
     case TOKEN_PARAMETER:
-        p->parameter_count = BASE_MAX(p->parameter_count, (int)next->number.u);
-        return parse_single(p, SYNTAX_PARAMETER);
+        return parse_parameter(p);
     case TOKEN_QUOTED_NAME:
         return parse_form(p);
     default:

@@ -25,13 +25,34 @@ static bool parse_sees_index_keyword(parser *p) {
     return parse_sees_operand(p, 1) || parser_sees(p, 1, "* :") || parser_sees(p, 1, "-");
 }
 
+/* TABLE where CONDITION, which is in SQL */
+static syntax *parse_rows(parser *p) {
+    syntax *rows = parser_make(p, SYNTAX_ROWS, NULL);
+    parser_add(p, rows, parser_name(p, "a table"));
+    parser_expect(p, "where");
+    for (int depth = 0; p->status == ARRAYDB_OK;) {
+        int start = p->cursor.offset;
+        lexer_skip_sql(p, &depth);
+        parser_add(p, rows, parser_make_text(p, start, p->cursor.offset));
+        if (parser_peek(p, 0)->kind != TOKEN_PARAMETER) break;
+        parser_add(p, rows, parse_parameter(p));
+    }
+    return rows;
+}
+
+static syntax *parse_argument(parser *p) {
+    token_kind kind = parser_peek(p, 0)->kind;
+    bool is_name = kind == TOKEN_WORD || kind == TOKEN_QUOTED_NAME;
+    return is_name && parser_sees(p, 1, "where") ? parse_rows(p) : parse_expression(p);
+}
+
 static syntax *parse_call(parser *p, syntax *call) {
     parser_expect(p, "(");
     if (parse_sees_index_keyword(p)) {
         parser_clause(p, call, "index", parse_expression);
     } else if (!parser_sees(p, 0, ")")) {
         do {
-            parser_add(p, call, parse_expression(p));
+            parser_add(p, call, parse_argument(p));
         } while (parser_accept(p, ","));
         parse_call_clauses(p, call);
     }

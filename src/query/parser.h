@@ -82,7 +82,12 @@ INTERNAL bool parser_clause(parser *p, syntax *parent, const char *keywords,
 /* Reads the token after p->cursor. */
 INTERNAL token lexer_read(parser *p);
 
+/* Passes over SQL, up to a parameter, the end of the statement, or outside brackets a comma or a
+ * closing one. *depth counts the open brackets. No token may have been peeked at. */
+INTERNAL void lexer_skip_sql(parser *p, int *depth);
+
 INTERNAL syntax *parse_expression(parser *p);
+INTERNAL syntax *parse_parameter(parser *p); /* which is the next token */
 
 /* An operand with its signs, casts and subsets, but no operator between two. */
 INTERNAL syntax *parse_operand(parser *p);

@@ -33,6 +33,7 @@ typedef enum syntax_kind {
     SYNTAX_CAST,      /* (text) 0 */
     SYNTAX_FIELD,     /* 0.text, or 0.number if text is NULL */
     SYNTAX_SUBSET,    /* 0 1, where 1 is a list */
+    SYNTAX_ROWS,      /* 0 where 1 2 ...: a table, and the texts and parameters of some SQL */
     SYNTAX_CALL,      /* text(0, 1, ...): a function, an operator or a form such as `case` */
     SYNTAX_CLAUSE     /* text 0, 1, ...: a part that a keyword introduces */
 } syntax_kind;

@@ -42,6 +42,7 @@ static int sql_register(sqlite3 *db, char **message) {
     if (rc == SQLITE_OK) rc = sql_register_cells(db, connection);
     if (rc == SQLITE_OK) rc = record_register(connection);
     if (rc == SQLITE_OK) rc = stream_join_register(connection);
+    if (rc == SQLITE_OK) rc = zonal_function_register(connection);
     if (rc == SQLITE_OK) sql_try_refresh(connection);
     sql_connection_release(connection);
     return rc;

@@ -58,4 +58,8 @@ INTERNAL int stream_argument_rows(const stream_call *call, int n, const row_sour
 
 INTERNAL int stream_join_register(sql_connection *connection);
 
+/* ---- zonal_function.c ---- */
+
+INTERNAL int zonal_function_register(sql_connection *connection);
+
 #endif

@@ -33,7 +33,8 @@ static void test_polygons(void **state) {
         {"select clip(m, polygon((1 1, 2 2 2)))", "error: has 3 coordinates, and needs 2"},
         {"select clip(m, polygon((0 0, 0 3000000000)))", "error: less than 2^31 apart"},
         {"select clip(c, polygon((1 1, 2 2)))", "error: use a curtain"},
-        {"select clip(m, m)", "error: clip takes a polygon"});
+        {"select clip(m, abs(m))", "error: clip takes a polygon"},
+        {"select clip(m, m)", "error: is an array, not a record table"});
 }
 
 static void test_cells_outside_raise_no_error(void **state) {

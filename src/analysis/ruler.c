@@ -22,7 +22,7 @@ static int ruler_refuse(worker *w, const view *v, int axis, int code, const char
 /* Makes the centres rise, and returns whether they do so strictly. */
 static bool ruler_sort_out(ruler *r, double *centres, ruler_kind kind) {
     for (int32_t i = 1; kind == RULER_LONGITUDE && i < r->count; i++) {
-        centres[i] -= RULER_TURN * round((centres[i] - centres[i - 1]) / RULER_TURN);
+        centres[i] -= RULER_TURN * rint((centres[i] - centres[i - 1]) / RULER_TURN);
     }
     r->direction = centres[1] < centres[0] ? -1 : 1;
     for (int32_t i = 0, k = r->count - 1; r->direction < 0 && i < k; i++, k--) {

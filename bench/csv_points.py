@@ -17,8 +17,10 @@ from measure import Array, Result, best_time, sync
 from points import store_points, store_shapes
 from rows import require
 
-PEER_SHARE = 20  # ogr2ogr gets this part of the rows. Its time per row only grows with their number.
+PEER_SHARE = 20  # ogr2ogr gets this part of the rows, and its time is multiplied
 FORMATS = {"Shapefile": "shp", "GeoPackage": "gpkg", "FlatGeobuf": "fgb", "GeoJSON": "geojson"}
+MORE_FIELDS = "".join(f", value * {i} AS real{i}, id % {7**i} AS whole{i}, "
+                      f"'kind ' || (id % {5**i}) AS text{i}" for i in range(1, 7))
 
 
 def run(*words: str | Path) -> str:
@@ -35,7 +37,8 @@ def write_csv(context: Context, name: str, points: Array) -> Path:
             store_points(database, "t", points, 4326, id=ids, value=ids % 9973 / 100,
                          time=(1_600_000_000 + 7 * ids).astype("M8[s]").astype("M8[us]"),
                          lon=np.ascontiguousarray(points[0]), lat=np.ascontiguousarray(points[1]))
-        run(context.build / "arraydb", scratch, f".export {path} SELECT id, time, value, lon, lat FROM t")
+        run(context.build / "arraydb", scratch,
+            f".export {path} SELECT id, time, value, lon, lat FROM t")
     return path
 
 
@@ -52,8 +55,8 @@ def import_csv(context: Context) -> Iterator[Result]:
         return database
 
     def check(database: Path) -> None:
-        answer = run(context.build / "arraydb", database,
-                     "SELECT count(*), sum(id), sum(ST_X(geom) = lon AND ST_Y(geom) = lat) FROM points")
+        answer = run(context.build / "arraydb", database, "SELECT count(*), sum(id), "
+                     "sum(ST_X(geom) = lon AND ST_Y(geom) = lat) FROM points")
         require(answer == f"{count}|{count * (count - 1) // 2}|{count}\n")
 
     result.ours = best_time(context.scratch, ours, check)
@@ -62,10 +65,11 @@ def import_csv(context: Context) -> Iterator[Result]:
         part = write_csv(context, "part", points[:, :count // PEER_SHARE])
         target = part.with_suffix(".gpkg")
         start = time.perf_counter()
-        run("ogr2ogr", target, part, "-gt", "unlimited", "-a_srs", "EPSG:4326", "-oo", "AUTODETECT_TYPE=YES",
-            "-oo", "X_POSSIBLE_NAMES=lon", "-oo", "Y_POSSIBLE_NAMES=lat")
+        run("ogr2ogr", target, part, "-gt", "unlimited", "-a_srs", "EPSG:4326",
+            "-oo", "AUTODETECT_TYPE=YES", "-oo", "X_POSSIBLE_NAMES=lon", "-oo", "Y_POSSIBLE_NAMES=lat")
         sync(target)
-        result.add(f"ogr2ogr, {PEER_SHARE} x a {PEER_SHARE}th", 1000 * PEER_SHARE * (time.perf_counter() - start))
+        seconds = time.perf_counter() - start
+        result.add(f"ogr2ogr, {PEER_SHARE} x a {PEER_SHARE}th", 1000 * PEER_SHARE * seconds)
         require(f"Feature Count: {count // PEER_SHARE}\n" in run("ogrinfo", "-so", "-al", target))
     yield result
 
@@ -96,16 +100,27 @@ def import_features(context: Context) -> Iterator[Result]:
         return database
 
     def check(count: int, database: Path) -> None:
-        require(run(shell, database, "SELECT count(geom), sum(id) FROM t") == f"{count}|{count * (count - 1) // 2}\n")
+        answer = run(shell, database, "SELECT count(geom), sum(id) FROM t")
+        require(answer == f"{count}|{count * (count - 1) // 2}\n")
 
-    for table, stored in store_layers(context, source).items():
+    def read(path: Path, _: Path) -> int:
+        return int(run(reader, path))
+
+    def same(count: int, answer: int) -> None:
+        require(answer == count)
+
+    counts = store_layers(context, source)
+    cases = [("points", "points", counts["points"], ""),
+             ("polygons", "polygons", counts["polygons"], ""),
+             ("wide points", "points", counts["points"] // 5, MORE_FIELDS)]
+    for kind, table, stored, more in cases:
         for title, extension in FORMATS.items():
             count = stored // 10 if extension == "geojson" else stored
-            path = context.folder / f"{table}.{extension}"
-            run(shell, source, f".export {path} SELECT id, value, 'place ' || id AS name, geom "
-                f"FROM {table} WHERE id < {count}")
-            result = Result(f"import {count:,} {table} from {title}", 0.8)
-            result.ours = best_time(context.scratch, partial(ours, path), partial(check, count))
-            result.add("GDAL, reading only", best_time(context.scratch, lambda _: run(reader, path),
-                                                       lambda answer: require(int(answer) == count)))
+            path = context.folder / f"layer.{extension}"
+            run(shell, source, f".export {path} SELECT id, value, 'place ' || id AS name{more}, "
+                f"geom FROM {table} WHERE id < {count}")
+            result = Result(f"import {count:,} {kind}, {title}", 0.8)
+            result.ours = best_time(context.scratch, partial(ours, path), partial(check, count), 0)
+            bare = best_time(context.scratch, partial(read, path), partial(same, count), 0)
+            result.add("GDAL, reading only", bare)
             yield result

@@ -124,6 +124,8 @@ test_text_exports() {
     prints "$(lines name,name_2 "'=1+1,-2")" cat c.csv
     holds p.json '{"v":1e999,"b":"00FF"}'
     prints '' adb 'SELECT * FROM t EXCEPT SELECT * FROM u'
+    adb 'create array a as marray i in [0:2] values 2 * i' '.export a.csv SELECT sum(value) AS s FROM a_cells'
+    prints "$(lines s 6)" cat a.csv
     refuses 'no such column' adb '.export b.csv SELECT nothing_ FROM t'
     holds b.csv 'POINT(0 0)'
 }

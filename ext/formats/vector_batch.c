@@ -207,9 +207,9 @@ static int vector_take_feature(plugin_call *call, vector_reader *r, OGRFeatureH 
         pile->nulls[row] = is_null;
         pile->has_nulls |= is_null;
     }
-    int64_t id = OGR_F_GetFID(feature) + (r->format != VECTOR_GEOPACKAGE);
-    bool lacks_room = r->wants_ids && !vector_push(&r->ids[r->side], &id, sizeof id);
-    return lacks_room ? ARRAYDB_NOMEM : rc;
+    if (rc != ARRAYDB_OK || !r->wants_ids) return rc;
+    int64_t id = (int64_t)((uint64_t)OGR_F_GetFID(feature) + (r->format != VECTOR_GEOPACKAGE));
+    return vector_push(&r->ids[r->side], &id, sizeof id) ? ARRAYDB_OK : ARRAYDB_NOMEM;
 }
 
 static bool vector_has_tag(const vector_reader *r, OGRFeatureH feature) {

@@ -38,8 +38,9 @@ bool shell_command_import(shell *sh, const shell_arguments *arguments) {
 
 bool shell_command_export(shell *sh, const shell_arguments *arguments) {
     const char *query = arguments->query;
-    return shell_open(sh, SHELL_ANY) &&
-           shell_check(sh, arraydb_export(sh->db, arguments->words[0], query), query);
+    if (!shell_open(sh, SHELL_ANY)) return false;
+    shell_sql_offer_cells(sh, query);
+    return shell_check(sh, arraydb_export(sh->db, arguments->words[0], query), query);
 }
 
 bool shell_command_plot(shell *sh, const shell_arguments *arguments) {

@@ -168,6 +168,9 @@ void shell_table_finish(shell_table *table);
 bool shell_sql_connect(const char *path, int flags, struct sqlite3 **sql, arraydb **db);
 void shell_sql_close(struct sqlite3 *sql);
 
+/* Lets SQL know the tables of cells, if the text seems to name one. */
+void shell_sql_offer_cells(shell *sh, const char *text);
+
 /* A trigger's body has semicolons that end no statement. */
 bool shell_sql_is_inside_trigger(const char *text);
 

@@ -78,6 +78,10 @@ static void shell_sql_refresh(shell *sh) {
     sh->offers_records = true;
 }
 
+void shell_sql_offer_cells(shell *sh, const char *text) {
+    if (sh->sql && !sh->knows_cells && shell_sql_names_cells(text)) shell_sql_refresh(sh);
+}
+
 /* ---- Record tables, of which SQL learns one at a time ---- */
 
 /* Whether SQL has now learned of one. It also forgets those that have changed. */
@@ -143,7 +147,7 @@ static bool shell_sql_has_star(const char *text) {
 /* Of a statement that neither language takes, the one that read further explains the fault. */
 bool shell_is_sql(shell *sh, const char *text) {
     if (!sh->sql || sh->language == SHELL_ARRAYS) return sh->language == SHELL_SQL;
-    if (!sh->knows_cells && shell_sql_names_cells(text)) shell_sql_refresh(sh);
+    shell_sql_offer_cells(sh, text);
     const char *verb = text;
     if (sh->offers_records && !shell_accept(&verb, "insert")) (void)shell_sql_learns(sh, "");
     if (sh->language == SHELL_SQL) return true;
@@ -362,6 +366,11 @@ bool shell_sql_connect(const char *path, int flags, struct sqlite3 **sql, arrayd
 
 void shell_sql_close(struct sqlite3 *sql) {
     (void)sql;
+}
+
+void shell_sql_offer_cells(shell *sh, const char *text) {
+    (void)sh;
+    (void)text;
 }
 
 bool shell_sql_is_inside_trigger(const char *text) {

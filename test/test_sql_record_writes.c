@@ -259,6 +259,41 @@ static void test_more_rows_than_memory_holds(void **state) {
     assert_rows(t, "70000", "commit; select count(*) from q");
 }
 
+static arraydb_allocator usual_allocator;
+static _Atomic int allocations_left;
+
+static void *allocate_but_once(void *context, size_t size) {
+    return --allocations_left == 0 ? NULL : usual_allocator.allocate(context, size);
+}
+
+static void test_any_allocation_may_fail(void **state) {
+    test_sql *t = *state;
+    assert_rows(t, "",
+                "create virtual table z using arraydb_records(name text, geom geometry);"
+                "insert into z values ('a', 'POLYGON((0 0,9 0,0 9,0 0))')");
+    usual_allocator = t->db->runtime.allocator;
+    t->db->runtime.allocator.allocate = allocate_but_once;
+    for (int nth = 1; allocations_left <= 0; nth++) {
+        allocations_left = nth;
+        const char *rows = test_sql_run(
+            t,
+            "begin; replace into z(rowid, name, geom) values"
+            " (1, 1.5, 'POLYGON((0 0,5 0,0 5,0 0))'), (7, 'b', 'POINT(1 1)');" COUNT_TO
+            "select count(*) from c cross join z on ST_Contains(geom, ST_Point(i, 1))"
+            " where name in ('1.5', 'c');"
+            "select count(*) from spatial_join('z where length(name) = 1', 'select geom from z');"
+            "select rowid from z where _near = 'POINT(8 8)' limit 1",
+            6);
+        if (strcmp(rows, "3 2 1") != 0) assert_contains(rows, "memory");
+        int left = allocations_left;
+        allocations_left = -1;
+        (void)test_sql_run(t, "rollback");
+        assert_rows(t, "a", "select name from z");
+        allocations_left = left;
+    }
+    t->db->runtime.allocator = usual_allocator;
+}
+
 /* ---- A row, a frame and a record together ---- */
 
 static test_sql start_lab(const char *vfs) {
@@ -351,6 +386,7 @@ int main(void) {
         TEST_IN_SQL_FILE(test_rowids_and_conflicts),
         TEST_IN_SQL_FILE(test_reads_in_the_middle_of_writes),
         TEST_IN_SQL_FILE(test_more_rows_than_memory_holds),
+        TEST_IN_SQL_FILE(test_any_allocation_may_fail),
         cmocka_unit_test(test_crashes_and_failures_leave_all_or_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

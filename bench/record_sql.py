@@ -21,7 +21,6 @@ from sql import store_table
 
 WINDOWS = 2000
 WINDOW_ROWS = 350
-INSERTS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,7 @@ def contenders(context: Context) -> list[Contender]:
 
 
 def insert_singly(context: Context) -> Result:
-    rows = context.points[:, :INSERTS].T.tolist()
+    rows = context.points[:, ::10].T.tolist()
     statements = {
         OURS: (RECORDS, "INSERT INTO points VALUES (ST_Point(?, ?))"),
         RTREE: (RTREE.load.split(";")[0], "INSERT INTO points VALUES (NULL, ?1, ?1, ?2, ?2)")}

@@ -59,7 +59,7 @@ static void test_drop_and_rename_follow_the_transaction(void **state) {
                 names);
     assert_rows(t, "", "savepoint s; insert into r(mag) values (3); drop table r; %s", names);
     assert_rows(t, "2", "rollback to s; select count(*) from r");
-    assert_rows(t, "1|1.0", "rollback; " ROWS);
+    assert_rows(t, "1|1.0", "rollback; vacuum; " ROWS);
     assert_rows(t, "q|0",
                 "begin; drop table q; create table q(n); commit; begin; drop table q;" QUAKES
                 "; commit; %s",
@@ -119,6 +119,24 @@ static void test_an_ordinary_database_names_the_file(void **state) {
                 "select array_open(%Q) > ''; select n from made; select count(*) from"
                 " spatial_join('made where abs(n) = 7', 'made')",
                 t->path);
+}
+
+static void test_no_other_table_stands_in(void **state) {
+    test_sql *t = *state;
+    create_in_c(t->db, "made", "n");
+    const char *join = "select count(*) from spatial_join('made where abs(n) = 7', 'made')";
+    assert_rows(t, "1 1", "create table made(n); select array_open(%Q) > ''; %s", t->path, join);
+    arraydb *other = NULL;
+    const char *path = test_path("other.adb");
+    assert_ok(other, arraydb_open(path, ARRAYDB_OPEN_CREATE, &other));
+    create_in_c(other, "made", "m");
+    assert_ok(other, arraydb_close(other));
+    assert_sql_fails(t, "two files have",
+                     "attach 'file:%q?vfs=arraydb' as b; select arraydb_refresh();"
+                     "select * from b.made",
+                     path);
+    assert_rows(t, "7", "create virtual table b.made using arraydb_records; select m from b.made");
+    assert_rows(t, "1", "drop table b.made; select arraydb_refresh(); %s", join);
 }
 
 /* ---- Values ---- */
@@ -381,6 +399,7 @@ int main(void) {
         TEST_IN_SQL_FILE(test_drop_and_rename_follow_the_transaction),
         TEST_IN_SQL_FILE(test_tables_from_c_appear_by_name),
         TEST_WITH_SQL(test_an_ordinary_database_names_the_file),
+        TEST_WITH_SQL(test_no_other_table_stands_in),
         TEST_IN_SQL_FILE(test_what_converts_without_loss_is_taken),
         TEST_IN_SQL_FILE(test_an_update_keeps_other_columns_exactly),
         TEST_IN_SQL_FILE(test_rowids_and_conflicts),

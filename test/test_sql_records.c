@@ -48,6 +48,7 @@ static void test_the_nearest_is_exact_and_no_filter_starves_it(void **state) {
     assert_rows(t, "3 2 4 1", query, "order by _distance desc, rowid desc");
     assert_rows(t, "1 4", query, "and _distance < 2");
     assert_rows(t, "1 3", query, "and (name = 'CAFE' or rowid = 1) order by _distance");
+    assert_rows(t, "4 3", query, "and (rowid = 3 or rowid = 4 or rowid > 8)");
     assert_rows(t, "", query, "and _radius = null");
     assert_rows(t, "2|3|4.0 2|2|4.123",
                 "select left_id, right_id, round(distance, 3) from"

@@ -87,6 +87,9 @@ struct row_host {
     /* Runs a statement that only reads. The type of a column is its declared one, or else one that
      * holds all its values. */
     int (*select)(worker *w, const row_host *host, arena *a, const char *sql, row_stream **out);
+    /* The same for the rowids of those rows of the file's record table that meet a condition. */
+    int (*select_ids)(worker *w, const row_host *host, arena *a, const char *name,
+                      const char *condition, row_stream **out);
     /* Stores rows as an ordinary table, a new one unless it may `append`. */
     int (*store)(worker *w, const row_host *host, const char *name, row_stream *rows, bool append);
 };

@@ -41,17 +41,10 @@ static int search_compare_ids(const void *a, const void *b) {
 }
 
 static int search_select_ids(worker *w, const char *name, const char *condition, buffer *ids) {
-    buffer sql = {0};
-    buffer_format(w, &sql, "SELECT _rowid_ FROM \"");
-    for (const char *c = name; *c; c++) {
-        buffer_append(w, &sql, *c == '"' ? "\"\"" : c, *c == '"' ? 2 : 1);
-    }
-    buffer_format(w, &sql, "\" WHERE (%s\n)", condition); /* it may end in a comment */
     const row_host *host = w->runtime->host;
     arena a = {0};
     row_stream *stream = NULL;
-    int rc = buffer_status(&sql);
-    if (rc == ARRAYDB_OK) rc = host->select(w, host, &a, (const char *)sql.bytes, &stream);
+    int rc = host->select_ids(w, host, &a, name, condition, &stream);
     while (rc == ARRAYDB_OK) {
         arraydb_rows rows;
         rc = stream->next(w, stream, &rows);
@@ -64,7 +57,6 @@ static int search_select_ids(worker *w, const char *name, const char *condition,
         }
     }
     arena_free(w, &a);
-    buffer_free(w, &sql);
     return rc;
 }
 

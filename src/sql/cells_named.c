@@ -18,8 +18,10 @@ typedef struct cells_named {
     char *object;
     char *schema; /* NULL for the file of array_open() */
     bool is_records;
-    bool is_seen;       /* by the refresh in progress */
-    cells_table *cells; /* whichever is connected, if any */
+    bool is_seen;           /* by the refresh in progress */
+    bool is_ambiguous;      /* two files have that record table */
+    const sql_share *share; /* only to compare */
+    cells_table *cells;     /* whichever is connected, if any */
     record_table *records;
 } cells_named;
 
@@ -36,6 +38,13 @@ int cells_named_connect(sqlite3 *db, void *context, int count, const char *const
     (void)count;
     (void)arguments;
     cells_named *named = context;
+    if (named->is_ambiguous) { /* SQLite would give this table for either file's name */
+        *message =
+            sqlite3_mprintf("arraydb: two files have the record table %s, so declare the one "
+                            "you mean: CREATE VIRTUAL TABLE SCHEMA.%s USING " RECORD_MODULE,
+                            named->name, named->name);
+        return SQLITE_ERROR;
+    }
     sql_file *file = NULL;
     int rc = sqlite3_vtab_config(db, SQLITE_VTAB_DIRECTONLY); /* Q3 */
     if (rc == SQLITE_OK) rc = sql_file_of_schema(named->connection, named->schema, &file, message);
@@ -173,7 +182,8 @@ static int cells_named_add(cells_offerer *o, const char *name, const char *objec
                            .object = sqlite3_mprintf("%s", object),
                            .schema = o->schema ? sqlite3_mprintf("%s", o->schema) : NULL,
                            .is_records = is_records,
-                           .is_seen = true};
+                           .is_seen = true,
+                           .share = o->file->share};
     *list = named;
     if (!named->object || (o->schema && !named->schema)) {
         cells_named_free(named);
@@ -208,9 +218,16 @@ static bool cells_named_is_current(const cells_named *named, sql_file *file, arr
 static int cells_named_offer(cells_offerer *o, const char *name, const char *object,
                              bool is_records) {
     cells_named *named = cells_named_find(o->connection, name);
-    if (named && (named->is_seen || (strcmp(named->object, object) == 0 &&
-                                     sqlite3_stricmp(named->schema, o->schema) == 0 &&
-                                     cells_named_is_current(named, o->file, o->txn)))) {
+    if (named && named->is_seen) {
+        if (!is_records || named->is_ambiguous || named->share == o->file->share) return SQLITE_OK;
+        cells_named_unlink(named); /* it may be connected */
+        int rc = cells_named_add(o, name, object, true);
+        if (rc == SQLITE_OK) cells_named_find(o->connection, name)->is_ambiguous = true;
+        return rc;
+    }
+    if (named && !named->is_ambiguous && named->share == o->file->share &&
+        strcmp(named->object, object) == 0 && sqlite3_stricmp(named->schema, o->schema) == 0 &&
+        cells_named_is_current(named, o->file, o->txn)) {
         named->is_seen = true;
         return SQLITE_OK;
     }
@@ -310,7 +327,7 @@ int sql_refresh_cells(sql_connection *connection, char **message) {
 }
 
 static bool cells_named_has_right_columns(const cells_named *named) {
-    if (!named->records) return true;
+    if (!named->records) return !named->is_ambiguous;
     sql_file *file = named->records->file;
     worker *w = &file->share->worker;
     arena a = {0};

@@ -147,7 +147,22 @@ static int host_select(worker *w, const row_host *host, arena *a, const char *sq
                             : rc;
 }
 
+/* The schema's name keeps a table of another database from standing in. A file that is no schema
+ * has only tables that are offered, which SQLite finds under any. */
+static int host_select_ids(worker *w, const row_host *host, arena *a, const char *name,
+                           const char *condition, row_stream **out) {
+    sql_share *share;
+    int rc = host_share(w, &share);
+    if (rc != ARRAYDB_OK) return rc;
+    char *sql =
+        sqlite3_mprintf("SELECT _rowid_ FROM \"%w\".\"%w\" WHERE (%s\n)", /* after a comment */
+                        share->schema ? share->schema : "temp", name, condition);
+    rc = sql ? host_select(w, host, a, sql, out) : worker_fail(w, ARRAYDB_NOMEM, "out of memory");
+    sqlite3_free(sql);
+    return rc;
+}
+
 const row_host *host_of_connections(void) {
-    static const row_host host = {host_select, host_store};
+    static const row_host host = {host_select, host_select_ids, host_store};
     return &host;
 }

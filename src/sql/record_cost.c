@@ -145,13 +145,16 @@ void record_estimate(record_table *table, const record_plan *plan, sqlite3_value
     double all = fmax(1, (double)(table->survey.count + record_batch_count(table)));
     double tested = all; /* the rows that the index leaves */
     double kept = 1;     /* the share of those that other columns keep */
+    double nearby = all; /* the rows within a _radius */
     bool has_near = false;
     for (int n = 0; n < plan->count; n++) {
         const record_term *term = &plan->terms[n];
         if (term->column == own + RECORD_NEAR) {
             has_near = true;
         } else if (term->column >= own) {
-            tested *= record_share_of_radius(table, literals[n]);
+            double share = record_share_of_radius(table, literals[n]);
+            tested *= share;
+            if (term->column == own + RECORD_RADIUS) nearby *= share;
         } else if (term->column == ROW_IDS && term->op == SQLITE_INDEX_CONSTRAINT_EQ) {
             tested = fmin(tested, term->is_list ? RECORD_LIST_SIZE : 1);
             if (!term->is_list) info->idxFlags = SQLITE_INDEX_SCAN_UNIQUE;
@@ -167,7 +170,10 @@ void record_estimate(record_table *table, const record_plan *plan, sqlite3_value
     double rows = fmax(1, tested * kept);
     info->estimatedRows = (sqlite3_int64)fmin(rows, 1e18);
     info->estimatedCost = RECORD_COST_START + RECORD_COST_TEST * tested + RECORD_COST_ROW * rows;
-    /* This is for one arm of an OR, which SQLite plans without the rest of the WHERE. */
+    /* A search for each arm of an OR would lose the order by distance. So other terms make a
+     * nearest search no cheaper, and an arm that old versions of SQLite plan without _near is
+     * shunned. */
+    if (has_near) info->estimatedCost = RECORD_COST_START + RECORD_COST_ROW * nearby;
     bool misses_near =
         !has_near && own < RECORD_LAST_BIT && record_has_column(plan->used, own + RECORD_NEAR);
     if (misses_near) info->estimatedCost *= RECORD_COST_SHUNNED;

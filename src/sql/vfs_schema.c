@@ -10,6 +10,7 @@
 #define VFS_MAX_DEPTH 20 /* SQLite's own limit */
 #define VFS_AT_ENCODING 56
 #define VFS_ZERO_TYPE 8
+#define VFS_SHORT_NAME 200
 #define VFS_TEXT_TYPE(size) (13 + 2 * (size))
 
 void vfs_schema_start(uint8_t *page) {
@@ -83,8 +84,8 @@ static int vfs_claim_row(vfs_walk *walk, bytes_reader in) {
     (void)bytes_take(&body, vfs_read_varint(&in));
     uint64_t kind_size = vfs_read_text_size(&in);
     uint64_t name_size = vfs_read_text_size(&in);
-    (void)vfs_read_varint(&in); /* the type of tbl_name */
-    bool has_no_root = vfs_read_varint(&in) == VFS_ZERO_TYPE;
+    uint64_t owner_size = vfs_read_text_size(&in);
+    uint64_t root_type = vfs_read_varint(&in);
     if (name_size > ARRAYDB_MAX_NAME) return ARRAYDB_OK;
     const uint8_t *kind = bytes_take(&body, kind_size);
     const uint8_t *text = bytes_take(&body, name_size);
@@ -94,6 +95,11 @@ static int vfs_claim_row(vfs_walk *walk, bytes_reader in) {
     char name[ARRAYDB_MAX_NAME + 1] = {0};
     memcpy(name, text, (size_t)name_size);
     if (!is_table && !is_view) return ARRAYDB_OK;
+    (void)bytes_take(&body, owner_size);
+    /* VACUUM writes a zero as a byte, which after a long name may lie on another page. */
+    bool has_no_root =
+        root_type == VFS_ZERO_TYPE ||
+        (root_type == 1 && (name_size > VFS_SHORT_NAME || bytes_read(&body, 1) == 0));
     const char *table = has_no_root ? NAMES_VIRTUAL : "table";
     return names_claim(walk->worker, walk->pages->share->writer, name, is_view ? "view" : table);
 }

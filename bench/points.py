@@ -22,6 +22,8 @@ ANY_SHAPE = 0
 POINT = 1
 DONE = 101
 
+PATIENCE = 3  # seconds, for a few runs of each
+
 
 class Column(ctypes.Structure):
     _fields_ = [("name", c_char_p), ("type", c_int)]
@@ -120,13 +122,13 @@ def load(context: Context) -> Iterator[Result]:
         require(tree.n == points.shape[1] and not tree.query(points[:, :100].T)[0].any())
 
     if context.library:
-        result.ours = best_time(context.scratch, ours, check_ours)
+        result.ours = best_time(context.scratch, ours, check_ours, PATIENCE)
         written = (context.folder / "scratch").read_bytes()
         floor = best_time(context.scratch, partial(write_plainly, [written]), bool)
         result.add("writing and syncing our bytes", floor, is_bar=False)
     if context.stores:
         pairs = partial(nullcontext, np.ascontiguousarray(points.T))
+        # Balancing, its default, makes it more than twice as slow to build.
         quickest = partial(cKDTree, balanced_tree=False, compact_nodes=False)
-        result.add("cKDTree in memory, unbalanced", best_time(pairs, quickest, check_tree))
-        result.add("cKDTree in memory", best_time(pairs, cKDTree, check_tree))
+        result.add("cKDTree, unbalanced", best_time(pairs, quickest, check_tree, PATIENCE))
     yield result

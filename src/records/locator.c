@@ -7,6 +7,7 @@
 #define LOCATOR_SHARE 5 /* of the budget */
 #define LOCATOR_DIRECT_SHARE 4
 #define LOCATOR_DIRECT_SPARSENESS 4
+#define LOCATOR_AHEAD 48
 #define LOCATOR_MOST ((size_t)4 << 20)
 #define LOCATOR_LEAST_WINDOW 64
 #define LOCATOR_TASK_ENTRIES 32768
@@ -293,6 +294,8 @@ int locator_add(worker *w, locator *l, const radix_entry *entries, size_t count)
     size_t i = 0;
     for (; i < count; i++) {
         uint64_t index = entries[i].high - l->direct_first;
+        uint64_t later = entries[BASE_MIN(i + LOCATOR_AHEAD, count - 1)].high - l->direct_first;
+        if (later < l->direct_count) __builtin_prefetch(&l->direct[later], 1);
         if (index >= l->direct_count || entries[i].low >= UINT32_MAX || l->direct[index]) break;
         l->direct[index] = (uint32_t)entries[i].low + 1;
     }

@@ -14,30 +14,12 @@ static int piece_malformed(worker *w) {
  * little, and takes a third of the time of a scan. They are stored as differences from the least,
  * in slices of 4, 2 and 1 bytes. */
 
-#define PIECE_SLICED 0x8000 /* in the place of a stream's size, with the bytes of a value */
-#define PIECE_SLICED_SLACK 4 /* they may be longer than the codec's block by 1 part in this many */
+#define PIECE_SLICED 0x8000  /* in the place of a stream's size, with the bytes of a value */
+#define PIECE_SLICED_SLACK 4 /* they may be longer than the codec's block by 1 part in this many \
+                              */
 
-/* Replaces the stream that starts at `start`, unless that is much shorter. */
-static void piece_try_slices(worker *w, const uint8_t *doubles, size_t count, size_t start,
-                             buffer *out) {
-    size_t packed = out->size - start;
-    size_t allowed = packed + packed / PIECE_SLICED_SLACK;
-    if (allowed < count * sizeof(uint32_t)) return;
-    uint64_t least = UINT64_MAX;
-    uint64_t most = 0;
-    for (size_t i = 0; i < count; i++) {
-        least = BASE_MIN(least, bytes_load64(doubles + i * sizeof least));
-        most = BASE_MAX(most, bytes_load64(doubles + i * sizeof most));
-    }
-    size_t width = (size_t)(71 - __builtin_clzll((most - least) | UINT32_MAX)) / 8;
-    size_t size = sizeof(uint16_t) + sizeof least + count * width;
-    if (width == sizeof least || size > allowed) return;
-    out->size = start;
-    uint8_t *at = buffer_extend(w, out, size);
-    if (!at) return;
-    bytes_store16(at, (uint16_t)(PIECE_SLICED | width));
-    bytes_store64(at + sizeof(uint16_t), least);
-    uint8_t *low = at + sizeof(uint16_t) + sizeof least;
+CPU_INLINE void piece_cut_width(const uint8_t *restrict doubles, uint64_t least, size_t width,
+                                size_t count, uint8_t *restrict low) {
     uint8_t *middle = low + 4 * count;
     uint8_t *last = middle + (width & 2) * count;
     for (size_t i = 0; i < count; i++) {
@@ -48,6 +30,42 @@ static void piece_try_slices(worker *w, const uint8_t *doubles, size_t count, si
     }
 }
 
+/* Writes a whole stream and returns its size, or returns 0 if that would be more than `allowed`. */
+CPU_INLINE size_t piece_cut(const uint8_t *doubles, size_t count, size_t allowed, uint8_t *out) {
+    uint64_t least = UINT64_MAX;
+    uint64_t most = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits = bytes_load64(doubles + i * sizeof bits);
+        least = BASE_MIN(least, bits);
+        most = BASE_MAX(most, bits);
+    }
+    size_t width = (size_t)(71 - __builtin_clzll((most - least) | UINT32_MAX)) / 8;
+    size_t size = sizeof(uint16_t) + sizeof least + count * width;
+    if (width == sizeof least || size > allowed) return 0;
+    bytes_store16(out, (uint16_t)(PIECE_SLICED | width));
+    bytes_store64(out + sizeof(uint16_t), least);
+    uint8_t *low = out + sizeof(uint16_t) + sizeof least;
+    if (width == 4) piece_cut_width(doubles, least, 4, count, low);
+    if (width == 5) piece_cut_width(doubles, least, 5, count, low);
+    if (width == 6) piece_cut_width(doubles, least, 6, count, low);
+    if (width == 7) piece_cut_width(doubles, least, 7, count, low);
+    return size;
+}
+
+CPU_VARIANTS(size_t, piece_cut,
+             (const uint8_t *doubles, size_t count, size_t allowed, uint8_t *out),
+             return piece_cut(doubles, count, allowed, out))
+
+/* Replaces a stream of `size` bytes, unless that is much shorter, and returns the new size. The
+ * room that the codec asks for is enough. */
+static size_t piece_try_slices(const worker *w, const void *doubles, size_t count, size_t size,
+                               uint8_t *stream) {
+    static size_t (*const cut[CPU_ISA_COUNT])(const uint8_t *, size_t, size_t, uint8_t *) =
+        CPU_TABLE(piece_cut);
+    size_t sliced = cut[w->runtime->isa](doubles, count, size + size / PIECE_SLICED_SLACK, stream);
+    return sliced > 0 ? sliced : size;
+}
+
 CPU_INLINE void piece_join_width(const uint8_t *restrict low, uint64_t least, size_t width,
                                  size_t count, uint8_t *restrict out) {
     const uint8_t *middle = low + 4 * count;
@@ -55,7 +73,8 @@ CPU_INLINE void piece_join_width(const uint8_t *restrict low, uint64_t least, si
     for (size_t i = 0; i < count; i++) {
         uint32_t high = width & 2 ? bytes_load16(middle + 2 * i) : 0;
         if (width & 1) high |= (uint32_t)last[i] << 8 * (width & 2);
-        bytes_store64(out + i * sizeof least, least + ((uint64_t)high << 32 | bytes_load32(low + 4 * i)));
+        bytes_store64(out + i * sizeof least,
+                      least + ((uint64_t)high << 32 | bytes_load32(low + 4 * i)));
     }
 }
 
@@ -67,7 +86,8 @@ CPU_INLINE void piece_join(const uint8_t *low, uint64_t least, size_t width, siz
     if (width == 7) piece_join_width(low, least, 7, count, out);
 }
 
-CPU_VARIANTS(void, piece_join, (const uint8_t *low, uint64_t least, size_t width, size_t count, uint8_t *out),
+CPU_VARIANTS(void, piece_join,
+             (const uint8_t *low, uint64_t least, size_t width, size_t count, uint8_t *out),
              piece_join(low, least, width, count, out))
 
 static int piece_get_slices(worker *w, bytes_reader *in, size_t width, size_t count, void *out) {
@@ -93,10 +113,10 @@ int piece_put_stream(worker *w, arraydb_type type, const void *values, const uin
     int rc = codec_encode(w, &format, &cells, at + sizeof(uint16_t), &size);
     assert(size < PIECE_SLICED);
     bytes_store16(at, (uint16_t)size);
-    out->size = start + sizeof(uint16_t) + size;
-    if (rc != ARRAYDB_OK || type != ARRAYDB_FLOAT64) return rc;
-    piece_try_slices(w, values, count, start, out);
-    return buffer_status(out);
+    size += sizeof(uint16_t);
+    if (type == ARRAYDB_FLOAT64) size = piece_try_slices(w, values, count, size, at);
+    out->size = start + size;
+    return rc;
 }
 
 int piece_get_stream(worker *w, bytes_reader *in, arraydb_type type, size_t count, void *values,

@@ -190,8 +190,8 @@ static int sheaf_encode_rows(worker *w, const ledger *t, sheaf_encoder *e, const
                                  c == t->geometry ? boxes : NULL);
     }
     if (rc != ARRAYDB_OK) return rc;
-    geo_box groups[SHEAF_GROUPS];
-    bounds_of_rows(t, rows, boxes, entry, groups);
+    geo_box groups[SHEAF_GROUPS] = {0};
+    if (entry) bounds_of_rows(t, rows, boxes, entry, groups);
     rc = piece_put_boxes(w, groups, (rows->count + ROW_GROUP - 1) / ROW_GROUP, &e->head);
     if (rc != ARRAYDB_OK) return rc;
     buffer_append(w, e->out, e->head.bytes, e->head.size);

@@ -127,7 +127,8 @@ static int stratum_encode(worker *w, const stratum_job *job, size_t first, const
     sheaf_link *link = buffer_extend(w, &out->links, sizeof *link);
     bounds *entry = buffer_extend(w, &out->bounds, bounds_size(&t->table));
     if (!link || !entry) return ARRAYDB_NOMEM;
-    int rc = sheaf_encode(w, t, job->rows, picks, count, bytes, link, entry);
+    int rc =
+        sheaf_encode(w, t, job->rows, picks, count, bytes, link, job->s->is_indexed ? entry : NULL);
     link->least_key = job->entries[first];
     for (size_t i = first + 1; i < first + count; i++) {
         if (radix_less(job->entries[i], link->least_key)) link->least_key = job->entries[i];

@@ -9,21 +9,10 @@
 static const arraydb_column join_columns[] = {
     {"left_id", ARRAYDB_INT64}, {"right_id", ARRAYDB_INT64}, {"distance", ARRAYDB_FLOAT64}};
 
-/* The box and count of all rows. */
+/* Rows with no system take the other side's, which must be able to hold them. */
 static int join_survey(worker *w, const row_source *rows, int srid, row_node *out) {
-    scratch_mark mark = scratch_save(w);
-    const row_node *nodes;
-    size_t count;
-    *out = (row_node){.box = GEO_NO_BOX};
-    int rc = rows->methods->children(w, rows, NULL, &nodes, &count);
-    for (size_t i = 0; rc == ARRAYDB_OK && i < count; i++) {
-        geo_box_extend(&out->box, &nodes[i].box);
-        out->count += nodes[i].count;
-    }
-    scratch_restore(w, mark);
-    /* Rows with no system take the other side's, which must be able to hold them. */
-    if (rc == ARRAYDB_OK && rows->table.srid != srid) rc = geo_check_bounds(w, srid, &out->box);
-    return rc;
+    int rc = search_survey(w, rows, out);
+    return rc == ARRAYDB_OK && rows->table.srid != srid ? geo_check_bounds(w, srid, &out->box) : rc;
 }
 
 static int join_common_srid(worker *w, const arraydb_table *left, const arraydb_table *right,
@@ -51,6 +40,7 @@ int join_start(worker *w, arena *a, const search_wave_methods *methods, const jo
     if (rc != ARRAYDB_OK) return rc;
     j->metric = geo_metric_of(srid);
     j->is_outer_left = !sides->may_swap || left.count >= right.count;
+    j->outer = j->is_outer_left ? left : right;
     j->waves.stream.table =
         (arraydb_table){.column_count = sides->has_distance ? 3 : 2, .columns = join_columns};
     rc = shelf_new(w, a, j->is_outer_left ? sides->right : sides->left, &j->inner);
@@ -58,7 +48,7 @@ int join_start(worker *w, arena *a, const search_wave_methods *methods, const jo
         rc = search_waves_start(w, a, methods, j->is_outer_left ? sides->left : sides->right,
                                 &j->waves);
     }
-    if (rc == ARRAYDB_OK) join_limit_tasks(j, j->waves.walk.total / JOIN_LEAST_TASKS);
+    if (rc == ARRAYDB_OK) join_limit_tasks(j, j->outer.count / JOIN_LEAST_TASKS);
     return rc;
 }
 

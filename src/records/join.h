@@ -9,6 +9,7 @@
 /* The first member of each kind of join. */
 typedef struct join_stream {
     search_waves waves;
+    row_node outer; /* the box and count of that side */
     shelf *inner;
     geo_metric metric;
     bool is_outer_left;

@@ -38,15 +38,6 @@ static uint64_t join_smaller_groups(const leaf *outer, uint64_t groups, const ge
     return smaller;
 }
 
-/* The outer rows that would lie in a box if they were spread evenly, or if more, those at hand. */
-static uint64_t join_expected_tests(const join_rule *rule, const geo_box *b, uint64_t groups) {
-    const geo_box *all = &rule->join.inner->root.node.box;
-    double share = (b->xmax - b->xmin) / (all->xmax - all->xmin) * (b->ymax - b->ymin) /
-                   (all->ymax - all->ymin);
-    double even = (share < 1 ? share : 1) * (double)rule->join.waves.walk.total;
-    return BASE_MAX((uint64_t)even, search_bits_count(groups) * ROW_GROUP + 1);
-}
-
 /* ---- Tests of the rows whose boxes meet. Each clears the bits of those that fail. ---- */
 
 static int join_test_points(join_visit *v, join_partner *p, const leaf_group *g, uint64_t *rows) {
@@ -197,7 +188,8 @@ int join_match(join_visit *v, const leaf_row *inner) {
     int rc = ARRAYDB_OK;
     if (open && inner->shape && !rule->is_by_distance) {
         uint64_t smaller = join_smaller_groups(v->outer, open, &inner->box);
-        p.tests = join_expected_tests(rule, &inner->box, smaller);
+        uint64_t if_even = search_expected_rows(&rule->join.outer, &inner->box);
+        p.tests = BASE_MAX(if_even, search_bits_count(smaller) * ROW_GROUP + 1);
         rc = worker_check_interrupt(v->w);
         if (rc == ARRAYDB_OK && smaller) rc = join_judge_groups(v, &p, smaller, &open, &sure);
     }

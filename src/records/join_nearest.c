@@ -166,7 +166,7 @@ int join_nearest(worker *w, arena *a, const row_source *left, const row_source *
     shelf *inner = j->join.inner;
     j->k = BASE_MIN((uint64_t)k, inner->root.node.count);
     j->radius = radius;
-    j->is_dense = j->join.waves.walk.total >= inner->root.node.count / JOIN_NEAREST_DENSE;
+    j->is_dense = j->join.outer.count >= inner->root.node.count / JOIN_NEAREST_DENSE;
     if (!j->is_dense) inner->patience = NEAREST_PATIENCE;
     join_limit_tasks(&j->join, JOIN_NEAREST_TASK_PAIRS / BASE_MAX(j->k, 1));
     *out = &j->join.waves.stream;

@@ -11,7 +11,6 @@
 #define NEAREST_ROUND_GROWTH 4
 #define NEAREST_ROUND_SHARE 16 /* of the budget */
 #define NEAREST_BATCH_ROWS 4096
-#define NEAREST_OPERAND_TESTS 256
 
 typedef struct nearest_stream {
     row_stream stream;
@@ -139,8 +138,7 @@ static void nearest_stream_free(worker *w, void *object) {
 static int nearest_stream_aim(worker *w, arena *a, const row_source *rows, span geometry,
                               nearest_stream *s) {
     const geo_index *index;
-    int rc =
-        search_index_operand(w, a, rows, geometry, NEAREST_OPERAND_TESTS, &index, &s->query.metric);
+    int rc = search_index_operand(w, a, rows, geometry, &index, &s->query.metric);
     if (rc != ARRAYDB_OK) return rc;
     const geo_figure *figure = geo_index_figure(index);
     s->shape.wkb = figure->wkb;

@@ -17,6 +17,27 @@ search_run search_take_groups(const row_source *rows, int column, uint64_t *grou
     return run;
 }
 
+int search_survey(worker *w, const row_source *rows, row_node *out) {
+    scratch_mark mark = scratch_save(w);
+    const row_node *nodes;
+    size_t count;
+    *out = (row_node){.box = GEO_NO_BOX};
+    int rc = rows->methods->children(w, rows, NULL, &nodes, &count);
+    for (size_t i = 0; rc == ARRAYDB_OK && i < count; i++) {
+        geo_box_extend(&out->box, &nodes[i].box);
+        out->count += nodes[i].count;
+    }
+    scratch_restore(w, mark);
+    return rc;
+}
+
+uint64_t search_expected_rows(const row_node *all, const geo_box *b) {
+    if (!geo_box_meets(&all->box, b)) return 0;
+    double across = (b->xmax - b->xmin) / (all->box.xmax - all->box.xmin);
+    double up = (b->ymax - b->ymin) / (all->box.ymax - all->box.ymin);
+    return (uint64_t)((double)all->count * (across < 1 ? across : 1) * (up < 1 ? up : 1));
+}
+
 uint64_t search_live_groups(const uint64_t *live, size_t group_count) {
     uint64_t groups = 0;
     for (size_t g = 0; g < group_count; g++) {

@@ -63,6 +63,12 @@ static inline bool search_all_have_boxes(const row_node *node) {
     return node->is_exact || node->was_exact;
 }
 
+/* A node with the box and count of all rows. */
+INTERNAL int search_survey(worker *w, const row_source *rows, row_node *out);
+
+/* The rows of a node that would lie in a box if they were spread evenly. */
+INTERNAL uint64_t search_expected_rows(const row_node *all, const geo_box *b);
+
 /* The groups that have rows. */
 INTERNAL uint64_t search_live_groups(const uint64_t *live, size_t group_count);
 

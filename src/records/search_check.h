@@ -37,6 +37,6 @@ INTERNAL int search_check_rows(worker *w, const search_check *c, const row_part 
 
 /* Parses and indexes a geometry to search with, in the arena. Its system must suit the rows. */
 INTERNAL int search_index_operand(worker *w, arena *a, const row_source *rows, span geometry,
-                                  uint64_t tests, const geo_index **out, geo_metric *metric);
+                                  const geo_index **out, geo_metric *metric);
 
 #endif

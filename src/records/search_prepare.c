@@ -1,10 +1,10 @@
 /* search_prepare.c: turns a condition into a check, and into a cheaper one where there is one. */
 #include "search_check.h"
 
-/* Few rows lie near enough to a boundary to be tested, and the index must be quick to build. */
-#define SEARCH_EXPECTED_TESTS 1024
+/* Only the rows near its edges are tested, so the index is for this share of those in its box. */
+#define SEARCH_TESTED_SHARE 8
 
-int search_index_operand(worker *w, arena *a, const row_source *rows, span geometry, uint64_t tests,
+int search_index_operand(worker *w, arena *a, const row_source *rows, span geometry,
                          const geo_index **out, geo_metric *metric) {
     geo_figure *figure = arena_allocate(w, a, sizeof *figure);
     geometry.bytes = arena_copy(w, a, geometry.bytes, geometry.size);
@@ -12,9 +12,12 @@ int search_index_operand(worker *w, arena *a, const row_source *rows, span geome
     int srid = 0;
     int rc = geo_parse(w, a, geometry, figure);
     if (rc == ARRAYDB_OK) rc = geo_common_srid(w, rows->table.srid, figure->facts.srid, &srid);
-    if (rc == ARRAYDB_OK) rc = geo_index_new(w, a, figure, tests, out);
+    row_node all;
+    if (rc == ARRAYDB_OK) rc = search_survey(w, rows, &all);
+    if (rc != ARRAYDB_OK) return rc;
     *metric = geo_metric_of(srid);
-    return rc;
+    uint64_t tests = search_expected_rows(&all, &figure->facts.box) / SEARCH_TESTED_SHARE + 1;
+    return geo_index_new(w, a, figure, tests, out);
 }
 
 /* ---- Windows ---- */
@@ -89,8 +92,7 @@ static void search_free_probes(worker *w, void *object) {
 static int search_prepare_relation(worker *w, arena *a, const row_source *rows, search_check *c) {
     int rc = search_try_window(w, rows, c);
     if (rc != ARRAYDB_OK || c->condition.test == SEARCH_WINDOW) return rc;
-    rc = search_index_operand(w, a, rows, c->condition.bytes, SEARCH_EXPECTED_TESTS, &c->index,
-                              &c->metric);
+    rc = search_index_operand(w, a, rows, c->condition.bytes, &c->index, &c->metric);
     if (rc != ARRAYDB_OK) return rc;
     const geo_box *box = &geo_index_figure(c->index)->facts.box;
     relation_kind kind = c->condition.relation;
@@ -103,8 +105,7 @@ static int search_prepare_relation(worker *w, arena *a, const row_source *rows, 
 }
 
 static int search_prepare_distance(worker *w, arena *a, const row_source *rows, search_check *c) {
-    int rc = search_index_operand(w, a, rows, c->condition.bytes, SEARCH_EXPECTED_TESTS, &c->index,
-                                  &c->metric);
+    int rc = search_index_operand(w, a, rows, c->condition.bytes, &c->index, &c->metric);
     if (rc != ARRAYDB_OK) return rc;
     c->has_area = true;
     c->area = search_area_around(c->metric, &geo_index_figure(c->index)->facts.box,

@@ -176,16 +176,7 @@ int shelf_new(worker *w, arena *a, const row_source *rows, shelf **out) {
     if (rows->table.shape == ARRAYDB_POINT) s->limit = BASE_MIN(s->limit, SHELF_FIRST_POINTS_LIMIT);
     thread_mutex_init(&s->mutex);
     thread_condition_init(&s->loaded);
-    const shelf_branch *top;
-    int rc = arena_defer(w, a, shelf_free, s);
-    if (rc == ARRAYDB_OK) rc = shelf_branch_of(w, s, &s->root, &top);
-    if (rc != ARRAYDB_OK) return rc;
-    s->root.node.box = GEO_NO_BOX;
-    for (uint64_t rest = top->used; rest;) {
-        const row_node *node = &top->slots[search_bits_take(&rest)].node;
-        geo_box_extend(&s->root.node.box, &node->box);
-        s->root.node.count += node->count;
-    }
     *out = s;
-    return ARRAYDB_OK;
+    int rc = arena_defer(w, a, shelf_free, s);
+    return rc == ARRAYDB_OK ? search_survey(w, rows, &s->root.node) : rc;
 }

@@ -6,6 +6,11 @@
 #define _GNU_SOURCE
 #endif
 
+/* GCC's -O2 would leave the loops over cells scalar. */
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC optimize("no-trapping-math", "vect-cost-model=dynamic")
+#endif
+
 #include "../../src/format/plugin_table.h"
 
 #include <cpl_conv.h>
@@ -145,9 +150,16 @@ int tiff_describe_axes(plugin_call *call, GDALDatasetH dataset, plugin_dimension
 typedef struct tiff_pages {
     int count;
     uint64_t *offsets; /* of their directories; NULL if there is one */
+    bool big_endian;
+    size_t offset_size;
+    uint64_t file_size;
+    const char *escaped_path; /* for XML */
 } tiff_pages;
 
 int tiff_find_pages(plugin_call *call, const char *path, GDALDatasetH dataset, tiff_pages *out);
+
+/* Writes a file in memory by which "/vsisparse/NAME" is the TIFF from that page on. */
+bool tiff_map_page(const tiff_pages *pages, int64_t page, const char *name);
 
 /* Puts the axes of several pages before the two of a variable. */
 void tiff_add_page_axes(const tiff_pages *pages, GDALDatasetH dataset, plugin_variable *v);

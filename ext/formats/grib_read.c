@@ -311,16 +311,24 @@ static int grib_crs(plugin_call *call, plugin_file *file, const plugin_variable 
     return formats_crs_text(call, GDALGetSpatialRef(((grib_input *)file)->dataset), wkt);
 }
 
+static float grib_nodata(GDALRasterBandH band) {
+    int is_present = 0;
+    double nodata = GDALGetRasterNoDataValue(band, &is_present);
+    return is_present ? (float)nodata : NAN;
+}
+
 /* A block is a row of doubles. Reading those passes by GDAL's cache. */
 static bool grib_read_field(GDALRasterBandH band, const int64_t *lo, const int64_t *hi, double *row,
                             float *out) {
-    if (band && GDALReadBlock(band, 0, (int)lo[0], row) != CE_None) return false;
-    int has_nodata = 0;
-    double nodata = band ? GDALGetRasterNoDataValue(band, &has_nodata) : 0;
-    for (int64_t y = lo[0]; y <= hi[0]; y++) {
+    size_t width = (size_t)(hi[1] - lo[1] + 1);
+    float nodata = NAN;
+    for (int64_t y = lo[0]; y <= hi[0]; y++, out += width) {
         if (band && GDALReadBlock(band, 0, (int)y, row) != CE_None) return false;
-        for (int64_t x = lo[1]; x <= hi[1]; x++) {
-            *out++ = !band || (has_nodata && row[x] == nodata) ? NAN : (float)row[x];
+        if (band && y == lo[0]) nodata = grib_nodata(band);
+        const double *from = row + lo[1];
+        for (size_t x = 0; x < width; x++) {
+            float value = (float)from[x];
+            out[x] = !band || value == nodata ? NAN : value;
         }
     }
     return true;
@@ -334,7 +342,7 @@ static int grib_read(plugin_call *call, plugin_file *file, const plugin_variable
     const int64_t *lo = &box->lo[v->rank - 2];
     const int64_t *hi = &box->hi[v->rank - 2];
     size_t cells = (size_t)((hi[0] - lo[0] + 1) * (hi[1] - lo[1] + 1));
-    double *row = VSIMalloc2((size_t)in->plane[1].length, sizeof *row);
+    double *row = VSICalloc((size_t)in->plane[1].length, sizeof *row);
     if (!row) return ARRAYDB_NOMEM;
     char **settings = grib_enter();
     int number = 0;

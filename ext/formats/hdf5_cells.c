@@ -1,10 +1,6 @@
 /* hdf5_cells.c: HDF5's types, and the two ways to its cells that use all cores. */
 #include "hdf5_file.h"
 
-#if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC optimize("vect-cost-model=dynamic")
-#endif
-
 /* How the chunks of a data set are packed. */
 typedef struct hdf5_packing {
     size_t value_size;

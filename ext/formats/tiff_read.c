@@ -61,11 +61,16 @@ static int tiff_dataset(plugin_call *call, tiff_input *in, int64_t page, GDALDat
     tiff_lane *own = &in->lanes[call->thread];
     if (!own->dataset || own->page != page) {
         if (own->dataset) GDALClose(own->dataset);
-        const char *name =
-            page == 0 ? in->base.path
-                      : CPLSPrintf("GTIFF_DIR:off:%llu:%s",
-                                   (unsigned long long)in->pages.offsets[page], in->base.path);
-        *own = (tiff_lane){GDALOpenEx(name, flags, drivers, NULL, in->side_files), page};
+        *own = (tiff_lane){NULL, page};
+        char map[64];
+        char mapped[sizeof map + sizeof "/vsisparse/"];
+        snprintf(map, sizeof map, "/vsimem/arraydb-page-%p", (void *)own);
+        snprintf(mapped, sizeof mapped, "/vsisparse/%s", map);
+        if (page == 0 || tiff_map_page(&in->pages, page, map)) {
+            const char *name = page == 0 ? in->base.path : mapped;
+            own->dataset = GDALOpenEx(name, flags, drivers, NULL, in->side_files);
+        }
+        if (page > 0) VSIUnlink(map);
     }
     *out = own->dataset;
     return *out ? ARRAYDB_OK : tiff_refuse(call, in);

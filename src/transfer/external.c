@@ -1,5 +1,5 @@
 /* external.c: an external array is a stored one with no tiles, and with a reference to its file in
- * the attribute SCHEMA_EXTERNAL: the texts of external_part, each with a zero after it.
+ * the attribute SCHEMA_EXTERNAL: a line for each external_part.
  *
  * A database may come from anyone, and its views, triggers and functions can read any array. So:
  *
@@ -12,6 +12,7 @@
 #include "../array/cache.h"
 #include "../catalog/collection.h"
 #include "../catalog/schema.h"
+#include "../format/cf.h"
 #include "intake.h"
 
 #include <errno.h>
@@ -91,17 +92,17 @@ static int external_stamp(worker *w, arena *a, const char *path, const char **ou
 
 /* ---- Reading ---- */
 
-static int external_parse(worker *w, const arraydb_attribute *reference, const char **parts) {
-    const char *at = reference->value;
-    size_t left = reference->type == ARRAYDB_UINT8 ? reference->count : 0;
-    for (int i = 0; i < EXTERNAL_PARTS; i++) {
-        const char *end = left > 0 ? memchr(at, 0, left) : NULL;
-        if (!end) return worker_fail(w, ARRAYDB_CORRUPT, "its reference is damaged");
-        parts[i] = at;
-        left -= (size_t)(end + 1 - at);
-        at = end + 1;
+static int external_parse(worker *w, arena *a, const arraydb_schema *schema, const char **parts) {
+    const char *text = NULL;
+    int rc = cf_schema_text(w, a, schema, SCHEMA_EXTERNAL, &text);
+    for (int i = 0; i < EXTERNAL_PARTS && rc == ARRAYDB_OK; i++) {
+        const char *end = text ? strchr(text, '\n') : NULL;
+        if (!end) return worker_fail(w, ARRAYDB_ERROR, "its reference is damaged");
+        parts[i] = arena_copy(w, a, text, (size_t)(end - text));
+        if (!parts[i]) return ARRAYDB_NOMEM;
+        text = end + 1;
     }
-    return ARRAYDB_OK;
+    return rc;
 }
 
 static int external_read(worker *w, arena *a, const char *const *parts, view *out) {
@@ -154,7 +155,7 @@ static int external_take_attributes(worker *w, arena *a, const arraydb_schema *o
 static int external_open(worker *w, arena *a, const cache_external *handle, view *v) {
     const char *parts[EXTERNAL_PARTS];
     view cells;
-    int rc = external_parse(w, schema_attribute(&v->schema, SCHEMA_EXTERNAL), parts);
+    int rc = external_parse(w, a, &v->schema, parts);
     if (rc == ARRAYDB_OK) rc = external_check(w, a, handle, parts);
     if (rc != ARRAYDB_OK) return rc;
 
@@ -198,11 +199,16 @@ static int external_make_way(worker *w, array_txn txn, const char *name) {
 
 static int external_enter(worker *w, array_txn txn, const char *name, const char *const *parts,
                           const arraydb_schema *schema) {
+    for (int i = 0; i < EXTERNAL_PARTS; i++) {
+        if (!strchr(parts[i], '\n')) continue;
+        return worker_fail(w, ARRAYDB_ERROR,
+                           "an external array's path and variable have no line break");
+    }
     buffer text = {0};
     for (int i = 0; i < EXTERNAL_PARTS; i++) {
-        buffer_append(w, &text, parts[i], strlen(parts[i]) + 1);
+        buffer_format(w, &text, "%s\n", parts[i]);
     }
-    arraydb_attribute reference = {SCHEMA_EXTERNAL, ARRAYDB_UINT8, text.size, text.bytes};
+    arraydb_attribute reference = {SCHEMA_EXTERNAL, ARRAYDB_TEXT, text.size, text.bytes};
     int rc = buffer_status(&text);
     if (rc == ARRAYDB_OK) rc = external_make_way(w, txn, name);
     if (rc == ARRAYDB_OK) rc = array_create(w, txn, name, schema);

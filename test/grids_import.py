@@ -206,7 +206,7 @@ def test_raw_cells(db: Database) -> None:
     cube = noise((3, 4, 5))
     Path("a.raw").write_bytes(cube.tobytes())
     Path("b.raw").write_bytes(b"head" + cube.astype(">f4").tobytes("F"))
-    Path("c.raw.gz").write_bytes(gzip.compress(cube[0].tobytes()) + gzip.compress(cube[1:].tobytes()))
+    Path("c.raw.gz").write_bytes(b"".join(gzip.compress(frame.tobytes()) for frame in cube))
     db.run(".import --raw uint16[3,4,5] a.raw a")
     db.run(".import --raw 'float32[3, 4, 5] big fortran offset=4' b.raw b")
     db.run(".import --raw uint16[*,4,5] c.raw.gz c")

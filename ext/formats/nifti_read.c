@@ -5,6 +5,8 @@
 #include <math.h>
 #include <nifti2_io.h>
 
+#undef DT_UNKNOWN /* <dirent.h> has one too, further on in the amalgamation */
+
 static const struct {
     int code;
     arraydb_type type;

@@ -213,9 +213,12 @@ bool edges_next(edges_cursor *c) {
 /* ---- Two figures ---- */
 
 /* For edges whose boxes meet. */
-static bool edges_cross(const double *a, const double *b, const double *c, const double *d) {
-    return geo_orientation(a, b, c) * geo_orientation(a, b, d) <= 0 &&
-           geo_orientation(c, d, a) * geo_orientation(c, d, b) <= 0;
+static edges_contact edges_contact_of(const double *a, const double *b, const double *c,
+                                      const double *d) {
+    int sides = geo_orientation(a, b, c) * geo_orientation(a, b, d);
+    int other_sides = sides > 0 ? 1 : geo_orientation(c, d, a) * geo_orientation(c, d, b);
+    if (other_sides > 0) return EDGES_APART;
+    return sides < 0 && other_sides < 0 ? EDGES_CROSSING : EDGES_GRAZING;
 }
 
 /* A bit for each edge whose box meets the window. */
@@ -228,7 +231,9 @@ static inline unsigned edges_near(const edges_run *run, const geo_box *window) {
     return near;
 }
 
-static bool edges_runs_touch(const edges_run *a, const edges_run *b, const geo_box *b_box) {
+static edges_contact edges_contact_of_runs(const edges_run *a, const edges_run *b,
+                                           const geo_box *b_box, edges_contact enough) {
+    edges_contact most = EDGES_APART;
     for (unsigned of_a = edges_near(a, b_box); of_a; of_a &= of_a - 1) {
         size_t i = (size_t)__builtin_ctz(of_a);
         const double *start = edges_start(a, i);
@@ -236,21 +241,29 @@ static bool edges_runs_touch(const edges_run *a, const edges_run *b, const geo_b
         geo_box box = geo_box_of(start, end);
         for (unsigned of_b = edges_near(b, &box); of_b; of_b &= of_b - 1) {
             size_t k = (size_t)__builtin_ctz(of_b);
-            if (edges_cross(start, end, edges_start(b, k), edges_end(b, k))) return true;
+            edges_contact contact =
+                edges_contact_of(start, end, edges_start(b, k), edges_end(b, k));
+            if (contact >= enough) return contact;
+            most = BASE_MAX(most, contact);
         }
     }
-    return false;
+    return most;
 }
 
-bool edges_touch(const geo_index *index, const geo_index *other) {
+edges_contact edges_find_contact(const geo_index *index, const geo_index *other,
+                                 edges_contact enough) {
     edges_cursor walked;
     edges_cursor found;
+    edges_contact most = EDGES_APART;
     for (edges_open(&walked, other, &index->figure->facts.box); edges_next(&walked);) {
         for (edges_open(&found, index, walked.box); edges_next(&found);) {
-            if (edges_runs_touch(found.run, walked.run, walked.box)) return true;
+            edges_contact contact =
+                edges_contact_of_runs(found.run, walked.run, walked.box, enough);
+            if (contact >= enough) return contact;
+            most = BASE_MAX(most, contact);
         }
     }
-    return false;
+    return most;
 }
 
 bool edges_start_inside(const geo_index *paths, const geo_index *area) {

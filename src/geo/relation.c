@@ -153,7 +153,14 @@ static relation_verdict relation_meet_partly(const geo_index *index, const geo_i
     if (kind == RELATION_CROSSES && index->dimension == other->dimension && other->dimension != 1) {
         return RELATION_NONE;
     }
-    if (edges_touch(index, other)) return RELATION_SOME;
+    edges_contact contact = edges_find_contact(index, other, EDGES_GRAZING);
+    if (contact == EDGES_CROSSING && index->figure->facts.shape != ARRAYDB_GEOMETRYCOLLECTION &&
+        other->figure->facts.shape != ARRAYDB_GEOMETRYCOLLECTION) {
+        /* Each then lies partly on either side of the other. */
+        return relation_verdict_of(kind == RELATION_CROSSES ||
+                                   (kind == RELATION_OVERLAPS && index->dimension == 2));
+    }
+    if (contact != EDGES_APART) return RELATION_SOME;
     if (kind == RELATION_TOUCHES || !edges_intersect(index, other)) return RELATION_NONE;
     if (index->figure->path_count == 1 && other->figure->path_count == 1) return RELATION_NONE;
     return relation_cover(index, other, false) == RELATION_ALL ? RELATION_NONE : RELATION_SOME;

@@ -124,9 +124,7 @@ search_area search_area_around(geo_metric metric, const geo_box *b, double dista
 CPU_INLINE uint64_t search_meeting_loop(search_boxes b, size_t count, geo_box with) {
     uint64_t bits = 0;
     for (uint64_t i = 0; i < count; i++) {
-        bits |= (uint64_t)((b.xmin[i] <= with.xmax) & (b.xmax[i] >= with.xmin) &
-                           (b.ymin[i] <= with.ymax) & (b.ymax[i] >= with.ymin))
-                << i;
+        bits |= (uint64_t)search_boxes_meet(search_box_at(&b, (size_t)i), with) << i;
     }
     return bits;
 }
@@ -141,6 +139,27 @@ uint64_t search_bits_meeting(const worker *w, const search_boxes *boxes, size_t 
     uint64_t bits = 0;
     for (int i = 0; i < area->count; i++) {
         bits |= kernels[w->runtime->isa](boxes, count, &area->boxes[i]);
+    }
+    return bits;
+}
+
+CPU_INLINE uint64_t search_groups_loop(const geo_box *b, size_t count, geo_box with) {
+    uint64_t bits = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        bits |= (uint64_t)search_boxes_meet(b[i], with) << i;
+    }
+    return bits;
+}
+
+CPU_VARIANTS(uint64_t, search_groups, (const geo_box *b, size_t count, const geo_box *with),
+             return search_groups_loop(b, count, *with))
+
+uint64_t search_groups_meeting(const worker *w, const row_block *block, const search_area *area) {
+    static uint64_t (*const kernels[])(const geo_box *, size_t, const geo_box *) =
+        CPU_TABLE(search_groups);
+    uint64_t bits = 0;
+    for (int i = 0; i < area->count; i++) {
+        bits |= kernels[w->runtime->isa](block->boxes, block->group_count, &area->boxes[i]);
     }
     return bits;
 }

@@ -93,7 +93,7 @@ typedef struct search_boxes {
     const double *ymax;
 } search_boxes;
 
-static inline geo_box search_box_at(const search_boxes *b, size_t i) {
+CPU_INLINE geo_box search_box_at(const search_boxes *b, size_t i) {
     return (geo_box){b->xmin[i], b->ymin[i], b->xmax[i], b->ymax[i]};
 }
 
@@ -103,20 +103,22 @@ typedef struct search_area {
     geo_box boxes[2];
 } search_area;
 
+/* geo_box_meets() with no branch, for loops in which each would be a guess. */
+CPU_INLINE bool search_boxes_meet(geo_box a, geo_box b) {
+    return (a.xmin <= b.xmax) & (b.xmin <= a.xmax) & (a.ymin <= b.ymax) & (b.ymin <= a.ymax);
+}
+
 static inline bool search_area_meets(const search_area *area, const geo_box *b) {
-    bool meets = false;
-    for (int i = 0; i < area->count; i++) { /* with no branch, as each would be a guess */
-        const geo_box *a = &area->boxes[i];
-        meets |= (a->xmin <= b->xmax) & (b->xmin <= a->xmax) & (a->ymin <= b->ymax) &
-                 (b->ymin <= a->ymax);
-    }
-    return meets;
+    return (area->count > 0 && search_boxes_meet(area->boxes[0], *b)) ||
+           (area->count > 1 && search_boxes_meet(area->boxes[1], *b));
 }
 
 /* All that is within a distance of a box, which may be empty. */
 INTERNAL search_area search_area_around(geo_metric metric, const geo_box *b, double distance);
 
 /* A NaN meets nothing. */
+INTERNAL uint64_t search_groups_meeting(const worker *w, const row_block *block,
+                                        const search_area *area);
 INTERNAL uint64_t search_bits_meeting(const worker *w, const search_boxes *boxes, size_t count,
                                       const search_area *area);
 

@@ -141,22 +141,20 @@ static int search_subset_children(worker *w, const row_source *source, const row
 
 /* ---- Blocks ---- */
 
-/* Rules out groups by their boxes, and returns those whose rows the check must see. */
-static uint64_t search_sort_out_groups(const search_check *c, const row_block *block,
-                                       uint64_t *live) {
+/* Rules out some of `groups` by their boxes, and returns those whose rows the check must see. */
+static uint64_t search_sort_out_groups(const worker *w, const search_check *c,
+                                       const row_block *block, uint64_t *groups) {
     if (!search_check_is_spatial(c)) {
         return search_check_node(c, &block->node) == RELATION_ALL ? 0 : UINT64_MAX;
     }
+    if (c->has_area && !c->takes_empty) *groups &= search_groups_meeting(w, block, &c->area);
     uint64_t open = 0;
-    for (size_t g = 0; g < block->group_count; g++) {
-        bool is_far =
-            c->has_area && !c->takes_empty && !search_area_meets(&c->area, &block->boxes[g]);
+    for (uint64_t rest = *groups; rest;) {
+        size_t g = search_bits_take(&rest);
         relation_verdict verdict =
-            is_far || !live[g]
-                ? RELATION_NONE
-                : search_check_box(c, &block->boxes[g], search_all_have_boxes(&block->node));
-        if (verdict == RELATION_NONE) live[g] = 0;
-        if (verdict == RELATION_SOME) open |= search_bit(g);
+            search_check_box(c, &block->boxes[g], search_all_have_boxes(&block->node));
+        *groups &= ~((uint64_t)(verdict == RELATION_NONE) << g);
+        open |= (uint64_t)(verdict == RELATION_SOME) << g;
     }
     return open;
 }
@@ -194,13 +192,19 @@ static int search_narrow_block(worker *w, const search_subset *s, row_block *blo
     uint64_t *live = scratch_allocate(w, (block->group_count + s->check_count) * sizeof *live);
     if (!live) return ARRAYDB_NOMEM;
     uint64_t *open = live + block->group_count;
-    memcpy(live, block->live, block->group_count * sizeof *live);
+    uint64_t near = search_bits_below(block->group_count);
+    for (size_t i = 0; i < s->check_count; i++) {
+        open[i] = search_sort_out_groups(w, &s->checks[i], block, &near);
+    }
+    memset(live, 0, block->group_count * sizeof *live);
+    for (uint64_t rest = near; rest;) {
+        size_t g = search_bits_take(&rest);
+        live[g] = block->live[g];
+    }
     if (s->hits) search_keep_hits(s, block, live);
     for (size_t i = 0; i < s->check_count; i++) {
-        open[i] = search_sort_out_groups(&s->checks[i], block, live);
-    }
-    for (size_t i = 0; i < s->check_count; i++) {
-        uint64_t groups = open[i] & search_live_groups(live, block->group_count);
+        uint64_t groups =
+            open[i] & near ? open[i] & search_live_groups(live, block->group_count) : 0;
         int rc = search_test_groups(w, s->whole, &s->checks[i], block, groups, live);
         if (rc != ARRAYDB_OK) return rc;
     }

@@ -66,7 +66,8 @@ def import_csv(context: Context) -> Iterator[Result]:
         target = part.with_suffix(".gpkg")
         start = time.perf_counter()
         run("ogr2ogr", target, part, "-gt", "unlimited", "-a_srs", "EPSG:4326",
-            "-oo", "AUTODETECT_TYPE=YES", "-oo", "X_POSSIBLE_NAMES=lon", "-oo", "Y_POSSIBLE_NAMES=lat")
+            "-oo", "AUTODETECT_TYPE=YES", "-oo", "X_POSSIBLE_NAMES=lon",
+            "-oo", "Y_POSSIBLE_NAMES=lat")
         sync(target)
         seconds = time.perf_counter() - start
         result.add(f"ogr2ogr, {PEER_SHARE} x a {PEER_SHARE}th", 1000 * PEER_SHARE * seconds)

@@ -73,7 +73,7 @@ static const char *read_path(const char *path) {
     int rc = csv_open(w, &a, path, &options, &file);
     if (rc == ARRAYDB_OK) rc = print_rows(csv_rows(file), &text);
     free(shown);
-    shown = strdup(rc == ARRAYDB_OK ? (const char *)text.bytes : w->message);
+    shown = strdup(rc == ARRAYDB_OK && text.bytes ? (const char *)text.bytes : w->message);
     buffer_free(w, &text);
     arena_free(w, &a);
     return shown;

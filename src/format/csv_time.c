@@ -18,7 +18,7 @@ typedef struct csv_stamp {
 } csv_stamp;
 
 static bool csv_stamp_accept(csv_stamp *s, char c) {
-    bool found = *s->at == c;
+    bool found = *s->at == (uint8_t)c;
     s->at += found;
     return found;
 }

@@ -105,7 +105,7 @@ static bool csv_scan_decimal(span text, char mark, csv_decimal *d) {
     if (at < end && *at == other_mark) at = csv_take_groups(at, end, other_mark, d);
     if (!at) return false;
     bool has_digit = at > d->first;
-    if (at < end && *at == mark) {
+    if (at < end && *at == (uint8_t)mark) {
         const uint8_t *fraction = at + 1;
         at = csv_take_digits(fraction, end, d);
         has_digit |= at > fraction;
@@ -162,7 +162,7 @@ bool csv_read_real(span text, char mark, double *out) {
         char plain[CSV_MAX_NUMBER];
         size_t size = 0;
         for (const uint8_t *at = d.first; at < text.bytes + text.size; at++) {
-            if (*at == mark) plain[size++] = '.';
+            if (*at == (uint8_t)mark) plain[size++] = '.';
             if (*at != '.' && *at != ',') plain[size++] = (char)*at;
         }
         if (!text_to_double(plain, size, out)) return false;

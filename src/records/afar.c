@@ -65,7 +65,7 @@ static int afar_parse(worker *w, arena *a, const char *name, span state, afar_re
     if (bounds) memcpy(&out->bounds, bounds, sizeof out->bounds);
     const char **texts[] = AFAR_TEXTS(out);
     for (size_t i = 0; i < BASE_COUNT(texts); i++) {
-        *texts[i] = (const char *)bytes_take(&in, strlen((const char *)in.at) + 1);
+        *texts[i] = ledger_read_text(&in);
     }
     out->format = (vector_format)BASE_MIN(format, VECTOR_KML);
     out->layer = (int)BASE_MIN(layer, INT32_MAX);

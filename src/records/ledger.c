@@ -114,7 +114,7 @@ bool ledger_is_definition(span definition) {
     return definition.size > 0 && definition.bytes[0] == LEDGER_MARK;
 }
 
-static const char *ledger_read_text(bytes_reader *in) {
+const char *ledger_read_text(bytes_reader *in) {
     const uint8_t *end = memchr(in->at, 0, in->left);
     return (const char *)bytes_take(in, end ? (uint64_t)(end - in->at) + 1 : UINT64_MAX);
 }

@@ -49,6 +49,9 @@ INTERNAL int ledger_open_spare(worker *w, array_txn txn, arena *a, uint64_t id, 
 INTERNAL int ledger_create_external(worker *w, array_txn txn, const char *name,
                                     const arraydb_table *table, span reference);
 
+/* Takes a text and the zero after it, or gives NULL. */
+INTERNAL const char *ledger_read_text(bytes_reader *in);
+
 /* Whether a definition in the catalogue is that of a record table. */
 INTERNAL bool ledger_is_definition(span definition);
 

@@ -84,7 +84,7 @@ def stored_path(context: Context) -> Path:
 
 def view(address: int, count: int, dtype: type) -> Array:
     """Eight-byte values that a cursor owns."""
-    return np.frombuffer((ctypes.c_uint64 * count).from_address(address), dtype)
+    return np.ctypeslib.as_array((ctypes.c_uint64 * count).from_address(address)).view(dtype)
 
 
 def read_points(database: Database, name: str, count: int) -> Array:

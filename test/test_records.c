@@ -116,6 +116,12 @@ static void tables_share_names_with_arrays(void **state) {
                    "'a' is an array, not a record table");
     assert_refused(f, arraydb_read(f->db, "zones", NULL, NULL, 0, NULL), ARRAYDB_NOTFOUND,
                    "'zones' is a record table, not an array");
+    static const char *const statements[] = {"select avg_cells(zones)", "select z from zones as z",
+                                             "drop array zones"};
+    for (size_t i = 0; i < BASE_COUNT(statements); i++) {
+        assert_refused(f, arraydb_exec(f->db, statements[i]), ARRAYDB_NOTFOUND,
+                       "'zones' is a record table, not an array");
+    }
 
     arraydb_table *table;
     assert_ok(f->db, arraydb_records_describe(f->db, "zones", &table));
@@ -149,7 +155,8 @@ static void bad_definitions_are_refused(void **state) {
                  {{{"a", ARRAYDB_GEOMETRY}, {"b", ARRAYDB_ARRAY}}, "cannot be of type array"}};
     for (size_t i = 0; i < BASE_COUNT(cases); i++) {
         arraydb_table table = {2, cases[i].columns, ARRAYDB_POINT, 0, NULL};
-        assert_refused(f, arraydb_records_create(f->db, "t", &table), ARRAYDB_ERROR, cases[i].cause);
+        assert_refused(f, arraydb_records_create(f->db, "t", &table), ARRAYDB_ERROR,
+                       cases[i].cause);
     }
     arraydb_table wide = {RECORDS_MAX_COLUMNS + 1, two_columns, ARRAYDB_POINT, 0, NULL};
     assert_refused(f, arraydb_records_create(f->db, "t", &wide), ARRAYDB_TOOBIG, "limit is 1000");
@@ -188,11 +195,13 @@ static void a_bad_row_is_named_and_changes_nothing(void **state) {
     assert_refused(f, add_hex(f, "t", "0101000000" ONE), ARRAYDB_ERROR, "row 1: ");
     assert_refused(f, add_points(f, "t", x, NULL, NULL, 1), ARRAYDB_MISUSE, "column 'geom'");
     arraydb_values falling = {.values = "", .offsets = (uint64_t[]){1, 0}};
-    assert_refused(f, arraydb_records_append(f->db, "t", &(arraydb_rows){1, &falling, NULL, NULL}, NULL),
-                   ARRAYDB_MISUSE, "offsets");
+    assert_refused(
+        f, arraydb_records_append(f->db, "t", &(arraydb_rows){1, &falling, NULL, NULL}, NULL),
+        ARRAYDB_MISUSE, "offsets");
     falling.offsets = (uint64_t[]){0, RECORDS_MAX_ROW + 1};
-    assert_refused(f, arraydb_records_append(f->db, "t", &(arraydb_rows){1, &falling, NULL, NULL}, NULL),
-                   ARRAYDB_TOOBIG, "the limit is");
+    assert_refused(
+        f, arraydb_records_append(f->db, "t", &(arraydb_rows){1, &falling, NULL, NULL}, NULL),
+        ARRAYDB_TOOBIG, "the limit is");
     assert_ok(f->db, arraydb_commit(f->db));
     assert_int_equal(count_rows(f, "t"), 3);
 }
@@ -209,7 +218,8 @@ static void rowids_are_never_shared_or_given_out_again(void **state) {
     assert_ok(f->db, add_points(f, "t", zeros, zeros, (int64_t[]){INT64_MIN, 2000}, 2));
     assert_refused(f, add_points(f, "t", zeros, zeros, (int64_t[]){-1, 500}, 2), ARRAYDB_ERROR,
                    "row 2: the rowid 500 is already in use");
-    assert_refused(f, add_points(f, "t", zeros, zeros, (int64_t[]){2000}, 1), ARRAYDB_ERROR, "in use");
+    assert_refused(f, add_points(f, "t", zeros, zeros, (int64_t[]){2000}, 1), ARRAYDB_ERROR,
+                   "in use");
     for (int64_t step = 1; step < 100; step *= 50) {
         for (size_t count = 3; count <= COUNT; count += COUNT - 3) {
             for (size_t i = 0; i < count; i++) {
@@ -364,8 +374,8 @@ typedef struct query {
 static bool query_wants(const void *context, const row_node *node) {
     const query *q = context;
     return geo_box_meets(&node->box, &q->box) &&
-           (q->day < 0 || (node->ranges[1].min.i <= (q->day + 1) * DAY &&
-                           node->ranges[1].max.i >= q->day * DAY));
+           (q->day < 0 ||
+            (node->ranges[1].min.i <= (q->day + 1) * DAY && node->ranges[1].max.i >= q->day * DAY));
 }
 
 /* The groups that the index leaves to be read. */
@@ -395,12 +405,14 @@ static void add_square(fixture *f, const char *name, const geo_box *b, size_t co
     int64_t *times = malloc(count * sizeof *times);
     assert_true(xy && times);
     for (size_t i = 0; i < 2 * count; i++) {
-        xy[i] = (i < count ? b->xmin : b->ymin) + test_random_unit(&f->random) * (b->xmax - b->xmin);
+        xy[i] =
+            (i < count ? b->xmin : b->ymin) + test_random_unit(&f->random) * (b->xmax - b->xmin);
         if (step > 0) xy[i] = round(xy[i] / step) / round(1 / step);
         times[i % count] = test_random_between(&f->random, 0, 3650 * DAY);
     }
     arraydb_values columns[] = {{.x = xy, .y = xy + count}, {.values = times}};
-    assert_ok(f->db, arraydb_records_append(f->db, name, &(arraydb_rows){count, columns, NULL, NULL}, NULL));
+    assert_ok(f->db, arraydb_records_append(f->db, name,
+                                            &(arraydb_rows){count, columns, NULL, NULL}, NULL));
     free(xy);
     free(times);
 }
@@ -528,7 +540,8 @@ static void a_stream_of_any_length_gets_an_index(void **state) {
         const row_source *s;
         record_model found;
         assert_ok(f->db, row_source_of_stream(f->w, &a, "some", &r.base, &s));
-        assert_true(!strcmp(s->name, "some") && !strcmp(s->table.columns[RANDOM_KIND].name, "kind"));
+        assert_true(!strcmp(s->name, "some") &&
+                    !strcmp(s->table.columns[RANDOM_KIND].name, "kind"));
         assert_ok(f->db, record_model_read_source(f->w, s, &f->random, &found));
         assert_true(record_model_equal(&found, &wanted));
         arena_free(f->w, &a);

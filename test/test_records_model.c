@@ -199,7 +199,8 @@ static void random_changes_match_the_twin(void **state) {
     test_random random = test_random_start();
     for (int round = 0; round < test_rounds(10); round++) {
         session s;
-        arraydb_shape shape = round % 10 > ARRAYDB_GEOMETRYCOLLECTION ? ARRAYDB_POINT : round % 10;
+        arraydb_shape shape =
+            round % 10 > ARRAYDB_GEOMETRYCOLLECTION ? ARRAYDB_POINT : (arraydb_shape)(round % 10);
         start(&s, &random, shape, test_path("model.adb"));
         for (int step = 0; step < 25; step++) {
             take_step(&s);

@@ -51,13 +51,16 @@ static int story_take_step(story *s, arraydb *db) {
     return arraydb_records_delete(db, "t", s->doomed[s->step], BASE_COUNT(s->doomed[0]));
 }
 
-static int open_on(simulated_disk *disk, const char *path, failing_allocator *memory, arraydb **db) {
+static int open_on(simulated_disk *disk, const char *path, failing_allocator *memory,
+                   arraydb **db) {
     arraydb_os os = simulated_disk_os(disk);
-    arraydb_allocator allocator = memory ? failing_allocator_table(memory) : runtime_default_allocator();
+    arraydb_allocator allocator =
+        memory ? failing_allocator_table(memory) : runtime_default_allocator();
     return arraydb_open_with(path, ARRAYDB_OPEN_CREATE, &allocator, &os, db);
 }
 
-static arraydb *story_open(story *s, simulated_disk *disk, failing_allocator *memory, size_t steps) {
+static arraydb *story_open(story *s, simulated_disk *disk, failing_allocator *memory,
+                           size_t steps) {
     arraydb *db;
     assert_ok(db, open_on(disk, PATH, memory, &db));
     assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, 1));
@@ -285,8 +288,9 @@ static void damaged_bytes_give_an_error_and_never_a_wrong_row(void **state) {
             record_model found;
             assert_ok(db, open_on(disk, PATH, NULL, &db));
             int rc = record_model_read(db, "t", &random, &found);
-            assert_true(rc == ARRAYDB_OK ? record_model_equal(&found, &s.models[s.step])
-                                         : rc == ARRAYDB_CORRUPT && arraydb_check(db, NULL, NULL) == rc);
+            assert_true(rc == ARRAYDB_OK
+                            ? record_model_equal(&found, &s.models[s.step])
+                            : rc == ARRAYDB_CORRUPT && arraydb_check(db, NULL, NULL) == rc);
             record_model_free(&found);
             assert_ok(db, arraydb_close(db));
             kept += recover(&s, disk);
@@ -304,7 +308,8 @@ static void falsify(story *s, arraydb *db, key_kind kind) {
     span key;
     span value;
     assert_ok(db, api_enter(db, ARRAYDB_WRITE, &call));
-    assert_ok(db, store_seek(call.worker, call.txn.store, (span){&(uint8_t){kind}, 1}, &key, &value));
+    assert_ok(db, store_seek(call.worker, call.txn.store, (span){&(uint8_t){(uint8_t)kind}, 1},
+                             &key, &value));
     assert_int_equal(key.bytes[0], kind);
     uint64_t bits = test_random_bits(s->random);
     ((uint8_t *)value.bytes)[bits / 8 % value.size] ^= (uint8_t)(1 << bits % 8);
@@ -313,8 +318,9 @@ static void falsify(story *s, arraydb *db, key_kind kind) {
 
 static void false_values_with_good_checksums_are_survived(void **state) {
     (void)state;
-    static const key_kind kinds[] = {KEY_NAME,        KEY_DEFINITION, KEY_RECORD_BLOCK, KEY_RECORD_NODE,
-                                     KEY_RECORD_IDS, KEY_RECORD_DEAD, KEY_RECORD_TAIL};
+    static const key_kind kinds[] = {KEY_NAME,        KEY_DEFINITION, KEY_RECORD_BLOCK,
+                                     KEY_RECORD_NODE, KEY_RECORD_IDS, KEY_RECORD_DEAD,
+                                     KEY_RECORD_TAIL};
     test_random random = test_random_start();
     story s;
     story_start(&s, &random, 1);

@@ -75,7 +75,8 @@ int arraydb_drop(arraydb *db, const char *name) {
     return api_leave(&call, rc);
 }
 
-int api_copy_names(worker *w, const char **names, size_t count, char ***out) {
+/* Copies a list of texts into one block. */
+static int arrays_copy_names(worker *w, const char **names, size_t count, char ***out) {
     size_t size = (count + 1) * sizeof(char *);
     for (size_t i = 0; i < count; i++) {
         size += strlen(names[i]) + 1;
@@ -93,16 +94,20 @@ int api_copy_names(worker *w, const char **names, size_t count, char ***out) {
     return ARRAYDB_OK;
 }
 
-int arraydb_list(arraydb *db, char ***names) {
+int api_list(arraydb *db, api_lister list, char ***names) {
     if (names) *names = NULL;
     api_call call;
     const char **found;
     size_t count;
     int rc = api_enter(db, ARRAYDB_READ, &call);
     if (rc == ARRAYDB_OK) rc = api_require(&call, (const void *)names, "the place for the list");
-    if (rc == ARRAYDB_OK) rc = array_list(call.worker, call.txn, &call.arena, &found, &count);
-    if (rc == ARRAYDB_OK) rc = api_copy_names(call.worker, found, count, names);
+    if (rc == ARRAYDB_OK) rc = list(call.worker, call.txn, &call.arena, &found, &count);
+    if (rc == ARRAYDB_OK) rc = arrays_copy_names(call.worker, found, count, names);
     return api_leave(&call, rc);
+}
+
+int arraydb_list(arraydb *db, char ***names) {
+    return api_list(db, array_list, names);
 }
 
 int arraydb_describe(arraydb *db, const char *name, arraydb_schema **schema) {

@@ -76,8 +76,9 @@ static inline int api_enter_named(arraydb *db, int mode, const char *name, api_c
     return rc == ARRAYDB_OK ? api_require(call, name, "the name") : rc;
 }
 
-/* Copies a list of texts into one block for the user. */
-INTERNAL int api_copy_names(worker *w, const char **names, size_t count, char ***out);
+/* arraydb_list() for any kind of object. */
+typedef int (*api_lister)(worker *w, array_txn txn, arena *a, const char ***names, size_t *count);
+INTERNAL int api_list(arraydb *db, api_lister list, char ***names);
 
 /* A reader of what the handle sees now, which outlives the call. End it with store_end(). */
 INTERNAL int api_snapshot(arraydb *db, array_txn *out);

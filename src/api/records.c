@@ -14,16 +14,7 @@ int arraydb_records_create(arraydb *db, const char *name, const arraydb_table *t
 }
 
 int arraydb_records_list(arraydb *db, char ***names) {
-    if (names) *names = NULL;
-    api_call call;
-    const char **found;
-    size_t count;
-    int rc = api_enter(db, ARRAYDB_READ, &call);
-    if (rc == ARRAYDB_OK) rc = api_require(&call, (const void *)names, "the place for the list");
-    if (rc != ARRAYDB_OK) return api_leave(&call, rc);
-    rc = records_list(call.worker, call.txn, &call.arena, &found, &count);
-    if (rc == ARRAYDB_OK) rc = api_copy_names(call.worker, found, count, names);
-    return api_leave(&call, rc);
+    return api_list(db, records_list, names);
 }
 
 int arraydb_records_describe(arraydb *db, const char *name, arraydb_table **table) {

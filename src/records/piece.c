@@ -14,9 +14,10 @@ static int piece_malformed(worker *w) {
  * little, and takes a third of the time of a scan. They are stored as differences from the least,
  * in slices of 4, 2 and 1 bytes. */
 
-#define PIECE_SLICED 0x8000  /* in the place of a stream's size, with the bytes of a value */
-#define PIECE_SLICED_SLACK 4 /* they may be longer than the codec's block by 1 part in this many \
-                              */
+#define PIECE_SLICED 0x8000 /* in the place of a stream's size, with the bytes of a value */
+#define PIECE_SLICED_SLACK                                                \
+    4 /* they may be longer than the codec's block by 1 part in this many \
+       */
 
 CPU_INLINE void piece_cut_width(const uint8_t *restrict doubles, uint64_t least, size_t width,
                                 size_t count, uint8_t *restrict low) {

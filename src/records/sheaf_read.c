@@ -117,8 +117,8 @@ static int sheaf_read_live(worker *w, const ledger *t, const ledger_run *run, sh
     }
     head->dead = 0;
     for (size_t g = 0; g < head->group_count; g++) {
-        size_t rows = BASE_MIN(ROW_GROUP, head->count - g * ROW_GROUP);
-        head->live[g] = UINT64_MAX >> (ROW_GROUP - rows);
+        size_t left = head->count - g * ROW_GROUP;
+        head->live[g] = left < ROW_GROUP ? ((uint64_t)1 << left) - 1 : UINT64_MAX;
         if (dead.size < (g + 1) * sizeof *head->live) continue;
         uint64_t gone = head->live[g] & bytes_load64(dead.bytes + g * sizeof *head->live);
         head->live[g] ^= gone;
@@ -326,7 +326,8 @@ int sheaf_fetch(worker *w, const ledger *t, const sheaf_head *head, int column, 
     piece_lanes lanes = {ARRAYDB_INT64, sheaf_lane_count(t, head, column), {NULL}, r.nulls};
     if (column != ROW_IDS) lanes.type = row_number_type(t->table.columns[column].type);
     if (column == t->geometry) lanes.type = ARRAYDB_FLOAT64;
-    int rc = lanes.count ? sheaf_fetch_lanes(w, &r, lanes, out) : sheaf_fetch_bytes(w, &r, out);
+    int rc = type_is_cell(lanes.type) && lanes.count > 0 ? sheaf_fetch_lanes(w, &r, lanes, out)
+                                                         : sheaf_fetch_bytes(w, &r, out);
     if (r.has_nulls) out->values.nulls = r.nulls + r.wanted_first;
     return sheaf_explain(w, t, head->run, head->block, rc);
 }

@@ -19,6 +19,7 @@ import scale
 import sizes
 import spatial
 import tables
+import zonal
 import sql
 from context import Context
 from measure import CORES, Result
@@ -52,6 +53,8 @@ ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
     "countries": spatial.points_in_countries,
     "shapes": spatial.shape_joins,
     "nearest": spatial.nearest,
+    "density": zonal.density,
+    "zonal": zonal.zonal_means,
     "csv": csv_points.import_csv,
     "features": csv_points.import_features,
     "size": sizes.sizes,

@@ -3,19 +3,31 @@
 
 /* ---- The walk ---- */
 
+/* Reading so many groups in vain costs less than a further read. */
+#define BROWSE_MOST_BRIDGED 12
+
 int browse_block(worker *w, browser *b, const row_node *node) {
     scratch_mark outer = scratch_save(w);
     row_block block = {0};
     int rc = worker_check_interrupt(w);
     if (rc == ARRAYDB_OK) rc = b->rows->methods->open(w, b->rows, node, &block);
-    size_t first = 0;
-    for (size_t group = 0; rc == ARRAYDB_OK && group <= block.group_count; group++) {
-        bool has_rows = group < block.group_count && block.live[group];
-        if (has_rows && (!b->wants || b->wants(b, &block, group))) continue;
+    uint64_t live[ROW_BLOCK_MAX / ROW_GROUP];
+    assert(block.group_count <= BASE_COUNT(live));
+    for (size_t group = 0; rc == ARRAYDB_OK && group < block.group_count; group++) {
+        bool is_wanted = block.live[group] && (!b->wants || b->wants(b, &block, group));
+        live[group] = is_wanted ? block.live[group] : 0;
+    }
+    block.live = live;
+    for (size_t first = 0; rc == ARRAYDB_OK && first < block.group_count; first++) {
+        if (!live[first]) continue;
+        size_t last = first;
+        for (size_t next = first + 1; next < block.group_count; next++) {
+            if (live[next] && next - last - 1 <= BROWSE_MOST_BRIDGED) last = next;
+        }
         scratch_mark mark = scratch_save(w);
-        if (group > first) rc = b->visit(w, b, &block, first, group - first);
+        rc = b->visit(w, b, &block, first, last + 1 - first);
         scratch_restore(w, mark);
-        first = group + 1;
+        first = last;
     }
     scratch_restore(w, outer);
     return rc;

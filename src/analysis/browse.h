@@ -13,7 +13,8 @@ struct browser {
     bool (*enters)(browser *b, const row_node *node);
     /* Whether to fetch a group that has rows. It may deal with the group itself. */
     bool (*wants)(browser *b, const row_block *block, size_t group);
-    /* Gets adjacent groups that were wanted. Scratch memory is released afterwards. */
+    /* Gets adjacent groups, of which the first and the last were wanted. Those that were not have
+     * no live row. Scratch memory is released afterwards. */
     int (*visit)(worker *w, browser *b, const row_block *block, size_t first, size_t count);
 };
 

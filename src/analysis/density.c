@@ -134,15 +134,21 @@ static int density_locate(worker *w, const density_fill *f, const row_block *blo
     if (rc == ARRAYDB_OK) rc = placing_transform_copy(w, p, &x, &y, size);
     if (rc != ARRAYDB_OK) return rc;
     double shift = placing_shift(p, block->node.box.xmin);
-    if (p->transforms || p->x.edges || p->y.edges ||
-        shift != placing_shift(p, block->node.box.xmax)) {
-        density_locate_each(f, x, y, size, out);
-    } else {
-        kernels[w->runtime->isa](f, shift, x, y, size, out);
-    }
-    for (size_t group = 0; group < count; group++) {
-        for (uint64_t dead = ~block->live[first + group]; dead; dead &= dead - 1) {
-            out[group * ROW_GROUP + (size_t)__builtin_ctzll(dead)] = DENSITY_NOWHERE;
+    bool is_regular = !p->transforms && !p->x.edges && !p->y.edges &&
+                      shift == placing_shift(p, block->node.box.xmax);
+    for (size_t at = 0; at < count * ROW_GROUP; at += ROW_GROUP) {
+        uint64_t live = block->live[first + at / ROW_GROUP];
+        size_t rows = live ? ROW_GROUP - (size_t)__builtin_clzll(live) : 0;
+        if (is_regular) {
+            kernels[w->runtime->isa](f, shift, x + at, y + at, rows, out + at);
+        } else {
+            density_locate_each(f, x + at, y + at, rows, out + at);
+        }
+        for (size_t i = rows; i < ROW_GROUP; i++) {
+            out[at + i] = DENSITY_NOWHERE;
+        }
+        for (uint64_t dead = live ? ~live : 0; dead; dead &= dead - 1) {
+            out[at + (size_t)__builtin_ctzll(dead)] = DENSITY_NOWHERE;
         }
     }
     return ARRAYDB_OK;
@@ -192,13 +198,40 @@ static int density_add_values(worker *w, const density_fill *f, const arraydb_va
     return ARRAYDB_OK;
 }
 
+/* Neighbours on the curve mostly share a cell, and each addition to it would wait for the last. */
+CPU_INLINE void density_count_runs(const int32_t *offsets, size_t groups, uint64_t *counts) {
+    for (; groups > 0; groups--, offsets += ROW_GROUP) {
+        uint32_t halves[2] = {0, 0};
+        for (int half = 0; half < 2; half++) {
+            const int32_t *own = offsets + half * 32;
+            for (uint32_t i = 0; i < 32; i++) {
+                halves[half] |= (uint32_t)(own[i] != own[i + 1]) << i;
+            }
+        }
+        uint64_t ends = halves[0] | (uint64_t)halves[1] << 32 | UINT64_C(1) << (ROW_GROUP - 1);
+        for (int before = -1; ends; ends &= ends - 1) {
+            int last = __builtin_ctzll(ends);
+            if (offsets[last] != DENSITY_NOWHERE)
+                counts[offsets[last]] += (uint64_t)(last - before);
+            before = last;
+        }
+    }
+}
+
+CPU_VARIANTS(void, density_count, (const int32_t *offsets, size_t groups, uint64_t *counts),
+             density_count_runs(offsets, groups, counts))
+
 static int density_visit(worker *w, browser *b, const row_block *block, size_t first,
                          size_t count) {
+    static void (*const counters[CPU_ISA_COUNT])(const int32_t *, size_t, uint64_t *) =
+        CPU_TABLE(density_count);
     const density_fill *f = (const density_fill *)b;
     const row_source *rows = b->rows;
     size_t size = browse_row_count(block, first, count);
-    int32_t *offsets = scratch_allocate(w, count * ROW_GROUP * sizeof *offsets);
-    int rc = offsets ? density_locate(w, f, block, first, count, offsets) : ARRAYDB_NOMEM;
+    int32_t *offsets = scratch_allocate(w, (count * ROW_GROUP + 1) * sizeof *offsets);
+    if (!offsets) return ARRAYDB_NOMEM;
+    offsets[count * ROW_GROUP] = DENSITY_NOWHERE; /* for the last row to be compared with */
+    int rc = density_locate(w, f, block, first, count, offsets);
     row_part part;
     if (rc == ARRAYDB_OK && f->starts) {
         rc = rows->methods->fetch(w, rows, block, rows->time, first, count, &part);
@@ -208,10 +241,7 @@ static int density_visit(worker *w, browser *b, const row_block *block, size_t f
         rc = rows->methods->fetch(w, rows, block, f->request->column, first, count, &part);
         if (rc == ARRAYDB_OK) rc = density_add_values(w, f, &part.values, size, offsets);
     }
-    uint64_t *counts = f->counts;
-    for (size_t i = 0; rc == ARRAYDB_OK && i < size; i++) {
-        if (offsets[i] != DENSITY_NOWHERE) counts[offsets[i]]++;
-    }
+    if (rc == ARRAYDB_OK) counters[w->runtime->isa](offsets, count, f->counts);
     return rc;
 }
 

@@ -215,6 +215,7 @@ static int footprint_visit(worker *w, browser *b, const row_block *block, size_t
                            size_t count) {
     int rc = ARRAYDB_OK;
     for (size_t group = first; rc == ARRAYDB_OK && group < first + count; group++) {
+        if (!block->live[group]) continue;
         scratch_mark mark = scratch_save(w);
         rc = footprint_visit_group(w, (footprint_browser *)b, block, group);
         scratch_restore(w, mark);

@@ -51,10 +51,10 @@ typedef struct footprint_browser footprint_browser;
 struct footprint_browser {
     browser base;
     const placing *placing;
-    const geo_box *reach; /* of the whole domain */
-    const geo_box *nearby;  /* what rows must meet; with NULL even those with no geometry come */
-    arena *arena;         /* with NULL, a footprint lasts only while it is taken */
-    int column;           /* of numbers, whose value comes with each; or -1 for the rowid */
+    const geo_box *reach;  /* of the whole domain */
+    const geo_box *nearby; /* what rows must meet; with NULL even those with no geometry come */
+    arena *arena;          /* with NULL, a footprint lasts only while it is taken */
+    int column;            /* of numbers, whose value comes with each; or -1 for the rowid */
     int (*take)(worker *w, footprint_browser *b, const footprint *f, const row_value *value);
 };
 

@@ -60,6 +60,14 @@ test_either_kind_is_dropped_renamed_and_stored() {
     adb .check >/dev/null
 }
 
+test_an_export_learns_of_the_tables_that_it_names() {
+    with_undeclared quakes
+    adb 'create array a as <[0:1] 4, 5>'
+    adb '.export out.csv SELECT value, mag FROM a_cells JOIN quakes ON value < mag AND mag < 5'
+    prints 'value,mag
+4,4.5' tr -d '\r' <out.csv
+}
+
 test_the_stock_shell_keeps_a_table_in_its_own_database() {
     printf 'mag,geom,time\r\n4.5,POINT(139 35),2020-02-01 09:00+09:00\r\n,,\r\n' >quakes.csv
     sql plain.db "CREATE VIRTUAL TABLE q USING

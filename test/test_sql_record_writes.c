@@ -258,6 +258,56 @@ static void test_reads_in_the_middle_of_writes(void **state) {
     assert_rows(t, "7|8", "select count(*), min(rowid) from q");
 }
 
+static void test_a_scan_keeps_its_snapshot_while_another_commits(void **state) {
+    (void)state;
+    const char *path = test_path("shared.adb");
+    test_sql reader = test_sql_join(path, "arraydb");
+    test_sql writer = test_sql_join(path, "arraydb");
+    assert_rows(&writer, "", QUAKES "; insert into q(mag) values (1), (2)");
+    sqlite3_stmt *scan = NULL;
+    const char *query = "select (select count(*) from q b where b.mag > -a.mag) from q a";
+    assert_int_equal(sqlite3_prepare_v2(reader.connection, query, -1, &scan, NULL), SQLITE_OK);
+    while (sqlite3_step(scan) == SQLITE_ROW) {
+        assert_int_equal(sqlite3_column_int(scan, 0), 2);
+        assert_rows(&writer, "", "insert into q(mag) values (3)");
+    }
+    assert_int_equal(sqlite3_finalize(scan), SQLITE_OK);
+    assert_rows(&reader, "4", "begin; select count(*) from q");
+    assert_rows(&writer, "", "delete from q");
+    assert_sql_fails(&reader, "locked", "insert into q(mag) values (4)");
+    assert_rows(&reader, "0", "rollback; select count(*) from q");
+    test_sql_leave(&reader);
+    test_sql_leave(&writer);
+}
+
+/* Gives the bytes that were written. */
+static uint64_t load_on_disk(const char *statement, int times) {
+    simulated_disk *disk = simulated_disk_new();
+    test_sql_disk d;
+    test_sql_mount(&d, disk, "loads");
+    test_sql t = test_sql_join("/lab.adb", "loads");
+    assert_rows(&t, "", "begin;" QUAKES);
+    for (int i = 1; i <= times; i++) {
+        assert_rows(&t, "", statement, i, i);
+    }
+    assert_rows(&t, "5000", "commit; select count(*) from q");
+    test_sql_leave(&t);
+    sqlite3_vfs_unregister(&d.vfs.base);
+    uint64_t written = simulated_disk_controls(disk)->bytes_written;
+    simulated_disk_free(disk);
+    return written;
+}
+
+static void test_single_inserts_are_one_bulk_load(void **state) {
+    (void)state;
+    assert_int_equal(
+        load_on_disk("insert into q values (%d, ST_Point(%d %% 90, 0))", 5000),
+        load_on_disk(
+            "with recursive c(i) as (select %d union all select i + %d from c where i < 5000)"
+            " insert into q select i, ST_Point(i %% 90, 0) from c",
+            1));
+}
+
 /* With so small a budget the rows wait in a file, and the marks of scattered rowids overflow. */
 static void test_more_rows_than_memory_holds(void **state) {
     test_sql *t = *state;
@@ -406,6 +456,8 @@ int main(void) {
         TEST_IN_SQL_FILE(test_reads_in_the_middle_of_writes),
         TEST_IN_SQL_FILE(test_more_rows_than_memory_holds),
         TEST_IN_SQL_FILE(test_any_allocation_may_fail),
+        cmocka_unit_test(test_a_scan_keeps_its_snapshot_while_another_commits),
+        cmocka_unit_test(test_single_inserts_are_one_bulk_load),
         cmocka_unit_test(test_crashes_and_failures_leave_all_or_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

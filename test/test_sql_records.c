@@ -228,6 +228,17 @@ static void test_texts_may_hold_any_select(void **state) {
     assert_sql_fails(t, "", "select * from loop");
 }
 
+/* The counts are those that come with the file. */
+static void test_real_earthquakes_across_the_antimeridian(void **state) {
+    test_sql *t = *state;
+    const char *path = test_data_path("vector/usgs_earthquakes_2020_02.csv");
+    assert_ok(t->db, arraydb_import(t->db, path, "quakes", NULL));
+    assert_rows(t, "11413|11412|2020-01-27T21:06:44.690Z 888|44",
+                "select arraydb_refresh(); select count(*), count(mag), min(time) from quakes;"
+                "select count(*), sum(ST_X(geom) > 0) from quakes"
+                " where ST_Intersects(geom, ST_MakeEnvelope(170, -60, -170, 60))");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_IN_SQL_FILE(test_a_window_spans_the_antimeridian),
@@ -242,6 +253,7 @@ int main(void) {
         TEST_IN_SQL_FILE(test_a_tested_column_may_be_shown_late),
         TEST_IN_SQL_FILE(test_a_table_may_have_more_columns_than_sqlite_counts),
         TEST_IN_SQL_FILE(test_texts_may_hold_any_select),
+        TEST_IN_SQL_FILE(test_real_earthquakes_across_the_antimeridian),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -338,13 +338,17 @@ static bool cells_named_has_right_columns(const cells_named *named) {
     return is_right;
 }
 
-int sql_refresh_records(sql_connection *connection, const char *name, bool *learned,
-                        char **message) {
+int sql_refresh_table(sql_connection *connection, const char *name, bool *learned, char **message) {
     cells_named_mark(connection, cells_named_has_right_columns);
     int rc = cells_named_remove_unseen(connection);
     cells_offerer offerer = {.connection = connection, .only = name};
     if (rc == SQLITE_OK && *name) rc = cells_named_offer_all(&offerer, message);
     *learned = offerer.has_added;
+    if (rc == SQLITE_OK && sqlite3_strlike("%_cells", name, 0) == 0 &&
+        !cells_named_find(connection, name)) {
+        rc = sql_refresh_cells(connection, message);
+        *learned = cells_named_find(connection, name) != NULL;
+    }
     if (rc != SQLITE_OK || *learned || !strchr(name, '.')) return rc;
-    return sql_refresh_records(connection, strchr(name, '.') + 1, learned, message);
+    return sql_refresh_table(connection, strchr(name, '.') + 1, learned, message);
 }

@@ -30,7 +30,7 @@ static void function_refresh_one(sqlite3_context *context, int count, sqlite3_va
     const char *name = call_text(arguments[0]);
     bool learned = false;
     char *message = NULL;
-    int rc = sql_refresh_records(sqlite3_user_data(context), name ? name : "", &learned, &message);
+    int rc = sql_refresh_table(sqlite3_user_data(context), name ? name : "", &learned, &message);
     sqlite3_result_int(context, learned);
     if (rc != SQLITE_OK) call_fail(context, rc, message);
 }

@@ -118,7 +118,6 @@ static void record_take_order(record_planner *p, bool has_near) {
     if (count == 0 || order[0].iColumn != p->table->column_count + RECORD_DISTANCE) return;
     p->plan.lacks_near |= !has_near;
     bool ties_agree = count == 1 || (order[1].iColumn < 0 && !order[1].desc);
-    /* For GROUP BY and DISTINCT too, since equal rows are then next to each other. */
     p->info->orderByConsumed = has_near && !order[0].desc && ties_agree;
 }
 

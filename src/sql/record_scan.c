@@ -60,7 +60,8 @@ int record_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
     memset(scan, 0, offsetof(record_scan, plan));
     scan->cursor.base.pVtab = base;
     table->cursor_count++;
-    int rc = stream_cursor_attach(&scan->cursor, table->file, &table->file->share->worker);
+    int rc = stream_cursor_attach(&scan->cursor, table->file, table->is_own,
+                                  &table->file->share->worker);
     if (rc == SQLITE_OK) rc = stream_cursor_report(&scan->cursor, record_open_rows(scan, table));
     if (rc == SQLITE_OK) {
         *out = &scan->cursor.base;

@@ -91,9 +91,9 @@ INTERNAL void sql_connection_release(void *shared);
 INTERNAL int sql_refresh_cells(sql_connection *connection, char **message);
 INTERNAL int sql_refresh(sql_connection *connection, char **message);
 
-/* Learns of one record table, named as SQL may name it, and forgets those that have changed. */
-INTERNAL int sql_refresh_records(sql_connection *connection, const char *name, bool *learned,
-                                 char **message);
+/* Learns of one table, named as SQL may name it, and forgets record tables that have changed. */
+INTERNAL int sql_refresh_table(sql_connection *connection, const char *name, bool *learned,
+                               char **message);
 
 INTERNAL int sql_register_functions(sqlite3 *db, sql_connection *connection);
 INTERNAL int sql_register_cells(sqlite3 *db, sql_connection *connection);

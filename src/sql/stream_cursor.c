@@ -8,13 +8,14 @@ int stream_cursor_report(stream_cursor *cursor, int rc) {
     return sql_fail(rc, cursor->worker->message, &cursor->base.pVtab->zErrMsg);
 }
 
-int stream_cursor_attach(stream_cursor *cursor, sql_file *file, worker *w) {
+int stream_cursor_attach(stream_cursor *cursor, sql_file *file, bool is_locked, worker *w) {
     char **message = &cursor->base.pVtab->zErrMsg;
     cursor->worker = w;
     if (file->share->pins == 0) (void)api_start(file->db); /* any interruption is an old one */
-    int rc = sql_file_begin_reading(file, message);
+    int rc = is_locked ? SQLITE_OK : sql_file_begin_reading(file, message);
     if (rc != SQLITE_OK) return rc;
     cursor->file = file;
+    cursor->has_pin = !is_locked;
     rc = api_snapshot(file->db, &cursor->txn);
     return rc == ARRAYDB_OK ? SQLITE_OK : sql_fail(rc, arraydb_errmsg(file->db), message);
 }
@@ -30,7 +31,7 @@ void stream_cursor_detach(stream_cursor *cursor) {
     if (!cursor->file) return;
     stream_cursor_clear(cursor);
     store_end(cursor->worker, cursor->txn.store);
-    sql_file_end_reading(cursor->file);
+    if (cursor->has_pin) sql_file_end_reading(cursor->file);
     cursor->txn.store = NULL;
     cursor->file = NULL;
 }

@@ -11,13 +11,15 @@ typedef struct stream_cursor {
     row_stream *stream; /* or NULL */
     arena arena;        /* the stream's */
     sql_file *file;     /* NULL until it attaches */
+    bool has_pin;
     worker *worker;
     array_txn txn;
 } stream_cursor;
 
-/* Takes the file's snapshot. A detach must follow either way, and accepts a cursor that is all
- * zero. */
-INTERNAL int stream_cursor_attach(stream_cursor *cursor, sql_file *file, worker *w);
+/* Takes the file's snapshot. `is_locked` says that the statement holds that already, as it does for
+ * a table in the file's own schema. A detach must follow either way, and accepts a cursor that is
+ * all zero. */
+INTERNAL int stream_cursor_attach(stream_cursor *cursor, sql_file *file, bool is_locked, worker *w);
 INTERNAL void stream_cursor_detach(stream_cursor *cursor);
 
 /* Frees the stream, and leaves the cursor at its end. */

@@ -178,7 +178,7 @@ static int stream_attach(stream_scan *scan) {
     int rc = call_file(table->connection, &file, &table->base.zErrMsg);
     if (rc != SQLITE_OK) return rc;
     scan->worker.runtime = &file->db->runtime;
-    rc = stream_cursor_attach(&scan->cursor, file, &scan->worker);
+    rc = stream_cursor_attach(&scan->cursor, file, false, &scan->worker);
     sql_file_release(file);
     return rc;
 }

@@ -5,7 +5,7 @@ The peers take minutes to load, so each does that once, and its file then serves
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -157,8 +157,9 @@ def window(context: Context) -> Iterator[Result]:
             extra = np.array(answers) - expected
             require(not extra.any() if contender.is_exact else extra.min() >= 0)
 
-        prepare = partial(connect, context, contender, loaded(context, contender)[0])
-        return best_time(prepare, work, check) / WINDOWS
+        # One connection serves all runs, since a peer is several times as quick once it is warm.
+        with connect(context, contender, loaded(context, contender)[0]) as sql:
+            return best_time(partial(nullcontext, sql), work, check) / WINDOWS
 
     figures = {contender: time(contender) for contender in contenders(context)}
     yield measured(Result(f"window of {WINDOW_ROWS} rows, SQL", 2), figures)

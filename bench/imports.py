@@ -141,8 +141,9 @@ def results(context: Context) -> Iterator[Result]:
     warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
     cube = datasets.cube((16, 91, 180) if context.small else (48, 361, 720))
     band = datasets.bands(1024 if context.small else 4096)[0]
-    data = {"cube": cube, "band": band, "picture": (band >> 5).astype("u1"),
-            "scan": band[:2048].reshape(-1, 256, 128).astype("i2")}
+    data: dict[str, Array] = {
+        "cube": cube, "band": band, "picture": (band >> 5).astype("u1"),
+        "scan": band[:2048].reshape(-1, 256, 128).astype("i2")}
     for name, title, kind, write, library, read in FORMATS:
         path = context.folder / name
         if not path.exists():

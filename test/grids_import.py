@@ -2,6 +2,7 @@
 
 import gzip
 from pathlib import Path
+from typing import Any
 
 import h5py
 import netCDF4
@@ -76,8 +77,9 @@ def test_nexus_gives_its_signal_with_its_axes(db: Database) -> None:
 
 def test_netcdf_of_every_form(db: Database) -> None:
     cube = noise((7, 5, 3), "i2")
-    forms = {"NETCDF3_CLASSIC": {}, "NETCDF3_64BIT_OFFSET": {}, "NETCDF4_CLASSIC": {},
-             "NETCDF4": {"zlib": True, "chunksizes": (2, 2, 2)}}
+    forms: dict[str, dict[str, Any]] = {
+        "NETCDF3_CLASSIC": {}, "NETCDF3_64BIT_OFFSET": {}, "NETCDF4_CLASSIC": {},
+        "NETCDF4": {"zlib": True, "chunksizes": (2, 2, 2)}}
     for form, options in forms.items():
         write_netcdf("a.nc", cube, np.arange(7.0), form=form, **options)
         db.run(f".import a.nc {form}")

@@ -77,6 +77,18 @@ def test_a_mosaic_is_placed_by_georeference(db: Database) -> None:
         db.refuses(".import *.tif misfit", "'d.tif'", cause)
 
 
+def test_cubes_make_a_mosaic_if_their_times_agree(db: Database) -> None:
+    cube = noise((2, 3, 8), "f4")
+    for name, first, times in ("a", 0, [0.0, 1.0]), ("b", 4, [0.0, 1.0]), ("c", 4, [0.0, 2.0]):
+        write_netcdf(f"{name}.nc", cube[..., first:first + 4], times)
+        with netCDF4.Dataset(f"{name}.nc", "a") as file:
+            file["lon"][:] += 2 * first
+    db.run(".import b.nc a.nc cube")
+    db.holds("cube", cube)
+    db.holds("coord(cube, lon)", 2 * np.arange(8))
+    db.refuses(".import a.nc c.nc misfit", "c.nc", "has 2 where the mosaic has 1")
+
+
 def test_external_arrays_are_read_where_they_lie(db: Database) -> None:
     image = noise((600, 700))
     write_raster("a.tif", image, options="TILED=YES COMPRESS=DEFLATE")

@@ -104,7 +104,10 @@ static char **netcdf_zarr_options(const netcdf_axis *axes, int rank) {
     for (int axis = 0; axis < rank; axis++) {
         CPLStrlcat(sizes, CPLSPrintf("%s%d", axis ? "," : "", (int)chunks[axis]), sizeof sizes);
     }
-    return CSLSetNameValue(CSLTokenizeString("COMPRESS=ZLIB ZLIB_LEVEL=1"), "BLOCKSIZE", sizes);
+    const char *known = GDALGetMetadataItem(GDALGetDriverByName("Zarr"), "COMPRESSORS", NULL);
+    bool has_blosc = known && strstr(known, "blosc");
+    char **options = CSLTokenizeString(has_blosc ? "COMPRESS=BLOSC" : "COMPRESS=ZLIB ZLIB_LEVEL=1");
+    return CSLSetNameValue(options, "BLOCKSIZE", sizes);
 }
 
 /* GDAL would write xarray's attribute only for axes that it takes for coordinates. */

@@ -312,9 +312,10 @@ static int foreign_prepare(foreign_output *out, int index, const foreign_array *
 }
 
 static int foreign_write_all(foreign_output *out, const char *path, const foreign_array *arrays) {
-    out->writers = arena_allocate(out->w, out->arena, (size_t)out->count * sizeof *out->writers);
+    int count = out->count;
+    out->writers = arena_allocate(out->w, out->arena, (size_t)count * sizeof *out->writers);
     int rc = out->writers ? plugin_load(out->w, out->format, &out->table) : ARRAYDB_NOMEM;
-    for (int i = 0; i < out->count && rc == ARRAYDB_OK; i++) {
+    for (int i = 0; i < count && rc == ARRAYDB_OK; i++) {
         rc = foreign_prepare(out, i, &arrays[i]);
     }
     return rc == ARRAYDB_OK ? foreign_write_file(out, path) : rc;

@@ -1,10 +1,9 @@
 /* gunzip.c: inflates the members of a gzip file, one after another. */
 #include "gunzip.h"
 
-#include "../base/draft.h"
-
+#include <errno.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #define GUNZIP_INPUT_BYTES 65536
@@ -94,30 +93,32 @@ static int gunzip_copy(worker *w, const raw_input *in, raw_input *out) {
 }
 
 static void gunzip_remove(worker *w, void *object) {
+    (void)w;
     os_file *file = object;
-    const char *path = file->path;
+    if (file->path) (void)unlink(file->path);
     os_close(file);
-    w->runtime->os.remove(w->runtime->os.context, path);
 }
 
-int gunzip_file(worker *w, arena *a, const raw_input *in, raw_input *out) {
+/* Only its owner can open it, since the folder is everyone's. */
+static int gunzip_make_named(worker *w, arena *a, os_file *file) {
     const char *folder = getenv("TMPDIR");
-#ifdef _WIN32
-    if (!folder) folder = getenv("TEMP");
-#endif
-    const char *beside = arena_format(w, a, "%s/unpacked", folder ? folder : "/tmp");
+    char *path = arena_format(w, a, "%s/arraydb-XXXXXX", folder ? folder : "/tmp");
+    if (!path) return ARRAYDB_NOMEM;
+    int made = mkstemp(path);
+    if (made < 0) return os_fail(w, errno, "create", path);
+    close(made);
+    int rc = os_open(w, path, ARRAYDB_FILE_WRITE, file);
+    file->path = path;
+    return rc;
+}
+
+int gunzip_file(worker *w, arena *a, const raw_input *in, bool needs_name, raw_input *out) {
     os_file *file = arena_allocate(w, a, sizeof *file);
-    const char *path = NULL;
-    int rc = beside && file ? draft_start(w, a, beside, &path) : ARRAYDB_NOMEM;
+    int rc = file ? arena_defer(w, a, gunzip_remove, file) : ARRAYDB_NOMEM;
     if (rc != ARRAYDB_OK) return rc;
-    file->path = path;
-    rc = arena_defer(w, a, gunzip_remove, file);
-    if (rc == ARRAYDB_OK) rc = os_open(w, path, ARRAYDB_FILE_WRITE, file);
-    file->path = path;
+    rc = needs_name ? gunzip_make_named(w, a, file)
+                    : os_open(w, NULL, ARRAYDB_FILE_WRITE | ARRAYDB_FILE_TEMPORARY, file);
     if (rc != ARRAYDB_OK) return rc;
-#ifndef _WIN32
-    (void)chmod(path, S_IRUSR | S_IWUSR); /* the folder is everyone's */
-#endif
     raw_input unpacked = {.file = file};
     scratch_mark mark = scratch_save(w);
     rc = gunzip_copy(w, in, &unpacked);

@@ -11,7 +11,8 @@ static inline bool gunzip_recognise(span head) {
 /* Unpacks up to *size bytes of the start, and sets *size to their number. */
 INTERNAL int gunzip_head(worker *w, const raw_input *in, uint8_t *out, size_t *size);
 
-/* Unpacks all of it to a file under TMPDIR, which has a path and lasts until the arena ends. */
-INTERNAL int gunzip_file(worker *w, arena *a, const raw_input *in, raw_input *out);
+/* Unpacks all of it to a temporary file, which lasts until the arena ends. Only for the plug-in
+ * does it need a name. */
+INTERNAL int gunzip_file(worker *w, arena *a, const raw_input *in, bool needs_name, raw_input *out);
 
 #endif

@@ -129,7 +129,7 @@ static int external_check(worker *w, arena *a, const cache_external *handle,
                            "so '%s' is not read; .import --external registers it here",
                            path);
     }
-    const char *stamp = NULL;
+    const char *stamp = "";
     int rc = external_stamp(w, a, path, &stamp);
     if (rc != ARRAYDB_OK || strcmp(stamp, parts[EXTERNAL_STAMP]) == 0) return rc;
     return worker_fail(w, ARRAYDB_ERROR,
@@ -229,6 +229,9 @@ int external_refer(worker *w, arena *a, array_txn txn, const char *path, const c
 int external_register(worker *w, array_txn txn, const char *path, const char *name,
                       const arraydb_import_options *options) {
     const char *parts[EXTERNAL_PARTS] = {
+        [EXTERNAL_HOME] = "",
+        [EXTERNAL_STAMP] = "",
+        [EXTERNAL_PATH] = "",
         [EXTERNAL_VARIABLE] = options->variable ? options->variable : "",
         [EXTERNAL_RAW] = options->raw ? options->raw : "",
     };

@@ -113,7 +113,7 @@ int intake_open(worker *w, arena *a, const char *path, const char *raw, intake *
     in->raw = raw;
     in->is_one_plain_file = !probe.is_folder && !probe.is_gzipped;
     if (!raw && !probe.is_npy && !probe.is_foreign) return intake_refuse(w, &in->input);
-    if (probe.is_gzipped) rc = gunzip_file(w, a, &in->input, &in->input);
+    if (probe.is_gzipped) rc = gunzip_file(w, a, &in->input, probe.is_foreign, &in->input);
     if (rc != ARRAYDB_OK || !probe.is_foreign) return rc;
     return foreign_open(w, a, probe.format, &in->input, &in->container);
 }

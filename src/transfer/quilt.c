@@ -190,21 +190,36 @@ static int quilt_create(worker *w, array_txn txn, const quilt *q, const char *na
     return rc;
 }
 
-static int quilt_check(worker *w, arena *a, array_txn txn, const char *name, const view *v) {
-    arraydb_schema *own = NULL;
-    int rc = array_describe(w, txn, name, &own);
-    if (rc == ARRAYDB_OK) rc = transfer_match(w, a, own, &v->schema);
-    const box *given = &v->schema.domain;
-    bool fits = rc != ARRAYDB_OK || own->domain.rank == given->rank;
-    for (int axis = 0; rc == ARRAYDB_OK && fits && axis < given->rank - 2; axis++) {
-        fits = box_extent(given, axis) == box_extent(&own->domain, axis);
+/* An axis before those of the map is the same in all files. */
+static int quilt_check_axis(worker *w, const view *own, const view *given, int axis) {
+    const arraydb_axis *ours = &own->schema.axes[axis];
+    bool compares = ours->coordinates && given->schema.axes[axis].coordinates;
+    int rc = ARRAYDB_OK;
+    for (int64_t i = 0; compares && i <= own->schema.domain.hi[axis] && rc == ARRAYDB_OK; i++) {
+        double values[2] = {0};
+        rc = view_read_coordinates(w, own, axis, i, i, &values[0]);
+        if (rc == ARRAYDB_OK) rc = view_read_coordinates(w, given, axis, i, i, &values[1]);
+        if (rc != ARRAYDB_OK || values[0] == values[1]) continue;
+        rc = worker_fail(w, ARRAYDB_ERROR, "its axis %d has %.15g where the mosaic has %.15g", axis,
+                         values[1], values[0]);
     }
-    if (!fits) {
-        rc = worker_fail(w, ARRAYDB_ERROR, "its cells %s do not fit the mosaic's %s",
-                         box_format(given).text, box_format(&own->domain).text);
-    }
-    memory_free(w, own);
     return rc;
+}
+
+static int quilt_check(worker *w, arena *a, array_txn txn, const char *name, const view *v) {
+    view own;
+    int rc = array_open(w, txn, a, name, &own);
+    if (rc == ARRAYDB_OK) rc = transfer_match(w, a, &own.schema, &v->schema);
+    if (rc != ARRAYDB_OK) return rc;
+    const box *given = &v->schema.domain;
+    bool fits = own.schema.domain.rank == given->rank;
+    for (int axis = 0; rc == ARRAYDB_OK && fits && axis < given->rank - 2; axis++) {
+        fits = box_extent(given, axis) == box_extent(&own.schema.domain, axis);
+        if (fits) rc = quilt_check_axis(w, &own, v, axis);
+    }
+    if (fits) return rc;
+    return worker_fail(w, ARRAYDB_ERROR, "its cells %s do not fit the mosaic's %s",
+                       box_format(given).text, box_format(&own.schema.domain).text);
 }
 
 int quilt_store(worker *w, arena *a, array_txn txn, const quilt *q, size_t index, const char *name,

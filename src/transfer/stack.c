@@ -239,7 +239,7 @@ static int stack_store_variable(stack_job *job, const intake *in, int index) {
     if (rc == ARRAYDB_OK && is_one_of_several && job->current == 0 && !job->options.append) {
         worker_notice(job->w, "the variable '%s' is now the array %s", v->path, name);
     }
-    if (rc != ARRAYDB_OK && v && in->container->contents.variable_count > 1) {
+    if (rc != ARRAYDB_OK && v && in->container && in->container->contents.variable_count > 1) {
         worker_add_context(job->w, "variable '%s'", v->path);
     }
     arena_free(job->w, &a);

@@ -45,7 +45,7 @@ static int tabular_unpack(worker *w, arena *a, const char **path) {
     raw_input unpacked;
     int rc = os_open(w, *path, 0, &file);
     if (rc == ARRAYDB_OK) rc = os_size(w, &file, &packed.size);
-    if (rc == ARRAYDB_OK) rc = gunzip_file(w, a, &packed, &unpacked);
+    if (rc == ARRAYDB_OK) rc = gunzip_file(w, a, &packed, true, &unpacked);
     if (rc == ARRAYDB_OK) *path = unpacked.file->path;
     os_close(&file);
     return rc;

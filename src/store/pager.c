@@ -7,6 +7,7 @@
 #include "../base/pool.h"
 
 #define PAGER_WAYS 4
+#define PAGER_MANY 32
 #define PAGER_MAX_SETS ((size_t)1 << 14)
 
 /* The entries of a set are kept with the latest used first. */
@@ -101,6 +102,7 @@ void pager_drop_caches(worker *w, pager *p) {
 
 void pager_fit(worker *w, pager *p) {
     size_t pages = pager_budget(w) / (size_t)pool_width(w->runtime);
+    if (p->is_one_of_many) pages /= PAGER_MANY;
     size_t sets = 1;
     while (2 * sets * PAGER_WAYS <= pages && sets < PAGER_MAX_SETS) {
         sets *= 2;

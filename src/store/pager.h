@@ -6,7 +6,8 @@
 
 typedef struct pager {
     os_file file;
-    size_t cache_sets; /* in each cache: a power of two */
+    size_t cache_sets;   /* in each cache: a power of two */
+    bool is_one_of_many; /* so it gets a small share of the budget */
     struct pager_entry *caches[WORKER_MAX_THREADS];
 } pager;
 

@@ -45,7 +45,7 @@ struct store {
     long process; /* that opened it */
     bool read_only;
     bool in_memory;
-    bool frozen; /* opened for salvage: `head` is never read again */
+    bool frozen; /* opened for salvage, or sealed: `head` is never read again */
     int64_t busy_timeout;
     pager pager;
     publisher publisher;

@@ -83,6 +83,36 @@ int store_open(worker *w, const char *path, int flags, store **out) {
     return store_finish_opening(w, s, rc, out);
 }
 
+static int store_skip_lock(void *file, uint64_t offset, int mode) {
+    (void)file;
+    (void)offset;
+    (void)mode;
+    return 0;
+}
+
+arraydb_os store_os_without_locks(const arraydb_os *os) {
+    arraydb_os unlocked = *os;
+    unlocked.lock = store_skip_lock;
+    return unlocked;
+}
+
+int store_open_sealed(worker *w, const char *path, uint64_t stamp, store **out) {
+    store *s;
+    int rc = store_new(w, path, ARRAYDB_OPEN_READONLY, &s);
+    if (rc == ARRAYDB_OK) rc = store_refresh(w, s);
+    if (rc == ARRAYDB_OK) {
+        s->os = store_os_without_locks(&s->os);
+        s->frozen = true;
+        s->head_stamp = stamp;
+        s->pager.is_one_of_many = true;
+    }
+    return store_finish_opening(w, s, rc, out);
+}
+
+store_identity store_identify(const store_txn *txn) {
+    return (store_identity){txn->snapshot, txn->tree.end, txn->tree.root.checksum};
+}
+
 /* With no header, nothing is reachable and nothing is known to be free. A scan may find leaves. */
 static int store_do_without_header(worker *w, store *s, int refusal) {
     char message[WORKER_MESSAGE_SIZE];

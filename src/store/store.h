@@ -77,6 +77,25 @@ INTERNAL int store_release(worker *w, store_txn *txn, int level);
 /* Two transactions of one store that return the same stamp see the same keys and values. */
 INTERNAL uint64_t store_stamp(const store_txn *txn);
 
+/* Tells one commit of one file from any other, and is the same in a copy of the file. The checksum
+ * is that of the tree's root, and so follows from every byte of data. */
+typedef struct store_identity {
+    uint64_t commit;
+    uint64_t size; /* of the file */
+    uint32_t checksum;
+} store_identity;
+
+/* Of the commit that a reader sees. */
+INTERNAL store_identity store_identify(const store_txn *txn);
+
+/* Opens a file as of its newest commit, for reading without locks and with a small cache. What a
+ * writer overwrites meanwhile reads as damage. Its transactions have the stamp that is given. Any
+ * one worker at a time may open, begin, end and close it. */
+INTERNAL int store_open_sealed(worker *w, const char *path, uint64_t stamp, store **out);
+
+/* A table of calls like `os`, whose locks do nothing. */
+INTERNAL arraydb_os store_os_without_locks(const arraydb_os *os);
+
 /* ---- Keys and values. Keys sort as by memcmp, with a prefix before what extends it. ---- */
 
 /* The value is in the worker's scratch memory. value->bytes is NULL if the key is missing. */

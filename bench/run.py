@@ -16,6 +16,7 @@ import points
 import record_sql
 import rows
 import scale
+import shapes
 import sizes
 import spatial
 import tables
@@ -55,6 +56,10 @@ ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
     "nearest": spatial.nearest,
     "density": zonal.density,
     "zonal": zonal.zonal_means,
+    "extremes": shapes.extremes,
+    "closest": shapes.closest,
+    "union": shapes.union,
+    "meshes": shapes.meshes,
     "csv": csv_points.import_csv,
     "features": csv_points.import_features,
     "size": sizes.sizes,

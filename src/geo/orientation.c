@@ -1,9 +1,9 @@
-/* orientation.c: the exact side of a line on which a point lies.
+/* orientation.c: the exact side of a line or a circle on which a point lies.
  *
  * Rounded arithmetic decides unless the result is within its bound of error. Then the determinant
  * is summed without error, as a list of doubles that do not overlap (Shewchuk, 1997). That is exact
  * unless coordinates of one axis differ by a factor of more than 10^200. */
-#include "geo.h"
+#include "orientation.h"
 
 #include <float.h>
 
@@ -11,10 +11,12 @@
 #define ORIENTATION_LEAST 1e-290      /* below this, products may have underflowed */
 #define ORIENTATION_EXPONENT 400      /* to which the largest coordinate is scaled */
 #define ORIENTATION_SPLIT 134217729.0 /* 2^27 + 1 */
+#define ORIENTATION_CIRCLE_ERROR (8 * DBL_EPSILON)
+#define ORIENTATION_CIRCLE_EXPONENT 240
 
 typedef struct orientation_sum {
     int count;
-    double terms[12]; /* by rising magnitude, and none is zero */
+    double *terms; /* by rising magnitude, and none is zero */
 } orientation_sum;
 
 static int orientation_sign(double value) {
@@ -70,7 +72,8 @@ static int orientation_exact(const double a[2], const double b[2], const double 
     double y[] = {a[1], b[1], c[1]};
     orientation_scale(x);
     orientation_scale(y);
-    orientation_sum sum = {0};
+    double terms[12];
+    orientation_sum sum = {0, terms};
     for (int i = 0; i < 3; i++) {
         orientation_add_product(&sum, x[i], y[(i + 1) % 3]);
         orientation_add_product(&sum, -y[i], x[(i + 1) % 3]);
@@ -83,4 +86,67 @@ int geo_orientation(const double a[2], const double b[2], const double c[2]) {
     double right = (b[1] - a[1]) * (c[0] - a[0]);
     double error = ORIENTATION_ERROR * (fabs(left) + fabs(right)) + ORIENTATION_LEAST;
     return fabs(left - right) > error ? orientation_sign(left - right) : orientation_exact(a, b, c);
+}
+
+/* ---- Circles ---- */
+
+static void orientation_add_products(orientation_sum *sum, const orientation_sum *a,
+                                     const orientation_sum *b, double sign) {
+    for (int i = 0; i < a->count; i++) {
+        for (int j = 0; j < b->count; j++) {
+            orientation_add_product(sum, sign * a->terms[i], b->terms[j]);
+        }
+    }
+}
+
+static int orientation_circle_exact(const double *const points[4]) {
+    double largest = 0;
+    for (int i = 0; i < 8; i++) {
+        largest = BASE_MAX(largest, fabs(points[i / 2][i % 2]));
+    }
+    int exponent;
+    frexp(largest, &exponent);
+    int shift = ORIENTATION_CIRCLE_EXPONENT - exponent;
+    double side_terms[3][2][2];
+    orientation_sum sides[3][2]; /* x and y from the last point to each other */
+    for (int i = 0; i < 3; i++) {
+        for (int axis = 0; axis < 2; axis++) {
+            sides[i][axis] = (orientation_sum){0, side_terms[i][axis]};
+            orientation_add(&sides[i][axis], ldexp(points[i][axis], shift));
+            orientation_add(&sides[i][axis], -ldexp(points[3][axis], shift));
+        }
+    }
+    double terms[3 * 16 * 16 * 2];
+    orientation_sum sum = {0, terms};
+    for (int i = 0; i < 3; i++) {
+        double square_terms[16];
+        double area_terms[16];
+        orientation_sum square = {0, square_terms};
+        orientation_sum area = {0, area_terms};
+        for (int axis = 0; axis < 2; axis++) {
+            orientation_add_products(&square, &sides[i][axis], &sides[i][axis], 1);
+            orientation_add_products(&area, &sides[(i + 1) % 3][axis], &sides[(i + 2) % 3][!axis],
+                                     axis ? -1 : 1);
+        }
+        orientation_add_products(&sum, &square, &area, 1);
+    }
+    return sum.count ? orientation_sign(terms[sum.count - 1]) : 0;
+}
+
+int orientation_in_circle(const double a[2], const double b[2], const double c[2],
+                          const double d[2]) {
+    const double x[] = {a[0] - d[0], b[0] - d[0], c[0] - d[0], a[0] - d[0], b[0] - d[0]};
+    const double y[] = {a[1] - d[1], b[1] - d[1], c[1] - d[1], a[1] - d[1], b[1] - d[1]};
+    double sum = 0;
+    double size = 0;
+    for (int i = 0; i < 3; i++) {
+        double square = x[i] * x[i] + y[i] * y[i];
+        double left = x[i + 1] * y[i + 2];
+        double right = y[i + 1] * x[i + 2];
+        sum += square * (left - right);
+        size += square * (fabs(left) + fabs(right) + ORIENTATION_LEAST);
+    }
+    if (fabs(sum) > ORIENTATION_CIRCLE_ERROR * size + ORIENTATION_LEAST)
+        return orientation_sign(sum);
+    return orientation_circle_exact((const double *const[]){a, b, c, d});
 }

@@ -5,7 +5,6 @@
  * that the distance along each has one minimum, where its slope is zero. */
 #include "sphere.h"
 
-#define SPHERE_PIECE 1.0 /* degrees */
 #define SPHERE_MOST_STEPS 40
 #define SPHERE_TOLERANCE 1e-12 /* of a piece's length */
 
@@ -157,6 +156,11 @@ static double sphere_approach(sphere_piece p, sphere_piece target, double neares
     }
     sphere_interpolate(p, t, nearest);
     return t;
+}
+
+double sphere_nearest_share(const double a[2], const double b[2], const double xy[2]) {
+    double nearest[2];
+    return sphere_approach((sphere_piece){a, b}, (sphere_piece){xy, xy}, nearest);
 }
 
 static double sphere_piece_to_point(sphere_piece p, const double xy[2]) {

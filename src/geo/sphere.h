@@ -5,6 +5,7 @@
 #include "geo.h"
 
 #define SPHERE_HALF_CIRCLE (GEO_PI * GEO_EARTH_RADIUS)
+#define SPHERE_PIECE 1.0 /* degrees, along which a distance has one minimum */
 
 /* Exactly 0 at the poles. */
 static inline double sphere_cos(double latitude) {
@@ -28,5 +29,8 @@ INTERNAL double sphere_box_bound(const geo_box *a, const geo_box *b);
  * straight in x and y, may have no length, and do not cross. */
 INTERNAL double sphere_edge_distance(const double a[2], const double b[2], const double c[2],
                                      const double d[2], double best);
+
+/* The share of the way from a to b, at most SPHERE_PIECE in x and in y, that is nearest to xy. */
+INTERNAL double sphere_nearest_share(const double a[2], const double b[2], const double xy[2]);
 
 #endif

@@ -55,8 +55,7 @@ geo_box bounds_of_points(const double *x, const double *y, size_t count, bool *a
 #define BOUNDS_UNSIGNED(code, name, T) BOUNDS_RANGE(code, T, u, uint64_t, false)
 #define BOUNDS_FLOAT(code, name, T) BOUNDS_RANGE(code, T, f, double, isnan(value))
 
-/* Of text and the like it tells only whether there are values and nulls. */
-static row_range bounds_of_column(arraydb_type type, const arraydb_values *values, size_t count) {
+row_range bounds_of_column(arraydb_type type, const arraydb_values *values, size_t count) {
     const uint8_t *nulls = values->nulls;
     row_range r = {0};
     switch (type_storage(row_number_type(type))) {
@@ -104,20 +103,22 @@ void bounds_of_rows(const ledger *t, const arraydb_rows *rows, const geo_box *bo
     }
 }
 
+void bounds_extend_range(arraydb_type column_type, row_range *r, const row_range *more) {
+    arraydb_type type = row_number_type(column_type);
+    if (type != ARRAYDB_NULL && more->has_values) {
+        if (!r->has_values || number_less(type, more->min, r->min)) r->min = more->min;
+        if (!r->has_values || number_less(type, r->max, more->max)) r->max = more->max;
+    }
+    r->has_values |= more->has_values;
+    r->has_nulls |= more->has_nulls;
+}
+
 void bounds_extend(const arraydb_table *table, bounds *b, const bounds *other) {
     geo_box_extend(&b->box, &other->box);
     b->count += other->count;
     b->all_boxed &= other->all_boxed;
     for (int c = 0; c < table->column_count; c++) {
-        arraydb_type type = row_number_type(table->columns[c].type);
-        row_range *r = &b->ranges[c];
-        const row_range *more = &other->ranges[c];
-        if (type != ARRAYDB_NULL && more->has_values) {
-            if (!r->has_values || number_less(type, more->min, r->min)) r->min = more->min;
-            if (!r->has_values || number_less(type, r->max, more->max)) r->max = more->max;
-        }
-        r->has_values |= more->has_values;
-        r->has_nulls |= more->has_nulls;
+        bounds_extend_range(table->columns[c].type, &b->ranges[c], &other->ranges[c]);
     }
 }
 

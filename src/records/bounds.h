@@ -30,6 +30,10 @@ INTERNAL geo_box bounds_of_points(const double *x, const double *y, size_t count
 INTERNAL void bounds_of_rows(const ledger *t, const arraydb_rows *rows, const geo_box *boxes,
                              bounds *out, geo_box *groups);
 
+/* Of text and the like it tells only whether there are values and nulls. */
+INTERNAL row_range bounds_of_column(arraydb_type type, const arraydb_values *values, size_t count);
+INTERNAL void bounds_extend_range(arraydb_type column_type, row_range *r, const row_range *more);
+
 INTERNAL void bounds_clear(const arraydb_table *table, bounds *out);
 INTERNAL void bounds_extend(const arraydb_table *table, bounds *b, const bounds *other);
 INTERNAL bool bounds_equal(const arraydb_table *table, const bounds *a, const bounds *b);

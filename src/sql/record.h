@@ -8,6 +8,7 @@
 #include "st.h"
 #include "stream_cursor.h"
 
+#include "../analysis/census.h"
 #include "../records/search.h"
 #include "../records/search_point.h"
 
@@ -23,13 +24,6 @@ enum {
     RECORD_DISTANCE,
     RECORD_HIDDEN_COUNT
 };
-
-/* What the top of the index tells of all the rows. */
-typedef struct record_survey {
-    uint64_t count;
-    geo_box extent;
-    row_range *ranges; /* for each column; NULL if they are not wanted */
-} record_survey;
 
 /* The columns that a plan left out, and SQLite then asked for. See record_scan.c. */
 typedef struct record_note {
@@ -58,7 +52,7 @@ typedef struct record_table {
     arena arena;
     arraydb_table table;
     st_state *functions; /* or NULL */
-    record_survey survey;
+    census_survey survey;
     uint64_t survey_stamp;
     int cursor_count;
     record_points points;
@@ -130,9 +124,6 @@ INTERNAL void record_plan_read(const char *text, record_plan *out);
 static inline bool record_has_column(uint64_t columns, int column) {
     return columns >> BASE_MIN(column, RECORD_LAST_BIT) & 1;
 }
-
-/* The result is arraydb's. */
-INTERNAL int record_survey_rows(worker *w, const row_source *rows, record_survey *out);
 
 /* Sets the estimates. There is a literal, or NULL, for each term. */
 INTERNAL void record_estimate(record_table *table, const record_plan *plan,

@@ -15,36 +15,6 @@
 
 /* ---- The survey ---- */
 
-static void record_range_extend(arraydb_type type, row_range *range, const row_range *other) {
-    range->has_nulls |= other->has_nulls;
-    if (!other->has_values) return;
-    if (!range->has_values || number_less(type, other->min, range->min)) range->min = other->min;
-    if (!range->has_values || number_less(type, range->max, other->max)) range->max = other->max;
-    range->has_values = true;
-}
-
-int record_survey_rows(worker *w, const row_source *rows, record_survey *out) {
-    int columns = out->ranges ? rows->table.column_count : 0;
-    if (columns > 0) memset(out->ranges, 0, (size_t)columns * sizeof *out->ranges);
-    out->count = 0;
-    out->extent = GEO_NO_BOX;
-    scratch_mark mark = scratch_save(w);
-    const row_node *nodes = NULL;
-    size_t count = 0;
-    int rc = rows->methods->children(w, rows, NULL, &nodes, &count);
-    for (size_t i = 0; rc == ARRAYDB_OK && i < count; i++) {
-        out->count += nodes[i].count;
-        geo_box_extend(&out->extent, &nodes[i].box);
-        for (int c = 0; c < columns && nodes[i].ranges; c++) {
-            arraydb_type type = row_number_type(rows->table.columns[c].type);
-            if (type != ARRAYDB_NULL)
-                record_range_extend(type, &out->ranges[c], &nodes[i].ranges[c]);
-        }
-    }
-    scratch_restore(w, mark);
-    return rc;
-}
-
 /* A failure leaves a poor estimate, and the statement tells of it when it runs. */
 static void record_update_survey(record_table *table) {
     worker *w = &table->file->share->worker;
@@ -55,7 +25,7 @@ static void record_update_survey(record_table *table) {
     if (sql_file_peek(w, table->file, &a, &txn) == ARRAYDB_OK &&
         store_stamp(txn.store) != table->survey_stamp &&
         record_open_source(w, table, txn, &a, &rows) == ARRAYDB_OK &&
-        record_survey_rows(w, rows, &table->survey) == ARRAYDB_OK)
+        census_survey_rows(w, rows, &table->survey) == ARRAYDB_OK)
         table->survey_stamp = store_stamp(txn.store);
     arena_free(w, &a);
     scratch_restore(w, mark);
@@ -69,7 +39,7 @@ static double record_overlap(double least, double most, double low, double high)
     return isfinite(share) ? share : 1;
 }
 
-static double record_share_of_box(const record_survey *survey, const geo_box *b) {
+static double record_share_of_box(const census_survey *survey, const geo_box *b) {
     const geo_box *all = &survey->extent;
     return record_overlap(all->xmin, all->xmax, b->xmin, b->xmax) *
            record_overlap(all->ymin, all->ymax, b->ymin, b->ymax);

@@ -3,6 +3,7 @@
 #include "routine.h"
 #include "st.h"
 #include "stream_function.h"
+#include "stream_shapes.h"
 #include "vfs.h"
 
 #ifdef ARRAYDB_SQLITE_LOADABLE
@@ -42,6 +43,7 @@ static int sql_register(sqlite3 *db, char **message) {
     if (rc == SQLITE_OK) rc = sql_register_cells(db, connection);
     if (rc == SQLITE_OK) rc = record_register(connection);
     if (rc == SQLITE_OK) rc = stream_join_register(connection);
+    if (rc == SQLITE_OK) rc = stream_shapes_register(connection);
     if (rc == SQLITE_OK) rc = zonal_function_register(connection);
     if (rc == SQLITE_OK) sql_try_refresh(connection);
     sql_connection_release(connection);

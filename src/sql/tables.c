@@ -151,8 +151,8 @@ static int tables_list_arrays(roster *rows, api_call *call, tables_describer des
 
 static int tables_describe_records(roster *rows, worker *w, const char *name,
                                    const row_source *source) {
-    record_survey survey = {0};
-    int rc = record_survey_rows(w, source, &survey);
+    census_survey survey = {0};
+    int rc = census_survey_rows(w, source, &survey);
     const arraydb_table *table = &source->table;
     roster_add_text(rows, name);
     roster_add_text(rows, table->columns[source->geometry].name);

@@ -10,7 +10,7 @@
 #include "../geo/sphere.h"
 #include "../records/search_shelf.h"
 
-#define PAIR_PATIENCE 8
+#define PAIR_PATIENCE 2
 #define PAIR_FEW_ROWS 4 /* are quicker to measure than to bound */
 
 typedef struct pair_job {

@@ -82,6 +82,7 @@ static int join_test_conversely(join_visit *v, const leaf_row *outer, const leaf
 }
 
 static int join_test_shape(join_visit *v, join_partner *p, const leaf_row *outer, bool *holds) {
+    assert(outer->shape);
     size_t size = outer->shape->wkb.size;
     const leaf_shape *inner = p->row->shape;
     if (!inner || (size >= JOIN_LARGE_SHAPE && size / JOIN_LARGER_BY > inner->wkb.size)) {

@@ -150,21 +150,21 @@ CPU_INLINE int64_t nearest_next_loop(const int64_t *keys, int64_t last) {
 /* The place of each key in their order is the number of lesser ones. `room` is a multiple of the
  * lanes, and the keys from `count` up to it are greater than the others. */
 CPU_INLINE void nearest_sort_loop(int64_t *keys, size_t count, size_t room) {
-    int64_t places[ROW_GROUP];
-    int64_t copy[ROW_GROUP];
+    int64_t unsorted[ROW_GROUP];
+    for (size_t first = 0; first < room; first += NEAREST_LANES) {
+        memcpy(&unsorted[first], &keys[first], NEAREST_LANES * sizeof *keys);
+    }
     for (size_t first = 0; first < room; first += NEAREST_LANES) {
         int64_t lesser[NEAREST_LANES] = {0};
-        for (size_t other = 0; other < count; other++) {
+        for (size_t other = 0; other < BASE_MIN(count, room); other++) {
 #pragma GCC unroll 1
             for (size_t i = 0; i < NEAREST_LANES; i++) {
-                lesser[i] += keys[other] < keys[first + i];
+                lesser[i] += unsorted[other] < unsorted[first + i];
             }
         }
-        memcpy(&places[first], lesser, sizeof lesser);
-        memcpy(&copy[first], &keys[first], sizeof lesser);
-    }
-    for (size_t i = 0; i < count; i++) {
-        keys[places[i]] = copy[i];
+        for (size_t i = 0; i < NEAREST_LANES; i++) {
+            keys[lesser[i]] = unsorted[first + i];
+        }
     }
 }
 

@@ -146,8 +146,10 @@ static int nearest_stream_aim(worker *w, arena *a, const row_source *rows, span 
     s->query.from.box = figure->facts.box;
     s->query.from.shape = figure->facts.shape == ARRAYDB_POINT ? NULL : &s->shape;
     s->round = geo_box_is_empty(&figure->facts.box) ? 0 : NEAREST_FIRST_ROUND;
-    return geo_check_bounds(w, rows->table.srid ? rows->table.srid : figure->facts.srid,
-                            &figure->facts.box);
+    /* Whichever has no system takes the other's, which must be able to hold it. */
+    int srid = rows->table.srid ? rows->table.srid : figure->facts.srid;
+    rc = geo_check_bounds(w, srid, &figure->facts.box);
+    return rc == ARRAYDB_OK ? geo_check_bounds(w, srid, &s->query.shelf->root.node.box) : rc;
 }
 
 int search_nearest(worker *w, arena *a, const row_source *rows, const bool *wanted, span geometry,
@@ -159,11 +161,11 @@ int search_nearest(worker *w, arena *a, const row_source *rows, const bool *want
     s->query.after = NEAREST_START;
     int rc = nearest_check_radius(w, radius);
     if (rc == ARRAYDB_OK) rc = arena_defer(w, a, nearest_stream_free, s);
+    if (rc == ARRAYDB_OK) rc = shelf_new(w, a, rows, &s->query.shelf);
     if (rc == ARRAYDB_OK) rc = nearest_stream_aim(w, a, rows, geometry, s);
     if (rc == ARRAYDB_OK) rc = search_copy_wanted(w, a, rows, wanted, &s->wanted);
     if (rc == ARRAYDB_OK) rc = row_builder_new(w, a, &s->stream.table, &s->stored);
     if (rc == ARRAYDB_OK) rc = row_builder_new(w, a, &s->stream.table, &s->sorted);
-    if (rc == ARRAYDB_OK) rc = shelf_new(w, a, rows, &s->query.shelf);
     if (rc != ARRAYDB_OK) return rc;
     s->query.shelf->patience = NEAREST_PATIENCE;
     *out = &s->stream;

@@ -127,6 +127,10 @@ static search_twin_answer search_twin_of_geos(int answer) {
     return answer == 2 ? SEARCH_TWIN_EITHER : answer ? SEARCH_TWIN_YES : SEARCH_TWIN_NO;
 }
 
+static bool search_twin_is_collection(const search_twin_row *row) {
+    return GEOSGeomTypeId_r(search_twin_geos(), row->geometry) == GEOS_GEOMETRYCOLLECTION;
+}
+
 search_twin_answer search_twin_relate(const search_twin_row *a, relation_kind kind,
                                       const search_twin_row *b) {
     static char (*const tests[])(GEOSContextHandle_t, const GEOSGeometry *,
@@ -137,6 +141,11 @@ search_twin_answer search_twin_relate(const search_twin_row *a, relation_kind ki
         [RELATION_TOUCHES] = GEOSTouches_r,       [RELATION_CROSSES] = GEOSCrosses_r,
         [RELATION_OVERLAPS] = GEOSOverlaps_r,     [RELATION_EQUALS] = GEOSEquals_r};
     if (!a->geometry || !b->geometry) return SEARCH_TWIN_NO;
+    /* We relate the union of a collection, whose lines may have other ends than its members. */
+    bool is_merged = kind != RELATION_INTERSECTS && kind != RELATION_DISJOINT && !a->is_point &&
+                     !b->is_point && (search_twin_is_collection(a) || search_twin_is_collection(b));
+    if (is_merged && GEOSIntersects_r(search_twin_geos(), a->geometry, b->geometry))
+        return SEARCH_TWIN_EITHER;
     return search_twin_of_geos(tests[kind](search_twin_geos(), a->geometry, b->geometry));
 }
 

@@ -212,13 +212,24 @@ bool edges_next(edges_cursor *c) {
 
 /* ---- Two figures ---- */
 
+/* Whether a point is so near a line that GEOS, which rounds crossings, might put it on the line. */
+static bool edges_nearly_on(const double *a, const double *b, const double *xy) {
+    double dx = b[0] - a[0];
+    double dy = b[1] - a[1];
+    double scale = fabs(a[0]) + fabs(a[1]) + fabs(dx) + fabs(dy);
+    return !(fabs((xy[0] - a[0]) * dy - (xy[1] - a[1]) * dx) >
+             1e-12 * scale * (fabs(dx) + fabs(dy)));
+}
+
 /* For edges whose boxes meet. */
 static edges_contact edges_contact_of(const double *a, const double *b, const double *c,
                                       const double *d) {
     int sides = geo_orientation(a, b, c) * geo_orientation(a, b, d);
     int other_sides = sides > 0 ? 1 : geo_orientation(c, d, a) * geo_orientation(c, d, b);
     if (other_sides > 0) return EDGES_APART;
-    return sides < 0 && other_sides < 0 ? EDGES_CROSSING : EDGES_GRAZING;
+    bool grazes = edges_nearly_on(a, b, c) || edges_nearly_on(a, b, d) ||
+                  edges_nearly_on(c, d, a) || edges_nearly_on(c, d, b);
+    return sides == 0 || other_sides == 0 || grazes ? EDGES_GRAZING : EDGES_CROSSING;
 }
 
 /* A bit for each edge whose box meets the window. */

@@ -113,7 +113,7 @@ INTERNAL bool edges_next(edges_cursor *c);
 typedef enum edges_contact {
     EDGES_APART,
     EDGES_CROSSING, /* at a point inside both edges */
-    EDGES_GRAZING   /* at a vertex, or along an edge */
+    EDGES_GRAZING   /* at or very near a vertex, or along an edge */
 } edges_contact;
 
 /* The last of those kinds that an edge of one has with an edge of the other, or the first found

@@ -11,6 +11,7 @@
 /* Shares this near to 0 or 1 come from rounding. */
 #define COVER_NEGLIGIBLE 0x1p-42
 #define COVER_CUTS_PER_CHECK 4096
+#define COVER_LONGEST_CHAIN 8
 
 /* The part of an edge within some band. A level one only links its neighbours. */
 typedef struct cover_piece {
@@ -62,8 +63,8 @@ static void cover_sort(cover_piece *pieces, size_t count) {
 }
 
 /* Keeps the part of an edge between two levels, and returns whether that matters. */
-static bool cover_clip(const double *low, const double *high, double bottom, double top,
-                       cover_piece *out) {
+static inline bool cover_clip(const double *low, const double *high, double bottom, double top,
+                              cover_piece *out) {
     if (high[1] <= bottom || low[1] >= top) return false;
     out->low[0] = low[1] < bottom ? footprint_x_at(low, high, bottom) : low[0];
     out->low[1] = BASE_MAX(low[1], bottom);
@@ -155,8 +156,26 @@ static int cover_half(cover_sweep *s, const cover_piece *pieces, size_t count, d
     return rc;
 }
 
+/* If no two pieces lie side by side, they are one ring passing through, and need no cut. */
+static bool cover_take_chain(cover_sweep *s, const cover_piece *pieces, size_t count) {
+    if (count > COVER_LONGEST_CHAIN) return false;
+    const cover_piece *upright = NULL;
+    for (const cover_piece *a = pieces; a < pieces + count; a++) {
+        for (const cover_piece *b = pieces; b < a; b++) {
+            if (a->low[1] < b->high[1] && b->low[1] < a->high[1]) return false;
+        }
+        if (a->low[1] < a->high[1]) upright = a;
+    }
+    int sign = upright ? cover_cross(s, upright) : 0;
+    for (size_t i = 0; sign && i < count; i++) {
+        cover_add_edge(s, &pieces[i], sign);
+    }
+    return true;
+}
+
 static int cover_cluster(cover_sweep *s, cover_piece *pieces, size_t count, double bottom,
                          double top) {
+    if (cover_take_chain(s, pieces, count)) return ARRAYDB_OK;
     double cut = cover_find_cut(pieces, count, bottom, top);
     if (isnan(cut)) {
         for (size_t i = 0; i < count; i++) {
@@ -186,15 +205,16 @@ static int cover_band(cover_sweep *s, cover_piece *pieces, size_t count, double 
 
 /* ---- Rows ---- */
 
-static void cover_emit(worker *w, cover_run run, size_t start, buffer *out) {
+static inline void cover_emit(worker *w, cover_run run, size_t start, buffer *out) {
     if (run.x0 > run.x1 || !(run.share > COVER_NEGLIGIBLE)) return;
     if (run.share > 1 - COVER_NEGLIGIBLE) run.share = 1;
     cover_run *last = out->size > start ? (cover_run *)(out->bytes + out->size) - 1 : NULL;
     if (last && last->share == run.share && last->x1 + 1 == run.x0) {
         last->x1 = run.x1;
-    } else {
-        buffer_append(w, out, &run, sizeof run);
+        return;
     }
+    cover_run *added = buffer_extend(w, out, sizeof run);
+    if (added) *added = run;
 }
 
 /* For pieces that touch the cells from s->first to s->last, which no other piece does. */
@@ -256,9 +276,12 @@ static void cover_cut_stretch(worker *w, const ruler *rows, const footprint_stre
         const double *high = a[1] <= a[3] ? a + 2 : a;
         int32_t y = ruler_find(rows, low[1]);
         for (y = BASE_MAX(y, range[0]); y <= range[1]; y++) {
-            cover_piece piece = {.part = part, .y = y};
-            if (!cover_clip(low, high, ruler_edge(rows, y), ruler_edge(rows, y + 1), &piece)) break;
-            buffer_append(w, pieces, &piece, sizeof piece);
+            double bottom = ruler_edge(rows, y);
+            cover_piece *piece = high[1] > bottom ? buffer_extend(w, pieces, sizeof *piece) : NULL;
+            if (!piece) break;
+            piece->part = part;
+            piece->y = y;
+            cover_clip(low, high, bottom, ruler_edge(rows, y + 1), piece);
         }
     }
 }

@@ -134,21 +134,19 @@ static int density_locate(worker *w, const density_fill *f, const row_block *blo
     if (rc == ARRAYDB_OK) rc = placing_transform_copy(w, p, &x, &y, size);
     if (rc != ARRAYDB_OK) return rc;
     double shift = placing_shift(p, block->node.box.xmin);
-    bool is_regular = !p->transforms && !p->x.edges && !p->y.edges &&
-                      shift == placing_shift(p, block->node.box.xmax);
-    for (size_t at = 0; at < count * ROW_GROUP; at += ROW_GROUP) {
-        uint64_t live = block->live[first + at / ROW_GROUP];
-        size_t rows = live ? ROW_GROUP - (size_t)__builtin_clzll(live) : 0;
-        if (is_regular) {
-            kernels[w->runtime->isa](f, shift, x + at, y + at, rows, out + at);
-        } else {
-            density_locate_each(f, x + at, y + at, rows, out + at);
-        }
-        for (size_t i = rows; i < ROW_GROUP; i++) {
-            out[at + i] = DENSITY_NOWHERE;
+    if (p->transforms || p->x.edges || p->y.edges ||
+        shift != placing_shift(p, block->node.box.xmax)) {
+        density_locate_each(f, x, y, size, out);
+    } else {
+        kernels[w->runtime->isa](f, shift, x, y, size, out);
+    }
+    for (size_t group = 0; group < count; group++, out += ROW_GROUP) {
+        uint64_t live = block->live[first + group];
+        for (size_t i = 0; !live && i < ROW_GROUP; i++) {
+            out[i] = DENSITY_NOWHERE;
         }
         for (uint64_t dead = live ? ~live : 0; dead; dead &= dead - 1) {
-            out[at + (size_t)__builtin_ctzll(dead)] = DENSITY_NOWHERE;
+            out[__builtin_ctzll(dead)] = DENSITY_NOWHERE;
         }
     }
     return ARRAYDB_OK;

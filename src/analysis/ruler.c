@@ -135,7 +135,7 @@ CPU_INLINE int32_t ruler_search(const ruler *r, double x, double (*mark)(const r
     return low;
 }
 
-int32_t ruler_find(const ruler *r, double x) {
+int32_t ruler_search_edges(const ruler *r, double x) {
     return ruler_search(r, x, ruler_edge, r->count + 1, 0);
 }
 

@@ -60,8 +60,18 @@ static inline double ruler_centre(const ruler *r, int32_t position) {
 
 /* The last position whose lower edge, or centre, is at most x: from -1 on. Past the upper edge of
  * the last cell, ruler_find() gives `count`. */
-INTERNAL int32_t ruler_find(const ruler *r, double x);
+INTERNAL int32_t ruler_search_edges(const ruler *r, double x);
 INTERNAL int32_t ruler_find_centre(const ruler *r, double x);
+
+static inline int32_t ruler_find(const ruler *r, double x) {
+    double estimate = (x - r->start) * r->inverse;
+    if (!r->edges && estimate >= 1 && estimate < r->count - 1) {
+        double whole = (int32_t)estimate;
+        if (r->start + whole * r->step <= x && x < r->start + (whole + 1) * r->step)
+            return (int32_t)whole;
+    }
+    return ruler_search_edges(r, x);
+}
 
 /* On a regular axis, a number whose whole part is the position of the cell that holds x. */
 static inline double ruler_scale(const ruler *r, double x) {

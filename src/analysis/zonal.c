@@ -140,20 +140,21 @@ static int zonal_load_batch(worker *w, zonal *z) {
 static int32_t zonal_add_patch(worker *w, zonal_band *band, size_t zone, atlas_span tile,
                                cover_run *runs, size_t *count) {
     zonal_patch patch = {zone, (int32_t)tile.first, band->runs.size / sizeof *runs, 0};
+    cover_run *parts = buffer_extend(w, &band->runs, *count * sizeof *runs);
     int32_t next = INT32_MAX;
     size_t left = 0;
-    for (size_t i = 0; i < *count; i++) {
+    for (size_t i = 0; parts && i < *count; i++) {
         cover_run run = runs[i];
         if (run.x0 <= tile.last) {
-            cover_run part = {run.share, run.y, run.x0, (int32_t)BASE_MIN(run.x1, tile.last)};
-            buffer_append(w, &band->runs, &part, sizeof part);
-            patch.run_count++;
-            run.x0 = part.x1 + 1;
+            int32_t end = (int32_t)BASE_MIN(run.x1, tile.last);
+            parts[patch.run_count++] = (cover_run){run.share, run.y, run.x0, end};
+            run.x0 = end + 1;
         }
         if (run.x0 > run.x1) continue;
         next = BASE_MIN(next, run.x0);
         runs[left++] = run;
     }
+    band->runs.size = (patch.first_run + patch.run_count) * sizeof *runs;
     if (patch.run_count > 0) buffer_append(w, &band->patches, &patch, sizeof patch);
     *count = left;
     return next;

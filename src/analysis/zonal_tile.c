@@ -54,7 +54,7 @@ static double zonal_total_size(const zonal_sizes *sizes, int32_t first, int32_t 
 
 /* ---- Summaries ---- */
 
-static zonal_state zonal_of_summary(arraydb_type type, const summary *s, double area) {
+static inline zonal_state zonal_of_summary(arraydb_type type, const summary *s, double area) {
     double sum = s->sum.real;
     if (!type_is_float(type)) {
         wide_integer whole = s->sum.integer;

@@ -148,7 +148,9 @@ GEOSGeometry *random_map_cell_shape(const random_map *m, int x, int y) {
 /* It takes both operands. */
 static GEOSGeometry *random_map_combine(const random_map *m, GEOSGeometry *a, GEOSGeometry *b,
                                         bool is_union) {
-    GEOSGeometry *both = (is_union ? GEOSUnion_r : GEOSSymDifference_r)(m->geos, a, b);
+    /* In floating point, GEOS now and then gives a wrong area for edges that nearly coincide. */
+    GEOSGeometry *both =
+        (is_union ? GEOSUnionPrec_r : GEOSSymDifferencePrec_r)(m->geos, a, b, 0x1p-38);
     assert_non_null(both);
     GEOSGeom_destroy_r(m->geos, a);
     GEOSGeom_destroy_r(m->geos, b);
@@ -177,7 +179,7 @@ static GEOSGeometry *random_map_add_polygon(const random_map *m, char *text) {
     GEOSGeometry *area = GEOSGeom_createEmptyPolygon_r(m->geos);
     int rings = 1 + !random_map_up_to(m->random, 2);
     for (int ring = 0; ring < rings; ring++) {
-        double xy[14];
+        double xy[14] = {0};
         size_t count = 3 + (size_t)random_map_up_to(m->random, 3);
         bool is_tiny = !random_map_up_to(m->random, 5);
         for (size_t i = 0; i < 2 * count; i += 2) {

@@ -37,11 +37,16 @@ static double cell_at(const random_map *m, int x, int y, int t) {
     return m->a.cells[random_map_place(m, &m->a, x, y, t)];
 }
 
-static GEOSGeometry *shape_in(const random_map *m, sqlite3_stmt *stmt, int column) {
+static GEOSGeometry *any_shape_in(const random_map *m, sqlite3_stmt *stmt, int column) {
     const unsigned char *bytes = sqlite3_column_blob(stmt, column);
     GEOSGeometry *g =
         GEOSGeomFromWKB_buf_r(m->geos, bytes, (size_t)sqlite3_column_bytes(stmt, column));
     assert_non_null(g);
+    return g;
+}
+
+static GEOSGeometry *shape_in(const random_map *m, sqlite3_stmt *stmt, int column) {
+    GEOSGeometry *g = any_shape_in(m, stmt, column);
     assert_int_equal(GEOSisValid_r(m->geos, g), 1);
     return g;
 }
@@ -132,33 +137,44 @@ static void test_zonal_statistics_have_the_shares_of_geos(void **state) {
 
 /* ---- rasterize ---- */
 
-static bool is_near(const random_map *m, const GEOSGeometry *g, double x, double y) {
-    GEOSGeometry *point = GEOSGeom_createPointFromXY_r(m->geos, x, y);
-    bool found = !GEOSisEmpty_r(m->geos, g) && GEOSDistanceWithin_r(m->geos, g, point, 1e-11) == 1;
-    GEOSGeom_destroy_r(m->geos, point);
-    return found;
+/* Flips *is_inside for each edge that a ray to the east crosses. Returns whether it starts on one.
+ */
+static bool is_on_ring(const random_map *m, const GEOSGeometry *ring, double x, double y,
+                       bool *is_inside) {
+    double xy[14] = {0};
+    GEOSCoordSeq_copyToBuffer_r(m->geos, GEOSGeom_getCoordSeq_r(m->geos, ring), xy, 0, 0);
+    for (const double *a = xy; a < xy + 2 * (GEOSGeomGetNumPoints_r(m->geos, ring) - 1); a += 2) {
+        int side = GEOSOrientationIndex_r(m->geos, a[0], a[1], a[2], a[3], x, y);
+        if (side == 0 && (x - a[0]) * (x - a[2]) <= 0 && (y - a[1]) * (y - a[3]) <= 0) return true;
+        if ((a[1] <= y) != (a[3] <= y)) *is_inside ^= (side > 0) == (a[3] > a[1]);
+    }
+    return false;
 }
 
-/* The rings count too where they enclose nothing. */
-static GEOSGeometry *rings_of(const random_map *m, int id) {
-    char sql[99];
-    snprintf(sql, sizeof sql, "select ST_Boundary(geom) from shapes where rowid = %d", id);
-    sqlite3_stmt *rows = start(m, sql);
-    assert_true(step(rows));
-    const unsigned char *bytes = sqlite3_column_blob(rows, 0);
-    GEOSGeometry *g = GEOSGeomFromWKB_buf_r(m->geos, bytes, (size_t)sqlite3_column_bytes(rows, 0));
-    sqlite3_finalize(rows);
-    return g;
+static bool covers(const random_map *m, const GEOSGeometry *zone, double x, double y) {
+    for (int i = 0; i < GEOSGetNumGeometries_r(m->geos, zone); i++) {
+        const GEOSGeometry *polygon = GEOSGetGeometryN_r(m->geos, zone, i);
+        bool is_inside = false;
+        for (int k = -1; k < GEOSGetNumInteriorRings_r(m->geos, polygon); k++) {
+            const GEOSGeometry *ring = k < 0 ? GEOSGetExteriorRing_r(m->geos, polygon)
+                                             : GEOSGetInteriorRingN_r(m->geos, polygon, k);
+            if (is_on_ring(m, ring, x, y, &is_inside)) return true;
+        }
+        if (is_inside) return true;
+    }
+    return false;
 }
 
 static void test_polygons_take_the_centres_that_they_cover(void **state) {
     test_random random = test_random_start();
     for (int round = 0; round < test_rounds(25); round++) {
         random_map m = random_map_start(*state, &random, 14, true);
-        GEOSGeometry *zones[ZONES][2];
+        GEOSGeometry *zones[ZONES] = {NULL};
         for (int i = ZONES - 1; i >= 0; i--) {
-            zones[i][0] = random_map_add_zone(&m, i);
-            zones[i][1] = rings_of(&m, i);
+            GEOSGeom_destroy_r(m.geos, random_map_add_zone(&m, i));
+        }
+        for (sqlite3_stmt *rows = start(&m, "select rowid, geom from shapes"); step(rows);) {
+            zones[sqlite3_column_int(rows, 0)] = any_shape_in(&m, rows, 1);
         }
         trial_array ids = trial_select(&random, m.t->db, "rasterize(shapes, a)");
         trial_array values = trial_select(&random, m.t->db, "rasterize(shapes, a, n)");
@@ -167,18 +183,16 @@ static void test_polygons_take_the_centres_that_they_cover(void **state) {
             double y = m.y.centres[i / m.x.count];
             double wanted = NAN;
             for (int id = 0; id < ZONES; id++) {
-                bool covers = is_near(&m, zones[id][0], x, y);
                 for (int turn = -m.is_lonlat; turn <= m.is_lonlat; turn++) {
-                    covers |= is_near(&m, zones[id][1], x + 360 * turn, y);
+                    if (covers(&m, zones[id], x + 360 * turn, y)) wanted = id;
                 }
-                if (covers) wanted = id;
             }
             size_t place = random_map_place(&m, &ids, i % m.x.count, i / m.x.count, 0);
             trial_check(&ids, place, wanted, 0);
             trial_check(&values, place, -wanted, 0);
         }
-        for (int i = 0; i < 2 * ZONES; i++) {
-            GEOSGeom_destroy_r(m.geos, zones[i / 2][i % 2]);
+        for (int i = 0; i < ZONES; i++) {
+            GEOSGeom_destroy_r(m.geos, zones[i]);
         }
         free(ids.cells);
         free(values.cells);

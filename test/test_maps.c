@@ -95,6 +95,11 @@ static void test_longitudes_meet_across_the_seam(void **state) {
     assert_rows(t, "1|2.5 2|5.0",
                 "select id, value from array_sample('world', 'p', 'bilinear') order by 1");
     assert_answer(t, "[[1,0,1,0,0],[0,0,0,0,0]]", "select density(p, world)");
+
+    /* A step that was rounded leaves no crack at the seam. */
+    run(t, "alter array world axis 1 set step = 89.9999");
+    fill(t, "seam", 4326, "('POINT(-0.0002 45)', 0, null)");
+    assert_rows(t, "4", "select value from array_sample('world', 'seam')");
 }
 
 static void test_each_step_of_a_cube_has_its_row(void **state) {

@@ -67,9 +67,11 @@ static void burn_line_edge(const burn_canvas *c, const double *low, const double
         double to = y == last ? high[0] : footprint_x_at(low, high, ruler_edge(&p->y, y + 1));
         int32_t x0 = ruler_cell(&p->x, BASE_MIN(from, to));
         int32_t x1 = ruler_cell(&p->x, BASE_MAX(from, to));
-        /* The corner through which it leaves to the north-east belongs to the next row. */
-        bool leaves = y < last && y < p->y.count - 1 && to > from && x1 > x0 && x1 < p->x.count;
-        if (leaves && to <= ruler_edge(&p->x, x1) + p->x.slack * p->x.step) x1--;
+        /* The point at which it leaves a row belongs to the next. */
+        bool leaves = y < last && y < p->y.count - 1;
+        if (leaves && to < from && to >= p->x.greatest) continue;
+        if (leaves && to > from && x1 > x0 && x1 < p->x.count)
+            x1 -= to <= ruler_edge(&p->x, x1) + p->x.slack * p->x.step;
         burn_paint(c, y, x0, x1);
     }
 }

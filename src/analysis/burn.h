@@ -14,6 +14,6 @@ INTERNAL int burn_source(worker *w, arena *a, const row_source *rows, const plac
                          const source **out);
 
 /* The cells of such a source that the bounds of its geometries reach. They may be none. */
-INTERNAL int burn_bounds(worker *w, const source *s, box *out);
+INTERNAL int burn_bounds(worker *w, const source *base, box *out);
 
 #endif

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define CONTOUR_TILE_WIDTH 256
+#define CONTOUR_MOST_SEGMENTS (1 << 21) /* in a tile, which is 128 to a cell */
 #define CONTOUR_NO_RANK INT64_MIN
 #define CONTOUR_MOST_RANK 0x1p52
 
@@ -201,7 +202,8 @@ static int contour_march_row(worker *w, const contour *c, int32_t row, int32_t f
             BASE_MIN(BASE_MIN(above[i], above[i + 1]), BASE_MIN(below[i], below[i + 1]));
         int64_t most = BASE_MAX(BASE_MAX(above[i], above[i + 1]), BASE_MAX(below[i], below[i + 1]));
         if (least == most || least == CONTOUR_NO_RANK) continue;
-        if (most - least > CONTOUR_MAX_LEVELS || out->chains.size > w->runtime->budget / 4)
+        if (most - least > CONTOUR_MAX_LEVELS ||
+            out->chains.size / sizeof(contour_chain) > CONTOUR_MOST_SEGMENTS)
             return worker_fail(w, ARRAYDB_TOOBIG,
                                "the levels are too close for this array's slopes");
         contour_square q = {row,

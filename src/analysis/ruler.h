@@ -78,9 +78,10 @@ static inline double ruler_scale(const ruler *r, double x) {
     return (x - r->start) * r->inverse + r->slack;
 }
 
-/* Where that number leaves a cell. */
+/* Where that number leaves a cell. The last may have been stretched to close a turn. */
 static inline double ruler_scale_end(const ruler *r, int32_t position) {
-    return position + 1 + (position == r->count - 1 ? 2 * r->slack : 0);
+    if (position < r->count - 1) return position + 1;
+    return BASE_MAX(r->count, (r->greatest - r->start) * r->inverse) + 2 * r->slack;
 }
 
 /* The cell that holds a point, forgiving rounding, so that 0.3 starts the fourth cell of 0.1. It is

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #define ZONAL_BUDGET_SHARE 16 /* for each of: zones, results, and the states of a round */
-#define ZONAL_BANDS_PER_THREAD 8
+#define ZONAL_BANDS_PER_THREAD 16
 #define ZONAL_MOST_STEPS 4096
 #define ZONAL_BYTES_PER_CELL 64 /* of a zone's outline, while it is cut */
 

@@ -227,8 +227,10 @@ int zonal_sum_tile(worker *w, const zonal_grid *g, const zonal_tile *t) {
     const atlas *m = &g->atlas;
     atlas_span across = atlas_tile_at(m, &m->placing.x, t->patches->x);
     atlas_span up = atlas_tile_at(m, &m->placing.y, t->y);
-    zonal_whole whole = {
-        .tile = {(int32_t)across.first, (int32_t)across.last, (int32_t)up.first, (int32_t)up.last}};
+    zonal_whole whole = {.tile = {.x0 = (int32_t)across.first,
+                                  .x1 = (int32_t)across.last,
+                                  .y0 = (int32_t)up.first,
+                                  .y1 = (int32_t)up.last}};
     ptrdiff_t steps = (ptrdiff_t)(t->steps.last - t->steps.first + 1);
     placing_window wanted = {.x0 = INT32_MAX, .y0 = INT32_MAX};
     int rc = ARRAYDB_OK;
@@ -238,7 +240,13 @@ int zonal_sum_tile(worker *w, const zonal_grid *g, const zonal_tile *t) {
         if (!is_whole || !whole.is_complete) zonal_include(t, &t->patches[i], &wanted);
     }
     zonal_cells c = {.grid = g, .type = m->cells->type};
-    if (rc == ARRAYDB_OK && wanted.x0 <= wanted.x1) rc = zonal_read(w, t, &wanted, &c);
+    if (rc == ARRAYDB_OK && wanted.x0 > wanted.x1) {
+        for (size_t i = 0; i < t->patch_count; i++) {
+            t->states[i] = whole.state;
+        }
+        return ARRAYDB_OK;
+    }
+    if (rc == ARRAYDB_OK) rc = zonal_read(w, t, &wanted, &c);
     zonal_state *state = t->states;
     for (size_t i = 0; rc == ARRAYDB_OK && i < t->patch_count; i++) {
         const zonal_patch *patch = &t->patches[i];

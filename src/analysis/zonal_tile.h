@@ -34,7 +34,7 @@ typedef struct zonal_tile {
     const zonal_patch *patches;
     size_t patch_count;
     const cover_run *runs;
-    zonal_state *states; /* for each patch, for each step; all zero at first */
+    zonal_state *states; /* for each patch, for each step */
 } zonal_tile;
 
 INTERNAL int zonal_sum_tile(worker *w, const zonal_grid *g, const zonal_tile *t);

@@ -38,8 +38,8 @@ TEST_FLAGS = -DTEST_BUILD_FOLDER='"$(abspath $(BUILD))"'
 SHOW = $(if $(V),,@echo '$(1) $(2)' &&) mkdir -p $(@D) &&
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-CORE_SOURCES = $(filter-out src/shell/% src/sql/%,$(wildcard src/*/*.c))
-SQL_SOURCES = $(wildcard src/sql/*.c)
+CORE_SOURCES = $(filter-out src/shell/% src/sql/% src/cluster/%,$(wildcard src/*/*.c))
+SQL_SOURCES = $(wildcard src/sql/*.c src/cluster/*.c)
 SHELL_SOURCES = $(wildcard shell.c src/shell/*.c)
 FORMATS_SOURCES = $(wildcard ext/formats/*.c)
 TEST_SOURCES = $(wildcard test/test_*.c)
@@ -92,7 +92,7 @@ $(BUILD)/obj/test/% $(BUILD)/tidy/test/%: FOLDER_FLAGS = $(TEST_FLAGS)
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 	$(call SHOW,compile,$<) $(COMPILE) $(FEATURES) $(FOLDER_FLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/obj/loadable/%.o: src/sql/%.c $(BUILD)/flags
+$(BUILD)/obj/loadable/%.o: src/%.c $(BUILD)/flags
 	$(call SHOW,compile,$< (loadable)) \
 	    $(COMPILE) $(FEATURES) -DARRAYDB_SQLITE_LOADABLE -MMD -MP -c $< -o $@
 
@@ -111,7 +111,7 @@ $(BUILD)/libarraydb.a: $(LIBRARY_OBJECTS)
 $(BUILD)/libarraydb.so: $(LIBRARY_OBJECTS)
 	$(call SHOW,link,$@) $(LINK_SHARED) -Wl,-soname,$(@F) $^ $(LIBS) -o $@
 
-$(BUILD)/arraydb.so: $(call objects,$(CORE_SOURCES) $(SQL_SOURCES:src/sql/%=loadable/%))
+$(BUILD)/arraydb.so: $(call objects,$(CORE_SOURCES) $(SQL_SOURCES:src/%=loadable/%))
 	$(call SHOW,link,$@) $(LINK_SHARED) $^ $(CORE_LIBS) -o $@
 
 $(BUILD)/arraydb_formats.so: $(call objects,$(FORMATS_SOURCES))
@@ -274,4 +274,4 @@ bench: all python $(PEERS)/bin/python
 	    $(PEERS)/bin/python bench/run.py --build $(BUILD) $(BENCH)
 
 -include $(wildcard $(SOURCES:%.c=$(BUILD)/obj/%.d) $(SOURCES:%.c=$(BUILD)/tidy/%.d) \
-    $(BUILD)/obj/loadable/*.d)
+    $(BUILD)/obj/loadable/*/*.d)

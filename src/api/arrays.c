@@ -34,12 +34,14 @@ static int arrays_role_by_cf(api_call *call, const arraydb_schema *schema, const
 }
 
 /* The schema is checked first, and so its attributes are safe to read. */
-static int arrays_settle_roles(api_call *call, const arraydb_schema *given, arraydb_schema *out) {
+static int arrays_settle_roles(api_call *call, const char *name, const arraydb_schema *given,
+                               arraydb_schema *out) {
     *out = *given;
     for (int axis = 0; axis < ARRAYDB_MAX_RANK; axis++) {
         if (out->axes[axis].role == ARRAYDB_ROLE_BY_CF) out->axes[axis].role = ARRAYDB_ROLE_NONE;
     }
     int rc = schema_check(call->worker, out);
+    if (rc != ARRAYDB_OK) worker_add_context(call->worker, "cannot create '%s'", name);
     for (int axis = 0; rc == ARRAYDB_OK && axis < out->domain.rank; axis++) {
         if (given->axes[axis].role != ARRAYDB_ROLE_BY_CF) continue;
         arraydb_role role = ARRAYDB_ROLE_NONE;
@@ -58,7 +60,7 @@ int arraydb_create(arraydb *db, const char *name, const arraydb_schema *schema) 
     if (rc == ARRAYDB_OK) rc = api_require(&call, schema, "the schema");
     if (rc == ARRAYDB_OK) rc = collection_check_not_member(call.worker, name);
     arraydb_schema settled;
-    if (rc == ARRAYDB_OK) rc = arrays_settle_roles(&call, schema, &settled);
+    if (rc == ARRAYDB_OK) rc = arrays_settle_roles(&call, name, schema, &settled);
     if (rc == ARRAYDB_OK) rc = array_create(call.worker, call.txn, name, &settled);
     return api_leave(&call, rc);
 }

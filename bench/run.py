@@ -20,6 +20,7 @@ import shapes
 import sizes
 import spatial
 import tables
+import wide
 import zonal
 import sql
 from context import Context
@@ -62,6 +63,10 @@ ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
     "meshes": shapes.meshes,
     "csv": csv_points.import_csv,
     "features": csv_points.import_features,
+    "untuned": wide.untuned,
+    "cold": wide.cold,
+    "many": wide.many_arrays,
+    "growth": wide.growth,
     "size": sizes.sizes,
     "import": imports.results,
     "operators": operators.operators,

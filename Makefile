@@ -32,6 +32,10 @@ NIFTI_FLAGS ?= -I/usr/include/nifti
 GDAL_FLAGS = $$(echo $$(gdal-config --cflags) $$(pkg-config --cflags hdf5 cfitsio) $(NIFTI_FLAGS) | \
     sed 's/-I/-isystem /g')
 GDAL_LIBS = $$(gdal-config --libs) $$(pkg-config --libs hdf5 cfitsio) -lnifti2
+DRAW_FLAGS = $$(pkg-config --cflags cairo-ft | sed 's/-I/-isystem /g')
+DRAW_LIBS = $$(pkg-config --libs cairo-ft) -lgif -lm -pthread
+DRAW_FONT ?= /usr/share/fonts/truetype/dejavu/DejaVuSans.ttf
+LEAFLET ?= /usr/share/javascript/leaflet
 TEST_FLAGS = -DTEST_BUILD_FOLDER='"$(abspath $(BUILD))"'
 
 # V=1 shows whole commands.
@@ -42,16 +46,17 @@ CORE_SOURCES = $(filter-out src/shell/% src/sql/% src/cluster/%,$(wildcard src/*
 SQL_SOURCES = $(wildcard src/sql/*.c src/cluster/*.c)
 SHELL_SOURCES = $(wildcard shell.c src/shell/*.c)
 FORMATS_SOURCES = $(wildcard ext/formats/*.c)
+DRAW_SOURCES = $(wildcard ext/draw/*.c)
 TEST_SOURCES = $(wildcard test/test_*.c)
 SUPPORT_SOURCES = $(filter-out $(TEST_SOURCES),$(wildcard test/*.c))
 PYTHON_CORE_SOURCES = $(wildcard python/core/*.c)
 EXAMPLE_SOURCES = $(wildcard doc/examples/*.c)
-SOURCES = $(CORE_SOURCES) $(SQL_SOURCES) $(SHELL_SOURCES) $(FORMATS_SOURCES) $(TEST_SOURCES) \
-    $(SUPPORT_SOURCES) $(EXAMPLE_SOURCES) $(PYTHON_CORE_SOURCES) bench/gdal_read.c
+SOURCES = $(CORE_SOURCES) $(SQL_SOURCES) $(SHELL_SOURCES) $(FORMATS_SOURCES) $(DRAW_SOURCES) \
+    $(TEST_SOURCES) $(SUPPORT_SOURCES) $(EXAMPLE_SOURCES) $(PYTHON_CORE_SOURCES) bench/gdal_read.c
 HEADERS = $(wildcard arraydb.h src/*/*.h ext/*/*.h test/*.h python/core/*.h)
 
 LIBRARY_OBJECTS = $(call objects,$(CORE_SOURCES) $(SQL_SOURCES))
-PLUGINS = $(if $(FORMATS_SOURCES),$(BUILD)/arraydb_formats.so)
+PLUGINS = $(BUILD)/arraydb_formats.so $(BUILD)/arraydb_draw.so
 PRODUCTS = $(BUILD)/arraydb $(BUILD)/libarraydb.so $(BUILD)/libarraydb.a $(BUILD)/arraydb.so \
     $(PLUGINS)
 
@@ -69,6 +74,7 @@ clean:
 deps:
 	@tools/packages.sh gcc libc6-dev binutils zlib1g-dev libsqlite3-dev sqlite3 libgdal-dev \
 	    pkgconf libhdf5-dev libcfitsio-dev libnifti2-dev libgeos-dev gdal-bin libcmocka-dev \
+	    libcairo2-dev libgif-dev fonts-dejavu-core libjs-leaflet \
 	    python3-gdal python3-h5py python3-netcdf4 python3-zarr python3-xarray python3-geopandas \
 	    python3-dev python3-venv python3-pip python3-pytest patchelf cmake --optional ferret-datasets
 
@@ -87,6 +93,7 @@ $(BUILD)/flags: FORCE $(AFTER_DEPS)
 
 $(BUILD)/obj/ext/formats/% $(BUILD)/tidy/ext/formats/% $(BUILD)/tidy/bench/gdal_%: \
     FOLDER_FLAGS = $(GDAL_FLAGS)
+$(BUILD)/obj/ext/draw/% $(BUILD)/tidy/ext/draw/%: FOLDER_FLAGS = $(DRAW_FLAGS)
 $(BUILD)/obj/test/% $(BUILD)/tidy/test/%: FOLDER_FLAGS = $(TEST_FLAGS)
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags
@@ -116,6 +123,21 @@ $(BUILD)/arraydb.so: $(call objects,$(CORE_SOURCES) $(SQL_SOURCES:src/%=loadable
 
 $(BUILD)/arraydb_formats.so: $(call objects,$(FORMATS_SOURCES))
 	$(call SHOW,link,$@) $(LINK_SHARED) $^ $(GDAL_LIBS) $(CORE_LIBS) -o $@
+
+# What pictures and maps need of other packages goes into the plug-in, so that it works anywhere.
+$(BUILD)/assets.c: ext/draw/map.js ext/draw/map.css tools/embed.sh | $(AFTER_DEPS)
+	$(call SHOW,write,$@) ls $(DRAW_FONT) $(LEAFLET)/leaflet.css $(LEAFLET)/leaflet.min.js >/dev/null
+	@{ echo '#include <stddef.h>'; \
+	    tools/embed.sh asset_font <$(DRAW_FONT); \
+	    cat $(LEAFLET)/leaflet.css ext/draw/map.css | tools/embed.sh asset_styles; \
+	    { sed '/\*\//q' $(LEAFLET)/leaflet.js; grep -v '^//#' $(LEAFLET)/leaflet.min.js; \
+	        cat ext/draw/map.js; } | tools/embed.sh asset_script; } >$@
+
+$(BUILD)/obj/assets.o: $(BUILD)/assets.c $(BUILD)/flags
+	$(call SHOW,compile,$<) $(COMPILE) -c $< -o $@
+
+$(BUILD)/arraydb_draw.so: $(call objects,$(DRAW_SOURCES)) $(BUILD)/obj/assets.o
+	$(call SHOW,link,$@) $(LINK_SHARED) $^ $(DRAW_LIBS) -o $@
 
 $(BUILD)/arraydb: $(call objects,$(SHELL_SOURCES)) $(BUILD)/libarraydb.a
 	$(LINK_SHELL)
@@ -197,7 +219,8 @@ CHECKED = $(BUILD)/amalgamation-test
 AS_A_USER = $(CC) -std=c11 $(WARNINGS)
 PUBLIC_TESTS = $(filter-out $(call tests_with,include "../(src|ext)/|TEST_BUILD_FOLDER),$(TESTS))
 
-amalgamation: $(addprefix $(AMALGAMATION)/,arraydb.c arraydb.h shell.c arraydb_formats.c)
+amalgamation: $(addprefix $(AMALGAMATION)/,arraydb.c arraydb.h shell.c arraydb_formats.c \
+    arraydb_draw.c)
 
 $(AMALGAMATION)/arraydb.c: arraydb.c $(CORE_SOURCES) $(SQL_SOURCES) $(HEADERS) tools/amalgamate.awk
 	$(call SHOW,write,$@) awk -f tools/amalgamate.awk arraydb.c >$@
@@ -207,6 +230,9 @@ $(AMALGAMATION)/shell.c: $(SHELL_SOURCES) $(HEADERS) tools/amalgamate.awk
 
 $(AMALGAMATION)/arraydb_formats.c: $(FORMATS_SOURCES) $(HEADERS) tools/amalgamate.awk
 	$(call SHOW,write,$@) awk -f tools/amalgamate.awk $(FORMATS_SOURCES) >$@
+
+$(AMALGAMATION)/arraydb_draw.c: $(DRAW_SOURCES) $(HEADERS) $(BUILD)/assets.c tools/amalgamate.awk
+	$(call SHOW,write,$@) awk -f tools/amalgamate.awk $(DRAW_SOURCES) | cat - $(BUILD)/assets.c >$@
 
 $(AMALGAMATION)/arraydb.h: arraydb.h
 	$(call SHOW,write,$@) cp $< $@
@@ -222,10 +248,13 @@ $(CHECKED)/arraydb_formats.so: $(addprefix $(AMALGAMATION)/,arraydb_formats.c ar
     $(BUILD)/flags
 	$(call SHOW,compile,$@) $(AS_A_USER) -O2 -fPIC -shared $(GDAL_FLAGS) $< $(GDAL_LIBS) -o $@
 
+$(CHECKED)/arraydb_draw.so: $(AMALGAMATION)/arraydb_draw.c $(BUILD)/flags
+	$(call SHOW,compile,$@) $(AS_A_USER) -O2 -fPIC -shared $(DRAW_FLAGS) $< $(DRAW_LIBS) -o $@
+
 # The amalgamation hides the boxes and numbers that the tests' own twins work with.
 $(CHECKED)/test_%: $(BUILD)/obj/test/test_%.o $(BUILD)/support.a $(CHECKED)/arraydb.o \
     $(call objects,src/array/box.c) $(BUILD)/store.a \
-    | $(CHECKED)/arraydb_formats.so
+    | $(CHECKED)/arraydb_formats.so $(CHECKED)/arraydb_draw.so
 	$(call SHOW,link,$@) $(LINK) $^ -lcmocka $(LIBS) -o $@
 
 $(CHECKED)/test_shell.log: test/test_shell.sh $(CHECKED)/arraydb FORCE

@@ -110,8 +110,8 @@ int picture_stream(worker *w, arena *a, const view *v, bool shows_nulls, sink ou
     p.samples = arena_allocate(w, a, (size_t)width * PICTURE_MOST_CHANNELS * size);
     if (!p.values || !p.nulls || !p.samples) return ARRAYDB_NOMEM;
     do {
-        png_layout layout = {(uint32_t)width, (uint32_t)height, p.channels + p.adds_alpha, size,
-                             NULL};
+        png_layout layout = {
+            (uint32_t)width, (uint32_t)height, p.channels + p.adds_alpha, size, NULL, false};
         rc = p.adds_alpha ? rewind(w, out.context) : ARRAYDB_OK;
         if (rc == ARRAYDB_OK) rc = png_start(w, a, &layout, out, &p.png);
         if (rc == ARRAYDB_OK)

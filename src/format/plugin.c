@@ -1,12 +1,13 @@
-/* plugin.c: loads the plug-in from beside our own binary, or from the folder that the build names
+/* plugin.c: loads a plug-in from beside our own binary, or from the folder that the build names
  * as ARRAYDB_PLUGIN_FOLDER. It never searches, so the working directory plays no part.
  *
- * The plug-in stays loaded: GDAL cannot be unloaded safely. */
+ * A plug-in stays loaded: GDAL cannot be unloaded safely. */
 #include "plugin.h"
 
 #include "../base/pool.h"
 
 #define PLUGIN_FILE "arraydb_formats.so"
+#define PLUGIN_LONGEST_FILE 64
 
 #ifdef ARRAYDB_WITH_PLUGINS
 
@@ -44,7 +45,7 @@ __attribute__((constructor)) static void plugin_find_own_folder(void) {
     *(slash ? slash : plugin_own_folder) = '\0';
 }
 
-static bool plugin_find(char *path, size_t size) {
+static bool plugin_find(const char *file, char *path, size_t size) {
     static const char *const folders[] = {
         plugin_own_folder,
 #ifdef ARRAYDB_PLUGIN_FOLDER
@@ -52,41 +53,62 @@ static bool plugin_find(char *path, size_t size) {
 #endif
     };
     for (size_t i = 0; i < BASE_COUNT(folders); i++) {
-        snprintf(path, size, "%s/" PLUGIN_FILE, folders[i]);
+        snprintf(path, size, "%s/%s", folders[i], file);
         if (folders[i][0] == '/' && access(path, F_OK) == 0) return true;
     }
     return false;
 }
 
-int plugin_load_for(worker *w, const char *name, const plugin_table **out) {
-    char path[PATH_MAX + sizeof PLUGIN_FILE];
-    if (!plugin_find(path, sizeof path)) {
-        return worker_fail(w, ARRAYDB_ERROR,
-                           "%s needs the plug-in " PLUGIN_FILE ", which is not in '%s'", name,
-                           plugin_own_folder);
+bool plugin_exists(const char *file) {
+    char path[PATH_MAX + PLUGIN_LONGEST_FILE];
+    return plugin_find(file, path, sizeof path);
+}
+
+int plugin_open(worker *w, const plugin_identity *which, const char *task, const void **table) {
+    char path[PATH_MAX + PLUGIN_LONGEST_FILE];
+    *table = NULL;
+    if (!plugin_find(which->file, path, sizeof path)) {
+        return worker_fail(w, ARRAYDB_ERROR, "%s needs the plug-in %s, which is not in '%s'", task,
+                           which->file, plugin_own_folder);
     }
     void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
     if (!library) {
-        return worker_fail(w, ARRAYDB_ERROR, "%s needs a plug-in that does not load: %s", name,
+        return worker_fail(w, ARRAYDB_ERROR, "%s needs a plug-in that does not load: %s", task,
                            dlerror());
     }
-    *out = dlsym(library, PLUGIN_SYMBOL);
-    if (*out && (*out)->version == PLUGIN_VERSION) return ARRAYDB_OK;
-    return worker_fail(w, ARRAYDB_ERROR, "the plug-in '%s' is not for arraydb " ARRAYDB_VERSION,
-                       path);
+    const int *version = dlsym(library, which->symbol);
+    if (!version || *version != which->version) {
+        return worker_fail(w, ARRAYDB_ERROR, "the plug-in '%s' is not for arraydb " ARRAYDB_VERSION,
+                           path);
+    }
+    *table = version;
+    return ARRAYDB_OK;
 }
 
 #else
 
-int plugin_load_for(worker *w, const char *name, const plugin_table **out) {
-    *out = NULL;
+bool plugin_exists(const char *file) {
+    (void)file;
+    return false;
+}
+
+int plugin_open(worker *w, const plugin_identity *which, const char *task, const void **table) {
+    *table = NULL;
     return worker_fail(w, ARRAYDB_ERROR,
-                       "%s needs the plug-in " PLUGIN_FILE ", which uses GDAL, and a library "
-                       "that is built with -DARRAYDB_WITH_PLUGINS",
-                       name);
+                       "%s needs the plug-in %s, which uses %s, and a library that is built with "
+                       "-DARRAYDB_WITH_PLUGINS",
+                       task, which->file, which->uses);
 }
 
 #endif
+
+int plugin_load_for(worker *w, const char *name, const plugin_table **out) {
+    static const plugin_identity formats = {PLUGIN_FILE, PLUGIN_SYMBOL, PLUGIN_VERSION, "GDAL"};
+    const void *table;
+    int rc = plugin_open(w, &formats, name, &table);
+    *out = table;
+    return rc;
+}
 
 int plugin_load(worker *w, plugin_format format, const plugin_table **out) {
     return plugin_load_for(w, plugin_format_name(format), out);

@@ -1,11 +1,22 @@
-/* plugin.h: finds arraydb_formats.so, and frames the calls to it. */
+/* plugin.h: finds plug-ins, and frames the calls to arraydb_formats.so. */
 #ifndef FORMAT_PLUGIN_H
 #define FORMAT_PLUGIN_H
 
 #include "../base/memory.h"
 #include "plugin_table.h"
 
-/* Opens the plug-in on first use. Without it, the message says what the format needs. */
+typedef struct plugin_identity {
+    const char *file;
+    const char *symbol; /* of its table, which starts with an int that is the version */
+    int version;
+    const char *uses;
+} plugin_identity;
+
+INTERNAL bool plugin_exists(const char *file);
+INTERNAL int plugin_open(worker *w, const plugin_identity *which, const char *task,
+                         const void **table);
+
+/* Opens that for formats on first use. Without it, the message says what the format needs. */
 INTERNAL int plugin_load(worker *w, plugin_format format, const plugin_table **out);
 INTERNAL int plugin_load_for(worker *w, const char *name, const plugin_table **out); /* of a task */
 

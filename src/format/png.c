@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #define PNG_CHUNK_BYTES 65536
+#define PNG_LEVEL 4 /* means nothing to Z_RLE */
 #define PNG_WITH_PALETTE 3
 #define PNG_FILTER_UP 2 /* pays because neighbours are similar, in our palettes too */
 
@@ -35,9 +36,17 @@ static int png_put_chunk(worker *w, png_writer *p, const char *type, const void 
     return rc == ARRAYDB_OK ? p->out.write(w, p->out.context, tail, sizeof tail) : rc;
 }
 
+void png_split_colours(const uint32_t *palette, uint8_t out[256][3]) {
+    for (int i = 0; i < 256; i++) {
+        for (int channel = 0; channel < 3; channel++) {
+            out[i][channel] = (uint8_t)(palette[i] >> (16 - 8 * channel));
+        }
+    }
+}
+
 static int png_put_header(worker *w, png_writer *p, const png_layout *layout) {
     static const uint8_t colour_types[] = {[1] = 0, [2] = 4, [3] = 2, [4] = 6}; /* by channels */
-    const png_palette *palette = layout->palette;
+    const uint32_t *palette = layout->palette;
     static const uint8_t signature[] = {0x89, 'P', 'N', 'G', '\r', '\n', 0x1a, '\n'};
     static const uint8_t first_alpha = 0;
     uint8_t header[13] = {[8] = (uint8_t)(8 * layout->sample_size),
@@ -47,7 +56,9 @@ static int png_put_header(worker *w, png_writer *p, const png_layout *layout) {
     int rc = p->out.write(w, p->out.context, signature, sizeof signature);
     if (rc == ARRAYDB_OK) rc = png_put_chunk(w, p, "IHDR", header, sizeof header);
     if (!palette) return rc;
-    if (rc == ARRAYDB_OK) rc = png_put_chunk(w, p, "PLTE", palette, sizeof *palette);
+    uint8_t colours[256][3];
+    png_split_colours(palette, colours);
+    if (rc == ARRAYDB_OK) rc = png_put_chunk(w, p, "PLTE", colours, sizeof colours);
     return rc == ARRAYDB_OK ? png_put_chunk(w, p, "tRNS", &first_alpha, 1) : rc;
 }
 
@@ -75,7 +86,8 @@ int png_start(worker *w, arena *a, const png_layout *layout, sink out, png_write
     p->above = rows;
     p->filtered = rows + row_size;
     p->stream = (z_stream){.zalloc = png_allocate, .zfree = png_release, .opaque = w};
-    if (deflateInit2(&p->stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS, 8, Z_RLE) != Z_OK) {
+    int strategy = layout->is_thorough ? Z_DEFAULT_STRATEGY : Z_RLE;
+    if (deflateInit2(&p->stream, PNG_LEVEL, Z_DEFLATED, MAX_WBITS, 8, strategy) != Z_OK) {
         return worker_fail(w, ARRAYDB_NOMEM, "out of memory");
     }
     p->stream.next_out = p->deflated;
@@ -109,4 +121,20 @@ int png_write_row(worker *w, png_writer *p, const uint8_t *pixels) {
     p->stream.next_in = filtered;
     p->stream.avail_in = p->row_size + 1;
     return png_deflate(w, p, --p->rows_left == 0);
+}
+
+int png_write_pixels(worker *w, png_writer *p, uint32_t *pixels) {
+    for (size_t x = 0; x < p->row_size / sizeof *pixels; x++) {
+        uint32_t alpha = pixels[x] >> 24;
+        uint32_t colour = pixels[x] << 8;
+        if (alpha > 0 && alpha < 255) {
+            colour = 0;
+            for (int shift = 0; shift < 24; shift += 8) {
+                uint32_t level = ((pixels[x] >> shift & 0xff) * 255 + alpha / 2) / alpha;
+                colour |= BASE_MIN(level, 255) << (shift + 8);
+            }
+        }
+        png_store((uint8_t *)&pixels[x], colour | alpha);
+    }
+    return png_write_row(w, p, (const uint8_t *)pixels);
 }

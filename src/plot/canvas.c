@@ -1,158 +1,148 @@
-/* canvas.c: each task sums the cells of one patch of pixels, so that nothing has to be merged. */
+/* canvas.c: merges, reduces and serialises canvases.
+ *
+ * The bytes are little-endian: the kind and the window's x, y, width and height in 32 bits each,
+ * then the planes one after another, row by row. */
 #include "canvas.h"
 
-#include "../base/pool.h"
-#include "../format/convert.h"
-#include "../format/slab.h"
+#include "../base/bytes.h"
 
 #include <math.h>
 
-/* A patch's side: many tiles, since those at its edge are read twice, but not too many pixels. */
-#define CANVAS_PATCH_CELLS 1024
-#define CANVAS_LEAST_PATCH 64
-#define CANVAS_MOST_PATCH 256
+#define CANVAS_HEADER_WORDS 5
 
-#define CANVAS_RUN 1024 /* columns that are summed at a time */
+static int canvas_planes(canvas_kind kind) {
+    return kind == CANVAS_COUNTS ? 1 : 2 * canvas_channels(kind);
+}
 
-typedef struct canvas_job {
-    const canvas *canvas;
-    const box *pixels;
-    grid patches;
-    size_t patch_count;
-    double *means;
-} canvas_job;
+size_t canvas_pixel_size(canvas_kind kind) {
+    return kind == CANVAS_INK ? sizeof(uint32_t) : (size_t)canvas_planes(kind) * sizeof(double);
+}
 
-/* One patch. Its sums are kept in place of its means. */
-typedef struct canvas_patch {
-    const canvas_job *job;
-    box pixels;
-    double *counts;
-} canvas_patch;
+int canvas_new(worker *w, arena *a, canvas_kind kind, draw_window window, canvas *out) {
+    *out = (canvas){.kind = kind, .window = window};
+    uint64_t size = size_multiply(canvas_area(out), canvas_pixel_size(kind));
+    out->pixels = a ? arena_allocate(w, a, size) : scratch_allocate(w, size);
+    if (!out->pixels) return ARRAYDB_NOMEM;
+    if (!a) memset(out->pixels, 0, (size_t)size);
+    return ARRAYDB_OK;
+}
 
-typedef struct canvas_columns {
-    double values[CANVAS_RUN];
-    double sums[CANVAS_RUN];
-    double counts[CANVAS_RUN];
-} canvas_columns;
+static size_t canvas_offset(const canvas *c, int plane, int32_t x, int32_t y) {
+    return (size_t)plane * canvas_area(c) + (size_t)(y - c->window.y) * (size_t)c->window.width +
+           (size_t)(x - c->window.x);
+}
 
-CPU_INLINE void canvas_add_row_body(canvas_columns *restrict c, size_t count) {
-    for (size_t x = 0; x < count; x++) {
-        double value = c->values[x];
-        c->sums[x] += value == value ? value : 0;
-        c->counts[x] += value == value ? 1 : 0;
+static void canvas_add(double *restrict to, const double *restrict from, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        to[i] += from[i];
     }
 }
 
-CPU_VARIANTS(void, canvas_add_row, (canvas_columns * c, size_t count),
-             canvas_add_row_body(c, count))
+static void canvas_cover(uint32_t *restrict to, const uint32_t *restrict from, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        to[i] = canvas_over(from[i], to[i]);
+    }
+}
 
-/* Adds cells that lie in one row of pixels: first down the columns, then across. */
-static void canvas_add_strip(const worker *w, const canvas_patch *patch, const box *strip,
-                             const box *part, const cell_buffer *cells) {
-    static void (*const add_row[])(canvas_columns *, size_t) = CPU_TABLE(canvas_add_row);
-    const canvas *c = patch->job->canvas;
-    arraydb_type type = c->cells->type;
-    size_t width = (size_t)box_extent(strip, 1);
-    canvas_columns columns;
-    memset(columns.sums, 0, width * sizeof(double));
-    memset(columns.counts, 0, width * sizeof(double));
-    size_t offset = box_offset(part, strip->lo);
-    for (int64_t y = strip->lo[0]; y <= strip->hi[0]; y++, offset += (size_t)box_extent(part, 1)) {
-        convert_to_doubles(type, (const uint8_t *)cells->values + offset * type_size(type), width,
-                           columns.values);
-        if (cells->has_nulls) {
-            convert_fill(ARRAYDB_FLOAT64, (number){.f = NAN}, cells->nulls + offset, width,
-                         columns.values);
+void canvas_merge(canvas *whole, const canvas *part) {
+    assert(whole->kind == part->kind);
+    const draw_window *a = &whole->window;
+    const draw_window *b = &part->window;
+    int32_t x = BASE_MAX(a->x, b->x);
+    int32_t count = BASE_MIN(a->x + a->width, b->x + b->width) - x;
+    int32_t end = BASE_MIN(a->y + a->height, b->y + b->height);
+    int planes = whole->kind == CANVAS_INK ? 1 : canvas_planes(whole->kind);
+    for (int plane = 0; plane < planes && count > 0; plane++) {
+        for (int32_t y = BASE_MAX(a->y, b->y); y < end; y++) {
+            size_t to = canvas_offset(whole, plane, x, y);
+            size_t from = canvas_offset(part, plane, x, y);
+            if (whole->kind == CANVAS_INK) {
+                canvas_cover((uint32_t *)whole->pixels + to, (uint32_t *)part->pixels + from,
+                             (size_t)count);
+            } else {
+                canvas_add((double *)whole->pixels + to, (double *)part->pixels + from,
+                           (size_t)count);
+            }
         }
-        add_row[w->runtime->isa](&columns, width);
     }
+}
 
-    int64_t first = strip->lo[1] - c->cells->domain.lo[1];
-    int64_t pixel[2] = {(strip->lo[0] - c->cells->domain.lo[0]) / c->block[0], first / c->block[1]};
-    double *sum = patch->job->means + box_offset(patch->job->pixels, pixel);
-    double *count = patch->counts + box_offset(&patch->pixels, pixel);
-    int64_t left = c->block[1] - first % c->block[1];
-    for (size_t x = 0; x < width; sum++, count++, left = c->block[1]) {
-        double block_sum = 0;
-        double block_count = 0;
-        for (; left > 0 && x < width; left--, x++) {
-            block_sum += columns.sums[x];
-            block_count += columns.counts[x];
+static void canvas_add_pairs(double *restrict to, const double *restrict from, size_t count) {
+    for (size_t i = 0; i < count / 2; i++) {
+        to[i] += from[2 * i] + from[2 * i + 1];
+    }
+    if (count % 2) to[count / 2] += from[count - 1];
+}
+
+void canvas_reduce(canvas *whole, const canvas *part) {
+    assert(whole->kind == part->kind && part->kind != CANVAS_INK);
+    const draw_window *b = &part->window;
+    for (int plane = 0; plane < canvas_planes(whole->kind); plane++) {
+        for (int32_t y = b->y; y < b->y + b->height; y++) {
+            canvas_add_pairs((double *)whole->pixels + canvas_offset(whole, plane, b->x / 2, y / 2),
+                             (double *)part->pixels + canvas_offset(part, plane, b->x, y),
+                             (size_t)b->width);
         }
-        *sum += block_sum;
-        *count += block_count;
     }
 }
 
-static int canvas_add_part(worker *w, const canvas_patch *patch, box part) {
-    const canvas *c = patch->job->canvas;
-    bool occupied = false;
-    cell_buffer cells;
-    int rc = source_narrow(w, c->cells, &part, &occupied);
-    if (rc != ARRAYDB_OK || !occupied) return rc;
-    rc = cell_buffer_allocate(w, c->cells->type, box_cells(&part), &cells);
-    if (rc == ARRAYDB_OK) rc = source_read(w, c->cells, &part, &cells);
-    if (rc != ARRAYDB_OK) return rc;
-    grid strips = {{c->cells->domain.lo[0], part.lo[1]}, {c->block[0], CANVAS_RUN}};
-    for (uint64_t n = 0, count = grid_part_count(&strips, &part); n < count; n++) {
-        box strip;
-        grid_part(&strips, &part, n, &strip);
-        canvas_add_strip(w, patch, &strip, &part, &cells);
-    }
-    return worker_check_interrupt(w);
-}
-
-static int canvas_add_cells(worker *w, const canvas_patch *patch) {
-    const canvas *c = patch->job->canvas;
-    const box *domain = &c->cells->domain;
-    grid blocks = {{domain->lo[0], domain->lo[1]}, {c->block[0], c->block[1]}};
-    grid tiles = slab_tiles(w, c->cells);
-    box within;
-    grid_cells(&blocks, &patch->pixels, domain, &within);
-    source_walk *walk = NULL;
-    int rc = source_walk_start(w, &c->cells, 1, &tiles, &within, &walk);
-    while (rc == ARRAYDB_OK) {
-        box part;
-        size_t found = 0;
-        rc = source_walk_next(w, walk, &part, 1, &found);
-        if (rc != ARRAYDB_OK || found == 0) break;
-        scratch_mark mark = scratch_save(w);
-        rc = canvas_add_part(w, patch, part);
-        scratch_restore(w, mark);
-    }
-    return rc;
-}
-
-static int canvas_fill_patch(worker *w, void *argument, size_t index) {
-    static const double zero = 0;
-    const canvas_job *job = argument;
-    canvas_patch patch = {.job = job};
-    grid_part(&job->patches, job->pixels, index, &patch.pixels);
-    size_t size = (size_t)box_cells(&patch.pixels) * sizeof(double);
-    patch.counts = scratch_allocate(w, size);
-    if (!patch.counts) return ARRAYDB_NOMEM;
-    memset(patch.counts, 0, size);
-    box_fill(&patch.pixels, sizeof zero, &zero, job->pixels, job->means);
-    int rc = canvas_add_cells(w, &patch);
-    if (rc != ARRAYDB_OK) return rc;
-
-    size_t width = (size_t)box_extent(&patch.pixels, 1);
-    const double *counts = patch.counts;
-    for (int64_t y = patch.pixels.lo[0]; y <= patch.pixels.hi[0]; y++, counts += width) {
-        double *row = job->means + box_offset(job->pixels, (int64_t[]){y, patch.pixels.lo[1]});
+void canvas_values(const canvas *c, int channel, int32_t row, double *restrict out) {
+    const double *sums = (double *)c->pixels + canvas_offset(c, 2 * channel, c->window.x, row);
+    size_t width = (size_t)c->window.width;
+    if (c->kind == CANVAS_COUNTS) {
         for (size_t x = 0; x < width; x++) {
-            row[x] = counts[x] > 0 ? row[x] / counts[x] : NAN;
+            out[x] = sums[x] > 0 ? sums[x] : NAN;
         }
+        return;
     }
-    return worker_report_progress(w, (double)index / (double)job->patch_count);
+    const double *weights = sums + canvas_area(c);
+    for (size_t x = 0; x < width; x++) {
+        out[x] = sums[x] / weights[x]; /* 0 / 0 where it is blank */
+    }
 }
 
-int canvas_fill(worker *w, const canvas *c, const box *pixels, double *means) {
-    canvas_job job = {.canvas = c, .pixels = pixels, .means = means};
-    for (int axis = 0; axis < 2; axis++) {
-        int64_t side = BASE_MAX(CANVAS_PATCH_CELLS / c->block[axis], CANVAS_LEAST_PATCH);
-        job.patches.step[axis] = BASE_MIN(side, CANVAS_MOST_PATCH);
+/* ---- Bytes ---- */
+
+/* Between our own byte order and little-endian, either way. */
+static void canvas_copy_words(canvas_kind kind, const uint8_t *from, uint8_t *to, size_t size) {
+    for (size_t at = 0; kind == CANVAS_INK && at < size; at += sizeof(uint32_t)) {
+        uint32_t word = bytes_load32(from + at);
+        memcpy(to + at, &word, sizeof word);
     }
-    job.patch_count = (size_t)grid_part_count(&job.patches, pixels);
-    return pool_run(w, job.patch_count, canvas_fill_patch, &job);
+    for (size_t at = 0; kind != CANVAS_INK && at < size; at += sizeof(uint64_t)) {
+        uint64_t word = bytes_load64(from + at);
+        memcpy(to + at, &word, sizeof word);
+    }
+}
+
+int canvas_save(worker *w, const canvas *c, buffer *out) {
+    const int32_t header[CANVAS_HEADER_WORDS] = {(int32_t)c->kind, c->window.x, c->window.y,
+                                                 c->window.width, c->window.height};
+    size_t size = canvas_area(c) * canvas_pixel_size(c->kind);
+    uint8_t *bytes = buffer_extend(w, out, sizeof header + (uint64_t)size);
+    if (!bytes) return ARRAYDB_NOMEM;
+    for (size_t i = 0; i < CANVAS_HEADER_WORDS; i++) {
+        bytes_store32(bytes + i * sizeof *header, (uint32_t)header[i]);
+    }
+    canvas_copy_words(c->kind, c->pixels, bytes + sizeof header, size);
+    return ARRAYDB_OK;
+}
+
+int canvas_load(worker *w, arena *a, span bytes, canvas *out) {
+    uint32_t header[CANVAS_HEADER_WORDS] = {0};
+    bool is_sound = bytes.size >= sizeof header;
+    for (size_t i = 0; is_sound && i < CANVAS_HEADER_WORDS; i++) {
+        header[i] = bytes_load32(bytes.bytes + i * sizeof *header);
+        is_sound = header[i] <= (i == 0 ? CANVAS_RGBA : INT32_MAX / 2);
+    }
+    canvas_kind kind = is_sound ? (canvas_kind)header[0] : CANVAS_INK;
+    uint64_t size = size_multiply(size_multiply(header[3], header[4]), canvas_pixel_size(kind));
+    if (!is_sound || size != bytes.size - sizeof header)
+        return worker_fail(w, ARRAYDB_CORRUPT, "the bytes of a canvas are damaged");
+    draw_window window = {(int32_t)header[1], (int32_t)header[2], (int32_t)header[3],
+                          (int32_t)header[4]};
+    int rc = canvas_new(w, a, kind, window, out);
+    if (rc == ARRAYDB_OK)
+        canvas_copy_words(kind, bytes.bytes + sizeof header, out->pixels, (size_t)size);
+    return rc;
 }

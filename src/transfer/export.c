@@ -6,7 +6,6 @@
 #include "../format/npy.h"
 #include "../format/picture.h"
 #include "../format/tabulate.h"
-#include "../plot/plot.h"
 #include "../query/query.h"
 #include "output.h"
 #include "rows.h"
@@ -33,10 +32,6 @@ struct export_job {
 
 static int export_npy(export_job *job) {
     return npy_write_file(job->w, job->arrays->cells, &job->file.file);
-}
-
-static int export_plot(export_job *job) {
-    return plot_png(job->w, job->arena, job->arrays->cells, output_sink(&job->file));
 }
 
 static int export_png(export_job *job) {
@@ -140,10 +135,4 @@ int transfer_export(worker *w, arena *a, array_txn txn, const char *path, const 
                        ".npy, .tif, .cog.tif, .nc, .h5, .zarr, .png, .csv or .json, nor for rows "
                        "in .csv, .tsv, .json, .geojson, .shp, .shp.zip, .gpkg, .fgb, .gpx or .kml",
                        path);
-}
-
-int transfer_plot(worker *w, arena *a, array_txn txn, const char *path, const char *text) {
-    if (cf_is_one_of(strrchr(path, '.'), ".png"))
-        return export_run(w, a, txn, path, text, &(export_format){.write = export_plot});
-    return worker_fail(w, ARRAYDB_ERROR, "a plot is a PNG, and '%s' does not end in .png", path);
 }

@@ -103,6 +103,20 @@ static int tabular_open_rows(tabular_export *job) {
     return vector_settle_names(w, job->arena, columns, table->column_count, -1);
 }
 
+int transfer_names_array(worker *w, array_txn txn, const char *text, bool *found) {
+    *found = false;
+    for (const char *at = text; *at && !*found;) {
+        char name[ARRAYDB_MAX_NAME + 1];
+        const char *next = tabular_take_name(at, name);
+        catalog_entry entry = {0};
+        int rc = name[0] ? catalog_find(w, txn.store, name, &entry) : ARRAYDB_OK;
+        if (rc != ARRAYDB_OK) return rc;
+        *found = entry.kind == CATALOG_ARRAY || entry.kind == CATALOG_COLLECTION;
+        at = next > at ? next : at + 1;
+    }
+    return ARRAYDB_OK;
+}
+
 /* Both languages have SELECT. What SQLite refuses is the other's, if that takes it or names an
  * array. */
 static int tabular_leave_to_arrays(tabular_export *job, bool *has_rows) {
@@ -113,15 +127,10 @@ static int tabular_leave_to_arrays(tabular_export *job, bool *has_rows) {
     const view *array;
     *has_rows = query_array(w, &a, job->txn, job->text, &array) != ARRAYDB_OK;
     arena_free(w, &a);
-    for (const char *at = job->text; *at && *has_rows;) {
-        char name[ARRAYDB_MAX_NAME + 1];
-        const char *next = tabular_take_name(at, name);
-        catalog_entry entry = {0};
-        int rc = name[0] ? catalog_find(w, job->txn.store, name, &entry) : ARRAYDB_OK;
-        if (rc != ARRAYDB_OK) return rc;
-        *has_rows = entry.kind != CATALOG_ARRAY && entry.kind != CATALOG_COLLECTION;
-        at = next > at ? next : at + 1;
-    }
+    bool is_meant = false;
+    int rc = *has_rows ? transfer_names_array(w, job->txn, job->text, &is_meant) : ARRAYDB_OK;
+    if (rc != ARRAYDB_OK) return rc;
+    *has_rows &= !is_meant;
     w->error_offset = -1;
     return *has_rows ? worker_fail(w, ARRAYDB_ERROR, "%s", cause) : ARRAYDB_OK;
 }

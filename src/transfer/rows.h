@@ -23,6 +23,9 @@ INTERNAL int transfer_inspect_rows(worker *w, arena *a, const char *path, arrayd
 INTERNAL int transfer_export_rows(worker *w, arena *a, array_txn txn, const char *path,
                                   const char *text, bool *has_rows);
 
+/* Whether any word of a text is the name of an array or a collection. */
+INTERNAL int transfer_names_array(worker *w, array_txn txn, const char *text, bool *found);
+
 /* ---- file_rows.c: a file of rows in any format ---- */
 
 typedef struct tabular_file {

@@ -1,0 +1,38 @@
+/* draw.h: the parts of arraydb_draw.so. src/plot/draw_table.h says what each does. */
+#ifndef DRAW_DRAW_H
+#define DRAW_DRAW_H
+
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
+#include "../../src/plot/draw_table.h"
+
+#pragma GCC visibility push(hidden)
+
+draw_surface *surface_open(uint32_t *pixels, draw_window window);
+bool surface_close(draw_surface *s);
+void surface_add_line(draw_surface *s, const double *x, const double *y, size_t count);
+void surface_add_circle(draw_surface *s, double x, double y, double radius);
+void surface_paint(draw_surface *s, uint32_t fill, uint32_t outline, double width);
+void surface_write(draw_surface *s, const draw_text *text);
+double surface_measure(const char *text, double size);
+
+draw_gif *gif_open(int width, int height, const uint8_t *colours, draw_writer write, void *context);
+bool gif_start_frame(draw_gif *gif, int hundredths);
+bool gif_write_row(draw_gif *gif, uint8_t *indexes);
+bool gif_close(draw_gif *gif);
+
+int folder_start(draw_folder *folder);
+int folder_sync(const draw_folder *folder);
+void folder_end(draw_folder *folder, bool keep);
+
+/* Files that the build embeds, with tools/embed.sh. */
+extern const char asset_font[];
+extern const size_t asset_font_size;
+extern const char asset_styles[];
+extern const char asset_script[];
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,81 @@
+/* draw_table.h: all that the library and arraydb_draw.so know of each other.
+ *
+ * The plug-in makes marks, and the library decides which. A colour is 0xAARRGGBB, and a pixel is
+ * the same with its alpha multiplied in. Any change to this file raises DRAW_VERSION. */
+#ifndef PLOT_DRAW_TABLE_H
+#define PLOT_DRAW_TABLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define DRAW_VERSION 1
+#define DRAW_FILE "arraydb_draw.so"
+#define DRAW_SYMBOL "arraydb_draw"
+
+/* Pixels, counted from the top left corner of a picture. */
+typedef struct draw_window {
+    int32_t x;
+    int32_t y;
+    int32_t width;
+    int32_t height;
+} draw_window;
+
+typedef struct draw_text {
+    const char *text; /* UTF-8 */
+    double size;
+    uint32_t colour;
+    double x;
+    double y;     /* of the middle of a capital letter */
+    double align; /* the share of the text that lies before x and y */
+    bool runs_up;
+} draw_text;
+
+typedef struct draw_surface draw_surface;
+typedef struct draw_gif draw_gif;
+
+/* Returns whether it wrote all the bytes. */
+typedef bool (*draw_writer)(void *context, const void *bytes, size_t size);
+
+/* The folder of a map's tiles. Each version of the map has a folder of its own inside it. */
+typedef struct draw_folder {
+    const char *path;
+    char version[24];
+    int handle;
+    int lock;
+    bool is_new;
+} draw_folder;
+
+typedef struct draw_table {
+    int version;
+
+    /* A surface is for one thread. Failures stick, and `close` returns false after any. */
+    draw_surface *(*open)(uint32_t *pixels, draw_window window);
+    bool (*close)(draw_surface *s);
+    void (*add_line)(draw_surface *s, const double *x, const double *y, size_t count);
+    void (*add_circle)(draw_surface *s, double x, double y, double radius);
+    /* Fills what was added by the even-odd rule, outlines it, and forgets it. 0 is no colour. */
+    void (*paint)(draw_surface *s, uint32_t fill, uint32_t outline, double width);
+    void (*write)(draw_surface *s, const draw_text *text);
+    double (*measure)(const char *text, double size);
+
+    /* An animation that repeats. The colours are red, green and blue for each of 256 indexes. */
+    draw_gif *(*gif_open)(int width, int height, const uint8_t *colours, draw_writer write,
+                          void *context);
+    bool (*gif_start_frame)(draw_gif *gif, int hundredths);
+    bool (*gif_write_row)(draw_gif *gif, uint8_t *indexes);
+    bool (*gif_close)(draw_gif *gif);
+
+    /* These return an errno value: ENOTEMPTY if something else has the folder's name, and EAGAIN if
+     * a map is being written to it. folder_end() must follow a start that succeeded. It removes
+     * the other versions if the new one is kept, and else the new one. */
+    int (*folder_start)(draw_folder *folder);
+    int (*folder_sync)(const draw_folder *folder);
+    void (*folder_end)(draw_folder *folder, bool keep);
+
+    /* For the page of a map: Leaflet's and our own. */
+    const char *styles;
+    const char *script;
+} draw_table;
+
+#endif

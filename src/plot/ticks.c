@@ -1,0 +1,226 @@
+/* ticks.c: round numbers, degrees and dates. */
+#include "ticks.h"
+
+#include "../format/text.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#define TICKS_SLACK 1e-9 /* of a step, by which a mark may miss the axis */
+#define TICKS_MINUS "\342\210\222"
+#define TICKS_DEGREE "\302\260"
+#define TICKS_DAY_SECONDS 86400.0
+#define TICKS_MONTH_DAYS 30.0
+#define TICKS_DIGITS 6
+
+/* ---- Labels ---- */
+
+/* Dividing by a power of ten gives the double nearest to 0.3, where multiplying by 0.1 does not. */
+static double ticks_round(double value, double exponent) {
+    double power = pow(10, fabs(exponent));
+    double rounded = exponent < 0 ? round(value * power) / power : round(value / power) * power;
+    return isfinite(rounded) ? rounded + 0.0 : value;
+}
+
+static void ticks_write_digits(double value, const char *suffix, char out[TICKS_LABEL_SIZE]) {
+    char digits[TEXT_NUMBER_SIZE];
+    /* Where powers of ten are not exact, a float hides what that does to the last digits. */
+    double size = fabs(value);
+    bool is_inexact = (size < 1e-20 || size > 1e20) && size > 1e-37 && size < 1e38;
+    size_t length = is_inexact ? text_of_number(ARRAYDB_FLOAT32, (number){.f = (float)size}, digits)
+                               : text_of_number(ARRAYDB_FLOAT64, (number){.f = size}, digits);
+    if (length > 2 && strcmp(digits + length - 2, ".0") == 0) digits[length - 2] = '\0';
+    snprintf(out, TICKS_LABEL_SIZE, "%s%s%s", value < 0 ? TICKS_MINUS : "", digits, suffix);
+}
+
+void ticks_write_number(double value, char out[TICKS_LABEL_SIZE]) {
+    double exponent = value == 0 ? 0 : floor(log10(fabs(value))) - (TICKS_DIGITS - 1);
+    ticks_write_digits(ticks_round(value, BASE_MIN(exponent, 0)), "", out);
+}
+
+void ticks_write_time(const cf_time_units *units, double time, double apart,
+                      char out[TICKS_LABEL_SIZE]) {
+    cf_time_text text = cf_time_format(units, time);
+    char *clock = strchr(text.text, 'T');
+    double days = apart / (double)CF_TIME_DAY;
+    ptrdiff_t size = 0;
+    if (clock) {
+        *clock = ' ';
+        size = clock - text.text;
+        size += days >= 360                    ? -(ptrdiff_t)strlen("-01-01")
+                : days >= 27.5                 ? -(ptrdiff_t)strlen("-01")
+                : days >= 1                    ? 0
+                : apart >= 60 * CF_TIME_SECOND ? (ptrdiff_t)strlen(" 00:00")
+                                               : (ptrdiff_t)strcspn(clock, "Z");
+    }
+    snprintf(out, TICKS_LABEL_SIZE, "%.*s", (int)size, text.text);
+}
+
+cf_time_units ticks_seconds(cf_calendar calendar) {
+    return (cf_time_units){
+        (double)CF_TIME_SECOND, {cf_time_day(calendar, (cf_date){1970, 1, 1}), 0}, calendar};
+}
+
+/* ---- Steps ---- */
+
+double ticks_round_step(double least) {
+    double power = pow(10, floor(log10(least)));
+    double share = least / power * (1 - TICKS_SLACK);
+    return power * (share <= 1 ? 1 : share <= 2 ? 2 : share <= 5 ? 5 : 10);
+}
+
+/* The first of some steps, which end with 0, that is at least so long; else 0. */
+static double ticks_listed_step(const double *steps, double least) {
+    while (*steps > 0 && *steps < least) {
+        steps++;
+    }
+    return *steps;
+}
+
+/* Sets the places only. */
+static void ticks_space(double low, double high, double step, ticks *out) {
+    double first = ceil(low / step - TICKS_SLACK);
+    for (int i = 0; i < TICKS_MOST && first + i <= high / step + TICKS_SLACK; i++) {
+        double place = ticks_round((first + i) * step, floor(log10(step) + TICKS_SLACK));
+        if (out->count == 0 || place > out->marks[out->count - 1].place)
+            out->marks[out->count++].place = place;
+    }
+}
+
+static void ticks_of_numbers(double low, double high, double step, ticks *out) {
+    ticks_space(low, high, step, out);
+    for (int i = 0; i < out->count; i++) {
+        ticks_write_digits(out->marks[i].place, "", out->marks[i].label);
+    }
+}
+
+static void ticks_of_degrees(bool is_longitude, double low, double high, double least, ticks *out) {
+    static const double steps[] = {10, 20, 30, 60, 90, 180, 0};
+    double step = least > 5 && least <= 180 ? ticks_listed_step(steps, least) : 0;
+    step = step > 0 ? step : ticks_round_step(least);
+    ticks_space(low, high, step, out);
+    for (int i = 0; i < out->count; i++) {
+        double place = out->marks[i].place;
+        double angle = ticks_round(remainder(place, 360), floor(log10(step) + TICKS_SLACK));
+        const char *east = angle > 0 ? TICKS_DEGREE "E" : TICKS_DEGREE "W";
+        const char *north = angle > 0 ? TICKS_DEGREE "N" : TICKS_DEGREE "S";
+        bool has_side = angle != 0 && fabs(angle) != 180;
+        const char *side = is_longitude ? east : north;
+        ticks_write_digits(fabs(angle), has_side ? side : TICKS_DEGREE, out->marks[i].label);
+    }
+}
+
+static void ticks_add_power(double value, double low, double high, ticks *out) {
+    double place = log10(value);
+    if (place < low - TICKS_SLACK || place > high + TICKS_SLACK || out->count == TICKS_MOST) return;
+    ticks_mark *mark = &out->marks[out->count++];
+    mark->place = place;
+    ticks_write_number(value, mark->label);
+    if (value >= 1e7 && value < 1e16) {
+        int exponent = (int)floor(place + TICKS_SLACK);
+        snprintf(mark->label, sizeof mark->label, "%lde+%02d", lround(value / pow(10, exponent)),
+                 exponent);
+    }
+}
+
+static void ticks_of_powers(double low, double high, double room, ticks *out) {
+    if (high - low < 1) {
+        double from = pow(10, low);
+        double to = pow(10, high);
+        ticks_of_numbers(from, to, ticks_round_step((to - from) / room), out);
+        for (int i = 0; i < out->count; i++) {
+            out->marks[i].place = log10(out->marks[i].place);
+        }
+        return;
+    }
+    int step = (int)ceil((high - low) / room);
+    for (int exponent = (int)floor(low / step) * step; exponent <= high + 1; exponent += step) {
+        ticks_add_power(pow(10, exponent), low, high, out);
+        if (3 * (high - low) > room + 1) continue;
+        ticks_add_power(2 * pow(10, exponent), low, high, out);
+        ticks_add_power(5 * pow(10, exponent), low, high, out);
+    }
+}
+
+/* ---- Times ---- */
+
+static void ticks_add_time(const cf_time_units *units, cf_instant when, double apart, double low,
+                           double high, ticks *out) {
+    double place = cf_time_number(units, when);
+    if (place < low || place > high || out->count == TICKS_MOST) return;
+    ticks_mark *mark = &out->marks[out->count++];
+    mark->place = place;
+    bool starts_day = when.nanosecond == 0;
+    ticks_write_time(units, place, starts_day ? BASE_MAX(apart, CF_TIME_DAY) : apart, mark->label);
+
+    /* The date stands only where it is new. */
+    const char *clock = strchr(mark->label, ' ');
+    if (clock && out->count > 1) memmove(mark->label, clock + 1, strlen(clock));
+}
+
+static void ticks_of_times(const cf_time_units *units, double low, double high, double room,
+                           ticks *out) {
+    static const double seconds[] = {1,     2,     5,      10,     15,     30,      60,    120,
+                                     300,   600,   900,    1800,   3600,   7200,    10800, 21600,
+                                     43200, 86400, 172800, 345600, 604800, 1209600, 0};
+    static const double months[] = {1, 2, 3, 6, 0};
+    cf_instant start;
+    cf_instant end;
+    if (!cf_time_instant(units, low, &start) || !cf_time_instant(units, high, &end)) return;
+    double least = cf_time_between(end, start) / (double)CF_TIME_SECOND / room;
+    double step =
+        least < 1 ? ticks_round_step(BASE_MAX(least, 1e-6)) : ticks_listed_step(seconds, least);
+    if (step > 0) {
+        int64_t length = llround(step * (double)CF_TIME_SECOND);
+        for (int64_t i = 0; i < TICKS_MOST; i++) {
+            int64_t after = (start.nanosecond / length + i) * length;
+            cf_instant when = {start.day + after / CF_TIME_DAY, after % CF_TIME_DAY};
+            ticks_add_time(units, when, (double)length, low, high, out);
+        }
+        return;
+    }
+    least /= TICKS_DAY_SECONDS * TICKS_MONTH_DAYS;
+    step = ticks_listed_step(months, least);
+    int64_t count = llround(step > 0 ? step : 12 * ticks_round_step(BASE_MAX(least / 12.2, 1)));
+    cf_date date = cf_time_date(units->calendar, start.day);
+    int64_t first = floor_divide(date.year * 12 + date.month - 1, count);
+    for (int64_t i = 0; i < TICKS_MOST; i++) {
+        ticks_add_time(units, cf_time_month_start(units->calendar, (first + i) * count),
+                       (double)count * TICKS_MONTH_DAYS * (double)CF_TIME_DAY, low, high, out);
+    }
+}
+
+static void ticks_of_names(const ticks_axis *axis, double low, double high, double least,
+                           ticks *out) {
+    ticks_space(BASE_MAX(low, 0), BASE_MIN(high, (double)axis->name_count - 1), ceil(least), out);
+    for (int i = 0; i < out->count; i++) {
+        const char *name = axis->names[(size_t)out->marks[i].place];
+        size_t size = BASE_MIN(strlen(name), TICKS_LABEL_SIZE - 1);
+        while ((name[size] & 0xc0) == 0x80) { /* not inside a character */
+            size--;
+        }
+        memcpy(out->marks[i].label, name, size);
+        out->marks[i].label[size] = '\0';
+    }
+}
+
+void ticks_choose(const ticks_axis *axis, double low, double high, double room, ticks *out) {
+    room = BASE_MIN(BASE_MAX(room, 1), TICKS_MOST - 4);
+    double least = high / room - low / room;
+    out->count = 0;
+    if (!(least > 0 && isfinite(least))) {
+        out->marks[out->count++].place = low;
+        ticks_write_number(axis->kind == TICKS_POWERS ? pow(10, low) : low, out->marks[0].label);
+    } else if (axis->kind == TICKS_LONGITUDES || axis->kind == TICKS_LATITUDES) {
+        ticks_of_degrees(axis->kind == TICKS_LONGITUDES, low, high, least, out);
+    } else if (axis->kind == TICKS_POWERS) {
+        ticks_of_powers(BASE_MAX(low, -308), BASE_MIN(high, 308), room, out);
+    } else if (axis->kind == TICKS_TIMES) {
+        ticks_of_times(&axis->time, low, high, room, out);
+    } else if (axis->kind == TICKS_NAMES) {
+        ticks_of_names(axis, low, high, least, out);
+    } else {
+        least = axis->kind == TICKS_WHOLE ? BASE_MAX(least, 1) : least;
+        ticks_of_numbers(low, high, ticks_round_step(least), out);
+    }
+}

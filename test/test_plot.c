@@ -1,84 +1,20 @@
-/* test_plot.c: the pixels of plots, decoded here by the PNG specification. */
-#include "sample_files.h"
+/* test_plot.c: the pixels of pictures of arrays, and the canvases behind them. */
+#include "picture_file.h"
 
-#include <zlib.h>
+#include "../src/plot/canvas.h"
 
-/* As red, green, blue and alpha. The first three are viridis at 0, 0.5 and 1. */
-#define LOWEST 0x440154ff
-#define MIDDLE 0x21918cff
-#define HIGHEST 0xfde725ff
-#define CLEAR 0
-
-static struct {
-    uint32_t width;
-    uint32_t height;
-    uint32_t colours[256];
-    uint8_t rows[2048 * 2049]; /* each starts with its filter */
-} picture;
-
-static uint32_t big_endian(const uint8_t *at) {
-    return (uint32_t)at[0] << 24 | (uint32_t)at[1] << 16 | (uint32_t)at[2] << 8 | at[3];
-}
-
-static void read_chunk(const uint8_t *type, uint32_t size, z_stream *stream) {
-    const uint8_t *data = type + 4;
-    assert_int_equal(crc32(0, type, size + 4), big_endian(data + size));
-    if (memcmp(type, "IHDR", 4) == 0) {
-        picture.width = big_endian(data);
-        picture.height = big_endian(data + 4);
-        assert_memory_equal(data + 8, "\x08\3\0\0\0", 5);
-    }
-    for (uint32_t i = 0; memcmp(type, "PLTE", 4) == 0 && i < size / 3; i++) {
-        picture.colours[i] = big_endian(data + 3 * i) | 0xff;
-    }
-    for (uint32_t i = 0; memcmp(type, "tRNS", 4) == 0 && i < size; i++) {
-        if (data[i] == 0) picture.colours[i] = CLEAR;
-    }
-    if (memcmp(type, "IDAT", 4) == 0) {
-        stream->next_in = (uint8_t *)data;
-        stream->avail_in = size;
-        assert_in_range(inflate(stream, Z_NO_FLUSH), Z_OK, Z_STREAM_END);
-    }
-}
-
-static void plot(arraydb *db, const char *query) {
-    const char *path = test_path("plot.png");
-    assert_ok(db, arraydb_plot(db, path, query));
-    size_t size = 0;
-    uint8_t *bytes = sample_load(path, &size);
-    assert_memory_equal(bytes, "\x89PNG\r\n\x1a\n", 8);
-    assert_memory_equal(bytes + size - 8, "IEND", 4);
-    z_stream stream = {.next_out = picture.rows, .avail_out = sizeof picture.rows};
-    assert_int_equal(inflateInit(&stream), Z_OK);
-    for (size_t at = 8; at < size; at += 12 + big_endian(bytes + at)) {
-        read_chunk(bytes + at + 4, big_endian(bytes + at), &stream);
-    }
-    size_t pitch = picture.width + 1;
-    assert_int_equal(stream.total_out, picture.height * pitch);
-    inflateEnd(&stream);
-    free(bytes);
-    for (size_t y = 1; y < picture.height; y++) {
-        uint8_t *row = picture.rows + y * pitch;
-        assert_int_equal(row[0], 2); /* the difference from the row above */
-        for (size_t x = 1; x < pitch; x++) {
-            row[x] = (uint8_t)(row[x] + (row - pitch)[x]);
-        }
-    }
-}
-
-/* At shares of the height and the width. */
-static uint32_t pixel(double down, double across) {
-    size_t y = (size_t)(down * (picture.height - 1));
-    size_t x = (size_t)(across * (picture.width - 1));
-    return picture.colours[picture.rows[y * (picture.width + 1) + 1 + x]];
+static void plot(arraydb *db, const char *text) {
+    char bare[256];
+    snprintf(bare, sizeof bare, "--bare --image %s", text);
+    picture_file_plot(db, bare);
 }
 
 static void assert_corners(uint32_t top_left, uint32_t top_right, uint32_t bottom_left,
                            uint32_t bottom_right) {
-    assert_int_equal(pixel(0, 0), top_left);
-    assert_int_equal(pixel(0, 1), top_right);
-    assert_int_equal(pixel(1, 0), bottom_left);
-    assert_int_equal(pixel(1, 1), bottom_right);
+    assert_int_equal(picture_file_at(0, 0), top_left);
+    assert_int_equal(picture_file_at(0, 1), top_right);
+    assert_int_equal(picture_file_at(1, 0), bottom_left);
+    assert_int_equal(picture_file_at(1, 1), bottom_right);
 }
 
 static void store(arraydb *db, arraydb_schema schema, const double *cells, size_t count) {
@@ -103,14 +39,16 @@ static void plot_square(arraydb *db, arraydb_role first, double first_step, arra
 
 static void north_is_up_and_east_is_right(void **state) {
     arraydb *db = *state;
-    plot_square(db, ARRAYDB_ROLE_NONE, 1, ARRAYDB_ROLE_NONE, -1);
+    plot_square(db, ARRAYDB_ROLE_NONE, 1, ARRAYDB_ROLE_NONE, 1);
     assert_corners(LOWEST, MIDDLE, CLEAR, HIGHEST);
-    assert_true(picture.width == 1024 && picture.height == 1024);
+    plot(db, "--flip a");
+    assert_corners(CLEAR, HIGHEST, LOWEST, MIDDLE);
     plot_square(db, ARRAYDB_ROLE_NORTHING, -1, ARRAYDB_ROLE_EASTING, 1);
     assert_corners(LOWEST, MIDDLE, CLEAR, HIGHEST);
+    assert_true(test_picture.width == 1024 && test_picture.height == 1024);
     plot_square(db, ARRAYDB_ROLE_LATITUDE, 1, ARRAYDB_ROLE_LONGITUDE, 2);
     assert_corners(CLEAR, HIGHEST, LOWEST, MIDDLE);
-    assert_true(picture.width == 1024 && picture.height == 512);
+    assert_true(test_picture.width == 1024 && test_picture.height == 512);
     plot_square(db, ARRAYDB_ROLE_LATITUDE, -1, ARRAYDB_ROLE_LONGITUDE, -1);
     assert_corners(MIDDLE, LOWEST, HIGHEST, CLEAR);
     plot_square(db, ARRAYDB_ROLE_LONGITUDE, 1, ARRAYDB_ROLE_LATITUDE, 1);
@@ -128,9 +66,9 @@ static void outliers_do_not_wash_out_the_range(void **state) {
     store(db, (arraydb_schema){.domain = {2, {0, 0}, {0, 200}}}, cells, BASE_COUNT(cells));
     plot(db, "a");
     assert_corners(LOWEST, HIGHEST, LOWEST, HIGHEST);
-    assert_int_equal(pixel(0, 0.5), MIDDLE);
-    assert_int_equal(pixel(0, 20.5 / 201), HIGHEST);
-    assert_int_equal(pixel(0, 180.5 / 201), LOWEST);
+    assert_int_equal(picture_file_at(0, 0.5), MIDDLE);
+    assert_int_equal(picture_file_at(0, 20.5 / 201), HIGHEST);
+    assert_int_equal(picture_file_at(0, 180.5 / 201), LOWEST);
 }
 
 static int channel(uint32_t colour, char name) {
@@ -142,16 +80,22 @@ static void both_signs_diverge_from_zero(void **state) {
     arraydb_schema schema = {.domain = {2, {0, 0}, {1, 1}}};
     store(db, schema, NUMBERS(-9000, -0.01, 0.01, 5000));
     plot(db, "a");
-    assert_true(channel(pixel(0, 0), 'b') > 2 * channel(pixel(0, 0), 'r'));
-    assert_true(channel(pixel(1, 1), 'r') > 2 * channel(pixel(1, 1), 'b'));
-    assert_true(channel(pixel(0, 1), 'r') > 240 && channel(pixel(1, 0), 'b') > 240);
+    assert_true(channel(picture_file_at(0, 0), 'b') > 2 * channel(picture_file_at(0, 0), 'r'));
+    assert_true(channel(picture_file_at(1, 1), 'r') > 2 * channel(picture_file_at(1, 1), 'b'));
+    assert_true(channel(picture_file_at(0, 1), 'r') > 240 &&
+                channel(picture_file_at(1, 0), 'b') > 240);
 
     schema.attribute_count = 1;
     schema.attributes = &(arraydb_attribute){"units", ARRAYDB_TEXT, 6, "METERS"};
     store(db, schema, NUMBERS(-9000, -0.01, 0.01, 5000));
     plot(db, "a");
-    assert_true(channel(pixel(0, 1), 'b') > channel(pixel(0, 1), 'g'));
-    assert_true(channel(pixel(1, 0), 'g') > channel(pixel(1, 0), 'b') + 40);
+    assert_true(channel(picture_file_at(0, 1), 'b') > channel(picture_file_at(0, 1), 'g'));
+    assert_true(channel(picture_file_at(1, 0), 'g') > channel(picture_file_at(1, 0), 'b') + 40);
+
+    schema.attributes = &(arraydb_attribute){"units", ARRAYDB_TEXT, 4, "degC"};
+    store(db, schema, NUMBERS(-20, 10, 10, 40));
+    plot(db, "a");
+    assert_corners(LOWEST, MIDDLE, MIDDLE, HIGHEST);
 }
 
 /* Each pixel covers 2 x 2 cells, whose mean is 1, 2 or 3 by thirds of the array's rows. */
@@ -172,10 +116,10 @@ static void large_arrays_show_block_means(void **state) {
     for (int64_t budget = 4 << 20; budget <= 256 << 20; budget *= 64) {
         assert_ok(db, arraydb_set_option(db, ARRAYDB_MEMORY, budget));
         plot(db, "a");
-        assert_true(picture.width == WIDTH / 2 && picture.height == HEIGHT / 2);
+        assert_true(test_picture.width == WIDTH / 2 && test_picture.height == HEIGHT / 2);
         for (int i = 0; i < 3 * 97; i++) {
             uint32_t expected = (uint32_t[]){LOWEST, MIDDLE, HIGHEST}[i / 97];
-            assert_int_equal(pixel((i + 1) / 291.5, i % 97 / 96.0), expected);
+            assert_int_equal(picture_file_at((i + 1) / 291.5, i % 97 / 96.0), expected);
         }
     }
 }
@@ -194,15 +138,170 @@ static void sparse_and_empty_arrays(void **state) {
                                 NULL));
     plot(db, "a");
     assert_corners(LOWEST, CLEAR, CLEAR, HIGHEST);
-    assert_refused(db, arraydb_plot(db, test_path("line.png"), "a[0, *:*]"), "two axes");
     assert_refused(db, arraydb_export(db, test_path("all.npy"), "a"), "too large");
+}
+
+static void options_set_the_scale(void **state) {
+    arraydb *db = *state;
+    store(db, (arraydb_schema){.domain = {2, {0, 0}, {1, 1}}}, NUMBERS(1, 10, 100, -1));
+    plot(db, "--log a");
+    assert_corners(LOWEST, MIDDLE, HIGHEST, CLEAR);
+    plot(db, "--range=0:20 --size 40x20 a");
+    assert_corners(picture_file_at(0.4, 0.4), MIDDLE, HIGHEST, LOWEST);
+    assert_true(test_picture.width == 40 && test_picture.height == 20);
+    plot(db, "--colours -magma --range 1:100 a;");
+    assert_int_equal(picture_file_at(0, 0), 0xfcfdbfff);
+    assert_int_equal(picture_file_at(1, 0), 0x000004ff);
+}
+
+static void three_fields_are_red_green_and_blue(void **state) {
+    arraydb *db = *state;
+    store(db, (arraydb_schema){.domain = {2, {0, 0}, {1, 1}}}, NUMBERS(10, 200, NAN, 30));
+    plot(db, "(uint8)a, (uint8)(a + 1), (uint8)(255 - a)");
+    assert_corners(0x0a0bf5ff, 0xc8c937ff, CLEAR, 0x1e1fe1ff);
+    plot(db, "{a, -a, a}");
+    assert_int_equal(picture_file_at(0, 0), 0x00ff00ff);
+    assert_int_equal(picture_file_at(0, 1), 0xff00ffff);
+    store(db, (arraydb_schema){.domain = {3, {0, 0, 0}, {1, 1, 2}}},
+          NUMBERS(1, 0, 0, 0, 1, 0, 0, 0, 1, 1, 1, 1));
+    plot(db, "a");
+    assert_corners(0xff0000ff, 0x00ff00ff, 0x0000ffff, WHITE);
+}
+
+/* Four cells from 0 to 360 degrees east. */
+static void longitudes_a_turn_apart_line_up(void **state) {
+    arraydb *db = *state;
+    arraydb_schema schema = {.domain = {2, {0, 0}, {0, 3}}};
+    schema.axes[0] = (arraydb_axis){
+        .coordinates = ARRAYDB_COORDINATES_REGULAR, .step = 180, .role = ARRAYDB_ROLE_LATITUDE};
+    schema.axes[1] = (arraydb_axis){.coordinates = ARRAYDB_COORDINATES_REGULAR,
+                                    .origin = 45,
+                                    .step = 90,
+                                    .role = ARRAYDB_ROLE_LONGITUDE};
+    store(db, schema, NUMBERS(1, 2, NAN, 3));
+    plot(db, "--size 360 --extent -180:180,-90:90 a");
+    for (int x = 0; x < 360; x++) {
+        assert_int_equal(test_picture.pixels[x],
+                         ((uint32_t[]){CLEAR, HIGHEST, LOWEST, MIDDLE}[x / 90]));
+    }
+    plot(db, "--extent 170:-170,-10:10 a");
+    assert_corners(MIDDLE, CLEAR, MIDDLE, CLEAR);
+}
+
+static void axes_and_a_colour_bar_surround_the_cells(void **state) {
+    arraydb *db = *state;
+    store(db, (arraydb_schema){.domain = {2, {0, 0}, {1, 1}}}, NUMBERS(1, 2, NAN, 3));
+    picture_file_plot(db, "--size 500x400 --title 'it''s \xff; fine' a");
+    assert_true(test_picture.width == 500 && test_picture.height == 400);
+    assert_corners(WHITE, WHITE, WHITE, WHITE);
+    int null[4];
+    int low[4];
+    int high[4];
+    size_t count = picture_file_find(CLEAR, null);
+    int side = null[2] - null[0] + 1;
+    assert_in_range(side, 150, 200);
+    assert_in_range(count, side * (side - 1), side * (side + 1));
+
+    /* The bar stands to the right, and rises. */
+    picture_file_find(LOWEST, low);
+    picture_file_find(HIGHEST, high);
+    assert_int_equal(low[0], null[0]);
+    assert_true(low[2] > null[2] + side && low[2] == high[2]);
+    assert_true(low[3] > null[1] && high[1] < null[1]);
+    assert_true(picture_file_find(0x292929ff, low) > 0); /* text */
+}
+
+static void threads_and_the_budget_change_no_pixel(void **state) {
+    arraydb *db = *state;
+    const char *text = "marray i in [0:299, 0:2999] values sin(i[0] * i[1] / 9000.0) + i[0] / 30";
+    size_t sizes[2];
+    uint8_t *files[2];
+    for (int i = 0; i < 2; i++) {
+        const char *path = test_path("same.png");
+        assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, i ? 1 : 4));
+        assert_ok(db, arraydb_set_option(db, ARRAYDB_MEMORY, i ? 4 << 20 : 256 << 20));
+        assert_ok(db, arraydb_plot(db, path, text));
+        files[i] = sample_load(path, &sizes[i]);
+    }
+    assert_int_equal(sizes[0], sizes[1]);
+    assert_memory_equal(files[0], files[1], sizes[0]);
+    free(files[0]);
+    free(files[1]);
+}
+
+static void mistakes_are_named(void **state) {
+    static const char *const cases[][2] = {
+        {"--sise 3 a", "no option --sise; it has --size"},
+        {"--size 3 a", "from 16 to 16384"},
+        {"--size 60x60 a", "no room"},
+        {"--range 5:1 a", "LOW:HIGH"},
+        {"--log --range 0:1 a", "above 0"},
+        {"--extent 1:2 a", "WEST:EAST"},
+        {"--extent 2:1,0:1 a", "cannot be drawn"},
+        {"--colours jet a", "viridis, magma"},
+        {"--title 'open a", "never ends"},
+        {"--title", "needs a value"},
+        {"--log", "expected a query"},
+        {" ; ", "expected one expression"},
+        {"a --log", "--log must stand before the query"},
+        {"--by x a", "no --by"},
+        {"a; a[0, *:*]", "layer 2 has no place on layer 1"},
+        {"a; nothing", "layer 2: "},
+        {"{a, a}", "pick one"},
+        {"a, a[0:0, *:*]", "one domain"},
+        {"marray i in [0:1, 0:1, 0:1] values 1", "write a .gif"},
+    };
+    arraydb *db = *state;
+    store(db, (arraydb_schema){.domain = {2, {0, 0}, {1, 1}}}, NUMBERS(1, 2, NAN, 3));
+    for (size_t i = 0; i < BASE_COUNT(cases); i++) {
+        assert_refused(db, arraydb_plot(db, test_path("no.png"), cases[i][0]), cases[i][1]);
+    }
+}
+
+static void canvases_merge_after_a_trip_through_bytes(void **state) {
+    (void)state;
+    runtime rt;
+    runtime_init(&rt, NULL, arraydb_default_os());
+    worker *w = &rt.caller;
+    canvas whole;
+    canvas part;
+    canvas half;
+    buffer bytes = {0};
+    assert_int_equal(canvas_new(w, NULL, CANVAS_MEANS, (draw_window){0, 0, 4, 1}, &whole), 0);
+    assert_int_equal(canvas_new(w, NULL, CANVAS_MEANS, (draw_window){2, 0, 3, 1}, &part), 0);
+    memcpy(whole.pixels, (double[]){0, 5, 10, 0, 0, 1, 1, 0}, 8 * sizeof(double));
+    memcpy(part.pixels, (double[]){2, 7, 9, 3, 1, 1}, 6 * sizeof(double));
+    assert_int_equal(canvas_save(w, &part, &bytes), 0);
+    assert_int_equal(canvas_load(w, NULL, (span){bytes.bytes, bytes.size - 1}, &part),
+                     ARRAYDB_CORRUPT);
+    assert_int_equal(canvas_load(w, NULL, (span){bytes.bytes, bytes.size}, &part), 0);
+    canvas_merge(&whole, &part);
+    double means[4];
+    canvas_values(&whole, 0, 0, means);
+    assert_true(isnan(means[0]) && means[1] == 5 && means[2] == 3 && means[3] == 7);
+    assert_int_equal(canvas_new(w, NULL, CANVAS_MEANS, (draw_window){0, 0, 2, 1}, &half), 0);
+    canvas_reduce(&half, &whole);
+    canvas_values(&half, 0, 0, means);
+    assert_true(means[0] == 5 && means[1] == 19.0 / 5);
+    assert_int_equal(canvas_over(0x80800000, 0xff0000ff), 0xff80007f);
+    buffer_free(w, &bytes);
+    runtime_destroy(&rt);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        sample_test(north_is_up_and_east_is_right), sample_test(outliers_do_not_wash_out_the_range),
-        sample_test(both_signs_diverge_from_zero),  sample_test(large_arrays_show_block_means),
+        sample_test(north_is_up_and_east_is_right),
+        sample_test(outliers_do_not_wash_out_the_range),
+        sample_test(both_signs_diverge_from_zero),
+        sample_test(large_arrays_show_block_means),
         sample_test(sparse_and_empty_arrays),
+        sample_test(options_set_the_scale),
+        sample_test(three_fields_are_red_green_and_blue),
+        sample_test(longitudes_a_turn_apart_line_up),
+        sample_test(axes_and_a_colour_bar_surround_the_cells),
+        sample_test(threads_and_the_budget_change_no_pixel),
+        sample_test(mistakes_are_named),
+        cmocka_unit_test(canvases_merge_after_a_trip_through_bytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -117,7 +117,7 @@ int colour_check_name(worker *w, const char *name) {
 
 /* ---- Palettes ---- */
 
-static uint32_t colour_mix(uint32_t from, uint32_t to, double share) {
+uint32_t colour_mix(uint32_t from, uint32_t to, double share) {
     uint32_t mixed = COLOUR_OPAQUE;
     for (int shift = 0; shift < 24; shift += 8) {
         double start = from >> shift & 0xff;

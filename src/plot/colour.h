@@ -30,6 +30,9 @@ INTERNAL bool colour_of_name(const char *name, uint32_t *out);
 /* The colours that tell categories and series apart. They repeat. */
 INTERNAL uint32_t colour_ink(size_t index);
 
+/* A share of the way from one colour to another. */
+INTERNAL uint32_t colour_mix(uint32_t from, uint32_t to, double share);
+
 /* Refuses a name that is neither a map's nor a colour's. */
 INTERNAL int colour_check_name(worker *w, const char *name);
 

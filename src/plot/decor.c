@@ -6,6 +6,7 @@
 #define DECOR_ZOOM_FROM 1200.0
 #define DECOR_THINNEST 48 /* of the area */
 #define DECOR_LARGE 16
+#define DECOR_SHORT 2 /* letters, which stay upright */
 #define DECOR_TICK 4
 #define DECOR_X_ROOM 85 /* between marks */
 #define DECOR_Y_ROOM 50
@@ -32,6 +33,7 @@ void decor_fill_box(const decor *d, draw_surface *surface, double x, double y, d
 double decor_write(const decor *d, draw_surface *surface, draw_text text) {
     if (!text.text || !text.text[0]) return 0;
     text.size *= d->zoom;
+    text.runs_up &= strlen(text.text) > DECOR_SHORT;
     if (!text.colour) text.colour = DECOR_TEXT;
     if (surface) d->scene->draw->write(surface, &text);
     return d->scene->draw->measure(text.text, text.size);

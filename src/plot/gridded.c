@@ -6,8 +6,9 @@
 #include "plane.h"
 
 #define GRIDDED_MAX_STEPS 10000
-#define GRIDDED_SQUARE_RATIO 8 /* cells of an array that is longer than this are not kept square \
-                                */
+#define GRIDDED_SQUARE_RATIO                                            \
+    8 /* cells of an array that is longer than this are not kept square \
+       */
 #define GRIDDED_RISING_NAMES "y z height altitude alt elevation frequency freq energy"
 
 typedef struct gridded {

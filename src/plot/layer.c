@@ -31,10 +31,23 @@ int layer_title(worker *w, arena *a, const char *name, const char *units, const 
     return *out ? ARRAYDB_OK : ARRAYDB_NOMEM;
 }
 
+static int layer_standard_name(worker *w, arena *a, const arraydb_schema *schema,
+                               const char **out) {
+    int rc = cf_schema_text(w, a, schema, "standard_name", out);
+    if (rc != ARRAYDB_OK || !*out) return rc;
+    char *words = arena_text(w, a, *out);
+    for (char *c = words; c && *c; c++) {
+        if (*c == '_') *c = ' ';
+    }
+    *out = words;
+    return words ? ARRAYDB_OK : ARRAYDB_NOMEM;
+}
+
 int layer_describe(worker *w, arena *a, const arraydb_schema *schema, layer *l) {
     const char *name = NULL;
     const char *units = NULL;
     int rc = cf_schema_text(w, a, schema, "long_name", &name);
+    if (rc == ARRAYDB_OK && !name) rc = layer_standard_name(w, a, schema, &name);
     if (rc == ARRAYDB_OK) rc = cf_schema_text(w, a, schema, "units", &units);
     if (rc == ARRAYDB_OK && name && !l->style.label) rc = layer_title(w, a, name, NULL, &l->name);
     if (cf_is_one_of(units, "1 none unknown")) units = NULL;
@@ -150,13 +163,11 @@ static uint32_t layer_fade(uint32_t pixel, uint32_t alpha) {
     return canvas_over((255 - alpha) << 24, pixel) - ((255 - alpha) << 24);
 }
 
-/* A pixel is null if any of its channels is. */
+/* A pixel is null only if all its colours are, since a band's nodata is often its darkest value. */
 static void layer_mix_channels(const layer *l, const canvas *c, int32_t row, double *values,
                                uint32_t *out) {
     size_t width = (size_t)c->window.width;
-    for (size_t x = 0; x < width; x++) {
-        out[x] = 0xff000000U;
-    }
+    memset(out, 0, width * sizeof *out);
     for (int channel = 0; channel < canvas_channels(c->kind); channel++) {
         const colour_scale *scale = &l->scales[channel];
         double factor = scale->high > scale->low ? 255 / (scale->high - scale->low) : 0;
@@ -164,11 +175,10 @@ static void layer_mix_channels(const layer *l, const canvas *c, int32_t row, dou
         for (size_t x = 0; x < width; x++) {
             double level = ((scale->is_log ? log10(values[x]) : values[x]) - scale->low) * factor;
             uint32_t byte = level > 0 ? (uint32_t)(BASE_MIN(level, 255) + 0.5) : 0;
-            if (isnan(values[x]) || out[x] == 0) {
-                out[x] = 0;
-            } else {
-                out[x] =
-                    channel < 3 ? out[x] | byte << (16 - 8 * channel) : layer_fade(out[x], byte);
+            if (channel == 3) {
+                out[x] = layer_fade(out[x], byte);
+            } else if (!isnan(values[x])) {
+                out[x] |= 0xff000000U | byte << (16 - 8 * channel);
             }
         }
     }

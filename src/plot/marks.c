@@ -190,8 +190,8 @@ static int marks_choose_colours(worker *w, arena *a, marks *m) {
     }
     for (int i = 0; i < l->swatch_count; i++) {
         const span *text = &m->categories[i];
-        l->swatches[i] =
-            (layer_swatch){style_caption(w, a, text->bytes, text->size), colour_ink((size_t)i)};
+        l->swatches[i] = (layer_swatch){style_caption(w, a, text->bytes, text->size),
+                                        marks_category_colour(m, (size_t)i)};
         if (!l->swatches[i].label) return ARRAYDB_NOMEM;
     }
     return ARRAYDB_OK;
@@ -275,6 +275,40 @@ static int marks_choose_form(worker *w, const marks *m, bool *is_heat) {
     return *is_heat ? ARRAYDB_OK : layer_require_plugin(w, &m->base, "drawing shapes");
 }
 
+static bool marks_peek_node(browser *b, const row_node *node) {
+    return ((marks_tally *)b)->count == 0 && !geo_box_is_empty(&node->box);
+}
+
+static int marks_peek_rows(worker *w, browser *b, const row_block *block, size_t first,
+                           size_t count) {
+    marks_tally *t = (marks_tally *)b;
+    const row_source *rows = b->rows;
+    row_part part;
+    int rc = rows->methods->fetch(w, rows, block, rows->geometry, first, count, &part);
+    for (size_t row = 0;
+         rc == ARRAYDB_OK && t->count == 0 && browse_next_row(block, first, count, &row); row++) {
+        row_value value;
+        geo_figure figure;
+        row_get(&rows->table, rows->geometry, &part.values, row, &value);
+        if (value.is_null) continue;
+        rc = geo_parse(w, NULL, value.bytes, &figure);
+        t->count += rc == ARRAYDB_OK && figure.path_count > 0;
+        t->marks->has_polygons = t->count > 0 && geo_dimension(&figure) == 2;
+    }
+    return rc;
+}
+
+static int marks_open_shapes(worker *w, arena *a, marks *m) {
+    layer *l = &m->base;
+    marks_tally t = {.base = {m->rows, marks_peek_node, NULL, marks_peek_rows}, .marks = m};
+    int rc = browse_rows(w, &t.base);
+    l->has_ink = m->has_own_ink || !m->has_polygons;
+    l->detail = MARKS_DETAIL;
+    if (rc == ARRAYDB_OK && t.count == 0)
+        worker_notice(w, "layer %d is blank: it has nothing to draw", l->index + 1);
+    return rc == ARRAYDB_OK && m->by >= 0 ? marks_choose_colours(w, a, m) : rc;
+}
+
 int marks_open(worker *w, arena *a, const layer *base, const row_source *rows,
                const layer_frame *frame, layer **out) {
     static const layer_methods shapes = {marks_place, NULL, marks_probe, marks_draw};
@@ -293,13 +327,7 @@ int marks_open(worker *w, arena *a, const layer *base, const row_source *rows,
     if (rc == ARRAYDB_OK) rc = marks_make_frame(w, a, m, frame);
     if (rc != ARRAYDB_OK) return rc;
     l->methods = is_heat ? &heat : &shapes;
-    if (!is_heat) {
-        arraydb_shape shape = rows->table.shape;
-        l->has_ink = m->has_own_ink || (shape != ARRAYDB_POLYGON && shape != ARRAYDB_MULTIPOLYGON);
-        l->detail = MARKS_DETAIL;
-        if (m->count == 0) worker_notice(w, "layer %d is blank: it has no rows", l->index + 1);
-        return m->by >= 0 ? marks_choose_colours(w, a, m) : ARRAYDB_OK;
-    }
+    if (!is_heat) return marks_open_shapes(w, a, m);
     l->kind = m->by >= 0 ? CANVAS_MEANS : CANVAS_COUNTS;
     l->detail = BASE_MIN(2 * sqrt((double)m->count + 1), MARKS_HEAT_DETAIL);
     l->needs_survey = l->has_bar = true;

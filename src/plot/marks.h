@@ -10,6 +10,7 @@ typedef struct marks {
     uint64_t count;
     int by; /* the column that gives the colours, or -1 */
     bool has_own_ink;
+    bool has_polygons;            /* as far as the first shape tells */
     span categories[COLOUR_INKS]; /* for each swatch */
     placing placing;              /* from the rows' system to the scene's */
 
@@ -22,6 +23,11 @@ typedef struct marks {
 /* The width of the lines or the dots, with room for an outline. */
 static inline double marks_margin(const marks *m) {
     return BASE_MAX(m->base.style.width, 8) + 2;
+}
+
+/* Large areas are better a little paler. */
+static inline uint32_t marks_category_colour(const marks *m, size_t index) {
+    return colour_mix(colour_ink(index), COLOUR_WHITE, m->has_polygons ? 0.3 : 0);
 }
 
 /* What rows must meet, in their own system, to show in a window. */

@@ -11,10 +11,13 @@
 #define MARKS_DARK 0xff262626U
 #define MARKS_HALO 0xb3ffffffU
 #define MARKS_SEAM 0x66303030U
-#define MARKS_LEAST_OUTLINED 5 /* pixels: the outline of a smaller polygon would hide its colour \
-                                */
-#define MARKS_CURVE_PARTS 32   /* across the reach, when a straight edge bends */
-#define MARKS_FEW 2000         /* more dots are smaller */
+#define MARKS_THIN 0.6
+#define MARKS_SEAM_SLACK 1e-3 /* degrees */
+#define MARKS_LEAST_OUTLINED                                                                   \
+    5                        /* pixels: the outline of a smaller polygon would hide its colour \
+                              */
+#define MARKS_CURVE_PARTS 32 /* across the reach, when a straight edge bends */
+#define MARKS_FEW 2000       /* more dots are smaller */
 
 typedef struct marks_job {
     browser base;
@@ -41,21 +44,27 @@ static uint32_t marks_colour(const marks *m, const arraydb_values *column, size_
         if (own->size == text.size && memcmp(own->bytes, text.bytes, text.size) == 0)
             return m->base.swatches[i].colour;
     }
-    return colour_ink(crc32(0, text.bytes, (uInt)text.size));
+    return marks_category_colour(m, crc32(0, text.bytes, (uInt)text.size));
 }
 
-static void marks_paint_polygon(const marks_job *job, uint32_t colour, bool is_tiny) {
-    const marks *m = job->marks;
+/* Of polygons. 0 is no colour. */
+typedef struct marks_look {
+    uint32_t fill;
+    uint32_t outline;
+    double width;
+} marks_look;
+
+static marks_look marks_polygon_look(const marks *m, uint32_t colour, bool is_tiny) {
     const style_layer *asked = &m->base.style;
     bool is_coloured = m->by >= 0 || m->has_own_ink;
     bool is_filled =
         !asked->is_outlined && (asked->is_filled || m->by >= 0 || !m->base.is_over_data);
-    uint32_t fill = is_coloured ? colour : MARKS_LAND;
-    uint32_t outline = is_coloured ? MARKS_SEAM : MARKS_BORDER;
-    if (is_tiny && is_coloured) outline = fill;
-    if (!is_filled) outline = is_coloured ? colour : MARKS_DARK;
-    job->pen.draw->paint(job->pen.surface, is_filled ? fill : 0, outline,
-                         asked->width > 0 ? asked->width : 0.6);
+    marks_look look = {MARKS_LAND, MARKS_BORDER, MARKS_THIN};
+    if (is_coloured) look = (marks_look){colour, is_tiny ? colour : MARKS_SEAM, MARKS_THIN};
+    if (!is_filled)
+        look = (marks_look){0, is_coloured ? colour : MARKS_DARK, is_coloured ? 1 : MARKS_THIN};
+    if (asked->width > 0) look.width = asked->width;
+    return look;
 }
 
 /* ---- Shapes ---- */
@@ -93,8 +102,43 @@ static int marks_draw_dot(worker *w, marks_job *job, double x, double y, uint32_
     if (width == 0) width = m->count <= MARKS_FEW / 10 ? 7 : m->count <= MARKS_FEW ? 5 : 3;
     p->draw->add_circle(p->surface, viewport_column(&p->viewport, x), viewport_row(&p->viewport, y),
                         width / 2);
-    p->draw->paint(p->surface, colour, width >= 5 ? MARKS_HALO : 0, 0.6);
+    p->draw->paint(p->surface, colour, width >= 5 ? MARKS_HALO : 0, MARKS_THIN);
     return ARRAYDB_OK;
+}
+
+static bool marks_is_on_antimeridian(const marks_job *job, const double *xy) {
+    return job->wraps && fabs(xy[0]) >= RULER_TURN / 2 - MARKS_SEAM_SLACK;
+}
+
+/* Leaves out the edges along which a polygon was cut at the antimeridian. */
+static int marks_add_outline(worker *w, marks_job *job, const geo_path *ring, double shift) {
+    geo_path run = {GEO_PATH_LINE, 1, ring->xy};
+    int rc = ARRAYDB_OK;
+    for (size_t i = 1; i <= ring->count && rc == ARRAYDB_OK; i++, run.count++) {
+        const double *at = ring->xy + 2 * i;
+        bool is_cut =
+            i == ring->count || (marks_is_on_antimeridian(job, at) &&
+                                 marks_is_on_antimeridian(job, at - 2) && at[0] * at[-2] > 0);
+        if (!is_cut) continue;
+        if (run.count > 1) rc = marks_add_path(w, job, &run, shift);
+        run = (geo_path){GEO_PATH_LINE, 0, at};
+    }
+    return rc;
+}
+
+static int marks_draw_polygon(worker *w, marks_job *job, const geo_path *rings, size_t count,
+                              double shift, marks_look look) {
+    const pen *p = &job->pen;
+    int rc = ARRAYDB_OK;
+    for (size_t i = 0; i < count && look.fill && rc == ARRAYDB_OK; i++) {
+        rc = marks_add_path(w, job, &rings[i], shift);
+    }
+    p->draw->paint(p->surface, look.fill, 0, 0);
+    for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
+        rc = marks_add_outline(w, job, &rings[i], shift);
+    }
+    p->draw->paint(p->surface, 0, look.outline, look.width);
+    return rc;
 }
 
 static int marks_draw_paths(worker *w, marks_job *job, const geo_figure *f, double shift,
@@ -102,21 +146,23 @@ static int marks_draw_paths(worker *w, marks_job *job, const geo_figure *f, doub
     const pen *p = &job->pen;
     const geo_box *b = &f->facts.box;
     double width = job->marks->base.style.width;
-    double pixels = BASE_MAX(b->xmax - b->xmin, b->ymax - b->ymin) /
-                    (job->reach.xmax - job->reach.xmin) * (p->reach.xmax - p->reach.xmin) /
-                    p->viewport.dx;
+    double share =
+        BASE_MAX(b->xmax - b->xmin, b->ymax - b->ymin) / (job->reach.xmax - job->reach.xmin);
+    bool is_tiny = share * (p->reach.xmax - p->reach.xmin) / p->viewport.dx < MARKS_LEAST_OUTLINED;
     int rc = ARRAYDB_OK;
-    for (size_t i = 0; i < f->path_count && rc == ARRAYDB_OK; i++) {
+    for (size_t i = 0, count; i < f->path_count && rc == ARRAYDB_OK; i += count) {
         const geo_path *path = &f->paths[i];
+        for (count = 1; i + count < f->path_count && path[count].kind == GEO_PATH_HOLE;) {
+            count++;
+        }
         if (path->kind == GEO_PATH_POINT) {
             rc = marks_draw_dot(w, job, path->xy[0] + shift, path->xy[1], colour);
-            continue;
-        }
-        rc = marks_add_path(w, job, path, shift);
-        if (path->kind == GEO_PATH_LINE) {
+        } else if (path->kind == GEO_PATH_LINE) {
+            rc = marks_add_path(w, job, path, shift);
             p->draw->paint(p->surface, 0, colour, width > 0 ? width : 1);
-        } else if (i + 1 == f->path_count || path[1].kind != GEO_PATH_HOLE) {
-            marks_paint_polygon(job, colour, pixels < MARKS_LEAST_OUTLINED);
+        } else {
+            rc = marks_draw_polygon(w, job, path, count, shift,
+                                    marks_polygon_look(job->marks, colour, is_tiny));
         }
     }
     return rc;

@@ -44,6 +44,13 @@ void ticks_write_time(const cf_time_units *units, double time, double apart,
     char *clock = strchr(text.text, 'T');
     double days = apart / (double)CF_TIME_DAY;
     ptrdiff_t size = 0;
+    if (clock && strncmp(text.text, "0000-", 5) == 0 && days >= 27.5 && days < 360) {
+        /* The year 0 is that of a climatology. */
+        static const char months[] = "JanFebMarAprMayJunJulAugSepOctNovDec";
+        ptrdiff_t month = (clock[-5] - '0') * 10 + clock[-4] - '1';
+        snprintf(out, TICKS_LABEL_SIZE, "%.3s", months + 3 * month);
+        return;
+    }
     if (clock) {
         *clock = ' ';
         size = clock - text.text;

@@ -2,6 +2,8 @@
 # make deps          installs the system packages that are missing
 # make demo          loads the Earth's relief, queries it and draws it
 # make test          all tests; `make build/test/test_NAME` builds one
+# make test-browser  the page of a zoomable map, in headless Chromium
+# make gallery       the pictures of doc/plots.md, from real data
 # make sanitize      all tests under AddressSanitizer and UndefinedBehaviorSanitizer
 # make soak, tsan, fuzz, coverage, cross: the long tests (doc/testing.md)
 # make lint          clang-format, clang-tidy, flake8 and mypy
@@ -74,7 +76,7 @@ clean:
 deps:
 	@tools/packages.sh gcc libc6-dev binutils zlib1g-dev libsqlite3-dev sqlite3 libgdal-dev \
 	    pkgconf libhdf5-dev libcfitsio-dev libnifti2-dev libgeos-dev gdal-bin libcmocka-dev \
-	    libcairo2-dev libgif-dev fonts-dejavu-core libjs-leaflet \
+	    libcairo2-dev libgif-dev fonts-dejavu-core libjs-leaflet python3-pil \
 	    python3-gdal python3-h5py python3-netcdf4 python3-zarr python3-xarray python3-geopandas \
 	    python3-dev python3-venv python3-pip python3-pytest patchelf cmake --optional ferret-datasets
 
@@ -148,6 +150,9 @@ $(BUILD)/examples/%: $(BUILD)/obj/doc/examples/%.o $(BUILD)/libarraydb.a
 demo: all
 	@doc/examples/demo.sh $(BUILD) $(BUILD)/demo
 
+gallery: all
+	@doc/gallery/make.sh $(BUILD)
+
 # ---- Tests ----
 
 TESTS = $(TEST_SOURCES:%.c=$(BUILD)/%)
@@ -190,6 +195,12 @@ $(BUILD)/%.log: $(BUILD)/% FORCE
 
 test: $(TEST_LOGS)
 	@tools/count_tests.sh $^
+
+# The page of a map, in a browser.
+.PHONY: gallery test-browser
+test-browser: all
+	@tools/packages.sh chromium chromium-driver python3-selenium
+	@/usr/bin/python3 -B test/map_page.py $(BUILD)
 
 # The tests of SQL again, with the newest SQLite from conda-forge in place of the system's.
 NEWEST_SQLITE = $(abspath $(BUILD))/newest-sqlite

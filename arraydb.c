@@ -347,6 +347,7 @@
 #include "src/plot/legend.c"
 #include "src/plot/marks.c"
 #include "src/plot/marks_draw.c"
+#include "src/plot/marks_frame.c"
 #include "src/plot/pen.c"
 #include "src/plot/plane.c"
 #include "src/plot/scene.c"

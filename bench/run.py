@@ -12,6 +12,7 @@ import csv_points
 import imports
 import monthly
 import operators
+import plots
 import points
 import record_sql
 import rows
@@ -61,6 +62,8 @@ ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
     "closest": shapes.closest,
     "union": shapes.union,
     "meshes": shapes.meshes,
+    "plot": plots.heat_map,
+    "tiles": plots.pyramid,
     "csv": csv_points.import_csv,
     "features": csv_points.import_features,
     "untuned": wide.untuned,

@@ -136,7 +136,7 @@ static void sparse_and_empty_arrays(void **state) {
     assert_corners(MIDDLE, MIDDLE, MIDDLE, MIDDLE);
     assert_ok(db, arraydb_write(db, "a", &(arraydb_box){2, {far, far}, {far, far}}, &(double){2}, 8,
                                 NULL));
-    plot(db, "a");
+    plot(db, "--size 500 a");
     assert_corners(LOWEST, CLEAR, CLEAR, HIGHEST);
     assert_refused(db, arraydb_export(db, test_path("all.npy"), "a"), "too large");
 }
@@ -246,7 +246,7 @@ static void mistakes_are_named(void **state) {
         {"a --log", "--log must stand before the query"},
         {"--by x a", "no --by"},
         {"a; a[0, *:*]", "layer 2 has no place on layer 1"},
-        {"a; nothing", "layer 2: "},
+        {"a; nothing", "column 4: no such array"},
         {"{a, a}", "pick one"},
         {"a, a[0:0, *:*]", "one domain"},
         {"marray i in [0:1, 0:1, 0:1] values 1", "write a .gif"},

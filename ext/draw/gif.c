@@ -48,7 +48,7 @@ bool gif_start_frame(draw_gif *gif, int hundredths) {
     GifFileType *file = gif->file;
     GraphicsControlBlock control = {.DisposalMode = DISPOSE_DO_NOT,
                                     .DelayTime = hundredths,
-                                    .TransparentColor = NO_TRANSPARENT_COLOR};
+                                    .TransparentColor = 0};
     GifByteType bytes[4];
     int size = (int)EGifGCBToExtension(&control, bytes);
     return EGifPutExtension(file, GRAPHICS_EXT_FUNC_CODE, size, bytes) == GIF_OK &&

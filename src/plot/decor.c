@@ -8,8 +8,8 @@
 #define DECOR_LARGE 16
 #define DECOR_SHORT 2 /* letters, which stay upright */
 #define DECOR_TICK 4
-#define DECOR_X_ROOM 85 /* between marks */
-#define DECOR_Y_ROOM 50
+#define DECOR_X_ROOM 75 /* between marks */
+#define DECOR_Y_ROOM 45
 #define DECOR_GRID 0xffe6e6e6U
 
 /* A bare array is reduced by a whole factor to the first, or enlarged by one to the second. */
@@ -88,8 +88,8 @@ static void decor_choose_ticks(decor *d) {
         double apart = (d->x.marks[1].place - d->x.marks[0].place) / d->viewport.dx;
         if (apart > decor_widest(d, &d->x) + DECOR_SMALL * d->zoom) break;
     }
-    double room = d->area.height / d->zoom / (f->is_equal ? DECOR_X_ROOM * 0.8 : DECOR_Y_ROOM);
-    ticks_choose(&f->y, b->ymin, b->ymax, BASE_MAX(room, 3), &d->y);
+    double room = d->area.height / d->zoom / DECOR_Y_ROOM;
+    ticks_choose(&f->y, b->ymin, b->ymax, BASE_MAX(room, 4), &d->y);
     d->y_label_width = decor_widest(d, &d->y);
 }
 

@@ -59,7 +59,8 @@ typedef struct draw_table {
     void (*write)(draw_surface *s, const draw_text *text);
     double (*measure)(const char *text, double size);
 
-    /* An animation that repeats. The colours are red, green and blue for each of 256 indexes. */
+    /* An animation that repeats. The colours are red, green and blue for each of 256 indexes.
+     * The index 0 leaves a pixel as the frame before had it. */
     draw_gif *(*gif_open)(int width, int height, const uint8_t *colours, draw_writer write,
                           void *context);
     bool (*gif_start_frame)(draw_gif *gif, int hundredths);

@@ -11,7 +11,7 @@
 #define EASEL_KEPT_SHARE 4 /* of the budget, for whole canvases */
 #define EASEL_BAND_SHARE 8
 #define EASEL_MEMO_BITS 12
-#define EASEL_BEHIND_NULLS 0xffdededeU /* in an animation */
+#define EASEL_BEHIND_NULLS 0xffc6c6c6U /* in an animation */
 #define EASEL_FRAME_SECONDS 0.4
 #define EASEL_FILM_SECONDS 20.0 /* unless it has so many steps that they would flicker */
 #define EASEL_SHORTEST_FRAME 0.05
@@ -28,6 +28,8 @@ struct easel {
     png_writer *png;
     draw_gif *gif;
     uint8_t *indexes;
+    uint8_t *frame; /* the indexes that show */
+    uint8_t *next_row;
     uint32_t palette[256];
     struct {
         uint32_t pixel;
@@ -277,6 +279,11 @@ static int easel_flush(easel_film *film, bool is_sound) {
 
 static int easel_write_film_row(worker *w, easel *e, uint32_t *pixels) {
     easel_index_row(e, pixels);
+    for (int32_t x = 0; x < e->decor.width; x++, e->next_row++) {
+        uint8_t index = e->indexes[x];
+        if (index == *e->next_row) e->indexes[x] = 0;
+        *e->next_row = index;
+    }
     if (e->scene->draw->gif_write_row(e->gif, e->indexes)) return ARRAYDB_OK;
     return worker_fail(w, ARRAYDB_NOMEM, "out of memory");
 }
@@ -311,6 +318,8 @@ int easel_write_gif(worker *w, easel *e, sink out) {
     int rc = layer_require_plugin(w, s->layers[0], "a GIF");
     if (rc == ARRAYDB_OK) rc = easel_prepare(w, e);
     if (rc != ARRAYDB_OK) return rc;
+    e->frame = arena_allocate(w, e->arena, (uint64_t)e->decor.width * (uint64_t)e->decor.height);
+    if (!e->frame) return ARRAYDB_NOMEM;
     easel_choose_film_palette(e);
     uint8_t colours[256][3];
     png_split_colours(e->palette, colours);
@@ -326,6 +335,7 @@ int easel_write_gif(worker *w, easel *e, sink out) {
     rc = easel_flush(&film, e->gif);
     for (int64_t step = 0; step < s->step_count && rc == ARRAYDB_OK; step++) {
         rc = easel_flush(&film, s->draw->gif_start_frame(e->gif, (int)lround(100 * seconds)));
+        e->next_row = e->frame;
         if (rc == ARRAYDB_OK) rc = easel_paint(w, e, step);
     }
     bool is_closed = e->gif && s->draw->gif_close(e->gif);

@@ -4,7 +4,7 @@
 #define LEGEND_BAR 14
 #define LEGEND_TALLEST 420
 #define LEGEND_LABELS 56 /* the room for those of a bar whose range is not known yet */
-#define LEGEND_MARK_ROOM 48
+#define LEGEND_MARK_ROOM 40
 #define LEGEND_SWATCH 11
 #define LEGEND_ROW 19
 #define LEGEND_MARGIN 24 /* to the right of the area, with no legend */

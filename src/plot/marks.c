@@ -1,18 +1,15 @@
-/* marks.c: records as a layer: their bounds, their colours, and many points as a heat map. */
+/* marks.c: records as a layer: their colours, and many points as a heat map. */
 #include "marks.h"
 
 #include "../analysis/browse.h"
 #include "../analysis/density.h"
-#include "../format/projection.h"
-#include "../records/search.h"
 #include "plane.h"
 
 #define MARKS_MOST_DOTS 20000
 #define MARKS_GRID 4096   /* cells on a side of the grid that transforms go by */
 #define MARKS_DETAIL 4096 /* pixels across a zoomable map of shapes */
 #define MARKS_HEAT_DETAIL 8192
-#define MARKS_LARGEST_BIN 8  /* pixels */
-#define MARKS_LEAST_GAP 90.0 /* degrees without a point, for a map to open there */
+#define MARKS_LARGEST_BIN 8 /* pixels */
 #define MARKS_MICROSECONDS 1e6
 
 /* ---- Going through the rows ---- */
@@ -216,52 +213,7 @@ static int marks_find_column(worker *w, arena *a, marks *m) {
     return layer_title(w, a, table->columns[m->by].name, NULL, &l->bar.title);
 }
 
-/* ---- The frame ---- */
-
-static int marks_measure_window(worker *w, arena *a, const row_source *rows, geo_box window,
-                                geo_box *out) {
-    search_condition inside = {.test = SEARCH_WINDOW, .box = window};
-    browse_extent extent = {0};
-    int rc = search_filter(w, a, rows, &inside, 1, &rows);
-    if (rc == ARRAYDB_OK) rc = browse_measure(w, rows, true, false, &extent);
-    *out = extent.box;
-    return rc;
-}
-
-/* Shapes on both sides of the antimeridian are shown together, if that is much narrower. */
-static int marks_span_antimeridian(worker *w, arena *a, const row_source *rows, geo_box *bounds) {
-    if (bounds->xmax - bounds->xmin <= RULER_TURN / 2) return ARRAYDB_OK;
-    geo_box west = GEO_NO_BOX;
-    geo_box east = GEO_NO_BOX;
-    int rc = marks_measure_window(w, a, rows, (geo_box){-180, -90, 0, 90}, &west);
-    if (rc == ARRAYDB_OK) rc = marks_measure_window(w, a, rows, (geo_box){0, -90, 180, 90}, &east);
-    double saved = bounds->xmax - bounds->xmin - (west.xmax + RULER_TURN - east.xmin);
-    if (rc != ARRAYDB_OK || !(saved > MARKS_LEAST_GAP) || isinf(saved)) return rc;
-    bounds->xmin = east.xmin;
-    bounds->xmax = west.xmax + RULER_TURN;
-    return ARRAYDB_OK;
-}
-
-static int marks_make_frame(worker *w, arena *a, marks *m, const layer_frame *given) {
-    const arraydb_table *table = &m->rows->table;
-    layer_frame *frame = &m->base.frame;
-    bool is_lonlat = geo_metric_of(table->srid) == GEO_SPHERE;
-    int rc = ARRAYDB_OK;
-    if (table->srid <= 0 && table->crs) rc = projection_is_lonlat(w, table->crs, &is_lonlat);
-    *frame = given ? *given
-                   : (layer_frame){.x.kind = is_lonlat ? TICKS_LONGITUDES : TICKS_NUMBERS,
-                                   .y.kind = is_lonlat ? TICKS_LATITUDES : TICKS_NUMBERS,
-                                   .system = {.srid = table->srid, .crs = table->crs},
-                                   .is_lonlat = is_lonlat,
-                                   .in_degrees = is_lonlat,
-                                   .is_equal = true};
-    browse_extent extent = {.box = GEO_NO_BOX};
-    if (rc == ARRAYDB_OK) rc = browse_measure(w, m->rows, true, false, &extent);
-    frame->bounds = extent.box;
-    bool sets_view = m->base.index == 0 && is_lonlat;
-    return rc == ARRAYDB_OK && sets_view ? marks_span_antimeridian(w, a, m->rows, &frame->bounds)
-                                         : rc;
-}
+/* ---- Opening ---- */
 
 static int marks_choose_form(worker *w, const marks *m, bool *is_heat) {
     const arraydb_table *table = &m->rows->table;
@@ -324,7 +276,7 @@ int marks_open(worker *w, arena *a, const layer *base, const row_source *rows,
     m->count = t.count;
     if (rc == ARRAYDB_OK) rc = marks_find_column(w, a, m);
     if (rc == ARRAYDB_OK) rc = marks_choose_form(w, m, &is_heat);
-    if (rc == ARRAYDB_OK) rc = marks_make_frame(w, a, m, frame);
+    if (rc == ARRAYDB_OK) rc = marks_make_frame(w, m, frame);
     if (rc != ARRAYDB_OK) return rc;
     l->methods = is_heat ? &heat : &shapes;
     if (!is_heat) return marks_open_shapes(w, a, m);

@@ -1,4 +1,4 @@
-/* marks.h: records as a layer, for the two files that open and draw it. */
+/* marks.h: records as a layer, for the files that open and draw it. */
 #ifndef PLOT_MARKS_H
 #define PLOT_MARKS_H
 
@@ -29,6 +29,9 @@ static inline double marks_margin(const marks *m) {
 static inline uint32_t marks_category_colour(const marks *m, size_t index) {
     return colour_mix(colour_ink(index), COLOUR_WHITE, m->has_polygons ? 0.3 : 0);
 }
+
+/* Sets the frame to `given`, or with NULL to that of the rows' system, and measures its bounds. */
+INTERNAL int marks_make_frame(worker *w, marks *m, const layer_frame *given);
 
 /* What rows must meet, in their own system, to show in a window. */
 INTERNAL int marks_reach(worker *w, const marks *m, const viewport *v, draw_window window,

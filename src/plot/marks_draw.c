@@ -12,7 +12,7 @@
 #define MARKS_HALO 0xb3ffffffU
 #define MARKS_SEAM 0x66303030U
 #define MARKS_THIN 0.6
-#define MARKS_SEAM_SLACK 1e-3 /* degrees */
+#define MARKS_SEAM_SLACK 2e-3 /* degrees */
 #define MARKS_LEAST_OUTLINED                                                                   \
     5                        /* pixels: the outline of a smaller polygon would hide its colour \
                               */
@@ -106,19 +106,22 @@ static int marks_draw_dot(worker *w, marks_job *job, double x, double y, uint32_
     return ARRAYDB_OK;
 }
 
-static bool marks_is_on_antimeridian(const marks_job *job, const double *xy) {
-    return job->wraps && fabs(xy[0]) >= RULER_TURN / 2 - MARKS_SEAM_SLACK;
+/* Whether an edge runs along the antimeridian or a pole, where a polygon is only cut open. */
+static bool marks_is_seam(const double from[2], const double to[2]) {
+    const double ends[2] = {RULER_TURN / 2 - MARKS_SEAM_SLACK, RULER_POLE - MARKS_SEAM_SLACK};
+    for (int i = 0; i < 2; i++) {
+        if (BASE_MIN(from[i], to[i]) >= ends[i] || BASE_MAX(from[i], to[i]) <= -ends[i])
+            return true;
+    }
+    return false;
 }
 
-/* Leaves out the edges along which a polygon was cut at the antimeridian. */
 static int marks_add_outline(worker *w, marks_job *job, const geo_path *ring, double shift) {
     geo_path run = {GEO_PATH_LINE, 1, ring->xy};
     int rc = ARRAYDB_OK;
     for (size_t i = 1; i <= ring->count && rc == ARRAYDB_OK; i++, run.count++) {
         const double *at = ring->xy + 2 * i;
-        bool is_cut =
-            i == ring->count || (marks_is_on_antimeridian(job, at) &&
-                                 marks_is_on_antimeridian(job, at - 2) && at[0] * at[-2] > 0);
+        bool is_cut = i == ring->count || (job->wraps && marks_is_seam(at - 2, at));
         if (!is_cut) continue;
         if (run.count > 1) rc = marks_add_path(w, job, &run, shift);
         run = (geo_path){GEO_PATH_LINE, 0, at};

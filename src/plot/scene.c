@@ -257,10 +257,10 @@ int scene_open(worker *w, arena *a, const char *text, scene_resolver resolve, vo
         const style_layer *l = &asked->layers[i];
         layer_input input = {0};
         rc = colour_check_name(w, l->colours);
-        if (rc == ARRAYDB_OK) rc = resolve(w, a, context, l->query, &input);
-        if (rc != ARRAYDB_OK && w->error_offset >= 0) w->error_offset += l->offset;
+        if (rc == ARRAYDB_OK) rc = resolve(w, a, context, l->in_place, &input);
         if (rc == ARRAYDB_OK) rc = scene_add(w, a, s, l, &input);
-        if (rc == ARRAYDB_ERROR && asked->layer_count > 1) worker_add_context(w, "layer %d", i + 1);
+        if (rc == ARRAYDB_ERROR && asked->layer_count > 1 && w->error_offset < 0)
+            worker_add_context(w, "layer %d", i + 1);
         if (rc != ARRAYDB_OK) return rc;
     }
     return scene_arrange(w, a, s);

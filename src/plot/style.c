@@ -240,7 +240,8 @@ static int style_refuse_option(worker *w, const char *at) {
 
 /* Goes to the semicolon or the end. To both languages an option in a query is a comment, which
  * would pass unnoticed. */
-static int style_take_query(worker *w, arena *a, const char **at, style_layer *out) {
+static int style_take_query(worker *w, arena *a, const char *text, const char **at,
+                            style_layer *out) {
     const char *end = *at;
     clause_token token = clause_first(end);
     for (;; clause_advance(&token)) {
@@ -250,9 +251,15 @@ static int style_take_query(worker *w, arena *a, const char **at, style_layer *o
         if (token.kind == CLAUSE_END || clause_is(&token, ";")) break;
         end = token.text + token.size;
     }
-    out->query = arena_copy(w, a, *at, (size_t)(end - *at));
+    char *copy = arena_copy(w, a, text, (size_t)(end - text));
+    if (!copy) return ARRAYDB_NOMEM;
+    for (ptrdiff_t i = 0; i < *at - text; i++) {
+        if (copy[i] != '\n') copy[i] = ' ';
+    }
+    out->in_place = copy;
+    out->query = copy + (*at - text);
     *at = token.text + (token.kind != CLAUSE_END);
-    return out->query ? ARRAYDB_OK : ARRAYDB_NOMEM;
+    return ARRAYDB_OK;
 }
 
 static int style_take_layer(worker *w, arena *a, const char *text, const char **at, style *out) {
@@ -266,8 +273,7 @@ static int style_take_layer(worker *w, arena *a, const char *text, const char **
         if (rc != ARRAYDB_OK) return rc;
         has_options = true;
     }
-    target.layer.offset = (int)(*at - text);
-    int rc = style_take_query(w, a, at, &target.layer);
+    int rc = style_take_query(w, a, text, at, &target.layer);
     if (rc != ARRAYDB_OK || (!has_options && !target.layer.query[0])) return rc;
     if (!target.layer.query[0])
         return worker_fail(w, ARRAYDB_ERROR, "expected a query after the options");
@@ -282,7 +288,7 @@ static int style_take_layer(worker *w, arena *a, const char *text, const char **
 
 int style_parse(worker *w, arena *a, const char *text, style *out) {
     *out = (style){0};
-    for (const char *at = text; *at;) {
+    for (const char *at = text; *(at += strspn(at, STYLE_BLANKS ";"));) {
         int rc = style_take_layer(w, a, text, &at, out);
         if (rc != ARRAYDB_OK) return rc;
     }

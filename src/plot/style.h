@@ -35,7 +35,7 @@ typedef struct style_picture {
 
 typedef struct style_layer {
     const char *query;
-    int offset; /* of the query, in the whole text */
+    const char *in_place; /* the same after blanks, so that errors point into the whole text */
     style_form form;
     const char *label;
     const char *by;

@@ -71,8 +71,9 @@ static int plot_open_select(worker *w, arena *a, array_txn txn, const char *text
     char cause[WORKER_MESSAGE_SIZE];
     memcpy(cause, w->message, sizeof cause);
     rc = plot_open_arrays(w, a, txn, text, out);
-    bool is_meant = text != sql; /* the array language suggests names that are like it */
-    if (rc != ARRAYDB_ERROR || is_meant) return rc;
+    /* Of a bare name, the array language says best what is wrong. */
+    bool is_meant = text != sql && strstr(cause, "no such table");
+    if ((rc != ARRAYDB_ERROR && rc != ARRAYDB_NOTFOUND) || is_meant) return rc;
     int found = transfer_names_array(w, txn, text, &is_meant);
     if (found != ARRAYDB_OK || is_meant) return found != ARRAYDB_OK ? found : rc;
     w->error_offset = -1;

@@ -2,7 +2,8 @@
  *
  *     cc -O2 -c arraydb.c        and link with -lz -lm -pthread
  *
- * -DARRAYDB_WITH_PLUGINS       opens arraydb_formats.so, for GeoTIFF, netCDF and more
+ * -DARRAYDB_WITH_PLUGINS       opens arraydb_formats.so, for GeoTIFF, netCDF and more,
+ *                              and arraydb_draw.so, for the axes, shapes and maps of plots
  * -DARRAYDB_WITH_GEOS          adds geometry text, overlays and all predicates; link with -lgeos_c
  * -DARRAYDB_WITH_SQLITE        adds arraydb_sqlite_register(); link with -lsqlite3
  * -DARRAYDB_SQLITE_LOADABLE    with that, makes an extension that calls its host's SQLite */

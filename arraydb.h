@@ -599,7 +599,7 @@ ARRAYDB_API int arraydb_inspect(arraydb *db, const char *path, arraydb_reporter 
                                 void *context);
 
 /* Write the array that `query` gives (an expression or a select) to a file, in the format of its
- * extension, or draw it as a PNG. The file appears whole or not at all. */
+ * extension, or draw the layers of doc/plots.md. The file appears whole or not at all. */
 ARRAYDB_API int arraydb_export(arraydb *db, const char *path, const char *query);
 ARRAYDB_API int arraydb_plot(arraydb *db, const char *path, const char *query);
 

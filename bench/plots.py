@@ -2,11 +2,14 @@
 
 import shutil
 import subprocess
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 
+import dask.dataframe
 import datashader
 import numpy as np
 import pandas
@@ -50,9 +53,9 @@ def heat_map(context: Context) -> Iterator[Result]:
         plot(database, path,
              f"--bare --size {WIDTH}x{HEIGHT} --extent -180:180,-90:90 --colours greys points")
 
-    def shade(_: object) -> None:
+    def shade(load: Callable[[Path], object], _: object) -> None:
         canvas = datashader.Canvas(WIDTH, HEIGHT, (-180, 180), (-90, 90))
-        found = canvas.points(pandas.read_parquet(parquet), "x", "y")
+        found = canvas.points(load(parquet), "x", "y")
         image = datashader.transfer_functions.shade(found, cmap=["black", "white"], how="log")
         image.to_pil().save(path, compress_level=1)
 
@@ -63,7 +66,10 @@ def heat_map(context: Context) -> Iterator[Result]:
         frame = pandas.DataFrame({"x": x, "y": y})
         frame.to_parquet(parquet, compression=None, use_dictionary=False)
         sync(parquet)
-        result.add("datashader from Parquet", best_time(context.scratch, shade, check, patience=3))
+        in_parts = partial(dask.dataframe.read_parquet, split_row_groups=True)
+        for name, load in ("pandas", pandas.read_parquet), ("Dask", in_parts):
+            time = best_time(context.scratch, partial(shade, load), check, patience=2.5)
+            result.add(f"datashader, Parquet by {name}", time)
     yield result
 
 
@@ -79,8 +85,8 @@ def check_tiles(band: Array, low: int, high: int, tiles: list[Path], corner: Pat
 
 
 def pyramid(context: Context) -> Iterator[Result]:
-    """gdal2tiles takes only bytes. It is given them ready and uncompressed, and no viewer to
-    write, while arraydb decodes the band and finds its range."""
+    """GDAL takes only bytes. It is given them ready and uncompressed, and writes no viewer, while
+    arraydb decodes the band and is told its range. No contender syncs its tiles."""
     result = Result("tile pyramid of the band", 5)
     band = context.data("red")
     low, high = int(band.min()), int(band.max())
@@ -122,4 +128,9 @@ def pyramid(context: Context) -> Iterator[Result]:
         result.add("gdal2tiles", time_peer(
             [shutil.which("gdal2tiles.py") or "gdal2tiles", "--profile=raster", "--xyz",
              "--webviewer=none", "--resampling=average", f"--processes={CORES}"]))
+        successor = Path(sys.executable).with_name("gdal")
+        result.add("gdal raster tile, zlib level 1", time_peer(
+            [str(successor), "raster", "tile", "--tiling-scheme=raster", "--webviewer=none",
+             "--resampling=average", "--min-zoom=0", "--no-alpha", "--co=ZLEVEL=1",
+             f"--num-threads={CORES}"]), is_bar=False)
     yield result

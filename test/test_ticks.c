@@ -24,7 +24,8 @@ static void numbers_are_round(void **state) {
     assert_string_equal(labels(TICKS_NUMBERS, 7, 7, 3), "7");
     assert_string_equal(labels(TICKS_WHOLE, -0.5, 2.5, 10), "0|1|2");
     assert_string_equal(labels(TICKS_POWERS, -1, 1, 6), "0.1|0.2|0.5|1|2|5|10");
-    assert_string_equal(labels(TICKS_POWERS, 0, 8, 2), "1|10000|1e+08");
+    assert_string_equal(labels(TICKS_POWERS, 0, 8, 2), "10⁰|10⁴|10⁸");
+    assert_string_equal(labels(TICKS_POWERS, -12, -11, 3), "10⁻¹²|2×10⁻¹²|5×10⁻¹²|10⁻¹¹");
 }
 
 static void degrees_have_sides(void **state) {

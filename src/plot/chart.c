@@ -9,6 +9,7 @@ typedef struct chart {
     worker *w;
     arena *arena;
     layer base;
+    const char *name; /* its label or its query, which tells it from other parts of one array */
     feed *feed;
     layer **layers;
     int count; /* of the series */
@@ -24,7 +25,7 @@ static layer chart_series(const chart *c, int series, const ticks_axis *x, const
     if (l.style.is_log && !l.style.by) l.frame.y.kind = TICKS_POWERS;
     const ticks_axis *own = y->title && c->feed->column_count > 1 ? y : x;
     l.swatch_count = !l.style.by;
-    l.swatches[0] = (layer_swatch){c->count == 1 && l.name ? l.name : own->title, l.ink};
+    l.swatches[0] = (layer_swatch){c->count == 1 && c->name ? c->name : own->title, l.ink};
     if (c->count > 1) l.frame.y.title = l.units;
     if (!l.swatches[0].label) l.swatch_count = 0;
     return l;
@@ -206,7 +207,7 @@ static int chart_open_series(chart *c) {
 
 int chart_open(worker *w, arena *a, const layer *base, const layer_input *input, int room,
                layer **out, int *count) {
-    chart c = {.w = w, .arena = a, .base = *base, .layers = out};
+    chart c = {.w = w, .arena = a, .base = *base, .name = base->name, .layers = out};
     int rc = layer_require_plugin(w, base, "a chart");
     if (rc == ARRAYDB_OK && input->array) rc = layer_describe(w, a, &input->array->schema, &c.base);
     if (rc == ARRAYDB_OK) rc = feed_open(w, a, &c.base, input, &c.feed);

@@ -214,11 +214,8 @@ double colour_share(const colour_scale *scale, double value) {
     return 0.5 + (value - scale->middle) / fabs(end - scale->middle) / 2;
 }
 
-void colour_apply(const colour_scale *scale, double *restrict values, size_t count,
-                  uint8_t *restrict indexes) {
-    for (size_t i = 0; scale->is_log && i < count; i++) {
-        if (values[i] == values[i]) values[i] = values[i] > 0 ? log10(values[i]) : NAN;
-    }
+CPU_INLINE void colour_index_body(const colour_scale *scale, const double *restrict values,
+                                  size_t count, uint8_t *restrict indexes) {
     double middle = scale->middle;
     double below = COLOUR_HALF / (middle - scale->low);
     double above = COLOUR_HALF / (scale->high - middle);
@@ -230,4 +227,18 @@ void colour_apply(const colour_scale *scale, double *restrict values, size_t cou
         steps = steps < COLOUR_HALF ? steps : COLOUR_HALF;
         indexes[i] = (uint8_t)(int)(distance == distance ? steps + (1 + COLOUR_HALF) : 0);
     }
+}
+
+CPU_VARIANTS(void, colour_index,
+             (const colour_scale *scale, const double *values, size_t count, uint8_t *indexes),
+             colour_index_body(scale, values, count, indexes))
+
+void colour_apply(const worker *w, const colour_scale *scale, double *values, size_t count,
+                  uint8_t *indexes) {
+    static void (*const index[])(const colour_scale *, const double *, size_t, uint8_t *) =
+        CPU_TABLE(colour_index);
+    for (size_t i = 0; scale->is_log && i < count; i++) {
+        if (!isnan(values[i])) values[i] = values[i] > 0 ? log10(values[i]) : NAN;
+    }
+    index[w->runtime->isa](scale, values, count, indexes);
 }

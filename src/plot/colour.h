@@ -45,7 +45,7 @@ INTERNAL void colour_choose_for_counts(const style_layer *asked, double most, co
 INTERNAL void colour_stretch(double low, double high, bool is_log, colour_scale *out);
 
 /* The indexes of values, which it may overwrite. */
-INTERNAL void colour_apply(const colour_scale *scale, double *values, size_t count,
+INTERNAL void colour_apply(const worker *w, const colour_scale *scale, double *values, size_t count,
                            uint8_t *indexes);
 
 /* Where a value, or its logarithm, lies in the map: from 0 to 1 within the range. */

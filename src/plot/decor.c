@@ -121,7 +121,8 @@ static bool decor_fit_area(decor *d) {
 
 int decor_lay_out(worker *w, const scene *s, decor *out) {
     *out = (decor){.scene = s, .is_bare = s->asked.is_bare || !s->draw};
-    out->zoom = BASE_MAX(round(s->asked.width / DECOR_ZOOM_FROM * 2) / 2, 1);
+    double size = s->asked.height ? BASE_MIN(s->asked.width, 2 * s->asked.height) : s->asked.width;
+    out->zoom = BASE_MAX(round(size / DECOR_ZOOM_FROM * 2) / 2, 1);
     if (out->is_bare) {
         decor_lay_out_bare(out);
         return ARRAYDB_OK;

@@ -116,6 +116,7 @@ static bool gridded_choose_axes(gridded *g, const int *axes, int count) {
         y = count >= 2 ? axes[count - 2] : count == 1 && axes[0] != x ? axes[0] : x - 1;
         bool is_turned =
             spacing_runs_east(schema->axes[y].role) || cf_is_one_of(schema->axes[y].name, "x") ||
+            cf_is_one_of(schema->axes[x].name, "z") ||
             (schema->axes[y].role == ARRAYDB_ROLE_TIME && !spacing_runs_east(schema->axes[x].role));
         int first = y;
         y = is_turned ? x : first;

@@ -153,10 +153,10 @@ void layer_survey_finish(worker *w, const layer_survey *s, layer *l) {
 
 /* ---- Colours ---- */
 
-void layer_index_row(const colour_scale *scale, const canvas *c, int channel, int32_t row,
+void layer_index_row(const worker *w, const colour_scale *scale, const canvas *c, int32_t row,
                      double *values, uint8_t *out) {
-    canvas_values(c, channel, row, values);
-    colour_apply(scale, values, (size_t)c->window.width, out);
+    canvas_values(c, 0, row, values);
+    colour_apply(w, scale, values, (size_t)c->window.width, out);
 }
 
 static uint32_t layer_fade(uint32_t pixel, uint32_t alpha) {
@@ -195,7 +195,7 @@ int layer_paint_row(worker *w, const layer *l, const canvas *c, int32_t row, dou
         colours = (uint32_t *)c->pixels + (size_t)(row - c->window.y) * width;
     } else if (layer_is_mapped(l)) {
         uint8_t *indexes = (uint8_t *)(colours + width);
-        layer_index_row(&l->scales[0], c, 0, row, values, indexes);
+        layer_index_row(w, &l->scales[0], c, row, values, indexes);
         for (size_t x = 0; x < width; x++) {
             colours[x] = l->scales[0].colours[indexes[x]];
         }

@@ -144,9 +144,9 @@ static inline bool layer_is_mapped(const layer *l) {
     return l->kind == CANVAS_COUNTS || l->kind == CANVAS_MEANS;
 }
 
-/* The indexes of a row of a canvas, in a channel's scale. `values` is room for the row. */
-INTERNAL void layer_index_row(const colour_scale *scale, const canvas *c, int channel, int32_t row,
-                              double *values, uint8_t *out);
+/* The indexes of a row of a canvas, in a scale. `values` is room for the row. */
+INTERNAL void layer_index_row(const worker *w, const colour_scale *scale, const canvas *c,
+                              int32_t row, double *values, uint8_t *out);
 
 /* Lays a row of a canvas over some pixels. */
 INTERNAL int layer_paint_row(worker *w, const layer *l, const canvas *c, int32_t row,

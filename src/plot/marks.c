@@ -283,6 +283,7 @@ int marks_open(worker *w, arena *a, const layer *base, const row_source *rows,
     l->kind = m->by >= 0 ? CANVAS_MEANS : CANVAS_COUNTS;
     l->detail = BASE_MIN(2 * sqrt((double)m->count + 1), MARKS_HEAT_DETAIL);
     l->needs_survey = l->has_bar = true;
+    l->swatch_count = 0;
     if (m->by < 0) l->bar = (ticks_axis){.kind = TICKS_WHOLE, .title = "count"};
     return ARRAYDB_OK;
 }

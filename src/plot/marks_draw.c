@@ -29,13 +29,14 @@ typedef struct marks_job {
 
 /* ---- Colours ---- */
 
-static uint32_t marks_colour(const marks *m, const arraydb_values *column, size_t row) {
+static uint32_t marks_colour(const worker *w, const marks *m, const arraydb_values *column,
+                             size_t row) {
     if (m->by < 0) return m->base.ink;
     span text;
     double value = marks_value(m, column, row, &text);
     if (m->base.has_bar) {
         uint8_t index;
-        colour_apply(&m->base.scales[0], &value, 1, &index);
+        colour_apply(w, &m->base.scales[0], &value, 1, &index);
         return index ? m->base.scales[0].colours[index] : COLOUR_OF_NULLS;
     }
     if (!text.bytes) return COLOUR_OF_NULLS;
@@ -182,7 +183,7 @@ static int marks_draw_row(worker *w, marks_job *job, const row_part *shapes,
     int last;
     if (geo_box_is_empty(&b) || !placing_turns(job->wraps, &b, &job->reach, &first, &last))
         return ARRAYDB_OK;
-    uint32_t colour = marks_colour(job->marks, by, row);
+    uint32_t colour = marks_colour(w, job->marks, by, row);
     scratch_mark mark = scratch_save(w);
     geo_figure figure = {0};
     int rc = ARRAYDB_OK;

@@ -11,6 +11,7 @@
 #define SCENE_MARGIN 0.03   /* of the extent, around shapes and series */
 #define SCENE_RATIO 0.56    /* where x and y have no common unit */
 #define SCENE_FLATTEST 0.25 /* ratio around shapes */
+#define SCENE_FINEST 1e-11  /* of its values: doubles have too few digits for a narrower extent */
 #define SCENE_TALLEST 1.6
 #define SCENE_REGION \
     90.0 /* degrees of latitude, below which a map is true to shape in its middle */
@@ -141,7 +142,9 @@ static int scene_match(worker *w, scene *s, const layer *l) {
 /* ---- The extent ---- */
 
 static void scene_widen(double *low, double *high, double share) {
-    double margin = *high > *low ? *high * share - *low * share : BASE_MAX(fabs(*low) * 1e-6, 0.5);
+    double size = BASE_MAX(fabs(*low), fabs(*high));
+    double margin = BASE_MAX(*high * share - *low * share, size * SCENE_FINEST);
+    if (*low == *high) margin = BASE_MAX(margin, 0.5);
     *low -= margin;
     *high += margin;
 }
@@ -149,7 +152,8 @@ static void scene_widen(double *low, double *high, double share) {
 /* How much shorter a unit of x is drawn than one of y. */
 static double scene_squeeze(const layer_frame *f) {
     const geo_box *b = &f->bounds;
-    if (!f->is_lonlat || b->ymax - b->ymin >= SCENE_REGION || b->xmax - b->xmin > 2 * SCENE_REGION)
+    if (!f->is_lonlat || b->ymax - b->ymin >= SCENE_REGION ||
+        b->xmax - b->xmin > 2.5 * SCENE_REGION)
         return 1;
     return BASE_MAX(cos((b->ymin + b->ymax) / 2 * GEO_DEGREE), 0.2);
 }

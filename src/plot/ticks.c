@@ -5,9 +5,13 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define TICKS_SLACK 1e-9 /* of a step, by which a mark may miss the axis */
 #define TICKS_MINUS "\342\210\222"
+#define TICKS_RAISED_MINUS "\342\201\273"
+#define TICKS_TIMES_SIGN "\303\227"
+#define TICKS_PLAIN_POWER 5
 #define TICKS_DEGREE "\302\260"
 #define TICKS_DAY_SECONDS 86400.0
 #define TICKS_MONTH_DAYS 30.0
@@ -117,17 +121,24 @@ static void ticks_of_degrees(bool is_longitude, double low, double high, double 
     }
 }
 
-static void ticks_add_power(double value, double low, double high, ticks *out) {
-    double place = log10(value);
+/* The mark of factor x 10^exponent, which is written so where some marks would have many zeros. */
+static void ticks_add_power(int factor, int exponent, double low, double high, ticks *out) {
+    static const char *const raised[] = {
+        "\342\201\260", "\302\271",     "\302\262",     "\302\263",     "\342\201\264",
+        "\342\201\265", "\342\201\266", "\342\201\267", "\342\201\270", "\342\201\271"};
+    double place = log10(factor) + exponent;
     if (place < low - TICKS_SLACK || place > high + TICKS_SLACK || out->count == TICKS_MOST) return;
     ticks_mark *mark = &out->marks[out->count++];
     mark->place = place;
-    ticks_write_number(value, mark->label);
-    if (value >= 1e7 && value < 1e16) {
-        int exponent = (int)floor(place + TICKS_SLACK);
-        snprintf(mark->label, sizeof mark->label, "%lde+%02d", lround(value / pow(10, exponent)),
-                 exponent);
+    if (low > -TICKS_PLAIN_POWER && high < TICKS_PLAIN_POWER) {
+        ticks_write_number(factor * pow(10, exponent), mark->label);
+        return;
     }
+    int size = abs(exponent);
+    snprintf(mark->label, sizeof mark->label, "%.0d%s10%s%s%s%s", factor > 1 ? factor : 0,
+             factor > 1 ? TICKS_TIMES_SIGN : "", exponent < 0 ? TICKS_RAISED_MINUS : "",
+             size >= 100 ? raised[size / 100] : "", size >= 10 ? raised[size / 10 % 10] : "",
+             raised[size % 10]);
 }
 
 static void ticks_of_powers(double low, double high, double room, ticks *out) {
@@ -142,10 +153,10 @@ static void ticks_of_powers(double low, double high, double room, ticks *out) {
     }
     int step = (int)ceil((high - low) / room);
     for (int exponent = (int)floor(low / step) * step; exponent <= high + 1; exponent += step) {
-        ticks_add_power(pow(10, exponent), low, high, out);
+        ticks_add_power(1, exponent, low, high, out);
         if (3 * (high - low) > room + 1) continue;
-        ticks_add_power(2 * pow(10, exponent), low, high, out);
-        ticks_add_power(5 * pow(10, exponent), low, high, out);
+        ticks_add_power(2, exponent, low, high, out);
+        ticks_add_power(5, exponent, low, high, out);
     }
 }
 

@@ -53,7 +53,7 @@ static int webmap_colour(worker *w, const webmap_walk *walk, const colour_scale 
         double values[WEBMAP_TILE];
         int32_t row = c->window.y + (int32_t)y;
         if (scale) {
-            layer_index_row(scale, c, 0, row, values, out + y * WEBMAP_TILE);
+            layer_index_row(w, scale, c, row, values, out + y * WEBMAP_TILE);
         } else {
             rc = layer_paint_row(w, walk->layer, c, row, 1, (uint32_t *)out + y * WEBMAP_TILE);
         }
@@ -211,16 +211,21 @@ static int webmap_run(worker *w, webmap_walk *walk) {
 
 static int webmap_choose_scales(worker *w, arena *a, webmap_walk *walk) {
     webmap_layer *own = walk->own;
-    int rc = layer_survey_new(w, a, own->layer, &walk->survey);
+    layer *l = own->layer;
+    if (l->style.has_range && l->kind == CANVAS_MEANS) {
+        colour_choose(&l->style, &(survey_range){.is_empty = true}, l->units, l->scales);
+        return ARRAYDB_OK;
+    }
+    int rc = layer_survey_new(w, a, l, &walk->survey);
     if (rc == ARRAYDB_OK) rc = webmap_run(w, walk);
     if (rc != ARRAYDB_OK) return rc;
-    if (own->layer->kind != CANVAS_COUNTS) {
-        layer_survey_finish(w, &walk->survey, own->layer);
+    if (l->kind != CANVAS_COUNTS) {
+        layer_survey_finish(w, &walk->survey, l);
         return ARRAYDB_OK;
     }
     own->scales = arena_allocate(w, a, (size_t)(own->depth + 1) * sizeof *own->scales);
     for (int level = 0; own->scales && level <= own->depth; level++) {
-        colour_choose_for_counts(&own->layer->style, walk->most[level], &own->scales[level]);
+        colour_choose_for_counts(&l->style, walk->most[level], &own->scales[level]);
     }
     return own->scales ? ARRAYDB_OK : ARRAYDB_NOMEM;
 }

@@ -107,7 +107,7 @@ static const shell_command shell_commands[] = {
     {".list", "", "List the arrays and tables", shell_command_list, 0, 0, 0},
     {".memory", "[MIB]", "Show or set the memory budget", shell_command_memory, 0, 1, 0},
     {".mode", "list|box", "Print rows plainly, or in boxes", shell_command_mode, 1, 1, 0},
-    {".plot", "FILE.png QUERY", "Draw an array", shell_command_plot, 1, 1,
+    {".plot", "FILE QUERY[; ...]", "Draw layers as a .png, .gif or .html", shell_command_plot, 1, 1,
      SHELL_TAKES_QUERY | SHELL_TIMED},
     {".quit", "", "Leave the shell", shell_command_quit, 0, 0, 0},
     {".recover", "FILE", "Copy what is readable to a new FILE, and print what is lost",

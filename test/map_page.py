@@ -53,7 +53,8 @@ class MapPage(unittest.TestCase):
         if hasattr(os, "geteuid") and os.geteuid() == 0:
             options.add_argument("--no-sandbox")
         options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-        cls.browser = Chrome(service=Service(shutil.which("chromedriver")), options=options)
+        service = Service(shutil.which("chromedriver") or "chromedriver")
+        cls.browser = Chrome(service=service, options=options)
         cls.addClassCleanup(cls.browser.quit)
 
     def setUp(self) -> None:

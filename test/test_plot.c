@@ -1,4 +1,5 @@
 /* test_plot.c: the pixels of pictures of arrays, and the canvases behind them. */
+#include "failing_allocator.h"
 #include "picture_file.h"
 
 #include "../src/plot/canvas.h"
@@ -258,6 +259,41 @@ static void mistakes_are_named(void **state) {
     }
 }
 
+static void any_allocation_may_fail(void **state) {
+    (void)state;
+    static const char *const plots[][2] = {
+        {"a.png", "--size 400x120 --by v p; --heat p"},
+        {"a.png", "--bare --size 32 a[0, *:*]; --scatter a, a; --histogram a"},
+        {"a.gif", "--bare --size 32 marray i in [0:1, 0:1, 0:1] values i[0]"},
+        {"a.html", "a; --levels 1 p; --heat --levels 2 p"},
+    };
+    static failing_allocator memory;
+    arraydb_allocator allocator = failing_allocator_table(&memory);
+    arraydb *db;
+    assert_ok(db, arraydb_open_with(":memory:", ARRAYDB_OPEN_CREATE, &allocator, NULL, &db));
+    assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, 1));
+    store(db, (arraydb_schema){.domain = {2, {0, 0}, {1, 1}}}, NUMBERS(1, 2, NAN, 3));
+    const double places[] = {0, 1};
+    const arraydb_column columns[] = {{"geom", ARRAYDB_GEOMETRY}, {"v", ARRAYDB_FLOAT64}};
+    const arraydb_values values[] = {{.x = places, .y = places}, {.values = places}};
+    assert_ok(
+        db, arraydb_records_create(db, "p", &(arraydb_table){2, columns, ARRAYDB_POINT, 0, NULL}));
+    assert_ok(
+        db, arraydb_records_append(db, "p", &(arraydb_rows){.count = 2, .columns = values}, NULL));
+    for (size_t i = 0; i < BASE_COUNT(plots); i++) {
+        const char *path = test_path(plots[i][0]);
+        int rc = ARRAYDB_NOMEM;
+        for (size_t nth = 1; rc != ARRAYDB_OK; nth++) {
+            assert_int_equal(rc, ARRAYDB_NOMEM);
+            failing_allocator_arm(&memory, nth, true);
+            rc = arraydb_plot(db, path, plots[i][1]);
+        }
+    }
+    failing_allocator_arm(&memory, 0, false);
+    assert_int_equal(arraydb_close(db), ARRAYDB_OK);
+    assert_int_equal(memory.live_blocks, 0);
+}
+
 static void canvases_merge_after_a_trip_through_bytes(void **state) {
     (void)state;
     runtime rt;
@@ -301,6 +337,7 @@ int main(void) {
         sample_test(axes_and_a_colour_bar_surround_the_cells),
         sample_test(threads_and_the_budget_change_no_pixel),
         sample_test(mistakes_are_named),
+        cmocka_unit_test(any_allocation_may_fail),
         cmocka_unit_test(canvases_merge_after_a_trip_through_bytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

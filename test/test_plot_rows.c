@@ -170,8 +170,8 @@ static void a_long_series_keeps_its_spikes(void **state) {
 static void one_column_is_a_histogram(void **state) {
     static const char *const texts[] = {
         "--bare --size 90x40 --extent 0.5:3.5,0:4 VALUES (1), (3), (3), (3), (NULL)",
-        "--bare --size 90x40 --extent 0:3,0:4 --histogram --bins 3 --range 0:3 <[0:1, 0:1] 0.5, 2, "
-        "2.5, 3>",
+        ("--bare --size 90x40 --extent 0:3,0:4 --histogram --bins 3 --range 0:3 "
+         "<[0:1, 0:1] 0.5, 2, 2.5, 3>"),
         "--bare --size 90x40 --extent -0.5:2.5,0:4 VALUES ('a', 1), ('b', 0), ('c', 3)"};
     for (size_t i = 0; i < BASE_COUNT(texts); i++) {
         plot(*state, texts[i]);

@@ -46,9 +46,8 @@ draw_gif *gif_open(int width, int height, const uint8_t *colours, draw_writer wr
 
 bool gif_start_frame(draw_gif *gif, int hundredths) {
     GifFileType *file = gif->file;
-    GraphicsControlBlock control = {.DisposalMode = DISPOSE_DO_NOT,
-                                    .DelayTime = hundredths,
-                                    .TransparentColor = 0};
+    GraphicsControlBlock control = {
+        .DisposalMode = DISPOSE_DO_NOT, .DelayTime = hundredths, .TransparentColor = 0};
     GifByteType bytes[4];
     int size = (int)EGifGCBToExtension(&control, bytes);
     return EGifPutExtension(file, GRAPHICS_EXT_FUNC_CODE, size, bytes) == GIF_OK &&

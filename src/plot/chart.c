@@ -210,8 +210,10 @@ int chart_open(worker *w, arena *a, const layer *base, const layer_input *input,
     chart c = {.w = w, .arena = a, .base = *base, .name = base->name, .layers = out};
     int rc = layer_require_plugin(w, base, "a chart");
     if (rc == ARRAYDB_OK && input->array) rc = layer_describe(w, a, &input->array->schema, &c.base);
-    if (rc == ARRAYDB_OK) rc = feed_open(w, a, &c.base, input, &c.feed);
+    feed *columns = NULL;
+    if (rc == ARRAYDB_OK) rc = feed_open(w, a, &c.base, input, &columns);
     if (rc != ARRAYDB_OK) return rc;
+    c.feed = columns;
     style_form form = base->style.form;
     bool is_histogram = form == STYLE_HISTOGRAM || c.feed->column_count == 1;
     if (is_histogram && ((form != STYLE_ANY && form != STYLE_HISTOGRAM) || base->style.by))

@@ -5,14 +5,16 @@
 
 #include <stdlib.h>
 
-#define COLOUR_HALF (COLOUR_STEPS / 2) /* steps below the middle one, and above it */
-#define COLOUR_STOPS 9                 /* in each half, evenly spread */
+#define COLOUR_HALF 111 /* steps below the middle one, and above it */
+#define COLOUR_STOPS 9  /* in each half, evenly spread */
 #define COLOUR_OPAQUE 0xff000000U
 #define COLOUR_CUBE_SIDE 6
 #define COLOUR_LOG_COUNT 20 /* a heat map with higher counts is logarithmic */
 
 /* Values diverge from zero if the shorter side is at least this share of the longer. */
 #define COLOUR_DIVERGING_SHARE 0.2
+
+_Static_assert(COLOUR_STEPS == 2 * COLOUR_HALF + 1, "a map has a middle step");
 
 typedef enum colour_centre {
     COLOUR_SEQUENTIAL,

@@ -82,7 +82,7 @@ static void decor_choose_ticks(decor *d) {
     const layer_frame *f = &d->scene->frame;
     const geo_box *b = &f->bounds;
     double least = f->x.kind == TICKS_NAMES ? DECOR_GAP : DECOR_X_ROOM;
-    for (double room = d->area.width / d->zoom / least;; room *= 0.8) {
+    for (int room = (int)(d->area.width / d->zoom / least);; room = room * 4 / 5) {
         ticks_choose(&f->x, b->xmin, b->xmax, room, &d->x);
         if (d->x.count < 2 || room <= 1) break;
         double apart = (d->x.marks[1].place - d->x.marks[0].place) / d->viewport.dx;

@@ -1,7 +1,7 @@
 /* feed.c: reads rows or tiles, and converts their values. */
 #include "feed.h"
 
-#include "../format/convert.h"
+#include "../analysis/atlas.h"
 #include "../format/slab.h"
 
 #define FEED_MAX_NAMES 500
@@ -65,19 +65,6 @@ static int feed_read_coordinates(worker *w, const feed_reader *r, const box *par
     return rc;
 }
 
-static int feed_read_field(worker *w, const source *s, const box *part, double *out) {
-    size_t count = (size_t)box_cells(part);
-    scratch_mark mark = scratch_save(w);
-    cell_buffer cells;
-    int rc = cell_buffer_allocate(w, s->type, count, &cells);
-    if (rc == ARRAYDB_OK) rc = source_read(w, s, part, &cells);
-    if (rc == ARRAYDB_OK) convert_to_doubles(s->type, cells.values, count, out);
-    if (rc == ARRAYDB_OK && cells.has_nulls)
-        convert_fill(ARRAYDB_FLOAT64, (number){.f = NAN}, cells.nulls, count, out);
-    scratch_restore(w, mark);
-    return rc;
-}
-
 static int feed_next_tile(worker *w, feed_reader *r) {
     const view *v = r->input.array;
     feed *f = &r->base;
@@ -91,7 +78,8 @@ static int feed_next_tile(worker *w, feed_reader *r) {
     int rc = feed_make_room(w, r, (size_t)box_cells(&part));
     if (rc == ARRAYDB_OK && f->has_coordinates) rc = feed_read_coordinates(w, r, &part);
     for (int i = 0; i < v->schema.field_count && rc == ARRAYDB_OK; i++) {
-        rc = feed_read_field(w, v->fields[i], &part, f->columns[f->has_coordinates + i]);
+        rc = atlas_read_doubles(w, &(atlas){.cells = v->fields[i]}, &part,
+                                f->columns[f->has_coordinates + i]);
     }
     return rc == ARRAYDB_OK ? worker_report_progress(w, (double)r->next_tile / (double)count) : rc;
 }

@@ -15,12 +15,6 @@
 
 #define PLOT_FOLDER_ENDING "_tiles"
 
-#ifdef _WIN32
-#define PLOT_SEPARATORS "/\\:"
-#else
-#define PLOT_SEPARATORS "/"
-#endif
-
 /* ---- Queries ---- */
 
 /* Several arrays of one domain are the fields of one. */
@@ -131,10 +125,8 @@ static int plot_start_folder(worker *w, const scene *s, draw_folder *folder) {
 
 static int plot_fill_map(worker *w, arena *a, const scene *s, const draw_folder *folder,
                          sink page) {
-    const char *name = folder->path + strlen(folder->path);
-    while (name > folder->path && !strchr(PLOT_SEPARATORS, name[-1])) {
-        name--;
-    }
+    const char *slash = strrchr(folder->path, '/');
+    const char *name = slash ? slash + 1 : folder->path;
     const char *tiles = arena_format(w, a, "%s/%s", folder->path, folder->version);
     webmap *map = NULL;
     int rc = tiles ? webmap_write_tiles(w, a, s, tiles, &map) : ARRAYDB_NOMEM;

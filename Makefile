@@ -228,7 +228,7 @@ sanitize: $(AFTER_DEPS)
 AMALGAMATION = $(BUILD)/amalgamation
 CHECKED = $(BUILD)/amalgamation-test
 AS_A_USER = $(CC) -std=c11 $(WARNINGS)
-PUBLIC_TESTS = $(filter-out $(call tests_with,include "../(src|ext)/|TEST_BUILD_FOLDER),$(TESTS))
+PUBLIC_TESTS = $(filter-out $(call tests_with,include "../(src|ext)/|sql_file|TEST_BUILD_FOLDER),$(TESTS))
 
 amalgamation: $(addprefix $(AMALGAMATION)/,arraydb.c arraydb.h shell.c arraydb_formats.c \
     arraydb_draw.c)

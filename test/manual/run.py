@@ -1,0 +1,164 @@
+"""Runs the manual's examples, a page at a time, and reports as cmocka does.
+
+Blocks of SQL and of dot commands must succeed on the data of world.txt. A transcript, whose
+commands follow a prompt, starts from an empty file and must print what it shows. Blocks of C are
+compiled and run.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+BUILD = Path(sys.argv[1]).resolve()
+PROMPT = "arraydb> "
+MORE = "    ...> "
+
+# What $1 stands for, by a part of its statement.
+PARAMETERS = {
+    "update frames": "marray p in [0:511, 0:511] values 7us",
+    "into scans": "marray p in [0:3, 0:3, 0:3] values 1f",
+    '"csv"': '"0,1,2,3,4,5,6,7,8,9"',
+    "decode(": 'encode(a, "npy")',
+}
+CREATES = re.compile(r"(?:create (?:array|collection)|CREATE VIRTUAL TABLE) (\w+)(?! USING \w+;)"
+                     r"\b|\.import (?!--append|--list).* (\w+)$")
+C_PROGRAM = """#include "arraydb.h"
+#include <stdio.h>
+static uint16_t frame[512][512], window[64][64];
+static const double longitudes[] = {179}, latitudes[] = {0}, magnitudes[] = {5};
+static const size_t count = 1;
+static int failed(arraydb *db) { return *arraydb_errmsg(db) && puts(arraydb_errmsg(db)); }
+#define arraydb_close(db) return failed(db) || arraydb_close(db)
+int main(void) {
+    arraydb *db;
+    arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &db);
+    {
+%s
+    }
+    arraydb_close(db);
+}
+"""
+OPEN_STREET_MAP = """<?xml version="1.0"?><osm version="0.6">
+<node id="1" lat="1" lon="1"/><node id="2" lat="2" lon="2"/>
+<way id="3"><nd ref="1"/><nd ref="2"/><tag k="highway" v="primary"/></way></osm>"""
+
+
+class Missing(Exception):
+    """An example's data is not on this machine."""
+
+
+def run(command, folder, script="", **options):
+    done = subprocess.run(command, cwd=folder, input=script, text=True, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, **options)
+    assert done.returncode == 0, f"{script}\n{done.stdout[-1000:]}"
+    return done.stdout
+
+
+def shell(folder, script, file="climate.adb"):
+    return run([BUILD / "arraydb", file], folder, script)
+
+
+def make_world(folder):
+    (folder / "tiles").mkdir(parents=True)
+    script = (HERE / "world.txt").read_text()
+    shell(folder, script)
+    run(["gdal_translate", "-q", "-of", "GRIB", "-a_srs", "EPSG:4326", "dem.tif", "forecast.grib2"],
+        folder)
+    (folder / "camera.bin").write_bytes(bytes(1024 + 2 * 512 * 512))
+    (folder / "city.osm.pbf").write_text(OPEN_STREET_MAP)
+    (folder / "build").symlink_to(BUILD)
+    kinds = re.findall(r"^create (?:virtual )?(\w+) (\w+)", script, re.MULTILINE | re.IGNORECASE)
+    return {name: kind for kind, name in kinds}
+
+
+def statements(block):
+    return re.findall(r"^\..*|^[^.\n](?s:.*?);(?= *(?:--.*)?$)", block, re.MULTILINE)
+
+
+def in_tables(text):
+    """Whole statements and commands in the last column."""
+    cells = re.findall(r"\| ([^|]*) \|$", text, re.MULTILINE)
+    spans = (span for cell in cells for span in re.findall("`([^`]*)`", cell))
+    return [span if span[0] == "." else span + ";" for span in spans
+            if re.match(r"\.\w+|(select|create|alter) ", span, re.IGNORECASE)]
+
+
+def run_statements(folder, found, world):
+    script = []
+    for statement in found:
+        made = CREATES.match(statement)
+        name = made and (made[1] or made[2])
+        if name in world:
+            script.append(f"drop {world.pop(name)} {name};")
+        for part, value in PARAMETERS.items():
+            if part in statement:
+                statement = statement.replace("$1", value)
+        script.append(statement)
+    shell(folder, "\n".join(script))
+
+
+def run_in_sqlite3(folder, block):
+    environment = {**os.environ, "LD_PRELOAD": os.environ.get("ARRAYDB_TEST_PRELOAD", ""),
+                   "ASAN_OPTIONS": "detect_leaks=0"}
+    tables = "CREATE TABLE buoys AS SELECT 'a' AS name, 0 AS lat, -140 AS lon;\n"
+    run(["sqlite3", "-bail"], folder, tables + block, env=environment)
+
+
+def run_transcript(folder, block):
+    if any(not os.path.exists(path) for path in re.findall(r"/usr/\S+", block)):
+        raise Missing
+    for step in block.split(PROMPT)[1:]:
+        command, _, shown = step.replace("\n" + MORE, " ").partition("\n")
+        printed = shell(folder, ".mode box\n" + command, "transcript.adb")
+        assert not shown.strip() or printed.strip() == shown.strip(), f"{command}\n{printed}"
+
+
+def run_c(folder, block):
+    if os.environ.get("ARRAYDB_TEST_PRELOAD"):
+        return  # the sanitized library needs a sanitized program
+    run(["cc", "-xc", "-", f"-I{ROOT}", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-larraydb"], folder,
+        C_PROGRAM % block)
+    run(["./a.out"], folder)
+
+
+def run_page(page, folder, world):
+    text = page.read_text()
+    found = in_tables(text) if page.stem == "coming-from" else []
+    for kind, block in re.findall(r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+        if kind == "c":
+            run_c(folder, block)
+        elif kind == "console":
+            run_transcript(folder, block)
+        elif block.startswith(".load"):
+            run_in_sqlite3(folder, block)
+        elif kind == "sql" or block.startswith("."):
+            found += statements(block)
+    run_statements(folder, found, dict(world))
+
+
+def main(scratch):
+    world = make_world(scratch / "world")
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("doc/*.md"))]:
+        if "```" not in page.read_text() and page.stem != "coming-from":
+            continue
+        print(f"[ RUN      ] {page.name}")
+        folder = shutil.copytree(scratch / "world", scratch / page.stem, symlinks=True)
+        verdict = "       OK "
+        try:
+            run_page(page, folder, world)
+        except Missing:
+            verdict = "  SKIPPED "
+        except AssertionError as error:
+            print(error)
+            verdict = "  FAILED  "
+        print(f"[{verdict}] {page.name}")
+
+
+with tempfile.TemporaryDirectory() as name:
+    main(Path(name))

@@ -54,9 +54,9 @@ class Missing(Exception):
 
 
 def run(command, folder, script="", **options):
-    done = subprocess.run(command, cwd=folder, input=script, text=True, stdout=subprocess.PIPE,
-                          stderr=subprocess.STDOUT, **options)
-    assert done.returncode == 0, f"{script}\n{done.stdout[-1000:]}"
+    done = subprocess.run(command, cwd=folder, input=script, errors="replace",
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
+    assert done.returncode == 0, done.stdout[-1000:]
     return done.stdout
 
 
@@ -122,8 +122,8 @@ def run_transcript(folder, block):
 def run_c(folder, block):
     if os.environ.get("ARRAYDB_TEST_PRELOAD"):
         return  # the sanitized library needs a sanitized program
-    run(["cc", "-xc", "-", f"-I{ROOT}", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-larraydb"], folder,
-        C_PROGRAM % block)
+    library = [f"-I{ROOT}", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-larraydb"]
+    run(["cc", "-xc", "-", "-xnone", *library], folder, C_PROGRAM % block)
     run(["./a.out"], folder)
 
 

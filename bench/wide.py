@@ -61,7 +61,8 @@ class Ours:
             yield database["a"]
 
     def mean(self, array: Any, axis: int | None) -> Any:
-        return array.database.query("avg_cells(a)" if axis is None else f"avg_cells(a along {axis})")
+        along = "" if axis is None else f" along {axis}"
+        return array.database.query(f"avg_cells(a{along})")
 
 
 class Peer:

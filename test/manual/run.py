@@ -2,7 +2,7 @@
 
 Blocks of SQL and of dot commands must succeed on the data of world.txt. A transcript, whose
 commands follow a prompt, starts from an empty file and must print what it shows. Blocks of C are
-compiled and run.
+compiled and run. A synopsis is marked as text.
 """
 
 import os
@@ -33,15 +33,16 @@ C_PROGRAM = """#include "arraydb.h"
 static uint16_t frame[512][512], window[64][64];
 static const double longitudes[] = {179}, latitudes[] = {0}, magnitudes[] = {5};
 static const size_t count = 1;
-static int failed(arraydb *db) { return *arraydb_errmsg(db) && puts(arraydb_errmsg(db)); }
-#define arraydb_close(db) return failed(db) || arraydb_close(db)
+static int faults;
+static int note(int rc) { faults += rc != ARRAYDB_OK; return rc; }
+%s
 int main(void) {
     arraydb *db;
     arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &db);
     {
 %s
     }
-    arraydb_close(db);
+    return faults;
 }
 """
 OPEN_STREET_MAP = """<?xml version="1.0"?><osm version="0.6">
@@ -123,7 +124,9 @@ def run_c(folder, block):
     if os.environ.get("ARRAYDB_TEST_PRELOAD"):
         return  # the sanitized library needs a sanitized program
     library = [f"-I{ROOT}", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-larraydb"]
-    run(["cc", "-xc", "-", "-xnone", *library], folder, C_PROGRAM % block)
+    calls = set(re.findall(r"(arraydb_(?!errmsg|cursor_next)\w+)\(", block))
+    watched = "\n".join(f"#define {call}(...) note({call}(__VA_ARGS__))" for call in calls)
+    run(["cc", "-xc", "-", "-xnone", *library], folder, C_PROGRAM % (watched, block))
     run(["./a.out"], folder)
 
 
@@ -137,7 +140,7 @@ def run_page(page, folder, world):
             run_transcript(folder, block)
         elif block.startswith(".load"):
             run_in_sqlite3(folder, block)
-        elif kind == "sql" or block.startswith("."):
+        elif kind == "sql" or (not kind and block.startswith(".")):
             found += statements(block)
     run_statements(folder, found, dict(world))
 

@@ -206,6 +206,7 @@
 #include "src/records/tail.c"
 
 /* analysis: densities, zonal statistics, hulls and their kin */
+#include "src/analysis/aside.c"
 #include "src/analysis/atlas.c"
 #include "src/analysis/browse.c"
 #include "src/analysis/burn.c"
@@ -223,10 +224,12 @@
 #include "src/analysis/mesh.c"
 #include "src/analysis/mesh_stream.c"
 #include "src/analysis/outline.c"
+#include "src/analysis/outline_label.c"
 #include "src/analysis/outline_ring.c"
 #include "src/analysis/pair.c"
 #include "src/analysis/pair_grid.c"
 #include "src/analysis/pair_search.c"
+#include "src/analysis/pair_span.c"
 #include "src/analysis/placing.c"
 #include "src/analysis/ruler.c"
 #include "src/analysis/sample.c"

@@ -1,6 +1,7 @@
 """Records joined with arrays: the density of the points, and the band's mean in each country."""
 
 import ctypes
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from ctypes import byref, c_double, c_int64, c_void_p
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyogrio
 import shapely
 from rasterio import features, transform
 
@@ -85,7 +87,7 @@ def centre_means(countries: Array, band: Array, row_weights: Array | None = None
 
     cuts = np.linspace(0, len(band), CORES + 1).astype(int)
     sums, counts = np.sum(list(THREADS.map(part, map(slice, cuts, cuts[1:]))), axis=0)[:, 1:]
-    means: Array = sums / counts
+    means: Array = sums / np.where(counts > 0, counts, np.nan)
     return means
 
 
@@ -130,16 +132,29 @@ def querying(context: Context, path: Path, summaries: bool) -> Iterator[Callable
     sql.sqlite3_close(connection)
 
 
+def choose_countries() -> tuple[str, Array]:
+    """Natural Earth's if the test data has them, and else as many made-up ones."""
+    path = Path(os.environ.get("ARRAYDB_TEST_DATA", ""), "vector/ne_50m_admin_0_countries.shp")
+    if not path.exists():
+        return "made-up zones", make_countries()
+    return "countries", shapely.from_wkb(pyogrio.raw.read(path, columns=[])[2])
+
+
 def zonal_means(context: Context) -> Iterator[Result]:
     """The peer does less: it takes cells by their centres, and gives them equal weights."""
     band = context.data("red")
-    countries = make_countries()
+    zones, countries = choose_countries()
     latitudes = np.radians(90 - (np.arange(len(band)) + 0.5) * 180 / len(band))
     expected = {0: centre_means(countries, band),
                 4326: centre_means(countries, band, np.cos(latitudes))}
 
+    # The two may disagree about the cells on a zone's border, and a small zone has no others.
+    border = shapely.length(countries) * 360 / len(band) / shapely.area(countries)
+    allowed = np.ptp(band) * border / 20
+
     def check(srid: int, answer: Any) -> None:
-        require(np.allclose(np.ravel(answer), expected[srid], rtol=8 / len(band), atol=0))
+        errors = np.abs(np.ravel(answer) - expected[srid])
+        require(np.all((errors <= allowed) | (border > 1)))
 
     peers: dict[str, float] = {}
     if context.stores:
@@ -149,7 +164,7 @@ def zonal_means(context: Context) -> Iterator[Result]:
     for srid, place in ((4326, "sphere"), (0, "plane")):
         path = store(context, countries, srid) if context.library else None
         for summaries in (True, False):
-            title = f"zonal means on the {place}, summaries {'on' if summaries else 'off'}"
+            title = f"means of {zones}, {place}, summaries {'on' if summaries else 'off'}"
             result = Result(title, 10, peers=peers)
             if path:
                 result.ours = best_time(partial(querying, context, path, summaries),

@@ -9,6 +9,7 @@
 #include "../src/analysis/zonal.h"
 #include "../src/api/handle.h"
 #include "../src/array/tally.h"
+#include "../src/format/projection.h"
 #include "../src/query/query.h"
 #include "../src/records/search.h"
 
@@ -117,9 +118,74 @@ static void test_each_step_of_a_cube_has_its_row(void **state) {
     assert_rows(t, "1| 2|14 3|", "select id, value from array_sample('c', 'p') order by 1");
     assert_rows(t, "3|2001-02-30T00:00:00Z|23 4|2001-03-01T00:00:00Z|24",
                 "select step, time, value from array_sample('c', 'select ST_Point(1, 0) as geom')");
-    assert_sql_fails(t, "row 1 of z is none", "select * from array_sample('c', 'z')");
+    assert_rows(t, "", "update p set time = '2001-03-31'");
+    run(t, "alter array c axis 0 set origin = -15, step = 30");
+    assert_rows(t, "13", "select distinct value from array_sample('c', 'p')");
     assert_sql_fails(t, "'nearest' or 'bilinear'", "select * from array_sample('c', 'p', 'cubic')");
     assert_sql_fails(t, "takes one map", "select * from polygonize('c')");
+}
+
+static void test_a_climatology_serves_any_year(void **state) {
+    test_sql *t = *state;
+    run(t, "create array c as marray p in [0:11, 0:1, 0:3] values 100 * p[0] + p[2];"
+           "alter array c axis 0 set role = 'time', origin = 15, step = 30,"
+           " units = 'days since 0000-01-01', calendar = '360_day';"
+           "alter array c axis 1 set role = 'latitude', origin = 45, step = -90;"
+           "alter array c axis 2 set role = 'longitude', origin = 45, step = 90");
+    fill(t, "p", 4326,
+         "('POINT(45 0)', 0, '2005-08-16'), ('POINT(0 0)', 0, '1990-01-01'),"
+         "('POINT(45 0)', 0, '1960-12-22')");
+    assert_rows(t, "700 0 1100", "select value from array_sample('c', 'p') order by id");
+    assert_rows(t, "700.0 551.5 880.0",
+                "select round(value, 9) from array_sample('c', 'p', 'bilinear') order by id");
+}
+
+static void test_a_shape_is_at_a_point_on_it(void **state) {
+    test_sql *t = *state;
+    make_squares(t);
+    /* The centroid of these two parts lies in the cell between them. */
+    fill(t, "z", 0,
+         "('MULTIPOLYGON(((0 0,0.9 0,0.9 0.9,0 0.9,0 0)),((2 0,2.8 0,2.8 0.8,2 0.8,2 0)))', 0, "
+         "null),"
+         "('LINESTRING(0 1.2,0.5 1.5,1.5 1.5)', 0, null), ('POLYGON EMPTY', 0, null)");
+    assert_rows(t, "10 30 ", "select value from array_sample('a', 'z') order by id");
+    assert_answer(t, "[[1,0],[1,0]]", "select density(z, a)");
+}
+
+static void test_functions_take_values_for_their_array(void **state) {
+    test_sql *t = *state;
+    make_squares(t);
+    assert_rows(t, "1|30.0 2|60.0",
+                "select column1, sum from (values (1), (2)),"
+                " zonal_stats('a * $1', ST_MakeEnvelope(0, 0, 2, 1), column1)");
+    assert_rows(t, "15.5",
+                "select value from array_sample('a + coalesce($1, $2)', ST_Point(0.5, 0.5), null, "
+                "null, 5.5)");
+    assert_rows(t, "20",
+                "select value from polygonize('clip(a, $1)', ST_MakeEnvelope(1.1, 0, 2, 0.9))");
+    assert_rows(t, "1", "select count(*) from contours('coalesce(a, $1)', '[35]', null, 40)");
+    assert_sql_fails(t, "parameters in the query: 1, values for them: 0",
+                     "select * from polygonize('a > $1')");
+    assert_sql_fails(t, "parameters in the query: 0, values for them: 1",
+                     "select * from polygonize('a', 1)");
+}
+
+/* This WKT would mean nothing to the plug-in. */
+static void test_a_system_that_names_its_code_is_not_looked_up(void **state) {
+    test_sql *t = *state;
+    make_squares(t);
+    fill(t, "p", 32616, "('POINT(0.5 0.5)', 0, null)");
+    static const char *const statements[] = {
+        "alter array a set crs = "
+        "'PROJCRS[\"x\",BASEGEOGCRS[ID[\"EPSG\",4326]],ID[\"EPSG\",32616]]'",
+        "alter array a set crs = 'PROJCS[\"x\",AUTHORITY[\"EPSG\",\"32616\"]]'"};
+    for (size_t i = 0; i < BASE_COUNT(statements); i++) {
+        run(t, statements[i]);
+        assert_rows(t, "10", "select value from array_sample('a', 'p')");
+        assert_rows(t, "32616", "select distinct ST_SRID(geom) from polygonize('a')");
+    }
+    assert_int_equal(
+        projection_named_code("PROJCS[\"x\",UNIT[\"m\",1,AUTHORITY[\"EPSG\",\"9001\"]]]"), 0);
 }
 
 static void test_records_in_another_system_are_transformed(void **state) {
@@ -285,6 +351,20 @@ static void test_shapes_of_an_array(void **state) {
     assert_sql_fails(t, "below 2^53", "select * from polygonize('<[0:0, 0:0] 9007199254740993>')");
 }
 
+/* 100 stripes that shift by a cell in each of 400 rows, and so all end in the last. */
+static void test_unfinished_shapes_wait_in_a_file(void **state) {
+    test_sql *t = *state;
+    run(t, "create array z as marray p in [0:399, 0:399] values"
+           " (int16) mod(floor(min(max(p[1] - mod(p[0], 2), 0), 398) / 4.0), 2)");
+    assert_ok(t->db, arraydb_set_option(t->db, ARRAYDB_MEMORY, WORKER_LEAST_BUDGET));
+    /* A side that shifts has 800 corners, and one on the edge of the map has 2. */
+    assert_rows(t, "100|160000.0|158504",
+                "select count(*), sum(ST_Area(geom)), sum(ST_NPoints(geom)) from polygonize('z')");
+    assert_rows(t, "99|799|799|564.271211|564.271211",
+                "select count(*), min(n), max(n), min(l), max(l) from (select ST_NPoints(geom) n,"
+                " round(ST_Length(geom), 6) l from contours('z', '[0.5]'))");
+}
+
 /* The answers are those of scipy.ndimage.gaussian_filter, of the cells over that of their mask. */
 static void test_smoothing_leaves_out_nulls(void **state) {
     (void)state;
@@ -356,6 +436,11 @@ int main(void) {
         TEST_IN_SQL_FILE(test_an_edge_that_misses_by_rounding_adds_no_cell),
         TEST_IN_SQL_FILE(test_longitudes_meet_across_the_seam),
         TEST_IN_SQL_FILE(test_each_step_of_a_cube_has_its_row),
+        TEST_IN_SQL_FILE(test_a_climatology_serves_any_year),
+        TEST_IN_SQL_FILE(test_a_shape_is_at_a_point_on_it),
+        TEST_IN_SQL_FILE(test_functions_take_values_for_their_array),
+        TEST_IN_SQL_FILE(test_a_system_that_names_its_code_is_not_looked_up),
+        TEST_IN_SQL_FILE(test_unfinished_shapes_wait_in_a_file),
         TEST_IN_SQL_FILE(test_records_in_another_system_are_transformed),
         TEST_IN_SQL_FILE(test_summaries_answer_only_what_they_can),
         cmocka_unit_test(test_states_merge_through_their_bytes),

@@ -2,6 +2,7 @@
 #include "sql_file.h"
 
 #define HULL "select ST_AsText(geom) from convex_hull('p')"
+#define FARTHEST "select left_id, right_id, round(distance, 6) from farthest_pair('p')"
 #define TUBE "select id, round(distance, 3), time from tube('p', 'track', %s) order by 1"
 
 /* Rows are a geometry and a time in seconds. */
@@ -61,10 +62,55 @@ static void test_pairs_on_the_sphere_and_of_shapes(void **state) {
     fill(t, "p", 0,
          "('LINESTRING(0 0, 10 0)', 0), ('POINT(0 3)', 0), ('POLYGON((4 2, 6 2, 5 9, 4 2))', 0)");
     assert_rows(t, "1|3|2.0", "select * from closest_pair('p')");
-    assert_sql_fails(t, "farthest_pair() takes points, and row",
-                     "select * from farthest_pair('p')");
-    assert_sql_fails(t, "skyline() takes points", "select * from skyline('p')");
+    assert_rows(t, "1|2|10.440307", FARTHEST);
+    assert_rows(t, "3|POINT(5 9) 3|POINT(6 2) 1|POINT(10 0)",
+                "select id, ST_AsText(geom) from skyline('p')");
+    assert_sql_fails(t, "delaunay() takes points, and row", "select * from delaunay('p')");
+    /* One row has the whole hull, and the pair lies within it. */
+    fill(t, "p", 0, "('LINESTRING(-50 0, 50 0)', 0), ('POINT(1 0)', 0), ('POINT(-3 0)', 0)");
+    assert_rows(t, "1|3|53.0", FARTHEST);
     assert_sql_fails(t, "no direction 'up'", "select * from skyline('p', 'up')");
+}
+
+static void test_the_farthest_shapes_are_those_of_a_loop(void **state) {
+    test_sql *t = *state;
+    assert_rows(
+        t, "",
+        "create table v(id, x, y); with n(i) as (select 0 union all select i + 1 from n"
+        " where i < 449) insert into v select min(i / 3, 130), sin(i * i), cos(i * 7.7) from n;"
+        "update v set x = x / 4 + sin(id) / 2, y = y / 4 + cos(id * id) / 2 where id < 130");
+    for (int srid = 0; srid <= 4326; srid += 4326) {
+        assert_rows(
+            t, "1",
+            "drop table if exists w; create table w as select id, ST_Point(170 * x, 80 * y, %d) g "
+            "from v;"
+            "select distance = (select max(ST_Distance(a.g, b.g)) from w a, w b where a.id < b.id)"
+            " from farthest_pair('select ST_MakeLine(g) from w group by id')",
+            srid);
+    }
+}
+
+static void test_results_keep_z(void **state) {
+    test_sql *t = *state;
+    const char *square = "POLYGON Z ((0 0 1,1 0 2,1 1 3,0 1 5,0 0 1))";
+    fill(
+        t, "p", 0,
+        "('POLYGON Z((0 0 1,1 0 2,1 1 3,0 0 1))', 0), ('POLYGON Z((0 0 1,1 1 3,0 1 5,0 0 1))', 0)");
+    assert_rows(t, square, HULL);
+    assert_rows(t, square, "select ST_AsText(ST_ConvexHullAgg(geom)) from p");
+    const char *merged = "select ST_AsText(ST_Reverse(ST_Normalize(%s";
+    assert_rows(t, square, merged, "geom))) from polygon_union('p')");
+    assert_rows(t, square, merged, "ST_Union(geom)))) from p");
+    assert_rows(t, "POINT Z (1 1 3) POINT Z (1 1 3)", "select ST_AsText(geom) from skyline('p')");
+    assert_rows(t, "", "insert into p(geom) values (ST_MakeEnvelope(1, 0, 2, 1))");
+    assert_rows(t, "POLYGON((0 0,2 0,2 1,0 1,0 0))", HULL);
+    assert_rows(t, "POLYGON((0 0,1 0,2 0,2 1,1 1,0 1,0 0))", merged,
+                "geom))) from polygon_union('p')");
+    fill(t, "p", 0,
+         "('POINT Z(0 0 7)', 0), ('POINT Z(0 1 8)', 0), ('POINT Z(1 0 9)', 0), ('POINT Z(0 0 6)', "
+         "0)");
+    assert_rows(t, "POLYGON Z ((0 0 7,1 0 9,0 1 8,0 0 7))",
+                "select ST_AsText(geom) from delaunay('p')");
 }
 
 static void test_a_union_names_the_row_that_it_refuses(void **state) {
@@ -175,6 +221,8 @@ int main(void) {
         TEST_IN_SQL_FILE(test_a_hull_has_the_least_dimension_that_fits),
         TEST_IN_SQL_FILE(test_the_results_of_parts_merge),
         TEST_IN_SQL_FILE(test_pairs_on_the_sphere_and_of_shapes),
+        TEST_IN_SQL_FILE(test_the_farthest_shapes_are_those_of_a_loop),
+        TEST_IN_SQL_FILE(test_results_keep_z),
         TEST_IN_SQL_FILE(test_a_union_names_the_row_that_it_refuses),
         TEST_IN_SQL_FILE(test_cells_of_few_sites),
         TEST_IN_SQL_FILE(test_a_grid_of_any_scale_is_triangulated),

@@ -315,9 +315,10 @@ static void test_unions(void **state) {
                         i % 3 ? "" : "ST_Reverse", x, y, x + size, y + size, is_split ? ".5" : "");
         }
         assert_rows(t, "", "commit; delete from q where rowid %% 50 = 0");
-        assert_rows(t, "1",
-                    "select coalesce(ST_IsValid(geom) and ST_Equals(geom, whole), geom is whole)"
-                    " from polygon_union('q'), (select ST_Union(geom) as whole from q)");
+        assert_rows(
+            t, "1",
+            "select coalesce(ST_IsValid(geom) and ST_Equals(geom, whole), geom is whole)"
+            " from polygon_union('q'), (select ST_UnaryUnion(ST_Collect(geom)) as whole from q)");
         size_t count;
         free(shape_trial_ask(
             t, &count, "select length(geom), ST_X(ST_Centroid(geom)) from polygon_union('q')"));

@@ -1,6 +1,9 @@
 /* browse.c: the walk down a tree of bounds, and the exact extent of rows. */
 #include "browse.h"
 
+#include "../geo/bridge.h"
+#include "../geo/wkb.h"
+
 /* ---- The walk ---- */
 
 /* Reading so many groups in vain costs less than a further read. */
@@ -77,38 +80,68 @@ static int browse_refuse_shape(worker *w, const row_source *rows, const row_bloc
                        function, ids[row], rows->name);
 }
 
-int browse_points(worker *w, const row_source *rows, const row_block *block, size_t first,
-                  size_t count, const char *function, const double **x, const double **y) {
-    row_part part;
-    int rc = rows->methods->fetch(w, rows, block, rows->geometry, first, count, &part);
+static int browse_note_position(worker *w, void *xyz, const wkb_node *node, const wkb_points *p) {
+    (void)w, (void)node;
+    if (p->count > 0) wkb_position(p, 0, xyz);
+    return ARRAYDB_OK;
+}
+
+/* Leaves xyz as it is for an empty geometry, and for one that has many points unless it may pick.
+ */
+static int browse_position_of(worker *w, span wkb, bool may_pick, double xyz[3], bool *has_many) {
+    static const wkb_visitor visitor = {.points = browse_note_position};
+    geo_facts facts;
+    int rc = geo_inspect(w, wkb, &facts);
     if (rc != ARRAYDB_OK) return rc;
-    *x = part.values.x;
-    *y = part.values.y;
-    if (part.values.x && !part.values.nulls) return ARRAYDB_OK;
+    *has_many = facts.point_count > 1;
+    if (!*has_many) return wkb_walk(w, wkb, &visitor, xyz);
+    if (!may_pick) return ARRAYDB_OK;
+    buffer point = {0};
+    rc = bridge_derive(w, BRIDGE_POINT_ON_SURFACE, wkb, 0, &point);
+    if (rc == ARRAYDB_OK) rc = wkb_walk(w, (span){point.bytes, point.size}, &visitor, xyz);
+    buffer_free(w, &point);
+    return rc == ARRAYDB_OK ? worker_check_interrupt(w) : rc;
+}
+
+int browse_positions(worker *w, const row_source *rows, const row_block *block, size_t first,
+                     size_t count, const char *function, arraydb_values *out) {
+    row_part part = {0};
+    int rc = rows->methods->fetch(w, rows, block, rows->geometry, first, count, &part);
+    *out = part.values;
+    if (rc != ARRAYDB_OK || (out->x && !out->nulls)) return rc;
     size_t size = count * ROW_GROUP;
-    double *xy = scratch_allocate(w, 2 * size * sizeof *xy);
-    if (!xy) return ARRAYDB_NOMEM;
-    *x = xy;
-    *y = xy + size;
-    for (size_t i = 0; i < 2 * size; i++) {
-        xy[i] = NAN;
+    double *lanes = scratch_allocate(w, 3 * size * sizeof *lanes);
+    if (!lanes) return ARRAYDB_NOMEM;
+    *out = (arraydb_values){.x = lanes, .y = lanes + size, .z = lanes + 2 * size};
+    for (size_t i = 0; i < 3 * size; i++) {
+        lanes[i] = NAN;
     }
     for (size_t row = 0; browse_next_row(block, first, count, &row); row++) {
         row_value value;
         row_get(&rows->table, rows->geometry, &part.values, row, &value);
         if (value.is_null) continue;
-        geo_facts facts;
-        rc = geo_inspect(w, value.bytes, &facts);
+        double xyz[] = {NAN, NAN, NAN};
+        bool has_many = false;
+        rc = browse_position_of(w, value.bytes, !function, xyz, &has_many);
         if (rc != ARRAYDB_OK) return rc;
-        if (facts.point_count > 1) {
+        if (has_many && function) {
             return browse_refuse_shape(w, rows, block, first + row / ROW_GROUP, row % ROW_GROUP,
                                        function);
         }
-        if (facts.point_count == 0) continue;
-        xy[row] = facts.box.xmin;
-        xy[size + row] = facts.box.ymin;
+        for (size_t axis = 0; axis < 3; axis++) {
+            lanes[axis * size + row] = xyz[axis];
+        }
     }
     return ARRAYDB_OK;
+}
+
+int browse_points(worker *w, const row_source *rows, const row_block *block, size_t first,
+                  size_t count, const char *function, const double **x, const double **y) {
+    arraydb_values points;
+    int rc = browse_positions(w, rows, block, first, count, function, &points);
+    *x = points.x;
+    *y = points.y;
+    return rc;
 }
 
 /* ---- The extent ---- */

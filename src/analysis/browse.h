@@ -40,8 +40,14 @@ static inline size_t browse_row_count(const row_block *block, size_t first, size
     return count * ROW_GROUP - (size_t)__builtin_clzll(block->live[first + count - 1]);
 }
 
-/* The coordinates of their points, which the caller must not change, with NaN for a null or empty
- * one. Any other shape is an error that names its row and `function`. */
+/* The x, y and any z of their points, which the caller must not change, with NaN for a null or
+ * empty one. Any other shape is an error that names its row and `function`; or, if that is NULL,
+ * gives its ST_PointOnSurface. */
+INTERNAL int browse_positions(worker *w, const row_source *rows, const row_block *block,
+                              size_t first, size_t count, const char *function,
+                              arraydb_values *out);
+
+/* The same without z. */
 INTERNAL int browse_points(worker *w, const row_source *rows, const row_block *block, size_t first,
                            size_t count, const char *function, const double **x, const double **y);
 

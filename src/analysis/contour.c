@@ -3,13 +3,18 @@
 #include "contour.h"
 
 #include "../base/pool.h"
+#include "aside.h"
 
+#include <float.h>
 #include <stdlib.h>
 
 #define CONTOUR_TILE_WIDTH 256
 #define CONTOUR_MOST_SEGMENTS (1 << 21) /* in a tile, which is 128 to a cell */
 #define CONTOUR_NO_RANK INT64_MIN
 #define CONTOUR_MOST_RANK 0x1p52
+#define CONTOUR_MOST_KEPT 16 /* points of an open line; of a longer one all but the ends go aside \
+                              */
+#define CONTOUR_BYTES_AT_ONCE (1 << 20)
 
 /* A crossing is named by its link: twice the number of its first cell, and 1 if it is upright. */
 typedef struct contour_chain {
@@ -32,6 +37,9 @@ typedef struct contour {
     contour_set *tiles; /* and after them the open lines */
     size_t tile_count;
     contour_set stitched;
+    size_t sorted_out; /* of its chains */
+    aside middles;
+    buffer line;
     buffer wkb;
     row_builder *builder;
 } contour;
@@ -151,6 +159,28 @@ static int64_t contour_rank(const contour_levels *levels, double value) {
     return (int64_t)below - 1;
 }
 
+/* Most cells lie between the same two levels as the one before. */
+static void contour_rank_row(const contour_levels *levels, const double *cells, int32_t count,
+                             int64_t *out) {
+    int64_t rank = CONTOUR_NO_RANK;
+    double low = NAN;
+    double high = NAN;
+    for (int32_t i = 0; i < count; i++) {
+        if (!(cells[i] >= low && cells[i] < high)) {
+            rank = contour_rank(levels, cells[i]);
+            low = high = NAN;
+            if (rank != CONTOUR_NO_RANK) {
+                bool is_listed = levels->count > 0;
+                low = is_listed && rank < 0 ? -DBL_MAX : contour_level(levels, rank);
+                high = is_listed && rank + 1 == (int64_t)levels->count
+                           ? INFINITY
+                           : contour_level(levels, rank + 1);
+            }
+        }
+        out[i] = rank;
+    }
+}
+
 /* Its corners go round from the first cell, along the row. Side i follows corner i. */
 typedef struct contour_square {
     int32_t row;
@@ -198,10 +228,12 @@ static int contour_march_row(worker *w, const contour *c, int32_t row, int32_t f
     const double *upper = sheet_row(&c->sheet, row) + first;
     const double *lower = sheet_row(&c->sheet, row + 1) + first;
     for (int32_t i = 0; i + 1 < count; i++) {
+        if (!((above[i] ^ above[i + 1]) | (below[i] ^ below[i + 1]) | (above[i] ^ below[i])))
+            continue;
         int64_t least =
             BASE_MIN(BASE_MIN(above[i], above[i + 1]), BASE_MIN(below[i], below[i + 1]));
         int64_t most = BASE_MAX(BASE_MAX(above[i], above[i + 1]), BASE_MAX(below[i], below[i + 1]));
-        if (least == most || least == CONTOUR_NO_RANK) continue;
+        if (least == CONTOUR_NO_RANK) continue;
         if (most - least > CONTOUR_MAX_LEVELS ||
             out->chains.size / sizeof(contour_chain) > CONTOUR_MOST_SEGMENTS)
             return worker_fail(w, ARRAYDB_TOOBIG,
@@ -227,10 +259,7 @@ static int contour_trace_tile(worker *w, void *job, size_t index) {
     int32_t top = BASE_MAX(s->first_row - 1, 0);
     int rc = ARRAYDB_OK;
     for (int32_t row = top; rc == ARRAYDB_OK && row < s->end_row; row++) {
-        const double *cells = sheet_row(s, row) + first;
-        for (int32_t i = 0; i < count; i++) {
-            ranks[row % 2][i] = contour_rank(&c->levels, cells[i]);
-        }
+        contour_rank_row(&c->levels, sheet_row(s, row) + first, count, ranks[row % 2]);
         if (row == top) continue;
         rc = contour_march_row(w, c, row - 1, first, count, ranks[(row - 1) % 2], ranks[row % 2],
                                &segments);
@@ -246,39 +275,64 @@ static bool contour_may_go_on(const sheet *s, uint64_t crossing) {
     return s->end_row < s->height && crossing / 2 / (uint64_t)s->width == (uint64_t)s->end_row - 1;
 }
 
-static int contour_trace_band(worker *w, contour *c, size_t *row_count) {
-    const sheet *s = &c->sheet;
+static int contour_trace_band(worker *w, contour *c) {
     int rc = sheet_advance(w, &c->sheet);
     if (rc == ARRAYDB_OK) rc = pool_run(w, c->tile_count, contour_trace_tile, c);
     if (rc == ARRAYDB_OK) rc = contour_stitch(w, c->tiles, c->tile_count + 1, &c->stitched);
     contour_set *open = &c->tiles[c->tile_count];
-    open->chains.size = open->points.size = 0;
-    const contour_chain *chains = (const contour_chain *)c->stitched.chains.bytes;
-    for (size_t i = 0; rc == ARRAYDB_OK && i < c->stitched.chains.size / sizeof *chains; i++) {
-        const contour_chain *chain = &chains[i];
-        geo_path path = {GEO_PATH_LINE, chain->count, contour_points(&c->stitched, chain)};
-        if (chain->from != chain->to &&
-            (contour_may_go_on(s, chain->from) || contour_may_go_on(s, chain->to))) {
-            contour_add(w, open, *chain, path.xy);
-        } else if (path.count > 1) {
-            c->wkb.size = 0;
-            rc = geo_write_paths(w, ARRAYDB_LINESTRING, &path, 1, s->srid, &c->wkb);
-            row_add(w, c->builder, 0,
-                    &(row_value){.number.f = contour_level(&c->levels, chain->level)});
-            row_add(w, c->builder, 1, &(row_value){.bytes = {c->wkb.bytes, c->wkb.size}});
-            ++*row_count;
-        }
+    open->chains.size = open->points.size = c->sorted_out = 0;
+    return rc;
+}
+
+static int contour_keep_open(worker *w, contour *c, contour_chain chain) {
+    contour_set *open = &c->tiles[c->tile_count];
+    const double *xy = contour_points(&c->stitched, &chain);
+    if (chain.count <= CONTOUR_MOST_KEPT) {
+        contour_add(w, open, chain, xy);
+        return contour_status(open);
     }
+    const double *last = xy + 2 * (chain.count - 1);
+    double brief[] = {xy[0], xy[1], 0, 0, last[0], last[1]};
+    int rc = aside_put(w, &c->middles, xy + 2, chain.count - 2, brief + 2);
+    chain.count = BASE_COUNT(brief) / 2;
+    contour_add(w, open, chain, brief);
     return rc == ARRAYDB_OK ? contour_status(open) : rc;
+}
+
+static int contour_add_row(worker *w, contour *c, const contour_chain *chain) {
+    c->line.size = c->wkb.size = 0;
+    int rc =
+        aside_expand(w, &c->middles, contour_points(&c->stitched, chain), chain->count, &c->line);
+    geo_path path = {GEO_PATH_LINE, c->line.size / CONTOUR_POINT_SIZE,
+                     (const double *)c->line.bytes};
+    if (rc == ARRAYDB_OK)
+        rc = geo_write_paths(w, ARRAYDB_LINESTRING, &path, 1, c->sheet.srid, &c->wkb);
+    if (rc != ARRAYDB_OK) return rc;
+    row_add(w, c->builder, 0, &(row_value){.number.f = contour_level(&c->levels, chain->level)});
+    row_add(w, c->builder, 1, &(row_value){.bytes = {c->wkb.bytes, c->wkb.size}});
+    return ARRAYDB_OK;
 }
 
 static int contour_next(worker *w, row_stream *base, arraydb_rows *out) {
     contour *c = (contour *)base;
+    const sheet *s = &c->sheet;
     row_builder_clear(c->builder);
-    size_t count = 0;
     int rc = ARRAYDB_OK;
-    while (rc == ARRAYDB_OK && count == 0 && c->sheet.end_row < c->sheet.height) {
-        rc = contour_trace_band(w, c, &count);
+    for (size_t bytes = 0; rc == ARRAYDB_OK && bytes < CONTOUR_BYTES_AT_ONCE;) {
+        if (c->sorted_out == c->stitched.chains.size / sizeof(contour_chain)) {
+            if (bytes > 0 || s->end_row == s->height) break;
+            rc = contour_trace_band(w, c);
+            continue;
+        }
+        const contour_chain *chain =
+            (const contour_chain *)c->stitched.chains.bytes + c->sorted_out++;
+        if (chain->from != chain->to &&
+            (contour_may_go_on(s, chain->from) || contour_may_go_on(s, chain->to))) {
+            rc = contour_keep_open(w, c, *chain);
+        } else if (chain->count > 1) {
+            rc = contour_add_row(w, c, chain);
+            bytes += c->wkb.size;
+        }
     }
     base->progress = (double)c->sheet.end_row / c->sheet.height;
     return rc == ARRAYDB_OK ? row_builder_rows(w, c->builder, out) : rc;
@@ -290,6 +344,8 @@ static void contour_free(worker *w, void *object) {
         contour_free_set(w, &c->tiles[i]);
     }
     contour_free_set(w, &c->stitched);
+    aside_free(w, &c->middles);
+    buffer_free(w, &c->line);
     buffer_free(w, &c->wkb);
 }
 

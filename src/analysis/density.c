@@ -130,7 +130,7 @@ static int density_locate(worker *w, const density_fill *f, const row_block *blo
     size_t size = browse_row_count(block, first, count);
     const double *x;
     const double *y;
-    int rc = browse_points(w, f->base.rows, block, first, count, "density", &x, &y);
+    int rc = browse_points(w, f->base.rows, block, first, count, NULL, &x, &y);
     if (rc == ARRAYDB_OK) rc = placing_transform_copy(w, p, &x, &y, size);
     if (rc != ARRAYDB_OK) return rc;
     double shift = placing_shift(p, block->node.box.xmin);

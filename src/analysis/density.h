@@ -1,7 +1,8 @@
 /* density.h: points counted, or a column of theirs aggregated, in the cells of a grid.
  *
  * A cell takes its rows in the order of their tree, so its value does not depend on the box that
- * is read. Grids of parts of a table merge cell by cell: a mean as its sum and its count. */
+ * is read. A line or polygon is at its ST_PointOnSurface. Grids of parts of a table merge cell by
+ * cell: a mean as its sum and its count. */
 #ifndef ANALYSIS_DENSITY_H
 #define ANALYSIS_DENSITY_H
 

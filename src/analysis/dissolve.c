@@ -3,6 +3,7 @@
 #include "dissolve.h"
 
 #include "../base/pool.h"
+#include "../geo/wkb.h"
 #include "../records/search_bits.h"
 #include "browse.h"
 #include "harvest.h"
@@ -20,47 +21,44 @@ typedef struct dissolve_job {
     buffer *parts; /* lists of polygons, each a union */
     size_t count;
     size_t stride; /* between the parts that are left */
+    atomic_bool *lacks_z;
 } dissolve_job;
 
 /* ---- Rows ---- */
 
-/* Reads a shell and the holes after it. */
-static int dissolve_read_polygon(bridge *b, const geo_path *paths, size_t count, buffer *out) {
-    buffer rings = {0};
+/* Takes what GEOS returned, and appends its polygons. */
+static int dissolve_take_apart(bridge *b, GEOSGeometry *g, buffer *out) {
+    if (!g) return bridge_fail(b);
+    int type = GEOSGeomTypeId_r(b->geos, g);
+    bool is_empty = GEOSisEmpty_r(b->geos, g);
     int rc = ARRAYDB_OK;
-    for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
-        GEOSCoordSequence *points = GEOSCoordSeq_copyFromBuffer_r(
-            b->geos, paths[i].xy, (unsigned)paths[i].count, false, false);
-        rc = dissolve_append(b, &rings,
-                             points ? GEOSGeom_createLinearRing_r(b->geos, points) : NULL);
+    if (type == GEOS_POLYGON && !is_empty) {
+        rc = dissolve_append(b, out, g);
+        return rc == ARRAYDB_OK ? bridge_require_valid(b, g) : rc;
     }
-    if (rc == ARRAYDB_OK) {
-        GEOSGeometry **own = dissolve_items(&rings);
-        rings.size = 0;
-        rc = dissolve_append(
-            b, out, GEOSGeom_createPolygon_r(b->geos, own[0], own + 1, (unsigned)count - 1));
+    if (!is_empty && type != GEOS_MULTIPOLYGON && type != GEOS_GEOMETRYCOLLECTION) {
+        rc = worker_fail(b->w, ARRAYDB_ERROR,
+                         "polygon_union() takes polygons; ST_Union takes any shape");
     }
-    dissolve_clear(b, &rings);
-    return rc == ARRAYDB_OK ? bridge_require_valid(b, dissolve_items(out)[dissolve_count(out) - 1])
-                            : rc;
+    for (int i = 0; rc == ARRAYDB_OK && !is_empty && i < GEOSGetNumGeometries_r(b->geos, g); i++) {
+        rc = dissolve_take_apart(b, GEOSGeom_clone_r(b->geos, GEOSGetGeometryN_r(b->geos, g, i)),
+                                 out);
+    }
+    bridge_free(b, g);
+    return rc;
 }
 
-static int dissolve_read_row(bridge *b, span wkb, buffer *out) {
-    scratch_mark mark = scratch_save(b->w);
-    geo_figure f;
-    int rc = geo_parse(b->w, NULL, wkb, &f);
-    for (size_t first = 0, end = 1; rc == ARRAYDB_OK && first < f.path_count; first = end++) {
-        while (end < f.path_count && f.paths[end].kind == GEO_PATH_HOLE) {
-            end++;
-        }
-        rc = f.paths[first].kind == GEO_PATH_SHELL
-                 ? dissolve_read_polygon(b, &f.paths[first], end - first, out)
-                 : worker_fail(b->w, ARRAYDB_ERROR,
-                               "polygon_union() takes polygons, not a %s; ST_Union takes any shape",
-                               geo_shape_name(f.facts.shape));
+static int dissolve_read(bridge *b, span wkb, buffer *out) {
+    GEOSGeometry *g = NULL;
+    int rc = bridge_read(b, wkb, &g);
+    return rc == ARRAYDB_OK ? dissolve_take_apart(b, g, out) : rc;
+}
+
+static bool dissolve_all_have_z(const bridge *b, const buffer *polygons) {
+    for (size_t i = 0; i < dissolve_count(polygons); i++) {
+        if (GEOSHasZ_r(b->geos, dissolve_items(polygons)[i]) != 1) return false;
     }
-    scratch_restore(b->w, mark);
-    return rc;
+    return true;
 }
 
 static int dissolve_read_groups(bridge *b, const row_source *rows, const row_block *block,
@@ -73,7 +71,7 @@ static int dissolve_read_groups(bridge *b, const row_source *rows, const row_blo
     for (size_t i = 0; rc == ARRAYDB_OK && browse_next_row(block, run.first, run.count, &i); i++) {
         row_value value;
         row_get(&rows->table, rows->geometry, &part.values, i, &value);
-        if (!value.is_null) rc = dissolve_read_row(b, value.bytes, out);
+        if (!value.is_null) rc = dissolve_read(b, value.bytes, out);
         if (rc == ARRAYDB_ERROR)
             worker_add_context(b->w, "row %" PRId64 " of %s", ids[i], rows->name);
     }
@@ -95,6 +93,7 @@ static int dissolve_stretch_task(worker *w, void *context, size_t index) {
     while (groups && rc == ARRAYDB_OK) {
         rc = dissolve_read_groups(&b, rows, &block, search_bits_take_run(&groups), &polygons);
     }
+    if (rc == ARRAYDB_OK && !dissolve_all_have_z(&b, &polygons)) *job->lacks_z = true;
     if (rc == ARRAYDB_OK) rc = dissolve_merge(&b, &polygons, &job->parts[index]);
     dissolve_clear(&b, &polygons);
     bridge_end(&b);
@@ -177,8 +176,12 @@ static int dissolve_reduce(worker *w, dissolve_job job) {
 static int dissolve_blocks(worker *w, dissolve_job all) {
     int rc = ARRAYDB_OK;
     for (size_t first = 0; first < all.count && rc == ARRAYDB_OK; first += all.stride) {
-        dissolve_job wave = {all.rows, all.blocks + first / DISSOLVE_STRETCHES, all.parts + first,
-                             BASE_MIN(all.stride, all.count - first), 1};
+        dissolve_job wave = {all.rows,
+                             all.blocks + first / DISSOLVE_STRETCHES,
+                             all.parts + first,
+                             BASE_MIN(all.stride, all.count - first),
+                             1,
+                             all.lacks_z};
         rc = pool_run(w, wave.count, dissolve_stretch_task, &wave);
         if (rc == ARRAYDB_OK) rc = dissolve_reduce(w, wave);
         if (rc == ARRAYDB_OK) rc = worker_report_progress(w, (double)first / (double)all.count);
@@ -186,14 +189,16 @@ static int dissolve_blocks(worker *w, dissolve_job all) {
     return rc == ARRAYDB_OK ? dissolve_reduce(w, all) : rc;
 }
 
-static int dissolve_write(bridge *b, buffer *polygons, int srid, buffer *out) {
+static int dissolve_write(bridge *b, buffer *polygons, wkb_form form, buffer *out) {
     size_t count = dissolve_count(polygons);
-    if (count < 2)
-        return count ? bridge_write(b, dissolve_items(polygons)[0], srid, out) : ARRAYDB_OK;
-    GEOSGeometry *all;
-    int rc = dissolve_collect(b, polygons, GEOS_MULTIPOLYGON, &all);
-    if (rc == ARRAYDB_OK) rc = bridge_write(b, all, srid, out);
+    if (count == 0) return ARRAYDB_OK;
+    GEOSGeometry *all = NULL;
+    buffer wkb = {0};
+    int rc = count > 1 ? dissolve_collect(b, polygons, GEOS_MULTIPOLYGON, &all) : ARRAYDB_OK;
+    if (rc == ARRAYDB_OK) rc = bridge_write(b, all ? all : dissolve_items(polygons)[0], 0, &wkb);
     bridge_free(b, all);
+    if (rc == ARRAYDB_OK) rc = wkb_rewrite(b->w, (span){wkb.bytes, wkb.size}, form, out);
+    buffer_free(b->w, &wkb);
     return rc;
 }
 
@@ -208,14 +213,19 @@ int dissolve_stream(worker *w, arena *a, const row_source *rows, row_stream **ou
     bridge b;
     int rc = bridge_begin(w, &b);
     if (rc == ARRAYDB_OK) rc = row_source_blocks(w, rows, dissolve_has_box, NULL, &blocks);
-    dissolve_job job = {rows, (const row_node *)blocks.bytes, NULL,
+    atomic_bool lacks_z = false;
+    dissolve_job job = {rows,
+                        (const row_node *)blocks.bytes,
+                        NULL,
                         blocks.size / sizeof(row_node) * DISSOLVE_STRETCHES,
-                        (size_t)DISSOLVE_WAVE * DISSOLVE_STRETCHES};
+                        (size_t)DISSOLVE_WAVE * DISSOLVE_STRETCHES,
+                        &lacks_z};
     if (rc == ARRAYDB_OK) {
         job.parts = arena_allocate(w, a, (job.count + 1) * sizeof *job.parts);
         rc = job.parts ? dissolve_blocks(w, job) : ARRAYDB_NOMEM;
     }
-    if (rc == ARRAYDB_OK) rc = dissolve_write(&b, job.parts, rows->table.srid, &wkb);
+    wkb_form form = {.srid = rows->table.srid, .has_z = !lacks_z};
+    if (rc == ARRAYDB_OK) rc = dissolve_write(&b, job.parts, form, &wkb);
     for (size_t i = 0; job.parts && i < job.count; i++) {
         dissolve_clear(&b, &job.parts[i]);
     }
@@ -227,7 +237,46 @@ int dissolve_stream(worker *w, arena *a, const row_source *rows, row_stream **ou
     return rc;
 }
 
+/* ---- One value ---- */
+
+static int dissolve_inspect(worker *w, span wkb, wkb_form *form, bool *is_polygonal) {
+    scratch_mark mark = scratch_save(w);
+    geo_figure f = {0};
+    int rc = geo_parse(w, NULL, wkb, &f);
+    *form = (wkb_form){.srid = f.facts.srid, .has_z = f.facts.has_z};
+    *is_polygonal = rc == ARRAYDB_OK && f.path_count > 0;
+    for (size_t i = 0; *is_polygonal && i < f.path_count; i++) {
+        *is_polygonal = f.paths[i].kind >= GEO_PATH_SHELL;
+    }
+    scratch_restore(w, mark);
+    return rc;
+}
+
+int dissolve_value(worker *w, span wkb, buffer *out) {
+    wkb_form form;
+    bool is_polygonal;
+    int rc = dissolve_inspect(w, wkb, &form, &is_polygonal);
+    if (rc != ARRAYDB_OK) return rc;
+    if (!is_polygonal) return bridge_derive(w, BRIDGE_UNARY_UNION, wkb, 0, out);
+    buffer polygons = {0};
+    buffer merged = {0};
+    bridge b;
+    rc = bridge_begin(w, &b);
+    if (rc == ARRAYDB_OK) rc = dissolve_read(&b, wkb, &polygons);
+    if (rc == ARRAYDB_OK) rc = dissolve_merge(&b, &polygons, &merged);
+    if (rc == ARRAYDB_OK) rc = dissolve_write(&b, &merged, form, out);
+    dissolve_clear(&b, &polygons);
+    dissolve_clear(&b, &merged);
+    bridge_end(&b);
+    return rc;
+}
+
 #else
+
+int dissolve_value(worker *w, span wkb, buffer *out) {
+    (void)wkb, (void)out;
+    return bridge_missing(w, "a union");
+}
 
 int dissolve_stream(worker *w, arena *a, const row_source *rows, row_stream **out) {
     (void)a, (void)rows, (void)out;

@@ -6,8 +6,11 @@
 #include "../records/row_source.h"
 
 /* One row of `geom`, which is null if there is no polygon. Any other shape, and a polygon that is
- * not valid, is an error that names its row. */
+ * not valid, is an error that names its row. It has Z if all polygons do. */
 INTERNAL int dissolve_stream(worker *w, arena *a, const row_source *rows, row_stream **out);
+
+/* Appends the union of the members of one value, which may be of any shape. */
+INTERNAL int dissolve_value(worker *w, span wkb, buffer *out);
 
 #ifdef ARRAYDB_WITH_GEOS
 

@@ -34,6 +34,7 @@ int dissolve_collect(bridge *b, buffer *list, int type, GEOSGeometry **out) {
 
 typedef struct dissolve_edge {
     double ends[4]; /* x and y of the lesser end, then of the greater */
+    double z[2];    /* of those, in the first ring that had them; NaN for none */
     int64_t turns;  /* how many run that way, less how many run back */
 } dissolve_edge;
 
@@ -66,7 +67,8 @@ static void dissolve_add_edge(dissolve_edges *e, const double *a, const double *
         dissolve_add_edge(e, b, a, -turns);
         return;
     }
-    dissolve_edge own = {{a[0] + 0.0, a[1] + 0.0, b[0] + 0.0, b[1] + 0.0}, 0}; /* no -0 */
+    /* Adding 0 leaves no -0. */
+    dissolve_edge own = {{a[0] + 0.0, a[1] + 0.0, b[0] + 0.0, b[1] + 0.0}, {a[2], b[2]}, 0};
     uint64_t words[4];
     memcpy(words, own.ends, sizeof words);
     uint64_t hash = 0;
@@ -103,12 +105,12 @@ static int dissolve_add_ring(bridge *b, dissolve_edges *e, const GEOSGeometry *r
         return bridge_fail(b);
     }
     scratch_mark mark = scratch_save(b->w);
-    double *xy = scratch_allocate(b->w, 2 * (uint64_t)count * sizeof *xy);
-    int rc = xy ? ARRAYDB_OK : ARRAYDB_NOMEM;
-    if (xy && !GEOSCoordSeq_copyToBuffer_r(b->geos, sequence, xy, false, false))
+    double *xyz = scratch_allocate(b->w, 3 * (uint64_t)count * sizeof *xyz);
+    int rc = xyz ? ARRAYDB_OK : ARRAYDB_NOMEM;
+    if (xyz && !GEOSCoordSeq_copyToBuffer_r(b->geos, sequence, xyz, true, false))
         rc = bridge_fail(b);
     for (size_t i = 1; rc == ARRAYDB_OK && i < count; i++) {
-        dissolve_add_edge(e, &xy[2 * i - 2], &xy[2 * i], is_counterclockwise ? turns : -turns);
+        dissolve_add_edge(e, &xyz[3 * i - 3], &xyz[3 * i], is_counterclockwise ? turns : -turns);
     }
     scratch_restore(b->w, mark);
     return rc;
@@ -133,9 +135,13 @@ static int dissolve_polygonize(bridge *b, const dissolve_edges *e, GEOSGeometry 
     buffer lines = {0};
     int rc = ARRAYDB_OK;
     for (size_t i = 0; i < e->count && rc == ARRAYDB_OK; i++) {
-        if (e->edges[i].turns == 0) continue;
+        const dissolve_edge *edge = &e->edges[i];
+        if (edge->turns == 0) continue;
+        const double *xy = edge->ends;
+        const double xyz[] = {xy[0], xy[1], edge->z[0], xy[2], xy[3], edge->z[1]};
+        bool has_z = !isnan(edge->z[0]);
         GEOSCoordSequence *ends =
-            GEOSCoordSeq_copyFromBuffer_r(b->geos, e->edges[i].ends, 2, false, false);
+            GEOSCoordSeq_copyFromBuffer_r(b->geos, has_z ? xyz : xy, 2, has_z, false);
         rc = dissolve_append(b, &lines, ends ? GEOSGeom_createLineString_r(b->geos, ends) : NULL);
     }
     if (rc == ARRAYDB_OK) {

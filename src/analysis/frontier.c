@@ -3,6 +3,7 @@
 #include "frontier.h"
 
 #include "../base/pool.h"
+#include "../geo/wkb.h"
 #include "../records/search_bits.h"
 #include "browse.h"
 #include "census.h"
@@ -56,70 +57,82 @@ static geo_box frontier_face(const frontier_rule *rule, const geo_box *b) {
                       (double[]){b->xmax * signs[0], b->ymax * signs[1]});
 }
 
-/* ---- One block ---- */
+/* ---- Vertices ---- */
 
-static bool frontier_is_open(const frontier_job *job, const frontier *found, const geo_box *b) {
+/* Where those of a row go. */
+typedef struct frontier_intake {
+    const frontier_rule *rule;
+    const frontier *known; /* NULL, or another whose cover counts too */
+    frontier *found;
+    int64_t id;
+} frontier_intake;
+
+static bool frontier_is_open(const frontier_intake *in, const geo_box *b) {
     if (geo_box_is_empty(b)) return false;
-    geo_box faced = frontier_face(job->rule, b);
-    return !job->rule->covers(job->known, &faced) && !job->rule->covers(found, &faced);
+    geo_box faced = frontier_face(in->rule, b);
+    if (in->known && in->rule->covers(in->known, &faced)) return false;
+    return !in->rule->covers(in->found, &faced);
 }
 
-static int frontier_offer(worker *w, const frontier_job *job, frontier *found, double x, double y,
-                          int64_t id) {
-    if (!frontier_is_open(job, found, &(geo_box){x, y, x, y})) return ARRAYDB_OK;
-    frontier_point p = {{x * job->rule->signs[0], y * job->rule->signs[1]}, id};
+static int frontier_offer(worker *w, const frontier_intake *in, double x, double y, double z) {
+    if (!frontier_is_open(in, &(geo_box){x, y, x, y})) return ARRAYDB_OK;
+    frontier *found = in->found;
+    frontier_point p = {{x * in->rule->signs[0], y * in->rule->signs[1]}, z, in->id};
     buffer_append(w, &found->points, &p, sizeof p);
     bool is_due = found->points.size / sizeof p >= 2 * found->count + ROW_GROUP / 2;
-    return is_due ? frontier_reduce(w, job->rule, found) : buffer_status(&found->points);
+    return is_due ? frontier_reduce(w, in->rule, found) : buffer_status(&found->points);
 }
 
-static int frontier_offer_shape(worker *w, const frontier_job *job, frontier *found, span wkb,
-                                int64_t id) {
-    scratch_mark mark = scratch_save(w);
-    geo_figure figure;
-    int rc = geo_parse(w, NULL, wkb, &figure);
-    for (size_t p = 0; rc == ARRAYDB_OK && p < figure.path_count; p++) {
-        const double *xy = figure.paths[p].xy;
-        for (size_t i = 0; rc == ARRAYDB_OK && i < figure.paths[p].count; i++) {
-            rc = frontier_offer(w, job, found, xy[2 * i], xy[2 * i + 1], id);
-        }
+static int frontier_offer_path(worker *w, void *intake, const wkb_node *node, const wkb_points *p) {
+    (void)node;
+    int rc = ARRAYDB_OK;
+    for (uint32_t i = 0; rc == ARRAYDB_OK && i < p->count; i++) {
+        double xyz[3];
+        wkb_position(p, i, xyz);
+        rc = frontier_offer(w, intake, xyz[0], xyz[1], xyz[2]);
     }
-    scratch_restore(w, mark);
+    return rc;
+}
+
+static int frontier_offer_shape(worker *w, frontier_intake *in, span wkb) {
+    int rc = wkb_walk(w, wkb, &(wkb_visitor){.points = frontier_offer_path}, in);
     return rc == ARRAYDB_OK ? worker_check_interrupt(w) : rc;
 }
 
-static int frontier_read(worker *w, const frontier_job *job, const row_block *block, search_run run,
-                         frontier *found) {
-    const row_source *rows = job->rows;
-    const char *function = job->rule->points_only;
+int frontier_add_shape(worker *w, const frontier_rule *rule, frontier *f, span wkb, int64_t id) {
+    return frontier_offer_shape(w, &(frontier_intake){rule, NULL, f, id}, wkb);
+}
+
+/* ---- One block ---- */
+
+static int frontier_read_group(worker *w, const row_source *rows, const row_block *block,
+                               size_t group, frontier_intake *in) {
     const int64_t *ids;
     row_part part = {0};
     const arraydb_values *v = &part.values;
-    int rc = browse_ids(w, rows, block, run.first, run.count, &ids);
-    if (rc != ARRAYDB_OK) return rc;
-    rc = function
-             ? browse_points(w, rows, block, run.first, run.count, function, &part.values.x,
-                             &part.values.y)
-             : rows->methods->fetch(w, rows, block, rows->geometry, run.first, run.count, &part);
-    for (size_t i = 0; rc == ARRAYDB_OK && browse_next_row(block, run.first, run.count, &i); i++) {
+    int rc = browse_ids(w, rows, block, group, 1, &ids);
+    if (rc == ARRAYDB_OK)
+        rc = rows->methods->fetch(w, rows, block, rows->geometry, group, 1, &part);
+    for (size_t i = 0; rc == ARRAYDB_OK && browse_next_row(block, group, 1, &i); i++) {
         if (v->nulls && v->nulls[i]) continue;
+        in->id = ids[i];
         if (v->x) {
-            rc = frontier_offer(w, job, found, v->x[i], v->y[i], ids[i]);
-        } else if (frontier_is_open(job, found, &part.boxes[i])) {
-            rc = frontier_offer_shape(w, job, found, search_part_bytes(&part, i), ids[i]);
+            rc = frontier_offer(w, in, v->x[i], v->y[i], v->z ? v->z[i] : NAN);
+        } else if (frontier_is_open(in, &part.boxes[i])) {
+            rc = frontier_offer_shape(w, in, search_part_bytes(&part, i));
         }
     }
-    return rc == ARRAYDB_OK ? frontier_reduce(w, job->rule, found) : rc;
+    return rc == ARRAYDB_OK ? frontier_reduce(w, in->rule, in->found) : rc;
 }
 
 /* Leaves the groups that are still open, and returns the most promising of them. */
 static size_t frontier_sift_groups(const frontier_job *job, const row_block *block,
-                                   const frontier *found, uint64_t *groups) {
+                                   const frontier_intake *in, uint64_t *groups) {
     size_t best = SIZE_MAX;
     double most = 0;
     for (uint64_t rest = *groups; rest;) {
         size_t g = search_bits_take(&rest);
-        if (!frontier_is_open(job, found, &block->boxes[g])) {
+        if (!frontier_is_open(in, &block->boxes[g])) {
             *groups &= ~search_bit(g);
             continue;
         }
@@ -139,12 +152,13 @@ static int frontier_run_task(worker *w, void *context, size_t index) {
     int rc = job->rows->methods->open(w, job->rows, &task->node, &block);
     if (rc != ARRAYDB_OK) return rc;
     uint64_t groups = search_live_groups(block.live, block.group_count);
+    frontier_intake in = {job->rule, job->known, &task->found, 0};
     while (rc == ARRAYDB_OK) {
-        size_t group = frontier_sift_groups(job, &block, &task->found, &groups);
+        size_t group = frontier_sift_groups(job, &block, &in, &groups);
         if (!groups) break;
         groups &= ~search_bit(group);
         scratch_mark mark = scratch_save(w);
-        rc = frontier_read(w, job, &block, (search_run){group, 1}, &task->found);
+        rc = frontier_read_group(w, job->rows, &block, group, &in);
         scratch_restore(w, mark);
     }
     return rc;

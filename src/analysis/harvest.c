@@ -85,3 +85,14 @@ int harvest_geometry(worker *w, arena *a, const arraydb_table *like, span wkb, r
                          harvest_add_geometry, copy};
     return harvest_stream(w, a, &plan, out);
 }
+
+int harvest_source_of_geometry(worker *w, arena *a, span wkb, const row_source **out) {
+    geo_facts facts;
+    row_stream *stream = NULL;
+    int rc = geo_inspect(w, wkb, &facts);
+    if (rc == ARRAYDB_OK)
+        rc = harvest_geometry(w, a, &(arraydb_table){.srid = facts.srid}, wkb, &stream);
+    if (rc != ARRAYDB_OK) return rc;
+    stream->table.shape = facts.shape;
+    return row_source_of_stream(w, a, "the geometry", stream, out);
+}

@@ -2,7 +2,7 @@
 #ifndef ANALYSIS_HARVEST_H
 #define ANALYSIS_HARVEST_H
 
-#include "../format/row.h"
+#include "../records/row_source.h"
 
 typedef struct harvest_plan {
     arraydb_table table;
@@ -17,6 +17,9 @@ INTERNAL int harvest_stream(worker *w, arena *a, const harvest_plan *plan, row_s
 /* A stream of one row with the column `geom`, which is null for no bytes. It copies them. */
 INTERNAL int harvest_geometry(worker *w, arena *a, const arraydb_table *like, span wkb,
                               row_stream **out);
+
+/* A source whose one row is this geometry, which may be any bytes. */
+INTERNAL int harvest_source_of_geometry(worker *w, arena *a, span wkb, const row_source **out);
 
 /* A table of these columns, in the system of another. */
 static inline arraydb_table harvest_table(const arraydb_table *like, const arraydb_column *columns,

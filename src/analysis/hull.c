@@ -1,6 +1,7 @@
 /* hull.c: the hull as two monotone chains (Andrew, 1979). */
 #include "hull.h"
 
+#include "../geo/wkb.h"
 #include "harvest.h"
 
 /* Adds a point to the chain that starts at `base`, and returns its new end. */
@@ -74,25 +75,30 @@ static double hull_promise(const geo_box *b, const geo_box *extent) {
 }
 
 frontier_rule hull_rule(void) {
-    return (frontier_rule){NULL, {1, 1}, hull_reduce, hull_covers, hull_promise};
+    return (frontier_rule){{1, 1}, hull_reduce, hull_covers, hull_promise};
 }
 
 int hull_write(worker *w, const frontier *hull, int srid, buffer *out) {
     static const arraydb_shape shapes[] = {ARRAYDB_POINT, ARRAYDB_LINESTRING, ARRAYDB_POLYGON};
-    static const geo_path_kind kinds[] = {GEO_PATH_POINT, GEO_PATH_LINE, GEO_PATH_SHELL};
     if (hull->count == 0) return ARRAYDB_OK;
+    const frontier_point *corners = frontier_points(hull);
+    bool has_z = true;
+    for (size_t i = 0; has_z && i < hull->count; i++) {
+        has_z = !isnan(corners[i].z);
+    }
     size_t dimension = BASE_MIN(hull->count - 1, 2);
     size_t count = hull->count + (dimension == 2);
-    scratch_mark mark = scratch_save(w);
-    double *xy = scratch_allocate(w, 2 * (uint64_t)count * sizeof *xy);
-    if (!xy) return ARRAYDB_NOMEM;
-    for (size_t i = 0; i < count; i++) {
-        memcpy(&xy[2 * i], frontier_points(hull)[i < hull->count ? i : 0].xy, 2 * sizeof *xy);
+    wkb_put_header(w, out, shapes[dimension], has_z, srid);
+    if (dimension == 2) wkb_put_count(w, out, 1);
+    if (dimension > 0) wkb_put_count(w, out, count);
+    size_t size = (has_z ? 3 : 2) * sizeof(double);
+    uint8_t *to = buffer_extend(w, out, (uint64_t)count * size);
+    for (size_t i = 0; to && i < count; i++, to += size) {
+        const frontier_point *p = &corners[i < hull->count ? i : 0];
+        memcpy(to, p->xy, sizeof p->xy);
+        if (has_z) memcpy(to + sizeof p->xy, &p->z, sizeof p->z);
     }
-    geo_path path = {kinds[dimension], count, xy};
-    int rc = geo_write_paths(w, shapes[dimension], &path, 1, srid, out);
-    scratch_restore(w, mark);
-    return rc;
+    return buffer_status(out);
 }
 
 int hull_stream(worker *w, arena *a, const row_source *rows, row_stream **out) {

@@ -7,7 +7,8 @@
 /* Its frontier is the corners, counterclockwise from the least. No three lie on a line. */
 INTERNAL frontier_rule hull_rule(void);
 
-/* Appends a polygon, or for fewer than three corners a line, a point or nothing. */
+/* Appends a polygon, or for fewer than three corners a line, a point or nothing. It has Z if all
+ * its corners do. */
 INTERNAL int hull_write(worker *w, const frontier *hull, int srid, buffer *out);
 
 /* One row of `geom`, which is null if no row has a position. */

@@ -131,7 +131,7 @@ static int mesh_insert(worker *w, mesh_builder *b, uint32_t site) {
         uint32_t corner = m->edges[edge].from;
         if (corner == MESH_BEYOND || !mesh_is_same_place(m->sites[corner].xy, p->xy)) continue;
         m->weights[corner]++;
-        m->sites[corner].id = BASE_MIN(m->sites[corner].id, p->id);
+        if (p->id < m->sites[corner].id) m->sites[corner] = *p;
         return ARRAYDB_OK;
     }
     return mesh_insert_at(w, b, site, b->last);

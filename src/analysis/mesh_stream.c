@@ -28,13 +28,15 @@ typedef struct mesh_result {
 
 /* ---- Sites ---- */
 
-static int mesh_add_site(worker *w, mesh_result *r, double x, double y, int64_t id) {
+static int mesh_add_site(worker *w, mesh_result *r, frontier_point site) {
+    double x = site.xy[0];
+    double y = site.xy[1];
     mesh *m = &r->mesh;
     if (m->site_count == MESH_MOST_SITES) {
         return worker_fail(w, ARRAYDB_ERROR, "%s takes at most %d points", r->function,
                            MESH_MOST_SITES);
     }
-    buffer_append(w, &m->memory, &(frontier_point){{x, y}, id}, sizeof *m->sites);
+    buffer_append(w, &m->memory, &site, sizeof site);
     m->sites = (frontier_point *)m->memory.bytes;
     m->site_count++;
     geo_box_extend(&m->box, &(geo_box){x, y, x, y});
@@ -45,13 +47,13 @@ static int mesh_add_site(worker *w, mesh_result *r, double x, double y, int64_t 
 
 static int mesh_visit(worker *w, browser *b, const row_block *block, size_t first, size_t count) {
     mesh_result *r = (mesh_result *)b;
-    const double *x;
-    const double *y;
+    arraydb_values v;
     const int64_t *ids;
-    int rc = browse_points(w, b->rows, block, first, count, r->function, &x, &y);
+    int rc = browse_positions(w, b->rows, block, first, count, r->function, &v);
     if (rc == ARRAYDB_OK) rc = browse_ids(w, b->rows, block, first, count, &ids);
     for (size_t i = 0; rc == ARRAYDB_OK && browse_next_row(block, first, count, &i); i++) {
-        if (!isnan(x[i])) rc = mesh_add_site(w, r, x[i], y[i], ids[i]);
+        if (isnan(v.x[i])) continue;
+        rc = mesh_add_site(w, r, (frontier_point){{v.x[i], v.y[i]}, v.z ? v.z[i] : NAN, ids[i]});
     }
     return rc;
 }
@@ -169,7 +171,7 @@ static frontier_point mesh_centre(const mesh_result *r, size_t triangle) {
     double least = BASE_MAX(fabs(x), fabs(y)) * (unit / r->fence / MESH_FENCE_DISTANCE);
     double divisor = 2 * (a[0] * b[1] - a[1] * b[0]);
     divisor = BASE_MAX(divisor, least);
-    return (frontier_point){{o[0] + x / divisor * unit, o[1] + y / divisor * unit}, 0};
+    return (frontier_point){{o[0] + x / divisor * unit, o[1] + y / divisor * unit}, NAN, 0};
 }
 
 /* Keeps the part of a ring on one side of a line. Returns its count of corners. */
@@ -183,7 +185,7 @@ static size_t mesh_clip(const frontier_point *ring, size_t count, int axis, doub
         const double *high = low == a ? b : a;
         if (low[axis] < limit && limit < high[axis]) {
             double share = (limit - low[axis]) / (high[axis] - low[axis]);
-            out[kept].id = 0;
+            out[kept] = (frontier_point){.z = NAN};
             out[kept].xy[axis] = limit;
             out[kept++].xy[!axis] = low[!axis] + share * (high[!axis] - low[!axis]);
         }
@@ -245,8 +247,9 @@ static int mesh_build_fenced(worker *w, mesh_result *r) {
     r->fence = MESH_FENCE_DISTANCE * fmax(all.xmax - all.xmin, all.ymax - all.ymin);
     int rc = ARRAYDB_OK;
     for (int i = 0; i < MESH_FENCE && rc == ARRAYDB_OK; i++) {
-        rc = mesh_add_site(w, r, i % 2 ? all.xmax + r->fence : all.xmin - r->fence,
-                           i / 2 ? all.ymax + r->fence : all.ymin - r->fence, 0);
+        double x = i % 2 ? all.xmax + r->fence : all.xmin - r->fence;
+        double y = i / 2 ? all.ymax + r->fence : all.ymin - r->fence;
+        rc = mesh_add_site(w, r, (frontier_point){{x, y}, NAN, 0});
     }
     if (rc != ARRAYDB_OK) return rc;
     if (!isfinite(r->fence * MESH_FENCE_DISTANCE * MESH_FENCE_DISTANCE +

@@ -1,29 +1,30 @@
 /* pair.c: chooses the search, and finds the farthest pair of a plane on its hull. */
 #include "pair.h"
 
-#include "browse.h"
-#include "hull.h"
 #include "harvest.h"
+#include "hull.h"
 
-#define PAIR_FARTHEST_NAME "farthest_pair()"
-
-static void pair_keep_farther(geo_metric metric, const frontier_point *a, const frontier_point *b,
-                              pair_answer *best) {
+/* Returns their distance, also if they are of one row. */
+static double pair_keep_farther(geo_metric metric, const frontier_point *a, const frontier_point *b,
+                                pair_answer *best) {
     double distance = geo_distance_points(metric, a->xy[0], a->xy[1], b->xy[0], b->xy[1]);
-    if (a->id == b->id || (best->is_found && distance <= best->distance)) return;
-    *best = (pair_answer){true, {a->id, b->id}, distance};
+    if (a->id != b->id && (!best->is_found || distance > best->distance))
+        *best = (pair_answer){true, {a->id, b->id}, distance};
+    return distance;
 }
 
 static double pair_slope(const frontier_point *west, const frontier_point *east) {
     return (east->xy[1] - west->xy[1]) / fabs(east->xy[0] - west->xy[0]);
 }
 
-/* Rotating calipers: the two chains are merged by the slopes of their edges. */
-static void pair_turn_calipers(geo_metric metric, const frontier *hull, pair_answer *best) {
+/* Rotating calipers: the two chains are merged by the slopes of their edges. Returns the
+ * diameter. */
+static double pair_turn_calipers(geo_metric metric, const frontier *hull, pair_answer *best) {
     const frontier_point *p = frontier_points(hull);
     size_t n = hull->count;
+    double diameter = 0;
     for (size_t lower = 0, upper = hull->turn; lower < hull->turn || upper < n;) {
-        pair_keep_farther(metric, &p[lower], &p[upper % n], best);
+        diameter = fmax(diameter, pair_keep_farther(metric, &p[lower], &p[upper % n], best));
         bool moves_lower = upper == n;
         if (lower < hull->turn && upper < n) {
             moves_lower =
@@ -32,28 +33,22 @@ static void pair_turn_calipers(geo_metric metric, const frontier *hull, pair_ans
         lower += moves_lower;
         upper += !moves_lower;
     }
-}
-
-static int pair_visit_points(worker *w, browser *b, const row_block *block, size_t first,
-                             size_t count) {
-    const double *x;
-    const double *y;
-    return browse_points(w, b->rows, block, first, count, PAIR_FARTHEST_NAME, &x, &y);
+    return diameter;
 }
 
 static int pair_farthest(worker *w, const row_source *rows, pair_answer *best) {
     geo_metric metric = geo_metric_of(rows->table.srid);
-    browser check = {.rows = rows, .visit = pair_visit_points};
-    int rc = rows->table.shape == ARRAYDB_POINT ? ARRAYDB_OK : browse_rows(w, &check);
     frontier_rule rule = hull_rule();
-    frontier hull = {0};
-    if (rc == ARRAYDB_OK) rc = frontier_search(w, rows, &rule, &hull);
-    if (rc == ARRAYDB_OK) pair_turn_calipers(metric, &hull, best);
+    frontier hull;
+    int rc = frontier_search(w, rows, &rule, &hull);
+    double diameter = rc == ARRAYDB_OK ? pair_turn_calipers(metric, &hull, best) : 0;
     buffer_free(w, &hull.points);
     if (rc != ARRAYDB_OK) return rc;
-    /* With fewer than two corners all pairs are equal. On the sphere the hull's is only a start. */
-    if (!best->is_found) return pair_search(w, rows, false, best);
-    return metric == GEO_SPHERE ? pair_search(w, rows, true, best) : ARRAYDB_OK;
+    if (hull.count < 2) return pair_search(w, rows, false, best); /* all pairs are equal */
+    /* The hull's pair is only a start on the sphere, or if one row has both ends of the diameter.
+     */
+    bool is_final = metric == GEO_PLANE && best->is_found && best->distance == diameter;
+    return is_final ? ARRAYDB_OK : pair_search(w, rows, true, best);
 }
 
 static int pair_add(worker *w, const void *context, size_t item, row_builder *out) {

@@ -13,14 +13,23 @@ typedef struct pair_answer {
 } pair_answer;
 
 /* One row of `left_id`, `right_id` and `distance` with the lower id first, or none if fewer than
- * two rows have a position. The closest may be any shapes; the farthest are points. */
+ * two rows have a position. The farthest are so by their vertices. */
 INTERNAL int pair_stream(worker *w, arena *a, const row_source *rows, bool is_farthest,
                          row_stream **out);
 
 /* ---- pair_search.c ---- */
 
-/* Replaces the pair, which may be none, if there is a better one. The farthest is on the sphere. */
+/* Replaces the pair, which may be none, if there is a better one. */
 INTERNAL int pair_search(worker *w, const row_source *rows, bool is_farthest, pair_answer *best);
+
+/* ---- pair_span.c ---- */
+
+struct leaf_row;
+
+/* The greatest distance from a vertex of one row to a vertex of another. If that is below `least`,
+ * it may give anything that is. */
+INTERNAL int pair_span(worker *w, geo_metric metric, const struct leaf_row *a,
+                       const struct leaf_row *b, double least, double *out);
 
 /* ---- pair_grid.c ---- */
 

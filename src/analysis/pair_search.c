@@ -41,10 +41,15 @@ static double pair_cost(const pair_job *job, double distance) {
     return job->is_farthest ? -distance : distance;
 }
 
+/* A plane has no antipodes, so there the margins of the farthest hold everything. */
+static double pair_most(const pair_job *job) {
+    return job->metric == GEO_SPHERE ? SPHERE_HALF_CIRCLE : INFINITY;
+}
+
 static void pair_tighten(pair_task *t, double limit) {
     if (limit > t->limit) return;
     t->limit = limit;
-    double reach = t->job->is_farthest ? SPHERE_HALF_CIRCLE + limit + 1e-6 : fmax(limit, 0);
+    double reach = t->job->is_farthest ? pair_most(t->job) + limit + 1e-6 : fmax(limit, 0);
     t->margins[0] = t->margins[1] = reach * (1 + 1e-12);
     if (t->job->metric == GEO_PLANE) return;
     const geo_box *own = &t->slot->node.box;
@@ -73,7 +78,7 @@ static void pair_confer(pair_task *t) {
 }
 
 static bool pair_is_settled(const pair_task *t) {
-    return t->limit < (t->job->is_farthest ? -SPHERE_HALF_CIRCLE : 0);
+    return t->limit < (t->job->is_farthest ? -pair_most(t->job) : 0);
 }
 
 /* Where the partners of what is in a box may lie. */
@@ -123,7 +128,8 @@ typedef struct pair_side {
 
 static int pair_measure(pair_task *t, const leaf_row *a, const leaf_row *b) {
     double distance;
-    int rc = leaf_distance(t->w, t->job->metric, a, b, &distance);
+    int rc = t->job->is_farthest ? pair_span(t->w, t->job->metric, a, b, -t->limit, &distance)
+                                 : leaf_distance(t->w, t->job->metric, a, b, &distance);
     if (rc != ARRAYDB_OK || pair_cost(t->job, distance) > t->limit) return rc;
     t->found = (pair_answer){true, {a->id, b->id}, distance};
     pair_tighten(t, nextafter(pair_cost(t->job, distance), -INFINITY));

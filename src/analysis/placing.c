@@ -141,8 +141,9 @@ static int placing_match(worker *w, arena *a, const arraydb_axis *x_axis,
         p->in_degrees = p->is_lonlat = p->records_are_lonlat;
         return ARRAYDB_OK;
     }
-    bool same = false;
-    if (p->crs && p->is_lonlat == p->records_are_lonlat)
+    int code = projection_named_code(theirs);
+    bool same = p->crs && code != 0 && code == projection_named_code(p->crs);
+    if (!same && p->crs && p->is_lonlat == p->records_are_lonlat)
         rc = plugin_same_crs(w, p->crs, theirs, &same);
     if (rc != ARRAYDB_OK || same) return rc;
     p->transforms = arena_allocate(w, a, sizeof *p->transforms);

@@ -51,6 +51,8 @@ typedef struct sample {
     sample_method method;
     bool matches_times;
     ruler times;
+    double year; /* its length if the steps are those of a usual year, and else 0 */
+    int64_t year_number;
     buffer nodes; /* row_node, of all blocks */
     size_t next_node;
     sample_block *blocks;
@@ -71,16 +73,18 @@ static size_t sample_depth(const sample *s) {
 
 /* ---- Finding the cells ---- */
 
-static bool sample_locate(const ruler *r, sample_method method, bool is_closed, double x,
+/* `period` is 0 unless the last cell is followed by the first, so much later. */
+static bool sample_locate(const ruler *r, sample_method method, double period, double x,
                           sample_taps *out) {
     int32_t cell = ruler_cell(r, x);
+    if (period > 0 && cell == r->count) cell--;
     *out = (sample_taps){{cell, cell}, 0};
     if (!ruler_has(r, cell)) return false;
     double centre = ruler_centre(r, cell);
     if (method == SAMPLE_NEAREST || fabs(x - centre) <= r->slack * r->step) return true;
     int32_t other = x < centre ? cell - 1 : cell + 1;
-    if (!ruler_has(r, other) && !is_closed) return true;
-    double turn = other < 0 ? -RULER_TURN : other == r->count ? RULER_TURN : 0;
+    if (!ruler_has(r, other) && period == 0) return true;
+    double turn = other < 0 ? -period : other == r->count ? period : 0;
     other = other < 0 ? r->count - 1 : other % r->count;
     double share = (x - centre) / (ruler_centre(r, other) + turn - centre);
     *out =
@@ -88,13 +92,31 @@ static bool sample_locate(const ruler *r, sample_method method, bool is_closed, 
     return true;
 }
 
-/* A model's calendar takes the same date. */
-static double sample_time(const cf_time_units *units, int64_t time) {
-    int64_t days = floor_divide(time, SAMPLE_DAY);
+/* A model's calendar takes the same date, or the month's last day if it has no such date. */
+static double sample_time(const sample *s, int64_t time) {
+    const cf_time_units *units = &s->atlas.time_units;
     int64_t epoch = cf_time_day(CF_CALENDAR_PROLEPTIC, (cf_date){1970, 1, 1});
-    cf_date date = cf_time_date(CF_CALENDAR_PROLEPTIC, epoch + days);
+    cf_date date = cf_time_date(CF_CALENDAR_PROLEPTIC, epoch + floor_divide(time, SAMPLE_DAY));
+    if (s->year > 0) date.year = s->year_number;
+    int64_t next_month = cf_time_month_start(units->calendar, 12 * date.year + date.month).day;
+    int64_t day = BASE_MIN(cf_time_day(units->calendar, date), next_month - 1);
     int64_t of_day = (time % SAMPLE_DAY + SAMPLE_DAY) % SAMPLE_DAY;
-    return cf_time_number(units, (cf_instant){cf_time_day(units->calendar, date), 1000 * of_day});
+    double own = cf_time_number(units, (cf_instant){day, 1000 * of_day});
+    return s->year > 0 ? own - s->year * floor((own - s->times.least) / s->year) : own;
+}
+
+/* A climatology has at most a year of steps, from the year 0 or 1. */
+static void sample_find_year(sample *s) {
+    const cf_time_units *units = &s->atlas.time_units;
+    double first = ruler_centre(&s->times, 0);
+    cf_instant start;
+    if (!cf_time_instant(units, first, &start)) return;
+    s->year_number = cf_time_date(units->calendar, start.day).year;
+    if (s->year_number != 0 && s->year_number != 1) return;
+    double year = cf_time_between(cf_time_month_start(units->calendar, 12 * s->year_number + 12),
+                                  cf_time_month_start(units->calendar, 12 * s->year_number)) /
+                  units->nanoseconds;
+    if (ruler_centre(&s->times, s->times.count - 1) - first < year) s->year = year;
 }
 
 static int sample_visit(worker *w, browser *b, const row_block *block, size_t first, size_t count) {
@@ -105,24 +127,26 @@ static int sample_visit(worker *w, browser *b, const row_block *block, size_t fi
     const double *y;
     const int64_t *ids;
     row_part times = {0};
-    int rc = browse_points(w, s->rows, block, first, count, "array_sample", &x, &y);
+    int rc = browse_points(w, s->rows, block, first, count, NULL, &x, &y);
     if (rc == ARRAYDB_OK)
         rc = placing_transform_copy(w, p, &x, &y, browse_row_count(block, first, count));
     if (rc == ARRAYDB_OK) rc = browse_ids(w, s->rows, block, first, count, &ids);
     if (rc == ARRAYDB_OK && s->matches_times)
         rc = s->rows->methods->fetch(w, s->rows, block, s->rows->time, first, count, &times);
-    bool is_closed = p->in_degrees && ruler_is_closed(&p->x);
+    double turn = p->in_degrees && ruler_is_closed(&p->x) ? RULER_TURN : 0;
+    /* The steps of a year may leave out a leap day, and still go all the way round. */
+    double gap = s->year - (s->times.greatest - s->times.least);
+    double year = gap < s->year / 100 ? s->year : 0;
     for (size_t row = 0; rc == ARRAYDB_OK && browse_next_row(block, first, count, &row); row++) {
         sample_point point = {.id = ids[row]};
         sample_taps *taps = point.taps;
-        point.is_inside = sample_locate(&p->x, s->method, is_closed,
-                                        x[row] + placing_shift(p, x[row]), &taps[SAMPLE_X]) &&
-                          sample_locate(&p->y, s->method, false, y[row], &taps[SAMPLE_Y]);
+        point.is_inside = sample_locate(&p->x, s->method, turn, x[row] + placing_shift(p, x[row]),
+                                        &taps[SAMPLE_X]) &&
+                          sample_locate(&p->y, s->method, 0, y[row], &taps[SAMPLE_Y]);
         if (times.values.nulls && times.values.nulls[row]) point.is_inside = false;
         if (point.is_inside && times.values.values) {
-            double time =
-                sample_time(&s->atlas.time_units, ((const int64_t *)times.values.values)[row]);
-            point.is_inside = sample_locate(&s->times, s->method, false, time, &taps[SAMPLE_T]);
+            double time = sample_time(s, ((const int64_t *)times.values.values)[row]);
+            point.is_inside = sample_locate(&s->times, s->method, year, time, &taps[SAMPLE_T]);
         }
         buffer_append(w, &own->points, &point, sizeof point);
     }
@@ -146,15 +170,14 @@ static int64_t sample_step(const sample *s, int32_t position) {
 }
 
 static sample_run sample_run_of(const sample *s, const sample_point *point, size_t place) {
-    const atlas *m = &s->atlas;
-    const int32_t *x = point->taps[SAMPLE_X].at;
-    sample_run run = {{SAMPLE_SEAM}, place, 1};
-    if (x[0] <= x[1]) run.tile[SAMPLE_X] = (int32_t)atlas_tile_at(m, &m->placing.x, x[0]).first;
-    run.tile[SAMPLE_Y] =
-        (int32_t)atlas_tile_at(m, &m->placing.y, point->taps[SAMPLE_Y].at[0]).first;
-    if (s->matches_times)
-        run.tile[SAMPLE_T] =
-            (int32_t)atlas_tile_at(m, &s->times, point->taps[SAMPLE_T].at[0]).first;
+    const ruler *rulers[] = {&s->atlas.placing.x, &s->atlas.placing.y, &s->times};
+    sample_run run = {{0}, place, 1};
+    for (int axis = 0; axis < (s->matches_times ? SAMPLE_AXES : SAMPLE_T); axis++) {
+        const int32_t *at = point->taps[axis].at;
+        run.tile[axis] = at[0] > at[1]
+                             ? SAMPLE_SEAM
+                             : (int32_t)atlas_tile_at(&s->atlas, rulers[axis], at[0]).first;
+    }
     return run;
 }
 
@@ -203,23 +226,26 @@ static int sample_load_batch(worker *w, sample *s) {
 
 /* ---- Reading ---- */
 
-/* The cells around the points of one tile: on both their sides in x, or at a seam on one. */
+/* The cells around the points of one tile: on both their sides, or across a seam on one. */
 typedef struct sample_cells {
-    int first_side;
-    int last_side;
+    int seams; /* a bit for each axis */
+    int sides; /* on those axes */
     placing_window window;
     atlas_span steps;
     cell_buffer buffer;
 } sample_cells;
 
+static int32_t sample_tap(const sample_cells *c, const sample_point *point, int axis, int side) {
+    return point->taps[axis].at[c->seams >> axis & 1 ? c->sides >> axis & 1 : side];
+}
+
 static void sample_include(const sample *s, const sample_point *point, sample_cells *c) {
-    const sample_taps *taps = point->taps;
-    c->window.x0 = BASE_MIN(c->window.x0, taps[SAMPLE_X].at[c->first_side]);
-    c->window.x1 = BASE_MAX(c->window.x1, taps[SAMPLE_X].at[c->last_side]);
-    c->window.y0 = BASE_MIN(c->window.y0, taps[SAMPLE_Y].at[0]);
-    c->window.y1 = BASE_MAX(c->window.y1, taps[SAMPLE_Y].at[1]);
+    c->window.x0 = BASE_MIN(c->window.x0, sample_tap(c, point, SAMPLE_X, 0));
+    c->window.x1 = BASE_MAX(c->window.x1, sample_tap(c, point, SAMPLE_X, 1));
+    c->window.y0 = BASE_MIN(c->window.y0, sample_tap(c, point, SAMPLE_Y, 0));
+    c->window.y1 = BASE_MAX(c->window.y1, sample_tap(c, point, SAMPLE_Y, 1));
     for (int side = 0; s->matches_times && side < 2; side++) {
-        int64_t step = sample_step(s, taps[SAMPLE_T].at[side]);
+        int64_t step = sample_step(s, sample_tap(c, point, SAMPLE_T, side));
         c->steps = (atlas_span){BASE_MIN(c->steps.first, step), BASE_MAX(c->steps.last, step)};
     }
 }
@@ -255,9 +281,9 @@ static void sample_add_corner(const sample *s, const sample_cells *c, size_t pla
 }
 
 static int sample_read_sides(worker *w, const sample *s, const sample_run *runs, size_t count,
-                             int first_side, int last_side) {
+                             int seams, int sides) {
     const atlas *m = &s->atlas;
-    sample_cells c = {first_side, last_side, {.x0 = INT32_MAX, .y0 = INT32_MAX}, s->steps, {0}};
+    sample_cells c = {seams, sides, {.x0 = INT32_MAX, .y0 = INT32_MAX}, s->steps, {0}};
     if (s->matches_times) c.steps.first = INT64_MAX;
     for (const sample_run *run = runs; run < runs + count; run++) {
         for (size_t i = run->first; i < run->first + run->count; i++) {
@@ -271,9 +297,8 @@ static int sample_read_sides(worker *w, const sample *s, const sample_run *runs,
     int corners = s->method == SAMPLE_NEAREST ? 1 : s->matches_times ? 8 : 4;
     for (const sample_run *run = runs; rc == ARRAYDB_OK && run < runs + count; run++) {
         for (size_t i = run->first; i < run->first + run->count; i++) {
-            for (int corner = first_side; corner < corners;
-                 corner += first_side == last_side ? 2 : 1) {
-                sample_add_corner(s, &c, i, corner);
+            for (int corner = 0; corner < corners; corner++) {
+                if ((corner & seams) == sides) sample_add_corner(s, &c, i, corner);
             }
         }
     }
@@ -285,9 +310,15 @@ static int sample_read_tile(worker *w, void *job, size_t index) {
     const size_t *group = (const size_t *)s->groups.bytes + index;
     const sample_run *runs = (const sample_run *)s->runs.bytes + group[0];
     size_t count = group[1] - group[0];
-    if (runs->tile[SAMPLE_X] != SAMPLE_SEAM) return sample_read_sides(w, s, runs, count, 0, 1);
-    int rc = sample_read_sides(w, s, runs, count, 0, 0);
-    return rc == ARRAYDB_OK ? sample_read_sides(w, s, runs, count, 1, 1) : rc;
+    int seams = 0;
+    for (int axis = 0; axis < SAMPLE_AXES; axis++) {
+        seams |= (runs->tile[axis] == SAMPLE_SEAM) << axis;
+    }
+    int rc = ARRAYDB_OK;
+    for (int sides = 0; rc == ARRAYDB_OK && sides <= seams; sides++) {
+        if ((sides & seams) == sides) rc = sample_read_sides(w, s, runs, count, seams, sides);
+    }
+    return rc;
 }
 
 /* Goes on to the next steps or the next points. At the end it leaves no values. */
@@ -376,6 +407,7 @@ static int sample_prepare(worker *w, arena *a, sample *s) {
     int rc = row_builder_new(w, a, &s->base.table, &s->builder);
     if (rc == ARRAYDB_OK && s->matches_times)
         rc = ruler_of_axis(w, a, &m->view, m->placing.step_axis, RULER_PLAIN, &s->times);
+    if (rc == ARRAYDB_OK && s->matches_times) sample_find_year(s);
     return rc == ARRAYDB_OK ? row_source_blocks(w, s->rows, NULL, NULL, &s->nodes) : rc;
 }
 

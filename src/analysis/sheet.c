@@ -106,16 +106,22 @@ static int sheet_read_strip(worker *w, void *job, size_t index) {
     v = placing_window_of(p, &b);
     double *cells = scratch_allocate(w, box_cells(&b) * sizeof *cells);
     int rc = cells ? atlas_read_doubles(w, &s->atlas, &b, cells) : ARRAYDB_NOMEM;
-    bool is_exact = true;
-    for (int32_t row = 0; rc == ARRAYDB_OK && row < rows; row++, to += s->width) {
+    if (rc != ARRAYDB_OK) return rc;
+    for (int32_t row = 0; row < rows; row++, to += s->width) {
         const double *from =
             cells + placing_offset(&v, v.x0, p->y.direction > 0 ? v.y0 + row : v.y1 - row);
-        for (int32_t i = 0; i < strip->count; i++) {
+        if (v.x_stride == 1) memcpy(to, from, (size_t)strip->count * sizeof *to);
+        for (int32_t i = 0; v.x_stride != 1 && i < strip->count; i++) {
             to[i] = from[i * v.x_stride];
-            is_exact &= !(fabs(to[i]) >= SHEET_EXACT);
         }
     }
-    if (is_exact || type_is_float(s->atlas.cells->type)) return rc;
+    arraydb_type type = s->atlas.cells->type;
+    if (type_is_float(type) || type_size(type) < sizeof(int64_t)) return ARRAYDB_OK;
+    bool is_exact = true;
+    for (size_t i = 0, count = (size_t)box_cells(&b); i < count; i++) {
+        is_exact &= !(fabs(cells[i]) >= SHEET_EXACT);
+    }
+    if (is_exact) return ARRAYDB_OK;
     return worker_fail(w, ARRAYDB_ERROR, "shapes are traced only on integers below 2^53");
 }
 

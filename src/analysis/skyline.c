@@ -9,6 +9,7 @@
 typedef struct skyline_result {
     frontier_rule rule;
     frontier stairs;
+    int srid;
 } skyline_result;
 
 static int skyline_reduce(worker *w, frontier *f, size_t count) {
@@ -17,7 +18,7 @@ static int skyline_reduce(worker *w, frontier *f, size_t count) {
     size_t first = count - 1;
     for (size_t i = first; i-- > 0;) {
         bool is_twin = p[i].xy[0] == p[first].xy[0] && p[i].xy[1] == p[first].xy[1];
-        if (is_twin || p[i].xy[1] > p[first].xy[1]) p[--first] = p[i];
+        if (is_twin ? p[i].id != p[first].id : p[i].xy[1] > p[first].xy[1]) p[--first] = p[i];
     }
     f->count = count - first;
     memmove(p, p + first, f->count * sizeof *p);
@@ -50,7 +51,10 @@ static int skyline_add(worker *w, const void *context, size_t item, row_builder 
     const frontier_point *p = &frontier_points(&r->stairs)[item];
     row_add_ids(w, out, &p->id, NULL, 1);
     harvest_integer(w, out, 0, p->id);
-    row_add_point(w, out, 1, p->xy[0] * r->rule.signs[0], p->xy[1] * r->rule.signs[1]);
+    uint8_t point[GEO_POINT_SIZE_MAX];
+    size_t size = geo_write_point(p->xy[0] * r->rule.signs[0], p->xy[1] * r->rule.signs[1], p->z,
+                                  r->srid, point);
+    row_add(w, out, 1, &(row_value){.bytes = {point, size}});
     return ARRAYDB_OK;
 }
 
@@ -64,11 +68,9 @@ int skyline_stream(worker *w, arena *a, const row_source *rows, bool is_north, b
     skyline_result *r = arena_allocate(w, a, sizeof *r);
     int rc = r ? arena_defer(w, a, skyline_free, r) : ARRAYDB_NOMEM;
     if (rc != ARRAYDB_OK) return rc;
-    r->rule = (frontier_rule){"skyline()",
-                              {is_east ? 1 : -1, is_north ? 1 : -1},
-                              skyline_reduce,
-                              skyline_covers,
-                              skyline_promise};
+    r->rule = (frontier_rule){
+        {is_east ? 1 : -1, is_north ? 1 : -1}, skyline_reduce, skyline_covers, skyline_promise};
+    r->srid = rows->table.srid;
     rc = frontier_search(w, rows, &r->rule, &r->stairs);
     harvest_plan plan = {harvest_table(&rows->table, columns, BASE_COUNT(columns), ARRAYDB_POINT),
                          r->stairs.count, SKYLINE_SLICE, skyline_add, r};

@@ -1,5 +1,5 @@
-/* skyline.h: the points that no other beats: none is as far in both of two directions, and farther
- * in one. */
+/* skyline.h: the vertices that no other beats: none is as far in both of two directions, and
+ * farther in one. */
 #ifndef ANALYSIS_SKYLINE_H
 #define ANALYSIS_SKYLINE_H
 

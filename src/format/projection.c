@@ -21,12 +21,21 @@ const char *projection_name(int srid, char out[PROJECTION_NAME_SIZE]) {
     return out;
 }
 
-/* The n of "EPSG:n", or 0. */
-static int projection_named_code(const char *crs) {
-    if (strncmp(crs, PROJECTION_PREFIX, strlen(PROJECTION_PREFIX)) != 0) return 0;
+static int projection_code_between(const char *text, const char *before, const char *after) {
+    if (strncmp(text, before, strlen(before)) != 0) return 0;
     char *end = NULL;
-    long code = strtol(crs + strlen(PROJECTION_PREFIX), &end, 10);
-    return code > 0 && code < INT32_MAX && !*end ? (int)code : 0;
+    long code = strtol(text + strlen(before), &end, 10);
+    return code > 0 && code < INT32_MAX && strcmp(end, after) == 0 ? (int)code : 0;
+}
+
+/* Just two brackets close the identifier of the whole system. More close that of a part. */
+int projection_named_code(const char *crs) {
+    int code = projection_code_between(crs, PROJECTION_PREFIX, "");
+    for (const char *at = crs; !code && (at = strchr(at, ',')); at++) {
+        code = projection_code_between(at, ",ID[\"EPSG\",", "]]");
+        if (!code) code = projection_code_between(at, ",AUTHORITY[\"EPSG\",\"", "\"]]");
+    }
+    return code;
 }
 
 static int projection_describe(worker *w, arena *a, const char *crs, int *code, bool *is_lonlat,

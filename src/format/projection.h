@@ -12,11 +12,14 @@
 /* Writes "EPSG:n", and returns it. */
 INTERNAL const char *projection_name(int srid, char out[PROJECTION_NAME_SIZE]);
 
-/* The EPSG code of a system, or 0 if none matches. "EPSG:n" needs no plug-in. */
+/* The code that a text gives for itself, as "EPSG:n" or at the end of its WKT; else 0. */
+INTERNAL int projection_named_code(const char *crs);
+
+/* The EPSG code of a system, or 0 if none matches. One that names its code needs no plug-in. */
 INTERNAL int projection_srid_of(worker *w, const char *crs, int *srid);
 
 /* Whether x and y are longitude and latitude in degrees, on any ellipsoid or sphere. A rotated pole
- * is not. "EPSG:n" needs no plug-in. */
+ * is not. One that names its code needs no plug-in. */
 INTERNAL int projection_is_lonlat(worker *w, const char *crs, bool *is_lonlat);
 
 /* The text lives in the arena. */

@@ -2,6 +2,7 @@
 #include "bind_rows.h"
 
 #include "../analysis/browse.h"
+#include "../analysis/harvest.h"
 #include "../base/pool.h"
 #include "../format/cf.h"
 #include "../format/text.h"
@@ -65,32 +66,6 @@ static const row_source *bind_rows_where(binder *b, const syntax *s) {
     return g->status == ARRAYDB_OK ? rows : NULL;
 }
 
-typedef struct bind_rows_single {
-    row_stream base;
-    uint64_t offsets[2];
-    arraydb_values column;
-} bind_rows_single;
-
-static int bind_rows_single_next(worker *w, row_stream *base, arraydb_rows *out) {
-    (void)w;
-    *out =
-        (arraydb_rows){.count = base->progress < 1, .columns = &((bind_rows_single *)base)->column};
-    base->progress = 1;
-    return ARRAYDB_OK;
-}
-
-static int bind_rows_of_geometry(graph *g, span wkb, const row_source **out) {
-    static const arraydb_column column = {"geom", ARRAYDB_GEOMETRY};
-    geo_facts facts;
-    bind_rows_single *s = graph_allocate(g, sizeof *s);
-    int rc = s ? geo_inspect(g->w, wkb, &facts) : g->status;
-    if (!s || rc != ARRAYDB_OK) return rc;
-    s->base = (row_stream){{1, &column, facts.shape, facts.srid, NULL}, bind_rows_single_next, 0};
-    s->offsets[1] = wkb.size;
-    s->column = (arraydb_values){.values = wkb.bytes, .offsets = s->offsets};
-    return row_source_of_stream(g->w, g->arena, "the geometry", &s->base, out);
-}
-
 static bool bind_rows_is_variable(const binder *b, const char *name) {
     for (const bind_name *known = b->names; known; known = known->outer) {
         if (strcmp(known->name, name) == 0) return true;
@@ -112,7 +87,7 @@ const row_source *bind_rows(binder *b, const syntax *s) {
     if (v->kind == VALUE_TEXT) {
         graph_check(g, search_open(g->w, b->txn, g->arena, (const char *)v->bytes.bytes, &rows));
     } else if (v->kind == VALUE_BLOB) {
-        graph_check(g, bind_rows_of_geometry(g, v->bytes, &rows));
+        graph_check(g, harvest_source_of_geometry(g->w, g->arena, v->bytes, &rows));
     } else {
         graph_fail(g, ARRAYDB_ERROR, "this must be a record table, a SELECT or a geometry, not %s",
                    value_describe(g, v));

@@ -59,4 +59,9 @@ INTERNAL int query_arrays(worker *w, arena *a, array_txn txn, const char *text, 
 /* The one array that an expression or a select gives. Anything else is an error. */
 INTERNAL int query_array(worker *w, arena *a, array_txn txn, const char *text, const view **out);
 
+/* The same for a text that has just `count` parameters. The values must last as long as the array.
+ */
+INTERNAL int query_array_with(worker *w, arena *a, array_txn txn, const char *text,
+                              const query_value *parameters, int count, const view **out);
+
 #endif

@@ -118,7 +118,8 @@ int query_step(query *q, query_row *row) {
     return has_row ? ARRAYDB_ROW : ARRAYDB_DONE;
 }
 
-int query_arrays(worker *w, arena *a, array_txn txn, const char *text, query_row *out) {
+static int query_arrays_with(worker *w, arena *a, array_txn txn, const char *text,
+                             const query_value *parameters, int count, query_row *out) {
     statement *s;
     statement *second = NULL;
     const char *tail;
@@ -128,9 +129,13 @@ int query_arrays(worker *w, arena *a, array_txn txn, const char *text, query_row
     if (!s || second || s->kind->effect != QUERY_READS) {
         return worker_fail(w, ARRAYDB_ERROR, "expected one expression or select");
     }
+    if (count != query_parameter_count(s)) {
+        return worker_fail(w, ARRAYDB_ERROR, "parameters in the query: %d, values for them: %d",
+                           query_parameter_count(s), count);
+    }
     query *q;
     query_row row = {0};
-    rc = query_start(w, a, s, NULL, txn, txn, &q);
+    rc = query_start(w, a, s, parameters, txn, txn, &q);
     if (rc == ARRAYDB_OK) rc = query_step(q, &row);
     if (rc != ARRAYDB_ROW && rc != ARRAYDB_DONE) return rc;
     bool has_arrays = rc == ARRAYDB_ROW;
@@ -148,10 +153,19 @@ int query_arrays(worker *w, arena *a, array_txn txn, const char *text, query_row
     return q->graph.status;
 }
 
+int query_arrays(worker *w, arena *a, array_txn txn, const char *text, query_row *out) {
+    return query_arrays_with(w, a, txn, text, NULL, 0, out);
+}
+
 int query_array(worker *w, arena *a, array_txn txn, const char *text, const view **out) {
+    return query_array_with(w, a, txn, text, NULL, 0, out);
+}
+
+int query_array_with(worker *w, arena *a, array_txn txn, const char *text,
+                     const query_value *parameters, int count, const view **out) {
     query_row row = {0};
     *out = NULL;
-    int rc = query_arrays(w, a, txn, text, &row);
+    int rc = query_arrays_with(w, a, txn, text, parameters, count, &row);
     if (rc != ARRAYDB_OK) return rc;
     if (row.count != 1) return worker_fail(w, ARRAYDB_ERROR, "the query must give one array");
     *out = row.values[0].array;

@@ -1,16 +1,16 @@
 /* st_aggregate.c: many geometries into one. Each aggregate passes over NULL, and is NULL of none.
  *
- * A group grows one value: a collection of its members, or a line through its points. A union or a
- * hull shrinks that value now and then, so its memory follows the result and not the rows. */
+ * A group grows one value: a collection of its members, or a line through its points. A union
+ * shrinks that value now and then, and a hull keeps only its corners, so their memory follows the
+ * result and not the rows. */
 #include "st_call.h"
 
-#include "../geo/bridge.h"
+#include "../analysis/dissolve.h"
+#include "../analysis/hull.h"
 #include "../geo/wkb.h"
 
 #define ST_UNION_BYTES ((size_t)16 << 20) /* that are gathered before they are merged */
-#define ST_HULL_BYTES ((size_t)32 << 10)
-#define ST_HULL_TESTS 100000
-#define ST_HEADER_SIZE 9 /* of a value with no system, up to its count */
+#define ST_HEADER_SIZE 9                  /* of a value with no system, up to its count */
 
 typedef enum st_group_kind {
     ST_GROUP_COLLECT,
@@ -29,13 +29,12 @@ typedef struct st_group {
     buffer value;    /* with no system; its header is written last */
     size_t count;    /* of its members or points */
     size_t shrunk_size;
-    arena arena;
-    const geo_index *hull; /* of earlier rows */
+    frontier hull;
 } st_group;
 
 static void st_group_free(worker *w, st_group *group) {
     buffer_free(w, &group->value);
-    arena_free(w, &group->arena);
+    buffer_free(w, &group->hull.points);
 }
 
 static int st_group_add_points(worker *w, void *context, const wkb_node *node,
@@ -46,7 +45,6 @@ static int st_group_add_points(worker *w, void *context, const wkb_node *node,
     for (uint32_t i = 0; i < p->count && !group->value.failed; i++) {
         double xyz[3];
         wkb_position(p, i, xyz);
-        if (group->hull && geo_locate(group->hull, xyz[0], xyz[1]) != GEO_OUTSIDE) continue;
         bool joins = i == 0 && p->kind == GEO_PATH_LINE && group->count > 0;
         if (joins &&
             memcmp(group->value.bytes + group->value.size - size, (void *)xyz, size) == 0) {
@@ -62,7 +60,7 @@ static int st_group_append(worker *w, st_group *group, span wkb) {
     if (group->value.size == 0 && !buffer_extend(w, &group->value, ST_HEADER_SIZE)) {
         return ARRAYDB_NOMEM;
     }
-    if (group->kind == ST_GROUP_LINE || group->kind == ST_GROUP_HULL) {
+    if (group->kind == ST_GROUP_LINE) {
         return wkb_walk(w, wkb, &(wkb_visitor){.points = st_group_add_points}, group);
     }
     group->count++;
@@ -74,7 +72,7 @@ static int st_group_close(worker *w, st_group *group, span *out) {
     arraydb_shape shape = group->facts.shape;
     shape = wkb_has_members(shape) ? ARRAYDB_GEOMETRYCOLLECTION : wkb_multi_shape(shape);
     if (group->kind == ST_GROUP_UNION) shape = ARRAYDB_GEOMETRYCOLLECTION;
-    if (group->kind == ST_GROUP_LINE || group->kind == ST_GROUP_HULL) shape = ARRAYDB_LINESTRING;
+    if (group->kind == ST_GROUP_LINE) shape = ARRAYDB_LINESTRING;
     buffer *value = &group->value;
     if (shape == ARRAYDB_LINESTRING && group->count == 1) { /* a line needs two */
         double xyz[3];
@@ -93,11 +91,16 @@ static int st_group_close(worker *w, st_group *group, span *out) {
 
 /* The result so far, with no system. It lives in the group, or in `spare`. */
 static int st_group_result(worker *w, st_group *group, buffer *spare, span *out) {
-    int rc = st_group_close(w, group, out);
-    if (rc != ARRAYDB_OK || (group->kind != ST_GROUP_UNION && group->kind != ST_GROUP_HULL))
-        return rc;
-    bridge_derivation how = group->kind == ST_GROUP_UNION ? BRIDGE_UNARY_UNION : BRIDGE_CONVEX_HULL;
-    rc = bridge_derive(w, how, *out, 0, spare);
+    int rc;
+    if (group->kind == ST_GROUP_HULL) {
+        frontier_rule rule = hull_rule();
+        rc = frontier_reduce(w, &rule, &group->hull);
+        if (rc == ARRAYDB_OK) rc = hull_write(w, &group->hull, 0, spare);
+    } else {
+        rc = st_group_close(w, group, out);
+        if (rc != ARRAYDB_OK || group->kind != ST_GROUP_UNION) return rc;
+        rc = dissolve_value(w, *out, spare);
+    }
     *out = (span){spare->bytes, spare->size};
     return rc;
 }
@@ -106,16 +109,10 @@ static int st_group_shrink(worker *w, st_group *group, buffer *spare) {
     span result;
     int rc = st_group_result(w, group, spare, &result);
     if (rc != ARRAYDB_OK) return rc;
-    arena_free(w, &group->arena);
-    group->hull = NULL;
     group->value.size = 0;
     group->count = 0;
     group->shrunk_size = result.size;
-    rc = st_group_append(w, group, result);
-    if (rc != ARRAYDB_OK || group->kind != ST_GROUP_HULL) return rc;
-    geo_figure *f = arena_allocate(w, &group->arena, sizeof *f);
-    rc = f ? geo_parse(w, &group->arena, result, f) : ARRAYDB_NOMEM;
-    return rc == ARRAYDB_OK ? geo_index_new(w, &group->arena, f, ST_HULL_TESTS, &group->hull) : rc;
+    return st_group_append(w, group, result);
 }
 
 static int st_group_check(worker *w, st_group *group, const geo_facts *facts) {
@@ -143,12 +140,14 @@ static int st_group_add(st_state *state, st_group *group, const st_geometry *g) 
     worker *w = &state->runtime.caller;
     int rc = st_group_check(w, group, &g->facts);
     if (rc != ARRAYDB_OK || group->kind == ST_GROUP_EXTENT) return rc;
+    if (group->kind == ST_GROUP_HULL) {
+        frontier_rule rule = hull_rule();
+        return frontier_add_shape(w, &rule, &group->hull, g->wkb, 0);
+    }
     rc = st_group_append(w, group, g->wkb);
-    size_t limit = group->kind == ST_GROUP_UNION ? ST_UNION_BYTES : ST_HULL_BYTES;
-    bool shrinks = group->kind == ST_GROUP_UNION || group->kind == ST_GROUP_HULL;
-    if (rc != ARRAYDB_OK || !shrinks || group->value.size < limit + 2 * group->shrunk_size)
-        return rc;
-    return st_group_shrink(w, group, &state->out);
+    bool is_due = group->kind == ST_GROUP_UNION &&
+                  group->value.size >= ST_UNION_BYTES + 2 * group->shrunk_size;
+    return rc == ARRAYDB_OK && is_due ? st_group_shrink(w, group, &state->out) : rc;
 }
 
 static int st_group_give(sqlite3_context *context, st_state *state, st_group *group) {

@@ -4,6 +4,7 @@
 #include "call.h"
 #include "stream_cursor.h"
 
+#include "../analysis/harvest.h"
 #include "../records/search.h"
 
 #include <stdlib.h>
@@ -99,6 +100,12 @@ int stream_argument_geometry(const stream_call *call, int n, span *out) {
 }
 
 int stream_argument_rows(const stream_call *call, int n, const row_source **out) {
+    if (call->arguments[n] && sqlite3_value_type(call->arguments[n]) == SQLITE_BLOB) {
+        span wkb = {0};
+        int rc = stream_argument_geometry(call, n, &wkb);
+        return rc == ARRAYDB_OK ? harvest_source_of_geometry(call->worker, call->arena, wkb, out)
+                                : rc;
+    }
     const char *text = NULL;
     int rc = stream_argument_text(call, n, &text);
     if (rc != ARRAYDB_OK || !text) return rc;
@@ -211,8 +218,10 @@ static int stream_filter(sqlite3_vtab_cursor *base, int given, const char *used,
     stream_reset(scan);
     int rc = stream_attach(scan);
     if (rc != SQLITE_OK) return rc;
-    stream_call call = {scan->function, cursor->file, cursor->worker,
-                        &cursor->arena, cursor->txn,  .used = (uint32_t)strtoul(used, NULL, 10)};
+    stream_call call = {
+        scan->function,          cursor->file, cursor->worker,
+        &cursor->arena,          cursor->txn,  .used = (uint32_t)strtoul(used, NULL, 10),
+        .given = (uint32_t)given};
     for (int n = 0; n < STREAM_MOST_ARGUMENTS; n++) {
         sqlite3_value *value = given >> n & 1 ? *values++ : NULL;
         if (!value || sqlite3_value_type(value) == SQLITE_NULL) continue;

@@ -26,7 +26,8 @@ typedef struct stream_call {
     array_txn txn;
     /* NULL for an optional one that is left out or is null. They last only for the call. */
     sqlite3_value *arguments[STREAM_MOST_ARGUMENTS];
-    uint32_t used; /* a bit for each of the function's columns that the statement names */
+    uint32_t used;  /* a bit for each of the function's columns that the statement names */
+    uint32_t given; /* and for each argument that it gives, null or not */
 } stream_call;
 
 struct stream_function {

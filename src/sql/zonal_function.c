@@ -7,8 +7,13 @@
 #include "../analysis/zonal.h"
 #include "../format/text.h"
 #include "../query/query.h"
+#include "record_value.h"
 
 #include <stdlib.h>
+
+/* The last arguments of each function are the values of $1 and so on in its array. */
+#define MAP_PARAMETERS "1", "2", "3", "4", "5", "6", "7", "8", "9"
+#define MAP_PARAMETER_COUNT 9
 
 enum { /* arguments */
     MAP_ARRAY,
@@ -18,10 +23,40 @@ enum { /* arguments */
     MAP_BASE
 };
 
+static int map_argument_value(const stream_call *call, int n, query_value *out) {
+    record_cell cell = {.kind = SQLITE_NULL};
+    int rc =
+        call->arguments[n] ? record_cell_of(call->worker, call->arguments[n], &cell) : ARRAYDB_OK;
+    if (rc != ARRAYDB_OK || cell.kind == SQLITE_NULL) return rc;
+    if (cell.kind == SQLITE_INTEGER || cell.kind == SQLITE_FLOAT) {
+        *out = (query_value){.type = cell.kind == SQLITE_FLOAT ? ARRAYDB_FLOAT64 : ARRAYDB_INT64,
+                             .number = cell.number};
+        return ARRAYDB_OK;
+    }
+    if (cell.kind == SQLITE_TEXT && memchr(cell.bytes.bytes, 0, cell.bytes.size))
+        return worker_fail(call->worker, ARRAYDB_ERROR, "a parameter has a zero in its text");
+    const uint8_t *copy = arena_copy(call->worker, call->arena, cell.bytes.bytes, cell.bytes.size);
+    *out = (query_value){.type = cell.kind == SQLITE_TEXT ? ARRAYDB_TEXT : ARRAYDB_BLOB,
+                         .bytes = {copy, cell.bytes.size}};
+    return copy ? ARRAYDB_OK : ARRAYDB_NOMEM;
+}
+
 static int map_argument_array(const stream_call *call, const view **out) {
+    int first = 0;
+    while (strcmp(call->function->arguments[first], "1") != 0) {
+        first++;
+    }
     const char *text = "";
-    int rc = stream_argument_text(call, MAP_ARRAY, &text);
-    return rc == ARRAYDB_OK ? query_array(call->worker, call->arena, call->txn, text, out) : rc;
+    query_value *values =
+        arena_allocate(call->worker, call->arena, MAP_PARAMETER_COUNT * sizeof *values);
+    int rc = values ? stream_argument_text(call, MAP_ARRAY, &text) : ARRAYDB_NOMEM;
+    int count = 0;
+    for (; rc == ARRAYDB_OK && call->given >> (first + count); count++) {
+        values[count].type = ARRAYDB_NULL;
+        rc = map_argument_value(call, first + count, &values[count]);
+    }
+    if (rc != ARRAYDB_OK) return rc;
+    return query_array_with(call->worker, call->arena, call->txn, text, values, count, out);
 }
 
 static int map_open_zonal(const stream_call *call, row_stream **out) {
@@ -121,23 +156,29 @@ static int map_open_contours(const stream_call *call, row_stream **out) {
 
 int zonal_function_register(sql_connection *connection) {
     static const stream_function functions[] = {
-        {"zonal_stats", {"array", "zones"}, 2, zonal_columns, ZONAL_COLUMNS, map_open_zonal, NULL},
+        {"zonal_stats",
+         {"array", "zones", MAP_PARAMETERS},
+         2,
+         zonal_columns,
+         ZONAL_COLUMNS,
+         map_open_zonal,
+         NULL},
         {"array_sample",
-         {"array", "points", "method"},
+         {"array", "points", "method", MAP_PARAMETERS},
          2,
          sample_columns,
          SAMPLE_COLUMNS,
          map_open_sample,
          NULL},
         {"polygonize",
-         {"array"},
+         {"array", MAP_PARAMETERS},
          1,
          outline_columns,
          BASE_COUNT(outline_columns),
          map_open_outline,
          NULL},
         {"contours",
-         {"array", "levels", "base"},
+         {"array", "levels", "base", MAP_PARAMETERS},
          2,
          contour_columns,
          BASE_COUNT(contour_columns),

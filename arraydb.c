@@ -205,6 +205,21 @@
 #include "src/records/stratum.c"
 #include "src/records/tail.c"
 
+/* shard: a data set over many files */
+#include "src/shard/shard_cells.c"
+#include "src/shard/shard_handle.c"
+#include "src/shard/shard_index.c"
+#include "src/shard/shard_key.c"
+#include "src/shard/shard_make.c"
+#include "src/shard/shard_partition.c"
+#include "src/shard/shard_path.c"
+#include "src/shard/shard_pool.c"
+#include "src/shard/shard_rows.c"
+#include "src/shard/shard_split_array.c"
+#include "src/shard/shard_split_records.c"
+#include "src/shard/shard_stub.c"
+#include "src/shard/shard_survey.c"
+
 /* analysis: densities, zonal statistics, hulls and their kin */
 #include "src/analysis/aside.c"
 #include "src/analysis/atlas.c"

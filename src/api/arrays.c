@@ -71,7 +71,7 @@ int arraydb_drop(arraydb *db, const char *name) {
     catalog_entry entry;
     if (rc == ARRAYDB_OK) rc = catalog_find(call.worker, call.txn.store, name, &entry);
     if (rc == ARRAYDB_OK) {
-        bool has_rows = entry.kind == CATALOG_RECORDS || entry.kind == CATALOG_EXTERNAL_RECORDS;
+        bool has_rows = catalog_is_records(entry.kind);
         rc = (has_rows ? records_drop : array_drop)(call.worker, call.txn, name);
     }
     return api_leave(&call, rc);

@@ -1,6 +1,7 @@
 /* handle.c: opening and closing, options, transactions, and the frame around each call. */
 #include "handle.h"
 
+#include "../shard/shard.h"
 #include "../transfer/external.h"
 #include "../base/pool.h"
 #include "../base/thread.h"
@@ -139,6 +140,7 @@ int arraydb_open_with(const char *path, int flags, const arraydb_allocator *allo
     if (rc == ARRAYDB_OK) rc = store_open(w, path, flags, &handle->store);
     if (rc == ARRAYDB_OK) store_set_busy_timeout(handle->store, handle->busy_timeout);
     if (rc == ARRAYDB_OK) external_enable(handle->cache, path);
+    if (rc == ARRAYDB_OK) rc = shard_enable(w, handle->cache, path);
     return rc;
 }
 

@@ -4,6 +4,7 @@
 #include "../array/sweep.h"
 #include "../base/draft.h"
 #include "../records/custody.h"
+#include "../shard/shard_pool.h"
 
 /* Less padding than 1 part in this many is not worth rewriting everything. */
 #define API_TOLERATED_PADDING 64
@@ -46,7 +47,8 @@ static int api_visit_name(worker *w, api_pass *pass, span key, span value) {
         break;
     case CATALOG_EXTERNAL_ARRAY:
     case CATALOG_EXTERNAL_RECORDS:
-    case CATALOG_SHARDED:
+    case CATALOG_SHARDED_RECORDS:
+    case CATALOG_SHARDED_TABLE:
         rc = upkeep_add_object(w, &pass->shared, object);
         if (rc == ARRAYDB_OK) rc = upkeep_plain_object(w, &pass->shared, object.name, value);
         break;
@@ -216,6 +218,51 @@ static int api_check_problem(worker *w, void *context, const char *text) {
     return upkeep_report(w, &((api_pass *)context)->shared, text);
 }
 
+static int api_check_store(worker *w, store *s, api_pass *pass) {
+    scratch_mark mark = scratch_save(w);
+    store_check_hooks hooks = {pass, api_check_key, api_check_problem};
+    int rc = api_pass_start(w, pass);
+    if (rc == ARRAYDB_OK) rc = store_check(w, s, &hooks, NULL);
+    rc = api_pass_end(w, pass, rc);
+    store_end(w, pass->shared.from);
+    scratch_restore(w, mark);
+    return rc;
+}
+
+/* A shard is one problem, whatever is wrong with it. */
+static int api_check_shard(worker *w, upkeep *whole, const shard_set *set, size_t shard) {
+    shard_file file = {0};
+    api_pass pass = {.shared = {.task = UPKEEP_CHECK}};
+    int rc = shard_file_open_indexed(w, set, shard, NULL, &file);
+    if (rc == ARRAYDB_OK) {
+        rc = api_check_store(w, file.store, &pass);
+        if (rc == ARRAYDB_OK && pass.shared.problem_count > 0) {
+            rc = worker_fail(w, ARRAYDB_CORRUPT, "%s", pass.shared.first_problem);
+        }
+        rc = shard_blame(w, set, shard, rc);
+    }
+    shard_file_close(w, &file);
+    bool is_problem = rc != ARRAYDB_OK && rc != ARRAYDB_NOMEM && rc != ARRAYDB_INTERRUPT;
+    return is_problem ? upkeep_report(w, whole, w->message) : rc;
+}
+
+static int api_check_shards(api_call *call, upkeep *whole) {
+    worker *w = call->worker;
+    const char **names = NULL;
+    size_t count = 0;
+    int rc = shard_list(w, call->txn, &call->arena, &names, &count);
+    for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
+        arena a = {0};
+        shard_set *set = NULL;
+        rc = shard_load(w, call->txn, &a, names[i], &set);
+        for (size_t shard = 0; rc == ARRAYDB_OK && shard < set->count; shard++) {
+            rc = api_check_shard(w, whole, set, shard);
+        }
+        arena_free(w, &a);
+    }
+    return upkeep_absorb(w, whole, rc);
+}
+
 int arraydb_check(arraydb *db, arraydb_reporter report, void *context) {
     api_pass pass = {
         .shared = {.task = UPKEEP_CHECK, .reporter = report, .reporter_context = context}};
@@ -223,11 +270,10 @@ int arraydb_check(arraydb *db, arraydb_reporter report, void *context) {
     int rc = api_enter(db, ARRAYDB_READ, &call);
     if (rc != ARRAYDB_OK) return api_leave(&call, rc);
     worker *w = call.worker;
-    store_check_hooks hooks = {&pass, api_check_key, api_check_problem};
-    rc = api_pass_start(w, &pass);
-    if (rc == ARRAYDB_OK) rc = store_check(w, db->store, &hooks, NULL);
-    rc = api_pass_end(w, &pass, rc);
-    store_end(w, pass.shared.from);
+    rc = api_check_store(w, db->store, &pass);
+    if (rc == ARRAYDB_OK && pass.shared.problem_count == 0) {
+        rc = api_check_shards(&call, &pass.shared);
+    }
     uint64_t count = pass.shared.problem_count;
     if (rc == ARRAYDB_OK && count > 0) {
         rc = worker_fail(w, ARRAYDB_CORRUPT, "%" PRIu64 " %s: %s", count,
@@ -269,6 +315,16 @@ static int api_copy_to(worker *w, store_txn *from, const char *path) {
     return rc == ARRAYDB_OK ? closed : rc;
 }
 
+static int api_mention_shards(api_call *call) {
+    const char **names = NULL;
+    size_t count = 0;
+    int rc = shard_list(call->worker, call->txn, &call->arena, &names, &count);
+    for (size_t i = 0; i < count; i++) {
+        worker_notice(call->worker, "the copy has the index of %s, but not its shards", names[i]);
+    }
+    return rc;
+}
+
 int arraydb_backup(arraydb *db, const char *path) {
     api_call call;
     int rc = api_enter(db, ARRAYDB_READ, &call);
@@ -284,6 +340,7 @@ int arraydb_backup(arraydb *db, const char *path) {
     if (rc == ARRAYDB_OK) rc = draft_start(w, &call.arena, path, &draft);
     if (rc != ARRAYDB_OK) return api_leave(&call, rc);
     rc = api_copy_to(w, call.txn.store, draft);
+    if (rc == ARRAYDB_OK) rc = api_mention_shards(&call);
     if (rc != ARRAYDB_OK) worker_add_context(w, "cannot back up to '%s'", path);
     return api_leave(&call, draft_end(w, draft, path, rc));
 }

@@ -18,6 +18,9 @@ int array_open(worker *w, array_txn txn, arena *a, const char *name, view *out) 
     int rc = stored_open(w, txn, a, name, &array);
     *out = rc == ARRAYDB_OK ? array.view : (view){0};
     const cache_external *external = cache_external_of(txn.cache);
+    if (external->shards && schema_attribute(&out->schema, SCHEMA_SHARDS)) {
+        return external->shards->open_array(w, txn, a, name, out);
+    }
     if (!external->open || !schema_attribute(&out->schema, SCHEMA_EXTERNAL)) return rc;
     rc = external->open(w, a, external, out);
     if (rc != ARRAYDB_OK) worker_add_context(w, "the external array '%s'", name);
@@ -91,14 +94,28 @@ static int array_change_attribute(worker *w, stored_array *array,
     return stored_set_schema(w, array, &schema);
 }
 
-int array_set_attribute(worker *w, array_txn txn, const char *name,
-                        const arraydb_attribute *attribute) {
+static int array_put_attribute(worker *w, array_txn txn, const char *name,
+                               const arraydb_attribute *attribute) {
     arena a = {0};
     stored_array array;
     int rc = stored_open(w, txn, &a, name, &array);
     if (rc == ARRAYDB_OK) rc = array_change_attribute(w, &array, attribute);
     arena_free(w, &a);
     return rc;
+}
+
+int array_set_attribute(worker *w, array_txn txn, const char *name,
+                        const arraydb_attribute *attribute) {
+    if (attribute->name && strcmp(attribute->name, SCHEMA_SHARDS) == 0) {
+        return worker_fail(w, ARRAYDB_ERROR, "the attribute name " SCHEMA_SHARDS " is reserved");
+    }
+    return array_put_attribute(w, txn, name, attribute);
+}
+
+int array_set_shards(worker *w, array_txn txn, const char *name, span index) {
+    arraydb_type type = index.bytes ? ARRAYDB_UINT8 : ARRAYDB_NULL;
+    arraydb_attribute attribute = {SCHEMA_SHARDS, type, index.size, index.bytes};
+    return array_put_attribute(w, txn, name, &attribute);
 }
 
 /* ---- Forgetting cells ---- */

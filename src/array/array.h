@@ -59,6 +59,9 @@ INTERNAL int array_set_layout(worker *w, array_txn txn, const char *name,
 INTERNAL int array_set_attribute(worker *w, array_txn txn, const char *name,
                                  const arraydb_attribute *attribute);
 
+/* Gives an array that has no cells an index of shards, or with no bytes takes that away. */
+INTERNAL int array_set_shards(worker *w, array_txn txn, const char *name, span index);
+
 /* Writes a float64 source of rank 1 to the listed coordinates of an axis, inside the domain. */
 INTERNAL int array_write_coordinates(worker *w, array_txn txn, const char *name, int axis,
                                      const source *coordinates);

@@ -82,7 +82,9 @@ cache_guest *cache_guest_of(array_cache *cache) {
 }
 
 void array_cache_free(worker *w, array_cache *cache) {
-    if (cache) array_cache_clear(w, cache);
+    if (!cache) return;
+    array_cache_clear(w, cache);
+    if (cache->external.shards) cache->external.shards->release(w, cache->external.shards);
     memory_free(w, cache);
 }
 

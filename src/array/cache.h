@@ -21,13 +21,24 @@ INTERNAL cache_schema *cache_add_schema(worker *w, array_txn txn, const char *na
                                         arraydb_schema *schema);
 INTERNAL void cache_release_schema(worker *w, void *entry); /* accepts NULL */
 
+struct row_source;
+
+/* How a handle opens sharded data sets. It is the first member of what shard/ keeps for one. */
+typedef struct cache_shards {
+    int (*open_array)(worker *w, array_txn txn, arena *a, const char *name, view *out);
+    int (*open_rows)(worker *w, array_txn txn, arena *a, const char *name,
+                     const struct row_source **out);
+    void (*release)(worker *w, struct cache_shards *self);
+} cache_shards;
+
 /* How a handle reads arrays whose cells lie in other files. `open` may be NULL. */
 typedef struct cache_external {
     /* Replaces the view of such an array by one of its file. */
     int (*open)(worker *w, arena *a, const struct cache_external *self, view *v);
     /* Fails unless a file may be read by a reference that starts with these three texts. */
     int (*check)(worker *w, arena *a, const struct cache_external *self, const char *const *origin);
-    char home[64]; /* tells the database's own file from any copy */
+    char home[64];        /* tells the database's own file from any copy */
+    cache_shards *shards; /* or NULL */
 } cache_external;
 
 INTERNAL cache_external *cache_external_of(array_cache *cache);

@@ -123,7 +123,7 @@ static int stored_load(worker *w, store_txn *txn, const char *name, uint64_t *id
     catalog_entry entry;
     *out = NULL;
     int rc = catalog_find(w, txn, name, &entry);
-    if (rc == ARRAYDB_OK && entry.kind == CATALOG_RECORDS) {
+    if (rc == ARRAYDB_OK && catalog_is_records(entry.kind)) {
         rc = worker_fail(w, ARRAYDB_NOTFOUND, "'%s' is a record table, not an array", name);
     } else if (rc == ARRAYDB_OK && entry.kind != CATALOG_ARRAY) {
         rc = worker_fail(w, ARRAYDB_NOTFOUND, "no such array: '%s'", name);
@@ -137,7 +137,9 @@ static int stored_load(worker *w, store_txn *txn, const char *name, uint64_t *id
 
 int array_describe(worker *w, array_txn txn, const char *name, arraydb_schema **out) {
     uint64_t id;
-    return stored_load(w, txn.store, name, &id, out);
+    int rc = stored_load(w, txn.store, name, &id, out);
+    if (*out) schema_remove_attribute(*out, SCHEMA_SHARDS);
+    return rc;
 }
 
 int stored_open(worker *w, array_txn txn, arena *a, const char *name, stored_array *out) {
@@ -171,9 +173,10 @@ int stored_open_by_id(worker *w, array_txn txn, arena *a, uint64_t id, const cha
 /* ---- Changing ---- */
 
 int stored_check_writable(worker *w, const stored_array *array) {
-    if (!schema_attribute(&array->view.schema, SCHEMA_EXTERNAL)) return ARRAYDB_OK;
-    return worker_fail(w, ARRAYDB_READONLY, "'%s' is an external array, which is only read",
-                       array->name);
+    bool is_sharded = schema_attribute(&array->view.schema, SCHEMA_SHARDS);
+    if (!is_sharded && !schema_attribute(&array->view.schema, SCHEMA_EXTERNAL)) return ARRAYDB_OK;
+    return worker_fail(w, ARRAYDB_READONLY, "'%s' is %s array, which is only read", array->name,
+                       is_sharded ? "a sharded" : "an external");
 }
 
 int stored_set_domain(worker *w, stored_array *array, const box *domain) {

@@ -23,7 +23,7 @@ INTERNAL int stored_open_by_id(worker *w, array_txn txn, arena *a, uint64_t id, 
 INTERNAL int stored_create(worker *w, array_txn txn, arena *a, const char *name,
                            const arraydb_schema *schema, stored_array *out);
 
-/* Refuses an array whose cells lie in another file. */
+/* Refuses an array whose cells lie in other files. */
 INTERNAL int stored_check_writable(worker *w, const stored_array *array);
 
 /* These change the catalogue and give the array new sources, but leave its tiles alone. */

@@ -228,7 +228,7 @@ static int catalog_list_name(worker *w, void *context, span key, span value) {
     catalog_entry entry;
     int rc = catalog_parse_entry(w, value, &entry);
     if (rc != ARRAYDB_OK) return rc;
-    catalog_kind kind = entry.kind == CATALOG_EXTERNAL_RECORDS ? CATALOG_RECORDS : entry.kind;
+    catalog_kind kind = catalog_is_records(entry.kind) ? CATALOG_RECORDS : entry.kind;
     if (kind != listing->kind) return ARRAYDB_OK;
     const char *name = arena_copy(w, listing->a, key.bytes + 1, key.size - 1);
     if (!name) return ARRAYDB_NOMEM;

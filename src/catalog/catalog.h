@@ -18,8 +18,15 @@ typedef enum catalog_kind {
     CATALOG_RECORDS,
     CATALOG_EXTERNAL_ARRAY,
     CATALOG_EXTERNAL_RECORDS,
-    CATALOG_SHARDED
+    CATALOG_SHARDED_RECORDS,
+    CATALOG_SHARDED_TABLE /* which a virtual table of the same name declares */
 } catalog_kind;
+
+/* A record table, wherever its rows lie. */
+static inline bool catalog_is_records(catalog_kind kind) {
+    return kind == CATALOG_RECORDS || kind == CATALOG_EXTERNAL_RECORDS ||
+           kind == CATALOG_SHARDED_RECORDS;
+}
 
 typedef struct catalog_entry {
     catalog_kind kind;
@@ -57,7 +64,7 @@ INTERNAL int catalog_put_text(worker *w, store_txn *txn, key_kind kind, const ch
                               const char *text);
 
 /* The names of one kind of object, in byte order, with NULL after them. Record tables include
- * the external ones. */
+ * the external and the sharded ones. */
 INTERNAL int catalog_list(worker *w, store_txn *txn, catalog_kind kind, arena *a,
                           const char ***names, size_t *count);
 

@@ -372,3 +372,10 @@ int schema_decode(worker *w, span bytes, arraydb_schema **out) {
     memory_free(w, schema);
     return rc == ARRAYDB_NOMEM ? rc : worker_fail(w, ARRAYDB_CORRUPT, "the schema is damaged");
 }
+
+void schema_remove_attribute(arraydb_schema *schema, const char *name) {
+    arraydb_attribute *found = (arraydb_attribute *)schema_attribute(schema, name);
+    if (!found) return;
+    size_t after = (size_t)(schema->attributes + --schema->attribute_count - found);
+    memmove(found, found + 1, after * sizeof *found);
+}

@@ -11,6 +11,10 @@
 /* An array with this attribute has its cells in another file, and cannot be written. */
 #define SCHEMA_EXTERNAL "arraydb_external"
 
+/* An array with this one has its cells in shards. The bytes are their index, which users neither
+ * see nor set. */
+#define SCHEMA_SHARDS "arraydb_shards"
+
 /* Checks all but the bounds of the domain and the sizes of tiles and blocks. */
 INTERNAL int schema_check(worker *w, const arraydb_schema *schema);
 
@@ -22,5 +26,8 @@ INTERNAL int schema_decode(worker *w, span bytes, arraydb_schema **out);
 
 /* NULL if there is none of that name. */
 INTERNAL const arraydb_attribute *schema_attribute(const arraydb_schema *schema, const char *name);
+
+/* Takes an attribute, if it is there, out of a schema whose list may be written. */
+INTERNAL void schema_remove_attribute(arraydb_schema *schema, const char *name);
 
 #endif

@@ -79,7 +79,7 @@ static void rows_add_source(query *q, rows *r, const syntax *variable, bool is_t
     rows_source *added = &r->sources[r->count++];
     *added = (rows_source){.variable = variable, .kind = entry.kind};
     if (entry.kind == CATALOG_ARRAY || entry.kind == CATALOG_COLLECTION) return;
-    if (entry.kind == CATALOG_RECORDS) {
+    if (catalog_is_records(entry.kind)) {
         graph_fail(g, ARRAYDB_NOTFOUND, "'%s' is a record table, not an array", name->text);
         return;
     }

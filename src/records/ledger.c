@@ -223,7 +223,7 @@ static int ledger_read_state(worker *w, arena *a, span state, ledger *t) {
 
 /* ---- Opening ---- */
 
-/* An external table has no state of ours, so it is found only if `state` is NULL. */
+/* A table in other files has no state of ours, so it is found only if `state` is NULL. */
 static int ledger_find(worker *w, array_txn txn, const char *name, ledger *t, span *state) {
     catalog_entry entry;
     int rc = catalog_find(w, txn.store, name, &entry);
@@ -231,11 +231,12 @@ static int ledger_find(worker *w, array_txn txn, const char *name, ledger *t, sp
     if (entry.kind == CATALOG_ARRAY) {
         return worker_fail(w, ARRAYDB_NOTFOUND, "'%s' is an array, not a record table", name);
     }
-    if (entry.kind == CATALOG_EXTERNAL_RECORDS && state) {
-        return worker_fail(w, ARRAYDB_READONLY, "the table '%s' is external, and only read", name);
-    }
-    if (entry.kind != CATALOG_RECORDS && entry.kind != CATALOG_EXTERNAL_RECORDS) {
+    if (!catalog_is_records(entry.kind)) {
         return worker_fail(w, ARRAYDB_NOTFOUND, "no such record table: '%s'", name);
+    }
+    if (entry.kind != CATALOG_RECORDS && state) {
+        return worker_fail(w, ARRAYDB_READONLY, "the table '%s' is %s, and only read", name,
+                           entry.kind == CATALOG_SHARDED_RECORDS ? "sharded" : "external");
     }
     *t = (ledger){.txn = txn, .name = name, .id = entry.id};
     if (state) *state = entry.state;

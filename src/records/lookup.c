@@ -166,7 +166,7 @@ static int lookup_open(worker *w, const row_source *source, const row_node *node
     const lookup_source *s = (const lookup_source *)source;
     if (lookup_is_tail(s, node)) {
         size_t groups = (s->table->tail.count + ROW_GROUP - 1) / ROW_GROUP;
-        *out = (row_block){*node, groups, s->table->tail_groups, s->table->tail_live, NULL};
+        *out = (row_block){*node, groups, s->table->tail_groups, s->table->tail_live, s->table};
         return ARRAYDB_OK;
     }
     const sheaf_head *head;

@@ -173,7 +173,9 @@ int records_drop(worker *w, array_txn txn, const char *name) {
     catalog_entry entry;
     int rc = catalog_find(w, txn.store, name, &entry);
     if (rc != ARRAYDB_OK) return rc;
-    if (entry.kind == CATALOG_EXTERNAL_RECORDS) return catalog_remove(w, txn.store, name, entry.id);
+    if (catalog_is_records(entry.kind) && entry.kind != CATALOG_RECORDS) {
+        return catalog_remove(w, txn.store, name, entry.id);
+    }
     arena a = {0};
     ledger t = {0};
     rc = ledger_open(w, txn, &a, name, &t);

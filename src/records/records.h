@@ -21,7 +21,7 @@ INTERNAL int records_describe(worker *w, array_txn txn, const char *name, arrayd
 
 /* For worker 0. A source that reads through the transaction, so it must not be used after that ends
  * or writes to this table: open it on a store_fork() if it may. A missing name is ARRAYDB_NOTFOUND.
- */
+ * A block has a `detail` only if its parts lie in the source's memory, and not in scratch. */
 INTERNAL int records_open(worker *w, array_txn txn, arena *a, const char *name,
                           const row_source **out);
 

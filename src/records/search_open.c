@@ -1,6 +1,7 @@
 /* search_open.c: the rows that a text names. */
 #include "search.h"
 
+#include "../array/cache.h"
 #include "../catalog/catalog.h"
 #include "afar.h"
 #include "records.h"
@@ -8,11 +9,19 @@
 
 #include <stdlib.h>
 
+static int search_open_sharded(worker *w, array_txn txn, arena *a, const char *name,
+                               const row_source **out) {
+    const cache_shards *shards = txn.cache ? cache_external_of(txn.cache)->shards : NULL;
+    if (shards) return shards->open_rows(w, txn, a, name, out);
+    return worker_fail(w, ARRAYDB_ERROR, "the sharded table '%s' cannot be read here", name);
+}
+
 int search_open_name(worker *w, array_txn txn, arena *a, const char *name, const row_source **out) {
     static int (*const openers[])(worker *, array_txn, arena *, const char *,
                                   const row_source **) = {
         [CATALOG_RECORDS] = records_open,
         [CATALOG_EXTERNAL_RECORDS] = afar_open,
+        [CATALOG_SHARDED_RECORDS] = search_open_sharded,
     };
     scratch_mark mark = scratch_save(w);
     catalog_entry entry;

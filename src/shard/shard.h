@@ -16,7 +16,9 @@
 #include "../records/search.h"
 
 #define SHARD_MAX_COUNT 100000
-#define SHARD_MOST_OPEN 32 /* files of one data set, besides one for each thread */
+#define SHARD_MOST_OPEN 32      /* files of one data set, besides one for each thread */
+#define SHARD_ROWID "_rowid_"   /* the key of an ordinary table that has no other */
+#define SHARD_ADOPTED "adopted" /* the method of files that were made apart */
 
 typedef enum shard_kind {
     SHARD_NONE,
@@ -66,16 +68,18 @@ typedef struct shard_entry {
 typedef struct shard_set {
     shard_kind kind;
     const char *name;
-    const char *method; /* "tiles", "grid", "str", "kd", "hilbert", "key" or "adopted" */
-    const char *key;    /* the column of an ordinary table's keys, or the axis of an adoption */
+    const char *method;      /* "tiles", "grid", "str", "kd", "hilbert", "key" or "adopted" */
+    const char *key;         /* the column of an ordinary table's keys, or empty */
     const char *declaration; /* an ordinary table's, for sqlite3_declare_vtab() */
+    const char *columns;     /* an ordinary table's, as sql/shard_link.h gives them */
+    int axis;                /* along which arrays were adopted; one that lacks it is a frame */
     int rank;                /* of an array */
     int width;               /* the fields of an array, or the columns of a record table */
     size_t count;
     shard_entry *entries;
     const char *folder; /* of the database, absolute, with a separator at its end */
     bool is_at_home;    /* D3 */
-    struct shard_pool *pool;
+    struct shard_handle *handle;
 } shard_set;
 
 /* Wherever these take `chosen`, it has a flag for each shard, or is NULL for all. */

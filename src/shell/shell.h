@@ -220,6 +220,7 @@ bool shell_command_check(shell *sh, const shell_arguments *arguments);
 bool shell_command_backup(shell *sh, const shell_arguments *arguments);
 bool shell_command_compact(shell *sh, const shell_arguments *arguments);
 bool shell_command_recover(shell *sh, const shell_arguments *arguments);
+bool shell_command_shard(shell *sh, const shell_arguments *arguments);
 bool shell_command_list(shell *sh, const shell_arguments *arguments);
 bool shell_command_schema(shell *sh, const shell_arguments *arguments);
 

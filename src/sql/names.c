@@ -21,8 +21,7 @@ int names_claim(worker *w, store_txn *txn, const char *name, const char *kind) {
     scratch_mark mark = scratch_save(w);
     catalog_entry entry = {CATALOG_NOTHING, 0, {NULL, 0}};
     int rc = strcmp(kind, NAMES_VIRTUAL) == 0 ? catalog_find(w, txn, name, &entry) : ARRAYDB_OK;
-    bool declares_records = entry.kind == CATALOG_RECORDS ||
-                            entry.kind == CATALOG_EXTERNAL_RECORDS || entry.kind == CATALOG_SHARDED;
+    bool declares_records = catalog_is_records(entry.kind) || entry.kind == CATALOG_SHARDED_TABLE;
     if (rc == ARRAYDB_OK && !declares_records) rc = catalog_check_free(w, txn, name);
     scratch_restore(w, mark);
     if (rc != ARRAYDB_OK || declares_records) return rc;

@@ -1,6 +1,7 @@
 /* register.c: the entry points of the SQLite extension. */
 #include "record.h"
 #include "routine.h"
+#include "shard_link.h"
 #include "st.h"
 #include "stream_function.h"
 #include "stream_shapes.h"
@@ -45,6 +46,7 @@ static int sql_register(sqlite3 *db, char **message) {
     if (rc == SQLITE_OK) rc = stream_join_register(connection);
     if (rc == SQLITE_OK) rc = stream_shapes_register(connection);
     if (rc == SQLITE_OK) rc = zonal_function_register(connection);
+    if (rc == SQLITE_OK) rc = shard_register(connection);
     if (rc == SQLITE_OK) sql_try_refresh(connection);
     sql_connection_release(connection);
     return rc;

@@ -15,6 +15,7 @@
 #include "share.h"
 
 #define VFS_NAME "arraydb"
+#define VFS_SEALED "arraydb_sealed" /* in the URI of a shard, which is read without locks */
 #define VFS_PAGE_SIZE 4096
 
 enum { /* places in SQLite's header */

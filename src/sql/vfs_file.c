@@ -236,6 +236,8 @@ int vfs_file_open(const char *name, int flags, const arraydb_os *os, sqlite3_fil
     const char *path = sqlite3_uri_boolean(name, "memory", 0) ? ":memory:" : name;
     sql_share *share;
     char *message = NULL;
+    arraydb_os unlocked = store_os_without_locks(os ? os : arraydb_default_os());
+    if (mode == ARRAYDB_OPEN_READONLY && sqlite3_uri_boolean(name, VFS_SEALED, 0)) os = &unlocked;
     int rc = share_open(path, mode, os, &share, &message);
     if (rc != ARRAYDB_OK) sqlite3_log(rc, "%s", message);
     sqlite3_free(message);

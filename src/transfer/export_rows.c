@@ -147,7 +147,7 @@ static int tabular_find_rows(tabular_export *job, bool *has_rows) {
     catalog_entry entry = {0};
     int rc = is_name ? catalog_find(w, job->txn.store, first, &entry) : ARRAYDB_OK;
     if (rc != ARRAYDB_OK) return rc;
-    if (entry.kind == CATALOG_RECORDS || entry.kind == CATALOG_EXTERNAL_RECORDS) {
+    if (catalog_is_records(entry.kind)) {
         size_t size = strlen(text);
         while (strchr(TABULAR_BLANKS ";", text[size - 1])) {
             size--;

@@ -32,7 +32,7 @@ static int tabular_find_target(tabular_import *job, arena *a, const char *name,
     catalog_entry entry = {0};
     int rc = job->options->append ? catalog_find(w, job->txn.store, name, &entry) : ARRAYDB_OK;
     if (rc != ARRAYDB_OK) return rc;
-    if (entry.kind == CATALOG_RECORDS) return records_describe(w, job->txn, name, records);
+    if (catalog_is_records(entry.kind)) return records_describe(w, job->txn, name, records);
     if (job->options->append && entry.kind == CATALOG_NOTHING && host) {
         row_stream *none = NULL;
         const char *sql = tabular_probe_text(w, a, name);

@@ -11,6 +11,8 @@
 #include "../format/plugin.h"
 #include "../array/reshape.h"
 
+#include <math.h>
+
 #define PLACE_NO_AXIS (-1)
 
 typedef struct place_job {
@@ -251,6 +253,33 @@ int transfer_growing_axis(worker *w, arena *a, const view *v, const char *along,
         if (job.cells.schema.axes[0].coordinates) *axis = 0;
     }
     *out = job.cells;
+    return rc;
+}
+
+static double place_in_first_units(transfer_order *order, const arraydb_axis *axis, double key) {
+    cf_time_units units;
+    if (!axis->units || !cf_time_parse(axis->units, cf_time_calendar(axis->calendar), &units)) {
+        return key;
+    }
+    if (!order->has_time_units) order->time_units = units;
+    order->has_time_units = true;
+    bool agrees = units.calendar == order->time_units.calendar;
+    return agrees ? cf_time_convert(key, &units, &order->time_units) : key;
+}
+
+int transfer_find_key(worker *w, arena *a, const view *v, const char *along, transfer_order *order,
+                      double *key) {
+    view line;
+    int axis = 0;
+    int rc = transfer_growing_axis(w, a, v, along, &line, &axis);
+    *key = NAN;
+    if (rc != ARRAYDB_OK || axis < 0 || !line.schema.axes[axis].coordinates) return rc;
+    int64_t lo = line.schema.domain.lo[axis];
+    int64_t count = BASE_MIN(box_extent(&line.schema.domain, axis), 2);
+    double first[2] = {NAN, NAN};
+    rc = view_read_coordinates(w, &line, axis, lo, lo + count - 1, first);
+    order->runs_down |= first[1] < first[0];
+    *key = place_in_first_units(order, &line.schema.axes[axis], first[0]);
     return rc;
 }
 

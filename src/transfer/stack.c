@@ -31,9 +31,7 @@ typedef struct stack_job {
     size_t count;
     size_t current;
     bool has_time;
-    bool runs_down; /* the keys, as within a file */
-    bool has_time_units;
-    cf_time_units time_units; /* of the keys */
+    transfer_order order;
     bool is_mosaic;
     quilt mosaic;
     int variable_count;
@@ -106,32 +104,10 @@ static int stack_visit(stack_job *job, size_t index, stack_visitor visit) {
 
 /* ---- The survey ---- */
 
-/* Times are compared in the units of the first file. */
-static double stack_in_first_units(stack_job *job, const arraydb_axis *axis, double key) {
-    cf_time_units units;
-    if (!axis->units || !cf_time_parse(axis->units, cf_time_calendar(axis->calendar), &units)) {
-        return key;
-    }
-    if (!job->has_time_units) job->time_units = units;
-    job->has_time_units = true;
-    bool agrees = units.calendar == job->time_units.calendar;
-    return agrees ? cf_time_convert(key, &units, &job->time_units) : key;
-}
-
 static int stack_find_key(stack_job *job, arena *a, const view *v, double *key) {
     const char *along = job->options.along;
     if (!along && !job->options.append) along = "time";
-    view line;
-    int axis = 0;
-    int rc = transfer_growing_axis(job->w, a, v, along, &line, &axis);
-    *key = NAN;
-    if (rc != ARRAYDB_OK || axis < 0 || !line.schema.axes[axis].coordinates) return rc;
-    int64_t count = BASE_MIN(box_extent(&line.schema.domain, axis), 2);
-    double first[2] = {NAN, NAN};
-    rc = view_read_coordinates(job->w, &line, axis, 0, count - 1, first);
-    job->runs_down |= first[1] < first[0];
-    *key = stack_in_first_units(job, &line.schema.axes[axis], first[0]);
-    return rc;
+    return transfer_find_key(job->w, a, v, along, &job->order, key);
 }
 
 /* The variable with the most axes is the likeliest to have them all. */
@@ -166,7 +142,7 @@ static void stack_sort(stack_job *job) {
     for (size_t i = 0; i < job->count; i++) {
         if (isnan(job->members[i].key)) return;
     }
-    for (size_t i = 0; i < job->count && job->runs_down; i++) {
+    for (size_t i = 0; i < job->count && job->order.runs_down; i++) {
         job->members[i].key = -job->members[i].key;
     }
     qsort(job->members, job->count, sizeof *job->members, stack_compare);

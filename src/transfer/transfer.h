@@ -3,6 +3,7 @@
 #define TRANSFER_TRANSFER_H
 
 #include "../array/array.h"
+#include "../format/cf_time.h"
 
 /* arraydb_import_files(), in a write transaction that the caller rolls back after a failure. */
 INTERNAL int transfer_import(worker *w, array_txn txn, const char *const *paths, size_t count,
@@ -18,6 +19,17 @@ INTERNAL int transfer_store(worker *w, arena *a, array_txn txn, const char *name
  * of that name. Otherwise *axis is negative. */
 INTERNAL int transfer_growing_axis(worker *w, arena *a, const view *v, const char *along, view *out,
                                    int *axis);
+
+/* How some files lie along an axis. It starts as all zero. */
+typedef struct transfer_order {
+    bool runs_down; /* the keys, as within a file */
+    bool has_time_units;
+    cf_time_units time_units; /* of the keys, and of the first file */
+} transfer_order;
+
+/* Where a view starts on that axis, or NaN if it has no coordinates there. */
+INTERNAL int transfer_find_key(worker *w, arena *a, const view *v, const char *along,
+                               transfer_order *order, double *key);
 
 /* Refuses cells of another coordinate system, unit or type than an array's. */
 INTERNAL int transfer_match(worker *w, arena *a, const arraydb_schema *own,

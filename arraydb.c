@@ -206,6 +206,7 @@
 #include "src/records/tail.c"
 
 /* shard: a data set over many files */
+#include "src/shard/shard_adopt.c"
 #include "src/shard/shard_cells.c"
 #include "src/shard/shard_handle.c"
 #include "src/shard/shard_index.c"
@@ -377,6 +378,7 @@
 #include "src/plot/webmap_page.c"
 
 /* transfer: import and export */
+#include "src/transfer/adopt.c"
 #include "src/transfer/export.c"
 #include "src/transfer/export_rows.c"
 #include "src/transfer/external.c"
@@ -447,6 +449,12 @@
 #include "src/sql/routine_guard.c"
 #include "src/sql/routine_own.c"
 #include "src/sql/routine_table.c"
+#include "src/sql/shard_describe.c"
+#include "src/sql/shard_divide.c"
+#include "src/sql/shard_function.c"
+#include "src/sql/shard_link.c"
+#include "src/sql/shard_scan.c"
+#include "src/sql/shard_table.c"
 #include "src/sql/share.c"
 #include "src/sql/share_owner.c"
 #include "src/sql/st_accessor.c"

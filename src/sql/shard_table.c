@@ -2,7 +2,6 @@
 #include "shard_table.h"
 
 #include "../catalog/catalog.h"
-#include "share.h"
 
 enum { /* of xConnect's arguments */
     SHARD_ARGUMENT_SCHEMA = 1,

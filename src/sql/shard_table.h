@@ -7,6 +7,7 @@
 #define SQL_SHARD_TABLE_H
 
 #include "shard_link.h"
+#include "share.h"
 
 /* A connection to one shard. */
 typedef struct shard_line {

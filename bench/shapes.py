@@ -117,10 +117,11 @@ def extremes(context: Context) -> Iterator[Result]:
     pairs = np.ascontiguousarray(context.points.T)
     path = partial(stored_path, context)
     yield compare(context, Result("convex hull", 20), path,
-                  "SELECT geom FROM convex_hull('points')", {"Qhull": partial(corners, pairs)},
+                  "SELECT geom FROM convex_hull('points')",
+                  {"Qhull": partial(corners, pairs),
+                   "NumPy pruning, Qhull": partial(pruned_corners, x, y)},
                   partial(np.sort, axis=0),
-                  lambda rows: shapely.get_coordinates(geometries(rows))[1:],
-                  beside={"NumPy pruning, Qhull": partial(pruned_corners, x, y)})
+                  lambda rows: shapely.get_coordinates(geometries(rows))[1:])
     yield compare(context, Result("skyline", 20), path, "SELECT id - 1 FROM skyline('points')",
                   {"NumPy, pruned": partial(pruned_skyline, x, y),
                    "NumPy, sorted": partial(sorted_skyline, x, y)}, np.sort, np.ravel)

@@ -25,13 +25,13 @@ select count_cells(clip(relief, countries where name = 'Peru') > 3000);
 EOF
 }
 
-# August's usual sea temperature under each fix of hurricane Katrina. The land has none.
+# The usual sea temperature under each fix of hurricane Katrina, on its date. The land has none.
 storms() {
     session storms <<EOF
 .import --var SST '$grids/coads_climatology.cdf' sst
 .import --srid 4326 --time year,month,day,hour '$data/noaa_atlantic_storms.csv' storms
 SELECT day, count(value), round(avg(value), 4), max(wind)
-FROM array_sample('sst[time(index 7)]', 'storms WHERE name = ''Katrina'' AND year = 2005', 'bilinear')
+FROM array_sample('sst', 'storms WHERE name = ''Katrina'' AND year = 2005', 'bilinear')
 JOIN storms ON storms.rowid = id GROUP BY day;
 EOF
 }

@@ -11,13 +11,15 @@
 #include "../records/search_shelf.h"
 
 #define PAIR_PATIENCE 2
+#define PAIR_STRETCHES_PER_THREAD 16
 #define PAIR_FEW_ROWS 4 /* are quicker to measure than to bound */
 
 typedef struct pair_job {
     shelf *shelf;
     geo_metric metric;
     bool is_farthest;
-    buffer blocks; /* pointers to their slots */
+    buffer blocks;  /* pointers to their slots */
+    size_t stretch; /* of adjacent blocks that one thread takes, so that threads seldom meet */
     thread_mutex mutex;
     pair_answer *best;
     size_t best_rank; /* 0 for the caller's pair, and else its task's index and 1 */
@@ -136,12 +138,27 @@ static int pair_measure(pair_task *t, const leaf_row *a, const leaf_row *b) {
     return ARRAYDB_OK;
 }
 
+static geo_box pair_box_of(const search_boxes *boxes, uint64_t rows) {
+    geo_box all = GEO_NO_BOX;
+    while (rows) {
+        geo_box own = search_box_at(boxes, search_bits_take(&rows));
+        geo_box_extend(&all, &own);
+    }
+    return all;
+}
+
 static int pair_meet_groups(pair_task *t, pair_side a, pair_side b) {
     const leaf_group *own = &a.leaf->group[a.group];
     const leaf_group *other = &b.leaf->group[b.group];
     search_boxes groups = leaf_boxes_view(&b.leaf->boxes);
     geo_box other_box = search_box_at(&groups, b.group);
     uint64_t rows = pair_near(t, other_box, &own->boxes, a.rows & own->placed);
+    /* The boxes of groups overlap far more often than their rows come near. */
+    if (search_bits_count(rows) > PAIR_FEW_ROWS && own != other) {
+        geo_box reached = pair_box_of(&own->boxes, rows);
+        b.rows = pair_near(t, reached, &other->boxes, b.rows & other->placed);
+        rows = b.rows ? pair_near(t, pair_box_of(&other->boxes, b.rows), &own->boxes, rows) : 0;
+    }
     int rc = ARRAYDB_OK;
     while (rows && rc == ARRAYDB_OK && !pair_is_settled(t)) {
         size_t i = search_bits_take(&rows);
@@ -224,8 +241,7 @@ static int pair_descend(pair_task *t, shelf_slot *slot) {
     return rc;
 }
 
-static int pair_run_task(worker *w, void *context, size_t index) {
-    pair_job *job = context;
+static int pair_run_task(worker *w, pair_job *job, size_t index) {
     shelf_slot *slot = ((shelf_slot **)job->blocks.bytes)[index];
     pair_task t = {.w = w, .job = job, .rank = index + 1, .slot = slot, .limit = INFINITY};
     pair_confer(&t);
@@ -237,6 +253,22 @@ static int pair_run_task(worker *w, void *context, size_t index) {
     pair_confer(&t);
     shelf_let_go(job->shelf, &t.own_hand);
     shelf_let_go(job->shelf, &t.other_hand);
+    return rc;
+}
+
+static size_t pair_block_count(const pair_job *job) {
+    return job->blocks.size / sizeof(shelf_slot *);
+}
+
+static int pair_run_stretch(worker *w, void *context, size_t index) {
+    pair_job *job = context;
+    size_t end = BASE_MIN((index + 1) * job->stretch, pair_block_count(job));
+    int rc = ARRAYDB_OK;
+    for (size_t block = index * job->stretch; rc == ARRAYDB_OK && block < end; block++) {
+        scratch_mark mark = scratch_save(w);
+        rc = pair_run_task(w, job, block);
+        scratch_restore(w, mark);
+    }
     return rc;
 }
 
@@ -265,8 +297,10 @@ int pair_search(worker *w, const row_source *rows, bool is_farthest, pair_answer
         job.shelf->patience = PAIR_PATIENCE;
         rc = pair_list_blocks(w, &job, &job.shelf->root);
     }
+    size_t count = pair_block_count(&job);
+    job.stretch = count / (PAIR_STRETCHES_PER_THREAD * (size_t)pool_available(w)) + 1;
     if (rc == ARRAYDB_OK)
-        rc = pool_run(w, job.blocks.size / sizeof(shelf_slot *), pair_run_task, &job);
+        rc = pool_run(w, (count + job.stretch - 1) / job.stretch, pair_run_stretch, &job);
     thread_mutex_destroy(&job.mutex);
     buffer_free(w, &job.blocks);
     arena_free(w, &a);

@@ -160,6 +160,21 @@ static void test_a_grid_of_any_scale_is_triangulated(void **state) {
     }
 }
 
+/* Enough points for several parts, and each twice. The sums are of scipy.spatial.Delaunay. */
+static void test_parts_are_triangulated_as_a_whole(void **state) {
+    test_sql *t = *state;
+    assert_rows(t, "",
+                "create virtual table p using arraydb_records(geom point);"
+                "with n(i) as (select 0 union all select i + 1 from n where i < 39999),"
+                " k(j) as (select i %% 20000 from n) insert into p"
+                " select ST_Point(j * j * 7919 %% 1000003, j * j * j %% 999983) from k");
+    for (int threads = 1; threads <= 3; threads += 2) {
+        assert_ok(t->db, arraydb_set_option(t->db, ARRAYDB_THREADS, threads));
+        assert_rows(t, "39980|20043216477",
+                    "select count(*), sum(id1 * id2 * id3 %% 1000003) from delaunay('p')");
+    }
+}
+
 static void test_a_tube_is_where_the_track_is_at_that_time(void **state) {
     test_sql *t = *state;
     fill(t, "track", 0, "('POINT(100 0)', 100), ('POINT(0 0)', 0)");
@@ -226,6 +241,7 @@ int main(void) {
         TEST_IN_SQL_FILE(test_a_union_names_the_row_that_it_refuses),
         TEST_IN_SQL_FILE(test_cells_of_few_sites),
         TEST_IN_SQL_FILE(test_a_grid_of_any_scale_is_triangulated),
+        TEST_IN_SQL_FILE(test_parts_are_triangulated_as_a_whole),
         TEST_IN_SQL_FILE(test_a_tube_is_where_the_track_is_at_that_time),
         TEST_IN_SQL_FILE(test_a_track_jumps_and_crosses_the_antimeridian),
         TEST_IN_SQL_FILE(test_statistics_keep_the_types_of_columns),

@@ -4,7 +4,9 @@
  *
  * M1. Beyond each edge of the hull lies a triangle with the corner MESH_BEYOND, so every half-edge
  *     has a twin.
- * M2. No site lies strictly inside the circle of a triangle. The tests are exact. */
+ * M2. No site lies strictly inside the circle of a triangle. The tests are exact.
+ * M3. Inserting site s adds the triangles 2s and 2s + 1. Those that no site adds have only the
+ *     corner MESH_BEYOND, and no twins. */
 #ifndef ANALYSIS_MESH_H
 #define ANALYSIS_MESH_H
 
@@ -25,6 +27,7 @@ typedef struct mesh {
     geo_box box;
     /* The rows at each site. Of those at one place, one site counts all and has the lowest id. */
     uint32_t *weights;
+    uint32_t *outgoing; /* a half-edge from each site that has a weight */
     mesh_edge *edges;
     size_t triangle_count;
 } mesh;
@@ -44,8 +47,8 @@ static inline bool mesh_is_outer(const mesh *m, size_t triangle) {
 
 /* ---- mesh.c ---- */
 
-/* Fills in the weights and triangles. It is quickest if sites that are close mostly lie close in
- * their list. Sites on one line have no triangles. */
+/* Fills in the rest, which the caller frees either way. It is quickest if sites that are close
+ * mostly lie close in their list. Sites on one line have no triangles. */
 INTERNAL int mesh_triangulate(worker *w, mesh *m);
 
 /* ---- mesh_stream.c. Both hold all points in memory. ---- */

@@ -20,8 +20,7 @@ typedef struct mesh_result {
     double least; /* magnitude of a coordinate that is not 0 */
     bool wants_shapes;
     geo_box extent;
-    double fence;       /* its distance */
-    uint32_t *outgoing; /* a half-edge for each site */
+    double fence; /* its distance */
     buffer wkb[WORKER_MAX_THREADS];
     frontier cells[WORKER_MAX_THREADS];
 } mesh_result;
@@ -63,7 +62,7 @@ static void mesh_free(worker *w, void *object) {
     buffer_free(w, &r->mesh.memory);
     memory_free(w, r->mesh.weights);
     memory_free(w, r->mesh.edges);
-    memory_free(w, r->outgoing);
+    memory_free(w, r->mesh.outgoing);
     for (size_t i = 0; i < WORKER_MAX_THREADS; i++) {
         buffer_free(w, &r->wkb[i]);
         buffer_free(w, &r->cells[i].points);
@@ -216,12 +215,12 @@ static int mesh_add_cell(worker *w, const void *context, size_t site, row_builde
     if (m->weights[site] == 0) return ARRAYDB_OK;
     frontier cell = {.points = r->cells[w->index].points};
     cell.points.size = 0;
-    uint32_t edge = r->outgoing[site];
+    uint32_t edge = m->outgoing[site];
     do {
         frontier_point centre = mesh_centre(r, edge / 3);
         buffer_append(w, &cell.points, &centre, sizeof centre);
         edge = m->edges[mesh_previous(edge)].twin;
-    } while (edge != r->outgoing[site]);
+    } while (edge != m->outgoing[site]);
     /* Where sites share a circle, rounding could twist a ring, but not its hull. */
     frontier_rule rule = hull_rule();
     int rc = mesh_clip_cell(w, &r->extent, &cell.points);
@@ -255,13 +254,7 @@ static int mesh_build_fenced(worker *w, mesh_result *r) {
     if (!isfinite(r->fence * MESH_FENCE_DISTANCE * MESH_FENCE_DISTANCE +
                   mesh_magnitude(&r->mesh.box)))
         return worker_fail(w, ARRAYDB_ERROR, "the coordinates are too large for voronoi()");
-    const mesh *m = &r->mesh;
-    r->outgoing = memory_allocate(w, (uint64_t)m->site_count * sizeof *r->outgoing);
-    rc = r->outgoing ? mesh_build(w, r) : ARRAYDB_NOMEM;
-    for (uint32_t edge = 0; rc == ARRAYDB_OK && edge < 3 * m->triangle_count; edge++) {
-        if (m->edges[edge].from != MESH_BEYOND) r->outgoing[m->edges[edge].from] = edge;
-    }
-    return rc;
+    return mesh_build(w, r);
 }
 
 int mesh_voronoi(worker *w, arena *a, const row_source *rows, const geo_box *extent,

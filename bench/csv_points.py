@@ -1,18 +1,14 @@
-"""Imports of rows, each a whole process: CSV beside ogr2ogr, and features beside GDAL's bare read.
+"""Imports of rows, each a whole process: CSV beside ogr2ogr, and features beside GDAL's bare read."""
 
-The GDAL is the system's, which the plug-in uses too.
-"""
-
-import subprocess
 import time
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import shapely
 
 from context import Context
+from import_floors import DISK, GDAL, TARGET, run, time_disk, time_gdal
 from measure import Array, Result, best_time, sync
 from points import store_points, store_shapes
 from rows import require
@@ -21,10 +17,6 @@ PEER_SHARE = 20  # ogr2ogr gets this part of the rows, and its time is multiplie
 FORMATS = {"Shapefile": "shp", "GeoPackage": "gpkg", "FlatGeobuf": "fgb", "GeoJSON": "geojson"}
 MORE_FIELDS = "".join(f", value * {i} AS real{i}, id % {7**i} AS whole{i}, "
                       f"'kind ' || (id % {5**i}) AS text{i}" for i in range(1, 7))
-
-
-def run(*words: str | Path) -> str:
-    return subprocess.run(words, check=True, capture_output=True, text=True).stdout
 
 
 def write_csv(context: Context, name: str, points: Array) -> Path:
@@ -42,6 +34,17 @@ def write_csv(context: Context, name: str, points: Array) -> Path:
     return path
 
 
+def time_import(context: Context, path: Path, query: str, expected: str) -> float:
+    def ours(database: Path) -> Path:
+        run(context.build / "arraydb", database, f".import {path} t")
+        return database
+
+    def check(database: Path) -> None:
+        require(run(context.build / "arraydb", database, query) == f"{expected}\n")
+
+    return best_time(context.scratch, ours, check, 0)
+
+
 def import_csv(context: Context) -> Iterator[Result]:
     if not context.library:
         return
@@ -49,18 +52,12 @@ def import_csv(context: Context) -> Iterator[Result]:
     count = points.shape[1]
     result = Result(f"import {count:,} points from CSV", 5)
     path = write_csv(context, "points", points)
-
-    def ours(database: Path) -> Path:
-        run(context.build / "arraydb", database, f".import {path} points")
-        return database
-
-    def check(database: Path) -> None:
-        answer = run(context.build / "arraydb", database, "SELECT count(*), sum(id), "
-                     "sum(ST_X(geom) = lon AND ST_Y(geom) = lat) FROM points")
-        require(answer == f"{count}|{count * (count - 1) // 2}|{count}\n")
-
-    result.ours = best_time(context.scratch, ours, check)
+    result.ours = time_import(
+        context, path,
+        "SELECT count(*), sum(id), sum(ST_X(geom) = lon AND ST_Y(geom) = lat) FROM t",
+        f"{count}|{count * (count - 1) // 2}|{count}")
     path.unlink()
+    result.add(DISK, time_disk(context), is_bar=False)
     if context.stores:
         part = write_csv(context, "part", points[:, :count // PEER_SHARE])
         target = part.with_suffix(".gpkg")
@@ -90,26 +87,7 @@ def store_layers(context: Context, path: Path) -> dict[str, int]:
 def import_features(context: Context) -> Iterator[Result]:
     if not context.library:
         return
-    shell = context.build / "arraydb"
-    reader = context.folder / "gdal_read"
-    run("cc", "-O2", Path(__file__).with_name("gdal_read.c"), "-o", reader,
-        *run("gdal-config", "--cflags").split(), *run("gdal-config", "--libs").split())
     source = context.folder / "layers.adb"
-
-    def ours(path: Path, database: Path) -> Path:
-        run(shell, database, f".import {path} t")
-        return database
-
-    def check(count: int, database: Path) -> None:
-        answer = run(shell, database, "SELECT count(geom), sum(id) FROM t")
-        require(answer == f"{count}|{count * (count - 1) // 2}\n")
-
-    def read(path: Path, _: Path) -> int:
-        return int(run(reader, path))
-
-    def same(count: int, answer: int) -> None:
-        require(answer == count)
-
     counts = store_layers(context, source)
     cases = [("points", "points", counts["points"], ""),
              ("polygons", "polygons", counts["polygons"], ""),
@@ -117,11 +95,15 @@ def import_features(context: Context) -> Iterator[Result]:
     for kind, table, stored, more in cases:
         for title, extension in FORMATS.items():
             count = stored // 10 if extension == "geojson" else stored
-            path = context.folder / f"layer.{extension}"
-            run(shell, source, f".export {path} SELECT id, value, 'place ' || id AS name{more}, "
-                f"geom FROM {table} WHERE id < {count}")
-            result = Result(f"import {count:,} {kind}, {title}", 0.8)
-            result.ours = best_time(context.scratch, partial(ours, path), partial(check, count), 0)
-            bare = best_time(context.scratch, partial(read, path), partial(same, count), 0)
-            result.add("GDAL, reading only", bare)
+            path = context.folder / f"{kind.replace(' ', '_')}.{extension}"
+            if not path.exists():
+                run(context.build / "arraydb", source,
+                    f".export {path} SELECT id, value, 'place ' || id AS name{more}, geom "
+                    f"FROM {table} WHERE id < {count}")
+            result = Result(f"import {count:,} {kind}, {title}", TARGET)
+            result.ours = time_import(context, path, "SELECT count(geom), sum(id) FROM t",
+                                      f"{count}|{count * (count - 1) // 2}")
+            result.add(DISK, time_disk(context), is_bar=False)
+            result.add(GDAL, time_gdal(context, path, count)[1])
             yield result
+    source.unlink()

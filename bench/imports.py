@@ -18,11 +18,12 @@ from PIL import Image
 
 import datasets
 from context import Context
+from import_floors import DISK, GDAL, TARGET, time_disk, time_gdal
 from library import Database, StoredArray
 from measure import CORES, Array, Result, best_time, sync
 
-TARGET = 1 / 1.25
 PATIENCE = 0.2
+THROUGH_GDAL = {"a.png", "a.jpg", "a.grib2"}  # on one core, so its own build is the bar
 
 
 def write_raster(path: Path, cells: Array, **options: Any) -> None:
@@ -100,13 +101,14 @@ DEFLATED = {"compression": "zlib", "complevel": 1, "shuffle": True}
 FORMATS: list[tuple[str, str, str, Writer, str, Reader]] = [
     ("a.tif", "GeoTIFF, deflated tiles", "band",
      lambda path, cells: write_raster(path, cells, tiled=True, compress="deflate", zlevel=1,
-                                      predictor=2), "GDAL", read_raster),
+                                      predictor=2), "rasterio", read_raster),
     ("b.tif", "GeoTIFF, LZW strips", "band",
-     lambda path, cells: write_raster(path, cells, compress="lzw"), "GDAL", read_raster),
+     lambda path, cells: write_raster(path, cells, compress="lzw"), "rasterio", read_raster),
     ("a.png", "PNG", "picture",
-     lambda path, cells: Image.fromarray(cells).save(path, compress_level=1), "GDAL", read_raster),
+     lambda path, cells: Image.fromarray(cells).save(path, compress_level=1),
+     "rasterio", read_raster),
     ("a.jpg", "JPEG", "picture", lambda path, cells: Image.fromarray(cells).save(path),
-     "GDAL", read_raster),
+     "rasterio", read_raster),
     ("a.grib2", "GRIB 2", "cube", write_grib, "ecCodes", read_grib),
     ("a.nc", "netCDF-4, deflated maps", "cube",
      lambda path, cells: write_netcdf(path, cells, "NETCDF4", chunksizes=(1, *cells.shape[1:]),
@@ -139,11 +141,11 @@ def time_import(context: Context, path: Path, expected: Array) -> float:
 
 def results(context: Context) -> Iterator[Result]:
     warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-    cube = datasets.cube((16, 91, 180) if context.small else (48, 361, 720))
-    band = datasets.bands(1024 if context.small else 4096)[0]
+    cube = datasets.cube((16, 91, 180) if context.small else (96, 361, 720))
+    band = context.bands[0]
     data: dict[str, Array] = {
         "cube": cube, "band": band, "picture": (band >> 5).astype("u1"),
-        "scan": band[:2048].reshape(-1, 256, 128).astype("i2")}
+        "scan": band[:2048].reshape(-1, 256, 256).astype("i2")}
     for name, title, kind, write, library, read in FORMATS:
         path = context.folder / name
         if not path.exists():
@@ -153,7 +155,11 @@ def results(context: Context) -> Iterator[Result]:
         if context.library:
             expected = read(path).astype(data[kind].dtype)
             result.ours = time_import(context, path, expected)
+            result.add(DISK, time_disk(context), is_bar=False)
         if context.stores:
             result.add(f"{library}, only reading",
-                       best_time(lambda: nullcontext(path), read, np.shape, PATIENCE))
+                       best_time(lambda: nullcontext(path), read, np.shape, PATIENCE),
+                       is_bar=name not in THROUGH_GDAL)
+            if name in THROUGH_GDAL:
+                result.add(GDAL, time_gdal(context, path, data[kind].size)[0])
         yield result

@@ -116,10 +116,49 @@ static void test_one_table_however_it_is_saved(void **state) {
         "id,name,v,\n1,a b,2.5,\n2,c,,\n",
         "id,name,v\n1,a b,2.5,\n2,c,,\n",
         "id,name,v,\n1,a b,2.5\n2,c,\n",
+        "id,name,v\n,,[m]\n1,a b,2.5\n2,c,\n",
+        "id,name,v\ncount,,deg C\n,,Avg\n1,a b,2.5\n2,c,\n",
+        "id,name,v\n1,a b,2.5\n2,c,\nTotal,,2.5\n",
+        "id;name;v\n1;a b;2,5\n2;c;\n;;\n;Grand Total;2,50\n\n",
     };
     for (size_t i = 0; i < BASE_COUNT(spellings); i++) {
         assert_reads(spellings[i], "id int64|name text|v float64/1|a b|2.5/2|c|~/");
     }
+}
+
+static void test_rows_that_only_look_like_totals_or_units(void **state) {
+    (void)state;
+    assert_reads("firm,v\nShell,2\nEni,3\nTotal,4\n", "firm text|v int64/Shell|2/Eni|3/Total|4/");
+    assert_contains(notices, "line 4 is named like totals but sums no column");
+    assert_reads("k,v\nOslo,unknown\nRome,2\n", "k text|v text/Oslo|unknown/Rome|2/");
+    assert_reads("k,v\nOslo,NA\nRome,2\n", "k text|v int64/Oslo|~/Rome|2/");
+    assert_reads("k,v\n,NA\nRome,2\n", "k text|v int64/~|~/Rome|2/");
+    buffer text = {0};
+    buffer_format(w, &text, "k,v\n");
+    for (int i = 0; i < 3 * ROWS_PAST_A_CHUNK; i++) {
+        buffer_append(w, &text, "1,2\n", 4);
+    }
+    buffer_format(w, &text, "SUM,%d", 6 * ROWS_PAST_A_CHUNK);
+    assert_int_equal(strlen(read_text((const char *)text.bytes)),
+                     strlen("k int64|v int64/") + 3 * ROWS_PAST_A_CHUNK * strlen("1|2/"));
+    assert_contains(notices, "line 180002 holds the totals");
+    buffer_free(w, &text);
+}
+
+static void test_blanks_between_fields_and_digits(void **state) {
+    (void)state;
+    static const char table[] = "n int64|name text|v float64/1|a b|2.5/2|c|3.0/";
+    assert_reads("  n  name   v \n  1 \"a b\" 2.5\n  2  c    3e0  \n  \n", table);
+    assert_reads("# n name v\n1 \"a b\" 2.5\n2 c 3\n", table);
+    assert_reads("100 200\n300 400\n", "c1 int64|c2 int64/100|200/300|400/");
+    assert_reads("full name\nAda King\n", "full name text/Ada King/");
+    assert_reads("n\n100 200\n300 400\n", "n int64/100200/300400/");
+    assert_reads("a;b;c;d\n1 234 567;1\xc2\xa0"
+                 "234,5;-12\xe2\x80\xaf"
+                 "345,123456789012345678;1'234\n",
+                 "a int64|b float64|c float64|d int64/1234567|1234.5|-12345.123456789011|1234/");
+    assert_reads("a,b,c\n114 55,012 345,+34 612 345 678\n1,1,1\n",
+                 "a text|b text|c text/114 55|012 345|+34 612 345 678/1|1|1/");
 }
 
 static void test_names_and_quotes(void **state) {
@@ -127,8 +166,6 @@ static void test_names_and_quotes(void **state) {
     assert_reads("a,A,,a_2\nw,x,y,z\n", "a text|A_3 text|c3 text|a_2 text/w|x|y|z/");
     assert_reads("1,2.5\n3,4\n", "c1 int64|c2 float64/1|2.5/3|4.0/");
     assert_contains(notices, "no header");
-    assert_reads("k,v\na,1\nTotal,1\n", "k text|v int64/a|1/Total|1/");
-    assert_contains(notices, "line 3 looks like a row of totals");
     assert_reads("land,2019,2020\nPeru,1,2\n", "land text|2019 int64|2020 int64/Peru|1|2/");
     assert_reads("geom,x,y\na,1,2\n",
                  "geom_2 text|x float64|y float64|geom geometry/a|1.0|2.0|POINT(1 2)/");
@@ -371,6 +408,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(test_semicolons_and_decimal_commas),
         TEST(test_one_table_however_it_is_saved),
+        TEST(test_rows_that_only_look_like_totals_or_units),
+        TEST(test_blanks_between_fields_and_digits),
         TEST(test_names_and_quotes),
         TEST(test_types_come_from_every_value),
         TEST(test_a_bad_value_in_row_one_million),

@@ -59,11 +59,6 @@ static int brain_check(plugin_call *call, brain_input *in, const brain_header *h
         return formats_fail(call, ARRAYDB_ERROR,
                             "the NIfTI header gives an absurd shape or offset");
     }
-    if ((is_two ? h->two.magic : h->one.magic)[1] != '+') {
-        return formats_fail(call, ARRAYDB_ERROR,
-                            "it is a NIfTI header whose cells are in another file: import that "
-                            "with --raw, or convert the pair to .nii");
-    }
     while (in->kind < BRAIN_TYPE_COUNT && brain_types[in->kind].code != code) {
         in->kind++;
     }

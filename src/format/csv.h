@@ -10,7 +10,7 @@
 
 typedef struct csv_file csv_file;
 
-/* Whether the first bytes of a file could be text, or gzip. */
+/* Whether the first bytes of a file could be text. */
 INTERNAL bool csv_recognise(span head);
 
 /* Makes the first pass. It borrows the path and options, and keeps the file open only while it is
@@ -36,9 +36,5 @@ INTERNAL bool csv_is_missing(span text);
 INTERNAL size_t csv_valid_size(span text);
 
 INTERNAL int csv_write(worker *w, row_stream *rows, char separator, sink out);
-
-/* A sink that compresses. csv_gzip_finish() writes the end. */
-INTERNAL int csv_gzip_start(worker *w, arena *a, sink out, sink *packer);
-INTERNAL int csv_gzip_finish(worker *w, sink packer);
 
 #endif

@@ -4,6 +4,7 @@
 
 #define CSV_SAMPLE ((size_t)1 << 20)
 #define CSV_SAMPLE_ROWS 200
+#define CSV_MOST_UNIT_ROWS 2
 #define CSV_SEPARATORS "\t;|," /* the first wins a tie: commas are also decimal marks */
 
 typedef struct csv_outline {
@@ -72,6 +73,14 @@ static void csv_take_sample(worker *w, csv_sample *s, size_t start, uint8_t sepa
     }
 }
 
+/* Any prose has blanks, so they separate only rows of one width that are mostly numbers. */
+static bool csv_has_blanks_between(worker *w, csv_sample *s, size_t start) {
+    csv_take_sample(w, s, start, ' ');
+    if (s->votes == 0 || s->votes < s->row_count - s->first) return false;
+    const csv_outline *last = &s->rows[s->row_count - 1];
+    return 2 * last->typed > last->count && (s->first == 0 || s->rows[s->first - 1].count > 1);
+}
+
 static uint8_t csv_choose_separator(worker *w, csv_sample *s, size_t start) {
     uint8_t best = ',';
     size_t most_votes = 0;
@@ -83,7 +92,7 @@ static uint8_t csv_choose_separator(worker *w, csv_sample *s, size_t start) {
         most_votes = s->votes;
         earliest = s->first;
     }
-    return best;
+    return most_votes == 0 && csv_has_blanks_between(w, s, start) ? ' ' : best;
 }
 
 static size_t csv_after_line(span text, size_t at) {
@@ -148,6 +157,7 @@ static size_t csv_find_header(worker *w, csv_sample *s, size_t comment) {
         return above->start;
     }
     csv_outline above;
+    if (comment != SIZE_MAX && s->cursor.separator == ' ' && holds_values) comment++;
     if (comment != SIZE_MAX && csv_sample_row(w, s, comment, s->fields, &above) == ARRAYDB_OK &&
         above.count == s->width && s->cursor.next <= row->start &&
         (holds_values || (s->width > 1 && s->cursor.text.bytes[comment + 1] != ' '))) {
@@ -178,6 +188,45 @@ static int csv_take_names(worker *w, arena *a, csv_sample *s, size_t start, csv_
     file->start = s->cursor.next;
     file->quotes_all = s->fields[0].is_quoted;
     return rc;
+}
+
+/* Whether a row of words has some where the row `first` has values. A row such as "Oslo,unknown"
+ * starts with a name as the others do, and is data. */
+static bool csv_holds_units(worker *w, csv_sample *s, size_t index, size_t first) {
+    csv_field *below = s->fields + CSV_MAX_COLUMNS;
+    csv_outline row;
+    csv_outline values;
+    (void)csv_sample_row(w, s, s->rows[index].start, s->fields, &row);
+    (void)csv_sample_row(w, s, s->rows[first].start, below, &values);
+    if (row.count > s->width || values.count != s->width) return false;
+    size_t units = 0;
+    size_t bracketed = 0;
+    for (size_t i = 0; i < row.count; i++) {
+        span text = s->fields[i].text;
+        if (csv_is_missing(text) || !csv_is_typed(&below[i])) continue;
+        units++;
+        bracketed += text.bytes[0] == '(' || text.bytes[0] == '[';
+    }
+    bool has_no_key = s->fields[0].text.size == 0 || csv_is_typed(&below[0]);
+    return units > 0 && (has_no_key || bracketed > 0 || row.filled == units);
+}
+
+/* Passes the rows between the header and the first that has a value, if they hold units. */
+static void csv_pass_units(worker *w, csv_sample *s, csv_file *file) {
+    size_t index = 0;
+    while (index < s->row_count && s->rows[index].start < file->start) {
+        index++;
+    }
+    size_t first = index;
+    while (first < s->row_count && s->rows[first].typed == 0) {
+        first++;
+    }
+    if (s->width == 1 || first == s->row_count || first - index > CSV_MOST_UNIT_ROWS) return;
+    for (; index < first && csv_holds_units(w, s, index, first); index++) {
+        worker_notice(w, "line %" PRIu64 " of '%s' holds units and no value, and is left out",
+                      csv_line_at(&s->cursor, s->rows[index].start), file->path);
+        file->start = s->rows[index + 1].start;
+    }
 }
 
 /* Any prose is a table of one column, so that needs a name that says so. */
@@ -222,7 +271,7 @@ static int csv_study(worker *w, arena *a, csv_sample *s, csv_file *file) {
     if (s->width == 1 && !csv_is_named_as_table(file->path)) {
         return worker_fail(w, ARRAYDB_ERROR,
                            "it is text, but no table with commas, semicolons, "
-                           "tabs or bars between its fields");
+                           "tabs, bars or blanks between its fields");
     }
     file->width = (int)s->width;
     file->names = arena_allocate(w, a, s->width * sizeof *file->names);
@@ -235,6 +284,7 @@ static int csv_study(worker *w, arena *a, csv_sample *s, csv_file *file) {
                       file->path, csv_line_at(&s->cursor, header));
     }
     int rc = header == SIZE_MAX ? ARRAYDB_OK : csv_take_names(w, a, s, header, file);
+    if (rc == ARRAYDB_OK && header != SIZE_MAX) csv_pass_units(w, s, file);
     file->start_line = csv_line_at(&s->cursor, file->start);
     return rc == ARRAYDB_OK ? csv_check_text(w, &s->cursor, file->start) : rc;
 }

@@ -32,6 +32,7 @@ typedef struct csv_field {
 typedef struct csv_cursor {
     span text;
     uint64_t first_line;
+    uint64_t offset; /* of the text, from the file's first row */
     uint8_t separator;
     size_t row; /* where the last row that was taken starts */
     size_t next;
@@ -167,6 +168,7 @@ struct csv_file {
     int time_part_count;
 
     /* From the first pass */
+    uint64_t size; /* of the rows, without any totals below them; UINT64_MAX for all */
     csv_tally *tallies;
     bool quotes_all; /* so "" is a null, and "1" a number */
     char mark;
@@ -203,6 +205,13 @@ INTERNAL int csv_read_header(worker *w, arena *a, csv_file *file);
 INTERNAL int csv_find_roles(worker *w, csv_file *file);
 INTERNAL int csv_survey(worker *w, arena *a, csv_file *file);
 INTERNAL int csv_plan(worker *w, arena *a, csv_file *file);
+
+/* ---- csv_totals.c ---- */
+
+INTERNAL bool csv_names_totals(const csv_field *fields, size_t count);
+
+/* Whether the last row, which starts at an offset, has the sum of some column above it. */
+INTERNAL int csv_check_totals(worker *w, const csv_file *file, uint64_t offset, bool *are_sums);
 
 /* Whether a name is one of some words, but for its case, punctuation and a unit in brackets. */
 INTERNAL bool csv_name_is(const char *name, const char *words);

@@ -10,6 +10,7 @@
 typedef struct csv_chunk {
     buffer text;
     uint64_t first_line;
+    uint64_t offset;
 } csv_chunk;
 
 struct csv_pass {
@@ -17,6 +18,7 @@ struct csv_pass {
     csv_input *input;
     buffer rest; /* read, and in no chunk yet */
     uint64_t line;
+    uint64_t offset;
     csv_task task;
     void *job;
     size_t slot_count;
@@ -86,7 +88,10 @@ static int csv_fill_chunk(worker *w, csv_pass *pass, csv_chunk *chunk) {
     }
     pass->rest.size = 0;
     buffer_append(w, &pass->rest, text->bytes + whole, text->size - whole);
+    whole = (size_t)BASE_MIN(whole, pass->file->size - pass->offset);
     text->size = whole;
+    chunk->offset = pass->offset;
+    pass->offset += whole;
     chunk->first_line = pass->line;
     pass->line += csv_count_lines((span){text->bytes, whole});
     return text->failed ? ARRAYDB_NOMEM : buffer_status(&pass->rest);
@@ -97,6 +102,7 @@ static int csv_pass_task(worker *w, void *job, size_t slot) {
     const csv_chunk *chunk = &pass->chunks[slot];
     csv_cursor rows = {.text = {chunk->text.bytes, chunk->text.size},
                        .first_line = chunk->first_line,
+                       .offset = chunk->offset,
                        .separator = pass->file->separator};
     return pass->task(w, pass->job, slot, &rows);
 }

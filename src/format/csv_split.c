@@ -42,7 +42,7 @@ static const uint8_t *csv_closing_quote(const uint8_t *at, const uint8_t *end, b
 }
 
 static bool csv_opens_field(const uint8_t *start, const uint8_t *quote, uint8_t separator) {
-    while (quote > start && quote[-1] == ' ') {
+    while (quote > start && quote[-1] == ' ' && separator != ' ') {
         quote--;
     }
     return quote == start || quote[-1] == separator || csv_ends_line(quote[-1]);
@@ -91,7 +91,7 @@ static const uint8_t *csv_take_quoted(worker *w, const csv_cursor *c, const uint
     if (close) {
         out->text = (span){start + 1, (size_t)(close - start - 1)};
         const uint8_t *after = close + 1;
-        while (*after == ' ') {
+        while (*after == ' ' && c->separator != ' ') {
             after++;
         }
         if (*after == c->separator || csv_ends_line(*after)) return after;
@@ -119,6 +119,7 @@ int csv_split(worker *w, csv_cursor *c, csv_field *fields, size_t room, size_t *
             while (*at == ' ') {
                 at++;
             }
+            if (separator == ' ' && csv_ends_line(*at)) continue; /* blanks at the end of a row */
             at = *at == '"' ? csv_take_quoted(w, c, at, field)
                             : csv_take_bare(at, at, separator, field);
             if (!at) return ARRAYDB_ERROR;

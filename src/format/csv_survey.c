@@ -19,12 +19,15 @@ typedef struct csv_survey_slot {
     csv_cursor rows;
     csv_chunk_tally *columns;
     bool has_bare_field;
-    csv_sighting last; /* the first field of its last row */
+    size_t last_row; /* or SIZE_MAX if it has none */
+    bool ends_in_totals;
 } csv_survey_slot;
 
 typedef struct csv_survey_job {
     const csv_file *file;
     csv_survey_slot *slots;
+    uint64_t totals_line; /* of the last row if that is named so, or else 0 */
+    uint64_t totals_offset;
 } csv_survey_job;
 
 static csv_tally csv_empty_tally(void) {
@@ -100,11 +103,11 @@ static int csv_survey_chunk(worker *w, void *context, size_t index, csv_cursor *
     slot->rows = *rows;
     buffer wkb = {0};
     bool has_bare_field = false;
-    csv_sighting last = {0};
+    size_t last_row = SIZE_MAX;
     int rc = csv_check_text(w, rows, rows->text.size);
     for (bool found = true; rc == ARRAYDB_OK && found;) {
         rc = csv_split_exactly(w, rows, fields, (size_t)file->width, &found);
-        if (found) last = (csv_sighting){fields[0].text, rows->row};
+        if (found) last_row = rows->row;
         for (int i = 0; i < file->width && found && rc == ARRAYDB_OK; i++) {
             has_bare_field |= !fields[i].is_quoted;
             if (fields[i].text.size == 0) continue;
@@ -113,7 +116,13 @@ static int csv_survey_chunk(worker *w, void *context, size_t index, csv_cursor *
         }
     }
     slot->has_bare_field = has_bare_field;
-    slot->last = last;
+    slot->last_row = last_row;
+    if (rc == ARRAYDB_OK && last_row != SIZE_MAX) {
+        bool found;
+        rows->next = last_row;
+        rc = csv_split_exactly(w, rows, fields, (size_t)file->width, &found);
+        slot->ends_in_totals = csv_names_totals(fields, (size_t)file->width);
+    }
     buffer_free(w, &wkb);
     return rc;
 }
@@ -142,49 +151,63 @@ static void csv_merge_tally(const csv_cursor *rows, const csv_chunk_tally *chunk
     csv_keep_example(rows, chunk->other, &all->other);
 }
 
-static int csv_survey_all(worker *w, arena *own, csv_file *file) {
+static void csv_merge_slot(const csv_survey_slot *slot, csv_survey_job *job, csv_file *file) {
+    file->quotes_all &= !slot->has_bare_field;
+    if (slot->last_row != SIZE_MAX) {
+        job->totals_line = slot->ends_in_totals ? csv_line_at(&slot->rows, slot->last_row) : 0;
+        job->totals_offset = slot->rows.offset + slot->last_row;
+    }
+    for (int i = 0; i < file->width; i++) {
+        csv_merge_tally(&slot->rows, &slot->columns[i], &file->tallies[i]);
+    }
+}
+
+static int csv_survey_rows(worker *w, arena *own, csv_file *file, csv_survey_job *job) {
     csv_pass *pass = NULL;
     int rc = csv_pass_start(w, own, file, &pass);
     if (rc != ARRAYDB_OK) return rc;
     size_t count = csv_pass_slots(pass);
-    csv_survey_job job = {file, arena_allocate(w, own, count * sizeof *job.slots)};
-    if (!job.slots) return ARRAYDB_NOMEM;
+    job->slots = arena_allocate(w, own, count * sizeof *job->slots);
+    if (!job->slots) return ARRAYDB_NOMEM;
     for (size_t i = 0; i < count; i++) {
-        job.slots[i].columns =
+        job->slots[i].columns =
             arena_allocate(w, own, (size_t)file->width * sizeof(csv_chunk_tally));
-        if (!job.slots[i].columns) return ARRAYDB_NOMEM;
+        if (!job->slots[i].columns) return ARRAYDB_NOMEM;
     }
-    uint64_t total_line = 0;
     while (rc == ARRAYDB_OK && count > 0) {
-        rc = csv_pass_run(w, pass, csv_survey_chunk, &job, &count);
+        rc = csv_pass_run(w, pass, csv_survey_chunk, job, &count);
         for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
-            const csv_survey_slot *slot = &job.slots[i];
-            file->quotes_all &= !slot->has_bare_field;
-            if (slot->last.text.bytes) {
-                bool is_total = csv_is_one_of(slot->last.text, "total totals total: sum ");
-                total_line = is_total ? csv_line_at(&slot->rows, slot->last.row) : 0;
-            }
-            for (int j = 0; j < file->width; j++) {
-                csv_merge_tally(&slot->rows, &slot->columns[j], &file->tallies[j]);
-            }
+            csv_merge_slot(&job->slots[i], job, file);
         }
         if (rc == ARRAYDB_OK) rc = worker_report_progress(w, csv_pass_progress(pass));
     }
-    if (rc == ARRAYDB_OK && total_line > 0) {
-        worker_notice(w, "line %" PRIu64 " looks like a row of totals, and is stored as any other",
-                      total_line);
+    return rc;
+}
+
+static int csv_survey_afresh(worker *w, csv_file *file, csv_survey_job *job) {
+    *job = (csv_survey_job){.file = file};
+    for (int i = 0; i < file->width; i++) {
+        file->tallies[i] = csv_empty_tally();
     }
+    arena own = {0};
+    int rc = csv_survey_rows(w, &own, file, job);
+    arena_free(w, &own);
     return rc;
 }
 
 int csv_survey(worker *w, arena *a, csv_file *file) {
     file->tallies = arena_allocate(w, a, (size_t)file->width * sizeof *file->tallies);
     if (!file->tallies) return ARRAYDB_NOMEM;
-    for (int i = 0; i < file->width; i++) {
-        file->tallies[i] = csv_empty_tally();
-    }
-    arena own = {0};
-    int rc = csv_survey_all(w, &own, file);
-    arena_free(w, &own);
-    return rc;
+    csv_survey_job job;
+    int rc = csv_survey_afresh(w, file, &job);
+    if (rc != ARRAYDB_OK || job.totals_line == 0) return rc;
+    bool are_sums;
+    rc = csv_check_totals(w, file, job.totals_offset, &are_sums);
+    if (rc != ARRAYDB_OK) return rc;
+    worker_notice(w, "line %" PRIu64 " %s", job.totals_line,
+                  are_sums ? "holds the totals of the rows above it, and is left out"
+                           : "is named like totals but sums no column, so it is stored as a row");
+    if (!are_sums) return ARRAYDB_OK;
+    file->size = job.totals_offset;
+    return csv_survey_afresh(w, file, &job);
 }

@@ -1,6 +1,7 @@
 /* csv_value.c: what a field can mean, and its value as a number or a truth. */
 #include "csv_parts.h"
 
+#include "raw.h"
 #include "text.h"
 
 #define CSV_MAX_NUMBER 400  /* bytes */
@@ -62,14 +63,26 @@ static unsigned csv_trait_of_mark(uint8_t mark) {
     return mark == '.' ? CSV_HAS_POINT : CSV_HAS_COMMA;
 }
 
-/* Takes groups of three digits, as in 1,234,567. */
-static const uint8_t *csv_take_groups(const uint8_t *at, const uint8_t *end, uint8_t mark,
+/* The size of what may stand between groups of digits: the other mark, an apostrophe, or a space
+ * that is plain, unbreakable or thin. */
+static size_t csv_gap_size(const uint8_t *at, const uint8_t *end, uint8_t other_mark) {
+    span rest = {at, (size_t)(end - at)};
+    if (rest.size < 4) return 0;
+    if (*at == other_mark || *at == ' ' || *at == '\'') return 1;
+    if (*at < 0x80) return 0;
+    if (raw_has(rest, 0, "\xc2\xa0", 2)) return 2;
+    return raw_has(rest, 0, "\xe2\x80", 2) && (at[2] == 0xaf || at[2] == 0x89) ? 3 : 0;
+}
+
+/* Takes groups of three digits, as in 1,234,567 or 1 234 567. */
+static const uint8_t *csv_take_groups(const uint8_t *at, const uint8_t *end, size_t gap_size,
                                       csv_decimal *d) {
+    const uint8_t *gap = at;
     if (at == d->first || at - d->first > 3 || *d->first == '0') return NULL;
-    d->traits |= csv_trait_of_mark(mark);
-    while (at < end && *at == mark) {
-        const uint8_t *next = csv_take_digits(at + 1, end, d);
-        if (next != at + 4) return NULL;
+    if (*gap == '.' || *gap == ',') d->traits |= csv_trait_of_mark(*gap);
+    while ((size_t)(end - at) > gap_size && memcmp(at, gap, gap_size) == 0) {
+        const uint8_t *next = csv_take_digits(at + gap_size, end, d);
+        if (next != at + gap_size + 3) return NULL;
         at = next;
     }
     return at;
@@ -101,8 +114,8 @@ static bool csv_scan_decimal(span text, char mark, csv_decimal *d) {
     d->first = at;
     at = csv_take_digits(at, end, d);
     if (at - d->first > 1 && *d->first == '0') d->traits |= CSV_IS_CODE;
-    uint8_t other_mark = mark == '.' ? ',' : '.';
-    if (at < end && *at == other_mark) at = csv_take_groups(at, end, other_mark, d);
+    size_t gap_size = csv_gap_size(at, end, mark == '.' ? ',' : '.');
+    if (gap_size > 0) at = csv_take_groups(at, end, gap_size, d);
     if (!at) return false;
     bool has_digit = at > d->first;
     if (at < end && *at == (uint8_t)mark) {
@@ -163,7 +176,7 @@ bool csv_read_real(span text, char mark, double *out) {
         size_t size = 0;
         for (const uint8_t *at = d.first; at < text.bytes + text.size; at++) {
             if (*at == (uint8_t)mark) plain[size++] = '.';
-            if (*at != '.' && *at != ',') plain[size++] = (char)*at;
+            if (csv_is_digit(*at) || strchr("eE+-", *at)) plain[size++] = (char)*at;
         }
         if (!text_to_double(plain, size, out)) return false;
     }

@@ -24,10 +24,6 @@ static void foreign_close(worker *w, void *object) {
     f->table->close(plugin_enter(w, NULL, &frame), f->file, NULL);
 }
 
-static bool foreign_has(span head, size_t offset, const char *bytes, size_t size) {
-    return head.size >= offset + size && memcmp(head.bytes + offset, bytes, size) == 0;
-}
-
 bool foreign_recognise(span head, plugin_format *out) {
     static const struct {
         const char *start;
@@ -41,27 +37,31 @@ bool foreign_recognise(span head, plugin_format *out) {
     };
     for (size_t i = 0; i < BASE_COUNT(signatures); i++) {
         *out = signatures[i].format;
-        if (foreign_has(head, 0, signatures[i].start, signatures[i].size)) return true;
+        if (raw_has(head, 0, signatures[i].start, signatures[i].size)) return true;
     }
     *out = PLUGIN_HDF5;
     /* HDF5, which holds netCDF-4, may start after a block of the user's own. */
     for (size_t offset = 0; offset < head.size; offset = BASE_MAX(2 * offset, 512)) {
-        if (foreign_has(head, offset, "\x89HDF\r\n\x1a\n", 8)) return true;
+        if (raw_has(head, offset, "\x89HDF\r\n\x1a\n", 8)) return true;
     }
     *out = PLUGIN_NETCDF;
     return netcdf3_recognise(head);
 }
 
+bool foreign_is_nifti_pair(span head) {
+    return raw_has(head, 344, "ni1", 4) || raw_has(head, 4, "ni2\0\r\n", 6);
+}
+
 static bool foreign_is_nifti(span head) {
-    return foreign_has(head, 344, "n+1", 4) || foreign_has(head, 344, "ni1", 4) ||
-           foreign_has(head, 4, "n+2\0\r\n", 6) || foreign_has(head, 4, "ni2\0\r\n", 6);
+    return raw_has(head, 344, "n+1", 4) || raw_has(head, 4, "n+2\0\r\n", 6) ||
+           foreign_is_nifti_pair(head);
 }
 
 /* A bulletin's heading may come before the first message. */
 static bool foreign_is_grib(span head) {
     for (size_t at = 0; at + 8 <= head.size; at++) {
         uint8_t edition = head.bytes[at + 7];
-        if (foreign_has(head, at, "GRIB", 4)) return edition == 1 || edition == 2;
+        if (raw_has(head, at, "GRIB", 4)) return edition == 1 || edition == 2;
         if (head.bytes[at] == 0 && at < 8) return false;
     }
     return false;
@@ -71,7 +71,7 @@ bool foreign_recognise_file(span head, plugin_format *out) {
     if (foreign_recognise(head, out) && *out != PLUGIN_BMP)
         return true; /* text may start with "BM" too */
     *out = PLUGIN_FITS;
-    if (foreign_has(head, 0, "SIMPLE  =", 9)) return true;
+    if (raw_has(head, 0, "SIMPLE  =", 9)) return true;
     *out = foreign_is_nifti(head) ? PLUGIN_NIFTI : PLUGIN_GRIB;
     return *out == PLUGIN_NIFTI || foreign_is_grib(head);
 }

@@ -21,6 +21,9 @@ typedef struct foreign {
 INTERNAL bool foreign_recognise(span head, plugin_format *out);
 INTERNAL bool foreign_recognise_file(span head, plugin_format *out);
 
+/* Whether it is a header that has no cells. The caller then replaces the open file's `input`. */
+INTERNAL bool foreign_is_nifti_pair(span head);
+
 /* The file stays open until the arena ends. */
 INTERNAL int foreign_open(worker *w, arena *a, plugin_format format, const raw_input *input,
                           foreign **out);

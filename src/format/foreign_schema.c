@@ -160,11 +160,12 @@ static int foreign_add_all(foreign_builder *b, const char *owner, plugin_attribu
  * `time_calendar`. Coordinates that belong to no one axis have no place in an array. */
 static int foreign_add_other_coordinate(foreign_builder *b, const plugin_variable *v) {
     const char *name = foreign_name(v->path);
-    if (v->rank > 1) {
+    const char *along = v->rank == 1 ? v->dimensions[0].path : NULL;
+    if (v->rank > 0 && !(along && strcmp(foreign_name(along), name) == 0)) {
         worker_notice(b->w,
-                      "the coordinates '%s' of '%s' have %d axes, and are left out: import "
-                      "them as a variable",
-                      v->path, b->variable->path, v->rank);
+                      "the coordinates '%s' of '%s' are not those of one axis, and are left out: "
+                      "--var imports them",
+                      v->path, b->variable->path);
     }
     if (v->rank > 0 || v->type == ARRAYDB_NULL || v->band_count > 1) return ARRAYDB_OK;
     const source *single = NULL;

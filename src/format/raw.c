@@ -19,6 +19,19 @@ typedef struct raw_reader {
     uint64_t strides[ARRAYDB_MAX_RANK]; /* bytes */
 } raw_reader;
 
+static void raw_input_close(worker *w, void *file) {
+    (void)w;
+    os_close(file);
+}
+
+int raw_input_open(worker *w, arena *a, const char *path, raw_input *out) {
+    os_file *file = arena_allocate(w, a, sizeof *file);
+    *out = (raw_input){.file = file};
+    int rc = file ? os_open(w, path, 0, file) : ARRAYDB_NOMEM;
+    if (rc == ARRAYDB_OK) rc = arena_defer(w, a, raw_input_close, file);
+    return rc == ARRAYDB_OK ? os_size(w, file, &out->size) : rc;
+}
+
 int raw_input_read(worker *w, const raw_input *in, uint64_t offset, size_t size, void *out) {
     if (in->file) return os_read(w, in->file, out, size, offset);
     memcpy(out, in->bytes + offset, size);

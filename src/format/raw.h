@@ -28,6 +28,13 @@ typedef struct raw_layout {
     uint64_t frame_stride; /* from one index of the slowest axis to the next; 0 if no gap is left */
 } raw_layout;
 
+static inline bool raw_has(span head, size_t offset, const char *bytes, size_t size) {
+    return head.size >= offset + size && memcmp(head.bytes + offset, bytes, size) == 0;
+}
+
+/* The file stays open until the arena ends, and borrows the path. */
+INTERNAL int raw_input_open(worker *w, arena *a, const char *path, raw_input *out);
+
 /* The caller has checked that the range lies within the input's size. */
 INTERNAL int raw_input_read(worker *w, const raw_input *in, uint64_t offset, size_t size,
                             void *out);

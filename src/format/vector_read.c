@@ -7,15 +7,12 @@
 #include "csv.h"
 #include "plugin.h"
 #include "projection.h"
+#include "raw.h"
 
 #define VECTOR_FIRST_BATCH 1024 /* rows; they double, so that the two threads overlap soon */
 #define VECTOR_BATCH 16384
 
 /* ---- Formats ---- */
-
-static bool vector_has_at(span head, size_t offset, const char *bytes, size_t size) {
-    return head.size >= offset + size && memcmp(head.bytes + offset, bytes, size) == 0;
-}
 
 /* The first element of XML, after any declaration and comments. */
 static bool vector_recognise_markup(span head, vector_format *out) {
@@ -25,12 +22,12 @@ static bool vector_recognise_markup(span head, vector_format *out) {
     } roots[] = {{"<gpx", VECTOR_GPX}, {"<kml", VECTOR_KML}, {"<osm", VECTOR_OSM_XML}};
     const char *end = "";
     for (size_t at = 0; at < head.size; at++) {
-        if (!vector_has_at(head, at, end, strlen(end))) continue;
-        end = vector_has_at(head, at, "<!--", 4) ? "-->" : "";
-        if (head.bytes[at] != '<' || *end || vector_has_at(head, at, "<?", 2)) continue;
+        if (!raw_has(head, at, end, strlen(end))) continue;
+        end = raw_has(head, at, "<!--", 4) ? "-->" : "";
+        if (head.bytes[at] != '<' || *end || raw_has(head, at, "<?", 2)) continue;
         for (size_t i = 0; i < BASE_COUNT(roots); i++) {
             *out = roots[i].format;
-            if (vector_has_at(head, at, roots[i].name, strlen(roots[i].name))) return true;
+            if (raw_has(head, at, roots[i].name, strlen(roots[i].name))) return true;
         }
         break;
     }
@@ -50,15 +47,15 @@ bool vector_recognise(span head, vector_format *out) {
                  {6, "OSMHeader", 9, VECTOR_OSM_PBF}};
     for (size_t i = 0; i < BASE_COUNT(marks); i++) {
         *out = marks[i].format;
-        if (vector_has_at(head, marks[i].offset, marks[i].bytes, marks[i].size)) return true;
+        if (raw_has(head, marks[i].offset, marks[i].bytes, marks[i].size)) return true;
     }
-    size_t at = vector_has_at(head, 0, "\xef\xbb\xbf", 3) ? 3 : 0;
+    size_t at = raw_has(head, 0, "\xef\xbb\xbf", 3) ? 3 : 0;
     while (at < head.size && head.bytes[at] && strchr(" \t\r\n\x1e", head.bytes[at])) {
         at++;
     }
     *out = VECTOR_GEOJSON;
-    if (vector_has_at(head, at, "{", 1)) return true;
-    return vector_has_at(head, at, "<", 1) && vector_recognise_markup(head, out);
+    if (raw_has(head, at, "{", 1)) return true;
+    return raw_has(head, at, "<", 1) && vector_recognise_markup(head, out);
 }
 
 int vector_load(worker *w, vector_format format, const vector_table **out) {

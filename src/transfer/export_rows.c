@@ -5,6 +5,7 @@
 #include "../base/draft.h"
 #include "../catalog/catalog.h"
 #include "../format/cf.h"
+#include "../format/gzip.h"
 #include "../query/query.h"
 #include "../records/search.h"
 #include "output.h"
@@ -169,7 +170,7 @@ static int tabular_find_rows(tabular_export *job, bool *has_rows) {
 
 static int tabular_write_text(tabular_export *job, sink out) {
     worker *w = job->w;
-    int rc = job->format->is_gzipped ? csv_gzip_start(w, job->arena, out, &out) : ARRAYDB_OK;
+    int rc = job->format->is_gzipped ? gzip_start(w, job->arena, out, &out) : ARRAYDB_OK;
     if (rc != ARRAYDB_OK) return rc;
     if (job->format->writer == TABULAR_GEOJSON) {
         rc = vector_write_geojson(w, job->arena, job->rows, out);
@@ -178,7 +179,7 @@ static int tabular_write_text(tabular_export *job, sink out) {
     } else {
         rc = csv_write(w, job->rows, job->format->writer == TABULAR_TSV ? '\t' : ',', out);
     }
-    return rc == ARRAYDB_OK && job->format->is_gzipped ? csv_gzip_finish(w, out) : rc;
+    return rc == ARRAYDB_OK && job->format->is_gzipped ? gzip_finish(w, out) : rc;
 }
 
 /* ---- Files that GDAL writes, beside the draft and with the extensions that it insists on ---- */

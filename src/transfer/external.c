@@ -111,7 +111,7 @@ static int external_read(worker *w, arena *a, const char *const *parts, view *ou
     intake *in = NULL;
     int rc = intake_open(w, a, parts[EXTERNAL_PATH], raw[0] ? raw : NULL, &in);
     if (rc == ARRAYDB_OK && !in->is_one_plain_file) {
-        rc = worker_fail(w, ARRAYDB_ERROR, "a folder or a gzipped file cannot be external");
+        rc = worker_fail(w, ARRAYDB_ERROR, "a folder, a pair or a gzipped file cannot be external");
     }
     if (rc == ARRAYDB_OK) rc = intake_choose(w, a, in, variable[0] ? variable : NULL);
     if (rc == ARRAYDB_OK && in->count > 1) {

@@ -1,7 +1,7 @@
 /* file_rows.c: tells a file of rows by its content, opens it, and lists and starts its layers. */
 #include "rows.h"
 
-#include "../format/gunzip.h"
+#include "../format/gzip.h"
 
 #define TABULAR_HEAD_BYTES 4096
 #define TABULAR_LISTED_BYTES 600 /* of the names of layers in a message */
@@ -11,18 +11,13 @@
 
 static int tabular_look(worker *w, const char *path, tabular_file *out, bool *has_rows) {
     uint8_t bytes[TABULAR_HEAD_BYTES];
-    os_file file = {0};
-    raw_input input = {.file = &file};
-    span head = {bytes, 0};
-    int rc = os_open(w, path, 0, &file);
-    if (rc == ARRAYDB_OK) rc = os_size(w, &file, &input.size);
-    if (rc == ARRAYDB_OK) rc = os_read_some(w, &file, bytes, sizeof bytes, 0, &head.size);
-    *out = (tabular_file){.path = path, .is_gzipped = gunzip_recognise(head)};
-    if (rc == ARRAYDB_OK && out->is_gzipped) {
-        head.size = sizeof bytes;
-        rc = gunzip_head(w, &input, bytes, &head.size);
-    }
-    os_close(&file);
+    span head = {bytes, sizeof bytes};
+    arena a = {0};
+    raw_input input;
+    *out = (tabular_file){.path = path};
+    int rc = raw_input_open(w, &a, path, &input);
+    if (rc == ARRAYDB_OK) rc = gzip_peek(w, &input, bytes, &head.size, &out->is_gzipped);
+    arena_free(w, &a);
     if (rc != ARRAYDB_OK) return rc;
     out->is_csv = !vector_recognise(head, &out->format);
     *has_rows = !out->is_csv || csv_recognise(head);
@@ -40,14 +35,10 @@ int tabular_identify(worker *w, const char *path, tabular_file *out) {
 }
 
 static int tabular_unpack(worker *w, arena *a, const char **path) {
-    os_file file = {0};
-    raw_input packed = {.file = &file};
-    raw_input unpacked;
-    int rc = os_open(w, *path, 0, &file);
-    if (rc == ARRAYDB_OK) rc = os_size(w, &file, &packed.size);
-    if (rc == ARRAYDB_OK) rc = gunzip_file(w, a, &packed, true, &unpacked);
-    if (rc == ARRAYDB_OK) *path = unpacked.file->path;
-    os_close(&file);
+    raw_input input;
+    int rc = raw_input_open(w, a, *path, &input);
+    if (rc == ARRAYDB_OK) rc = gzip_unpack(w, a, &input, true, &input);
+    if (rc == ARRAYDB_OK) *path = input.file->path;
     return rc;
 }
 

@@ -3,7 +3,7 @@
 
 #include "../format/bare.h"
 #include "../format/cf.h"
-#include "../format/gunzip.h"
+#include "../format/gzip.h"
 #include "../format/npy.h"
 
 #define INTAKE_HEAD_BYTES 4096
@@ -16,6 +16,7 @@ typedef struct intake_probe {
     bool is_gzipped;
     bool is_npy;
     bool is_foreign;
+    bool is_pair; /* a NIfTI header, whose cells are in another file */
     plugin_format format;
 } intake_probe;
 
@@ -33,37 +34,61 @@ static int intake_find_zarr(worker *w, arena *a, const char *path, bool *found) 
 
 static int intake_look(worker *w, const raw_input *input, intake_probe *out) {
     uint8_t bytes[INTAKE_HEAD_BYTES];
-    span head = {bytes, (size_t)BASE_MIN(input->size, sizeof bytes)};
-    int rc = raw_input_read(w, input, 0, head.size, bytes);
-    out->is_gzipped = rc == ARRAYDB_OK && gunzip_recognise(head);
-    if (out->is_gzipped) {
-        head.size = sizeof bytes;
-        rc = gunzip_head(w, input, bytes, &head.size);
-    }
+    span head = {bytes, sizeof bytes};
+    int rc = gzip_peek(w, input, bytes, &head.size, &out->is_gzipped);
     if (rc != ARRAYDB_OK) return rc;
     out->is_npy = npy_recognise(head);
     out->is_foreign = !out->is_npy && foreign_recognise_file(head, &out->format);
+    out->is_pair = out->is_foreign && foreign_is_nifti_pair(head);
     return ARRAYDB_OK;
-}
-
-static void intake_close(worker *w, void *file) {
-    (void)w;
-    os_close(file);
 }
 
 static int intake_open_file(worker *w, arena *a, const char *path, intake **out) {
     intake *in = *out = arena_allocate(w, a, sizeof *in);
-    if (!in) return ARRAYDB_NOMEM;
-    in->input.file = &in->file;
-    int rc = os_open(w, path, 0, &in->file);
-    if (rc == ARRAYDB_OK) rc = arena_defer(w, a, intake_close, &in->file);
-    return rc == ARRAYDB_OK ? os_size(w, &in->file, &in->input.size) : rc;
+    return in ? raw_input_open(w, a, path, &in->input) : ARRAYDB_NOMEM;
+}
+
+/* The name of the other half of a NIfTI pair, if a path ends in `own`; else the path itself. */
+static const char *intake_other_half(worker *w, arena *a, const char *path, const char *own,
+                                     const char *other) {
+    const char *dot = strrchr(path, '.');
+    if (!cf_is_one_of(dot, own)) return path;
+    char *name = arena_text(w, a, path);
+    for (size_t i = 1; name && other[i]; i++) {
+        name[(size_t)(dot - path) + i] = (char)(dot[i] < 'a' ? other[i] & ~0x20 : other[i]);
+    }
+    return name;
+}
+
+/* The cells of a pair have no mark of their own, so the header beside them stands for both. */
+static int intake_try_header(worker *w, arena *a, const char *path, intake_probe *probe,
+                             intake *in) {
+    const char *name = intake_other_half(w, a, path, ".img", ".hdr");
+    if (!name || name == path) return name ? ARRAYDB_OK : ARRAYDB_NOMEM;
+    raw_input header;
+    intake_probe found = {0};
+    int rc = raw_input_open(w, a, name, &header);
+    if (rc == ARRAYDB_OK) rc = intake_look(w, &header, &found);
+    if (!found.is_pair) return rc == ARRAYDB_NOMEM ? rc : ARRAYDB_OK;
+    *probe = found;
+    in->input = header;
+    return ARRAYDB_OK;
+}
+
+static int intake_open_cells(worker *w, arena *a, const char *header, foreign *pair) {
+    const char *name = intake_other_half(w, a, header, ".hdr", ".img");
+    if (!name) return ARRAYDB_NOMEM;
+    if (name != header) return raw_input_open(w, a, name, &pair->input);
+    return worker_fail(w, ARRAYDB_ERROR,
+                       "it is the header of a NIfTI pair, whose files must be unpacked, and named "
+                       ".hdr and .img");
 }
 
 static int intake_start(worker *w, arena *a, const char *path, intake_probe *probe, intake **out) {
     *probe = (intake_probe){0};
     int rc = intake_open_file(w, a, path, out);
-    if (rc == ARRAYDB_OK) rc = intake_look(w, &(*out)->input, probe);
+    if (rc == ARRAYDB_OK) rc = intake_try_header(w, a, path, probe, *out);
+    if (rc == ARRAYDB_OK && !probe->is_pair) rc = intake_look(w, &(*out)->input, probe);
     if (rc == ARRAYDB_OK || rc == ARRAYDB_NOMEM) return rc;
 
     /* What cannot be read as a file may be a folder. */
@@ -73,8 +98,8 @@ static int intake_start(worker *w, arena *a, const char *path, intake_probe *pro
     if (!probe->is_folder) return worker_fail(w, rc, "%s", cause);
     probe->is_foreign = true;
     probe->format = PLUGIN_ZARR;
-    (*out)->file.path = path;
-    (*out)->input.size = 0;
+    (*out)->folder.path = path;
+    (*out)->input = (raw_input){.file = &(*out)->folder};
     return ARRAYDB_OK;
 }
 
@@ -89,13 +114,10 @@ int intake_recognise(worker *w, const char *path, bool *is_grid) {
 }
 
 static int intake_refuse(worker *w, const raw_input *input) {
-    uint8_t head[4] = {0};
-    int rc = raw_input_read(w, input, 0, (size_t)BASE_MIN(input->size, sizeof head), head);
-    const char *cause = "it is not a .npy, TIFF, netCDF, HDF5, GRIB, FITS, NIfTI, PNG or JPEG "
-                        "file; for bare cells, state their type and shape with --raw";
-    if (input->size == 0) cause = "the file is empty";
-    if (memcmp(head, "PK\x03\x04", 4) == 0) cause = "it is a zip or .npz archive: unpack it first";
-    return rc == ARRAYDB_OK ? worker_fail(w, ARRAYDB_ERROR, "%s", cause) : rc;
+    if (input->size == 0) return worker_fail(w, ARRAYDB_ERROR, "the file is empty");
+    return worker_fail(w, ARRAYDB_ERROR,
+                       "it is not a .npy, TIFF, netCDF, HDF5, GRIB, FITS, NIfTI, PNG or JPEG "
+                       "file; for bare cells, state their type and shape with --raw");
 }
 
 /* Bare cells may start with any bytes, so for them only the name tells of gzip. */
@@ -111,11 +133,13 @@ int intake_open(worker *w, arena *a, const char *path, const char *raw, intake *
     if (rc != ARRAYDB_OK) return rc;
     intake *in = *out;
     in->raw = raw;
-    in->is_one_plain_file = !probe.is_folder && !probe.is_gzipped;
+    in->is_one_plain_file = !probe.is_folder && !probe.is_gzipped && !probe.is_pair;
     if (!raw && !probe.is_npy && !probe.is_foreign) return intake_refuse(w, &in->input);
-    if (probe.is_gzipped) rc = gunzip_file(w, a, &in->input, probe.is_foreign, &in->input);
+    if (probe.is_gzipped) rc = gzip_unpack(w, a, &in->input, probe.is_foreign, &in->input);
     if (rc != ARRAYDB_OK || !probe.is_foreign) return rc;
-    return foreign_open(w, a, probe.format, &in->input, &in->container);
+    rc = foreign_open(w, a, probe.format, &in->input, &in->container);
+    if (rc != ARRAYDB_OK || !probe.is_pair) return rc;
+    return intake_open_cells(w, a, in->input.file->path, in->container);
 }
 
 /* ---- Choosing ---- */

@@ -1,6 +1,7 @@
 """Each format gives the cells, axes and nulls that its own library wrote."""
 
 import gzip
+import os
 from pathlib import Path
 from typing import Any
 
@@ -143,8 +144,37 @@ def test_grib_messages_are_stacked(db: Database) -> None:
     db.run(".import twins.grib twins")
     db.holds("twins[0, *:*, *:*, *:*]", cube[:2, 1])
 
-    Path("mixed.grib").write_bytes(grib1(cube[0, 1], 0) + grib1(cube[1, 1], 6, top=40))
-    db.refuses(".import mixed.grib mixed", "message 2 has another grid")
+
+def test_grib_of_several_grids(db: Database) -> None:
+    large, small = noise((2, 4, 8)), noise((4, 4))
+    reduced = bytearray(grib1(small, 0))
+    reduced[42:44] = b"\xff\xff"
+    Path("a.grib").write_bytes(
+        grib1(large[0], 0) + grib1(small, 0, top=40) + reduced + grib1(large[1], 6))
+    os.mkdir("spare")
+    done = db.shell(".import a.grib a", env=os.environ | {"TMPDIR": os.path.abspath("spare")})
+    assert "'grid3' is left out: the grid is reduced" in done.stderr and not os.listdir("spare")
+    db.holds("a_grid1_TMP", large)
+    db.holds("a_grid2_TMP[lat(39)]", small[1:2])
+
+
+def test_grib_forms_that_gdal_prints_about(db: Database) -> None:
+    field = noise((4, 4))
+    monthly = bytearray(grib1(field, 0))
+    monthly[25] = 3
+    Path("a.grib").write_bytes(monthly)
+    done = db.shell(".import a.grib a")
+    assert (done.stdout, done.stderr) == ("", "")
+    db.holds('a[time("2019-03-01T00")]', field)
+    monthly[26] = 1
+    Path("a.grib").write_bytes(monthly)
+    db.refuses(".import a.grib b", "unit that GDAL lacks")
+    write_raster("a.grib2", field.astype("f4"), (0, 1, 0, 50, 0, -1), 4326, driver="GRIB",
+                 options="DATA_ENCODING=IEEE_FLOATING_POINT")
+    whole = Path("a.grib2").read_bytes()
+    precision = whole.index(b"\5\0\0\0\x10\0\4") + 7
+    Path("a.grib2").write_bytes(whole[:precision] + b"\3" + whole[precision + 1:])
+    db.refuses(".import a.grib2 b", "packed in a way")
 
 
 def test_gaussian_latitudes(db: Database) -> None:
@@ -168,6 +198,59 @@ def test_fits(db: Database) -> None:
     db.holds("a_DQ", stored.astype(int) + 32768, "u2")
     db.holds("a_HDU3", stored, "f4")
     assert all(part in db.schema("a_SCI") for part in ('OBJECT = "M31"', 'units = "Jy"'))
+
+
+def test_fits_tables_and_plate_carree(db: Database) -> None:
+    rows = np.array([(1.5, b"ab", 7, b"T", (1, 2, 3), -32768), (2.5, b"c", -1, b"F", (4, 5, 6), 9)],
+                    ">f8, S2, >i4, S1, 3>f4, >i2")
+    cards: dict[str, Any] = {"TFIELDS": 6, "TNULL3": -1, "TZERO6": 32768, "TUNIT1": "deg"}
+    for n, column in enumerate(["ra D", "name 2A", "n J", "ok L", "flux 3E", "dq I"], 1):
+        cards[f"TTYPE{n}"], cards[f"TFORM{n}"] = column.split()
+    sky = {"CTYPE1": "GLON-CAR", "CRVAL1": 30, "CRPIX1": 2, "CDELT1": -0.5, "CTYPE2": "GLAT-CAR"}
+    Path("a.fits").write_bytes(
+        fits_unit(noise((2, 3), "i2"), EXTEND=True, **sky)
+        + fits_unit(rows.view("u1").reshape(2, -1), False, XTENSION="BINTABLE", **cards,
+                    EXTNAME="CAT"))
+    assert "are left out: name" in db.shell(".import a.fits a").stderr
+    db.holds("a_CAT.ra", [1.5, 2.5])
+    db.holds("a_CAT.n", [7, np.nan])
+    db.holds("a_CAT.ok", [True, False], bool)
+    db.holds("a_CAT.dq", [0, 32777], "u2")
+    db.holds("a_CAT_flux", [[1, 2, 3], [4, 5, 6]], "f4")
+    db.holds("coord(a_PRIMARY, x)", [30.5, 30, 29.5])
+
+
+def test_nifti_pairs(db: Database) -> None:
+    volume = noise((4, 5, 6), "i2")
+    whole = nifti(volume)
+    Path("a.hdr").write_bytes(whole[:108] + bytes(4) + whole[112:344] + b"ni1\0")
+    db.refuses(".import a.hdr a", "a.img")
+    Path("a.img").write_bytes(whole[352:])
+    for name in "hdr", "img":
+        db.run(f".import a.{name} {name}")
+        db.holds(name, volume, "i2")
+    Path("a.img").write_bytes(whole[352:-1])
+    db.refuses(".import a.hdr a", "truncated")
+
+
+def test_large_pictures_and_many_bands(db: Database) -> None:
+    colour = noise((3, 700, 1100), "u1")
+    write_raster("a.png", colour, None, driver="PNG", options="ZLEVEL=1")
+    db.run(".import a.png a")
+    for band in range(3):
+        db.holds(f"a.b{band + 1}", colour[band])
+    days = noise((1100, 3, 4))
+    write_raster("a.tif", days)
+    db.run(".import a.tif days")
+    db.holds("days", days)
+
+
+def test_coordinates_of_stations_are_not_dropped_in_silence(db: Database) -> None:
+    with netCDF4.Dataset("a.nc", "w") as file:
+        file.createDimension("station", 2)
+        file.createVariable("lat", "f8", "station")[:] = [5, 6]
+        file.createVariable("rain", "f8", "station").coordinates = "lat"
+    assert "the coordinates 'lat' of 'rain'" in db.shell(".import a.nc a").stderr
 
 
 def test_nifti(db: Database) -> None:

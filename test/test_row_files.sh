@@ -196,6 +196,53 @@ test_types_and_shapes_of_features() {
     refuses 'has M values' adb '.import measured.shp m'
 }
 
+test_geojson_keeps_microseconds_and_ids() {
+    collection '{"type":"Feature","id":0,"properties":{"t":"2024-03-01T01:30:59.999999+02:00",
+        "d":"2024-02-29"},"geometry":null}' \
+        '{"type":"Feature","id":50,"properties":{"t":null,"d":null},"geometry":null}' >a.geojson
+    prints "$(lines '0|2024-02-29T23:30:59.999999Z|2024-02-29T00:00:00Z' '50||')" adb \
+        '.import a.geojson t' 'SELECT id, t, d FROM t ORDER BY rowid'
+}
+
+test_kml_keeps_columns_named_as_its_own() {
+    lines id,visibility,begin,lon,lat a,far,soon,1,2 >a.csv
+    prints 'a|far|soon' adb '.import a.csv t' '.export a.kml t' '.import a.kml k' \
+        'SELECT id, visibility, "begin" FROM k'
+}
+
+test_a_select_keeps_a_system_with_no_code() {
+    lines n,x,y 1,0,0 >a.csv
+    ogr2ogr -a_srs '+proj=laea +lat_0=50 +lon_0=7' -oo X_POSSIBLE_NAMES=x -oo Y_POSSIBLE_NAMES=y a.fgb a.csv
+    adb '.import a.fgb t' '.export b.shp SELECT n, geom FROM t' \
+        '.export b.geojson SELECT ST_Centroid(geom) FROM t'
+    holds b.prj Lambert_Azimuthal
+    grep -qE '\[(7|7\.0+[0-9]?|6\.9{9}[0-9]*), ?(50|50\.0{6}[0-9]*|50\.0|49\.9{6}[0-9]*)\]' b.geojson
+}
+
+# Whole layers of points come in Arrow's columns, and with --where one by one.
+test_points_in_batches() {
+    set -- "CREATE TABLE p AS WITH RECURSIVE s(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s WHERE i < 17000)
+        SELECT i, nullif(i % 3, 0) / 2.0 AS v, iif(i % 5, 'n' || i, NULL) AS name,
+            i % 90 AS lon, 1 AS lat FROM s" \
+        '.export p.csv p' '.import p.csv t'
+    for format in gpkg fgb; do
+        set -- "$@" ".export b.$format t" ".import b.$format $format" \
+            ".import --where 'i > 0' b.$format slow_$format"
+        for table in $format slow_$format; do
+            set -- "$@" "SELECT count(*) FROM (SELECT rowid, * FROM t INTERSECT SELECT rowid, * FROM $table)"
+        done
+    done
+    prints "$(lines 17000 17000 17000 17000)" adb "$@"
+    lines a,b,c,ok,WKT '1,2,0.5,1,POINT Z(1 2 3)' '9,9,9,0,POINT(9 9)' '-1,,,1,' >a.csv
+    echo 'Integer(Int16),Integer,Real(Float32),Integer(Boolean),WKT' >a.csvt
+    ogr2ogr -nlt POINTZ -lco FID=key -oo KEEP_GEOM_COLUMNS=NO -nln a a.gpkg a.csv 2>warnings
+    cp a.gpkg truths.gpkg
+    sqlite3 a.gpkg 'DELETE FROM a WHERE a = 9' 'ALTER TABLE a DROP COLUMN ok'
+    prints "$(lines '1|1|2|0.5|POINT Z (1 2 3)' '3|-1|||' 1,0,1)" adb '.import a.gpkg a' \
+        'SELECT key, a, b, c, ST_AsText(geom) FROM a ORDER BY rowid' '.import truths.gpkg b' \
+        'SELECT group_concat(ok) FROM (SELECT ok FROM b ORDER BY rowid)'
+}
+
 test_layers_and_tags() {
     cat >a.osm <<'END'
 <?xml version="1.0"?>

@@ -12,12 +12,6 @@ session() {
     "$arraydb" "$1.adb"
 }
 
-# as_npy TYPE SHAPE: the cells of a NIfTI file on standard input, under a .npy header instead.
-as_npy() {
-    printf '\223NUMPY\001\000\166\000%-117s\n' "{'descr': '$1', 'fortran_order': False, 'shape': $2}"
-    tail -c +353
-}
-
 # The vegetation index of a Landsat 8 scene. The bands are uint16, and their difference is signed.
 ndvi() {
     session ndvi <<EOF
@@ -43,13 +37,12 @@ EOF
 # A collection of functional brain scans, and those whose activation inside a mask passes a
 # threshold. The mask is the bright tissue of the front half.
 scans() {
-    as_npy '<i2' '(2, 36, 86, 86)' <"$data/fMRI_MB_asc_25.nii" >fmri.npy
     session scans <<EOF
-.import fmri.npy series
+.import '$data/fMRI_MB_asc_25.nii' series
 create collection scans ShortSet3;
-insert into scans values series[0, *:*, *:*, *:*];
-insert into scans values series[1, *:*, *:*, *:*];
-create array mask as avg_cells(series along 0) > 500 and marray p in sdom(series[0, *:*, *:*, *:*]) values p[1] >= 43;
+insert into scans values series[*:*, *:*, *:*, 0];
+insert into scans values series[*:*, *:*, *:*, 1];
+create array mask as avg_cells(series along t) > 500 and marray p in sdom(series[*:*, *:*, *:*, 0]) values p[1] >= 43;
 select count_cells(mask), count_cells(s > 1200 and mask) from scans as s;
 select avg_cells(s weighted by mask) from scans as s
 where count_cells(s > 1200 and mask) / count_cells(mask) > 0.018;
@@ -87,13 +80,14 @@ select avg_cells(edges), max_cells(edges),
 EOF
 }
 
-# Three slices of a brain as the red, green and blue of one picture.
+# Three slices of a brain as the red, green and blue of one picture. Dividing by the file's slope
+# gives its bytes back.
 composite() {
-    gzip -dc "$data/spm152.nii.gz" | as_npy '|u1' '(215, 256, 207)' >brain.npy
     session composite <<EOF
-.import brain.npy brain
-create array picture as flip {brain[90, *:*, *:*] as red, brain[100, *:*, *:*] as green,
-                              brain[110, *:*, *:*] as blue} along 0;
+.import '$data/spm152.nii.gz' brain
+create function plane(b, z) as transpose((char) round(b[*:*, *:*, z] / 0.36296));
+create array picture as flip {plane(brain, 90) as red, plane(brain, 100) as green,
+                              plane(brain, 110) as blue} along 0;
 select avg_cells(picture), picture[100, 80], all_cells(decode(encode(picture, "png")) = picture);
 .export composite.tif picture
 EOF
@@ -102,14 +96,14 @@ EOF
 # A synchrotron's detector frame, less its dark current, over its flat field, and averaged in
 # rings. The file has no calibration frames, so those two are made up.
 detector() {
-    gdal_translate -q "HDF5:\"$data/scan101.nxs\"://com_05551/scan_data/data_01" frame.tif
     session detector <<EOF
-.import frame.tif frame
+.import '$data/scan101.nxs' scan
+create array frame as scan[0, *:*, *:*];
 create array dark as marray p in sdom(frame) values 2 + mod(p[1], 8);
 create array flat as marray p in sdom(frame) values 1 + 0.1 * cos(p[0] / 100);
 create array corrected as (frame - dark) / (flat / avg_cells(flat));
 create array ring as marray p in sdom(frame) values (short) sqrt(pow(p[0] - 480, 2) + pow(p[1] - 280, 2));
-create array profile as avg_cells(corrected along y, x by ring);
+create array profile as avg_cells(corrected along 0, 1 by ring);
 select sdom(profile), argmax(profile), profile[0], profile[100], profile[500];
 EOF
 }

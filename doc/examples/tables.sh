@@ -36,10 +36,9 @@ EOF
 # An experiment's log and its detector's frames, which commit together or not at all. The file has
 # one frame, so the later exposures are made up from it.
 experiment() {
-    gdal_translate -q "HDF5:\"$data/array/scan101.nxs\"://com_05551/scan_data/data_01" frame.tif
-    take="SELECT * FROM arraydb_exec('update frames set frames[\$1, *:*, *:*] assign (float64) frame * \$2',"
+    take="SELECT * FROM arraydb_exec('update frames set frames[\$1, *:*, *:*] assign (float64) scan[0, *:*, *:*] * \$2',"
     session experiment <<EOF
-SELECT * FROM arraydb_exec('.import frame.tif frame');
+SELECT * FROM arraydb_exec('.import "$data/array/scan101.nxs" scan');
 SELECT * FROM arraydb_exec('create array frames (shot(0:*), y(0:959), x(0:559)) of float64');
 CREATE TABLE log(shot INTEGER PRIMARY KEY, sample TEXT, seconds REAL);
 BEGIN; INSERT INTO log VALUES (0, 'powder', 1); $take 0, 1); COMMIT;

@@ -1,8 +1,7 @@
 /* fits_read.c: each image of a FITS file as a variable, with its axes as astropy shows them: the
  * last is NAXIS1, and row 0 is the first in the file. */
-#include "formats.h"
+#include "fits_file.h"
 
-#include <fitsio.h>
 #include <math.h>
 #include <pthread.h>
 
@@ -18,13 +17,6 @@ static const struct {
     {LONGLONG_IMG, TLONGLONG, ARRAYDB_INT64}, {ULONGLONG_IMG, TULONGLONG, ARRAYDB_UINT64},
     {FLOAT_IMG, TFLOAT, ARRAYDB_FLOAT32},     {DOUBLE_IMG, TDOUBLE, ARRAYDB_FLOAT64},
 };
-
-/* The handle of a variable. */
-typedef struct sky_image {
-    int unit; /* the number of its header */
-    int code;
-    double zero; /* what cfitsio adds, to make integers of the other signedness */
-} sky_image;
 
 typedef struct sky_input {
     plugin_file base;
@@ -43,14 +35,13 @@ static int sky_fail(plugin_call *call, int status) {
     return formats_fail(call, ARRAYDB_ERROR, "the FITS file is damaged or truncated: %s", cause);
 }
 
-static double sky_number(fitsfile *file, const char *key, double usual) {
+double sky_number(fitsfile *file, const char *key, double usual) {
     int status = 0;
     double value = 0;
     return fits_read_key(file, TDOUBLE, key, &value, NULL, &status) == 0 ? value : usual;
 }
 
-/* NULL if it is missing or empty. */
-static const char *sky_text(fitsfile *file, const char *key, char text[FLEN_VALUE]) {
+const char *sky_text(fitsfile *file, const char *key, char text[FLEN_VALUE]) {
     int status = 0;
     return fits_read_key(file, TSTRING, key, text, NULL, &status) == 0 && text[0] ? text : NULL;
 }
@@ -100,13 +91,25 @@ static int sky_add_header(formats_list *list, fitsfile *file, plugin_attributes 
 
 /* ---- Axes ---- */
 
-/* An axis has coordinates if they are linear in its index alone. The sky's are not, as "RA---TAN"
- * says, and stay in the attributes. */
+/* Of the sky's projections, only the plate carree about the equator is linear. */
+static bool sky_is_linear(fitsfile *file, const char *kind, int rank) {
+    if (!kind || strlen(kind) <= 4 || kind[4] != '-') return true;
+    if (strcmp(kind + 4, "-CAR") != 0 || sky_number(file, "LONPOLE", 0) != 0) return false;
+    for (int n = 1; n <= rank; n++) {
+        char text[FLEN_VALUE];
+        const char *other = sky_text(file, CPLSPrintf("CTYPE%d", n), text);
+        bool is_latitude = other && (STARTS_WITH(other, "DEC-") || STARTS_WITH(other + 1, "LAT-"));
+        if (is_latitude) return sky_number(file, CPLSPrintf("CRVAL%d", n), 0) == 0;
+    }
+    return false;
+}
+
+/* An axis has coordinates if they are linear in its index alone. Others stay in the attributes. */
 static int sky_describe_axis(plugin_call *call, fitsfile *file, int n, int rank,
                              plugin_dimension *out) {
     char text[FLEN_VALUE];
     const char *kind = sky_text(file, CPLSPrintf("CTYPE%d", n), text);
-    if (kind && strlen(kind) > 4 && kind[4] == '-') return ARRAYDB_OK;
+    if (!sky_is_linear(file, kind, rank)) return ARRAYDB_OK;
     bool is_mixed = sky_number(file, "CROTA2", 0) != 0 && n <= 2;
     for (int other = 1; other <= rank; other++) {
         is_mixed |= other != n && (sky_number(file, CPLSPrintf("PC%d_%d", n, other), 0) != 0 ||
@@ -144,7 +147,7 @@ static int sky_describe_axes(plugin_call *call, fitsfile *file, const LONGLONG *
 
 /* An offset of half the range, and no scale, is FITS's way to say unsigned. */
 static void sky_describe_cells(formats_list *list, fitsfile *file, int bits, plugin_variable *v,
-                               sky_image *image) {
+                               sky_handle *image) {
     double scale = sky_number(file, "BSCALE", 1);
     double zero = sky_number(file, "BZERO", 0);
     bool flips_sign = bits > 0 && scale == 1 && zero == (bits == 8 ? -128 : ldexp(1, bits - 1));
@@ -185,7 +188,7 @@ static int sky_add_image(plugin_call *call, sky_input *in, int unit, uint64_t st
     if (rank == 0) return ARRAYDB_OK;
     plugin_variable *v = formats_add_variable(call, &in->variables, sky_name(in, unit, text));
     plugin_band *band = formats_allocate(call, 1, sizeof *band);
-    sky_image *image = formats_allocate(call, 1, sizeof *image);
+    sky_handle *image = formats_allocate(call, 1, sizeof *image);
     if (!v || !band || !image) return ARRAYDB_NOMEM;
     image->unit = unit;
     band->big_endian = true;
@@ -201,16 +204,6 @@ static int sky_add_image(plugin_call *call, sky_input *in, int unit, uint64_t st
     return rc == ARRAYDB_OK ? sky_describe_axes(call, in->file, lengths, v) : rc;
 }
 
-static int sky_add_table(plugin_call *call, sky_input *in, int unit) {
-    char text[FLEN_VALUE];
-    plugin_variable *v = formats_add_variable(call, &in->variables, sky_name(in, unit, text));
-    if (!v) return ARRAYDB_NOMEM;
-    v->rank = 1;
-    v->dimensions[0].length = (int64_t)fmin(sky_number(in->file, "NAXIS2", 0), 0x1p62);
-    v->remark = "it is a table, and only images are read";
-    return ARRAYDB_OK;
-}
-
 /* cfitsio takes a header that is cut off for the end of the file. */
 static int sky_add_units(plugin_call *call, sky_input *in, plugin_contents *contents) {
     const LONGLONG record = 2880;
@@ -222,12 +215,14 @@ static int sky_add_units(plugin_call *call, sky_input *in, plugin_contents *cont
     int rc = ARRAYDB_OK;
     for (int unit = 1; rc == ARRAYDB_OK && end < size; unit++) {
         LONGLONG start = 0;
+        char text[FLEN_VALUE];
         fits_movabs_hdu(in->file, unit, &kind, &status);
         fits_get_hduaddrll(in->file, NULL, &start, &end, &status);
         if (status == END_OF_FILE && unit > 1 && size % record == 0) break;
         if (status || end - record >= size) return sky_fail(call, status ? status : END_OF_FILE);
-        rc = kind == IMAGE_HDU ? sky_add_image(call, in, unit, (uint64_t)start)
-                               : sky_add_table(call, in, unit);
+        rc = kind == IMAGE_HDU
+                 ? sky_add_image(call, in, unit, (uint64_t)start)
+                 : sky_add_table(call, in->file, sky_name(in, unit, text), &in->variables);
         if (rc == ARRAYDB_OK && unit == 1 && in->variables.count == 0) {
             rc = sky_add_header(&(formats_list){.call = call}, in->file, &contents->attributes);
         }
@@ -250,12 +245,8 @@ static int sky_open(plugin_call *call, plugin_file *file, plugin_contents *conte
     return rc;
 }
 
-static int sky_read(plugin_call *call, plugin_file *file, const plugin_variable *v, int first_band,
-                    int band_count, const arraydb_box *box, void *values) {
-    (void)first_band;
-    (void)band_count;
-    fitsfile *in = ((sky_input *)file)->file;
-    const sky_image *image = v->handle;
+static void sky_read_image(fitsfile *file, const sky_handle *image, const arraydb_box *box,
+                           void *values, int *status) {
     long first[ARRAYDB_MAX_RANK];
     long last[ARRAYDB_MAX_RANK];
     long steps[ARRAYDB_MAX_RANK];
@@ -268,11 +259,24 @@ static int sky_read(plugin_call *call, plugin_file *file, const plugin_variable 
     double nan64 = NAN;
     void *null = image->code == TFLOAT ? (void *)&nan32 : image->code == TDOUBLE ? &nan64 : NULL;
     int has_nulls = 0;
+    fits_set_bscale(file, 1, image->zero, status);
+    fits_read_subset(file, image->code, first, last, steps, null, values, &has_nulls, status);
+}
+
+/* The library asks for the columns of a table one at a time. */
+static int sky_read(plugin_call *call, plugin_file *file, const plugin_variable *v, int first_band,
+                    int band_count, const arraydb_box *box, void *values) {
+    (void)band_count;
+    fitsfile *in = ((sky_input *)file)->file;
+    const sky_handle *handle = v->handle;
     int status = 0;
     pthread_mutex_lock(&sky_mutex);
-    fits_movabs_hdu(in, image->unit, NULL, &status);
-    fits_set_bscale(in, 1, image->zero, &status);
-    fits_read_subset(in, image->code, first, last, steps, null, values, &has_nulls, &status);
+    fits_movabs_hdu(in, handle->unit, NULL, &status);
+    if (handle->columns) {
+        sky_read_column(in, v, first_band, box, values, &status);
+    } else {
+        sky_read_image(in, handle, box, values, &status);
+    }
     int rc = status ? sky_fail(call, status) : ARRAYDB_OK;
     pthread_mutex_unlock(&sky_mutex);
     return rc;

@@ -59,9 +59,12 @@ extern const formats_driver brain_reader; /* NIfTI */
 
 extern const struct vector_table vector_functions;
 
-/* The frame around each call, and a path that GDAL can only take for a local file, or NULL. */
-void table_enter(plugin_call *call);
+/* The frame around each call. Within it GDAL fetches no address on this thread, but sets *asked,
+ * unless that is NULL. */
+void table_enter_watching(plugin_call *call, bool *asked);
 int table_leave(plugin_call *call, int rc);
+
+/* A path that GDAL can only take for a local file, or NULL. */
 const char *table_local_path(plugin_call *call, const char *path);
 
 /* Describes a failure, with GDAL's own message after it if there is one. */

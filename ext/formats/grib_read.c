@@ -23,11 +23,22 @@ typedef struct grib_field {
     double at[GRIB_AXES];
 } grib_field;
 
+/* The handle of a variable. */
+typedef struct grib_stack {
+    GDALDatasetH dataset;
+    int bands[]; /* at each place, or 0 */
+} grib_stack;
+
 typedef struct grib_input {
     plugin_file base;
+    grib_facts facts;
+    GDALDatasetH datasets[GRIB_MOST_GRIDS];
+    formats_variables variables;
+
+    /* The grid whose fields are being stacked */
     GDALDatasetH dataset;
     plugin_dimension plane[2];
-    formats_variables variables; /* a handle has the band at each place of the stack, or 0 */
+    const char *group; /* before the names of its variables */
 } grib_input;
 
 /* GDAL's decoder has state of its own. */
@@ -164,8 +175,8 @@ static int grib_list_axis(plugin_call *call, const grib_field *fields, size_t co
     return ARRAYDB_OK;
 }
 
-static int grib_fill_stack(plugin_call *call, const grib_field *fields, size_t count,
-                           const plugin_dimension *axes, plugin_variable *v) {
+static int grib_fill_stack(plugin_call *call, GDALDatasetH dataset, const grib_field *fields,
+                           size_t count, const plugin_dimension *axes, plugin_variable *v) {
     double places = 1;
     for (int axis = 0; axis < GRIB_AXES; axis++) {
         places *= (double)axes[axis].length;
@@ -175,8 +186,11 @@ static int grib_fill_stack(plugin_call *call, const grib_field *fields, size_t c
         v->remark = "its fields share too few times and levels to be stacked";
         return ARRAYDB_OK;
     }
-    int *bands = v->handle = formats_allocate(call, (size_t)places, sizeof *bands);
-    for (size_t i = 0; bands && i < count; i++) {
+    grib_stack *stack = formats_allocate(call, 1, sizeof *stack + (size_t)places * sizeof(int));
+    if (!stack) return ARRAYDB_NOMEM;
+    stack->dataset = dataset;
+    v->handle = stack;
+    for (size_t i = 0; i < count; i++) {
         int64_t place = 0;
         for (int axis = 0; axis < GRIB_AXES; axis++) {
             const double *values = axes[axis].coordinates;
@@ -184,9 +198,9 @@ static int grib_fill_stack(plugin_call *call, const grib_field *fields, size_t c
                                           sizeof *values, grib_compare_numbers);
             place = place * axes[axis].length + (found ? found - values : 0);
         }
-        bands[place] = fields[i].number;
+        stack->bands[place] = fields[i].number;
     }
-    return bands ? ARRAYDB_OK : ARRAYDB_NOMEM;
+    return ARRAYDB_OK;
 }
 
 static int grib_describe_stack(plugin_call *call, GDALRasterBandH first,
@@ -211,8 +225,8 @@ static int grib_describe_stack(plugin_call *call, GDALRasterBandH first,
 
 static int grib_add_stack(plugin_call *call, grib_input *in, grib_field *fields, size_t count,
                           bool is_only_kind) {
-    const char *name =
-        is_only_kind ? fields->element : CPLSPrintf("%s_%s", fields->element, fields->level_kind);
+    const char *name = CPLSPrintf("%s%s%s%s", in->group, fields->element, is_only_kind ? "" : "_",
+                                  is_only_kind ? "" : fields->level_kind);
     plugin_variable *v = formats_add_variable(call, &in->variables, name);
     if (!v) return ARRAYDB_NOMEM;
     v->type = ARRAYDB_FLOAT32;
@@ -235,7 +249,7 @@ static int grib_add_stack(plugin_call *call, grib_input *in, grib_field *fields,
     v->dimensions[v->rank++] = in->plane[0];
     v->dimensions[v->rank++] = in->plane[1];
     int rc = grib_describe_stack(call, first, &axes[GRIB_LEVEL], v);
-    return rc == ARRAYDB_OK ? grib_fill_stack(call, fields, count, axes, v) : rc;
+    return rc == ARRAYDB_OK ? grib_fill_stack(call, in->dataset, fields, count, axes, v) : rc;
 }
 
 static int grib_add_stacks(plugin_call *call, grib_input *in) {
@@ -280,25 +294,39 @@ static int grib_describe_plane(plugin_call *call, grib_input *in, int gaussian) 
     return ARRAYDB_OK;
 }
 
-/* GDAL is shown the file only up to its last message, since it prints about what follows. */
-static int grib_open(plugin_call *call, plugin_file *file, plugin_contents *contents) {
+/* A grid that cannot be read is a variable of no type, which says why. */
+static int grib_add_grid(plugin_call *call, grib_input *in, int index) {
     static const char *const drivers[] = {"GRIB", NULL};
     static const char *const options[] = {"USE_IDX=NO", NULL};
     static const char *const no_side_files[] = {"", NULL};
+    const grib_grid *grid = &in->facts.grids[index];
+    if (grid->flaw) {
+        plugin_variable *v =
+            formats_add_variable(call, &in->variables, CPLSPrintf("grid%d", index + 1));
+        if (!v) return ARRAYDB_NOMEM;
+        v->rank = 1;
+        v->remark = grid->flaw;
+        return ARRAYDB_OK;
+    }
+    in->group = in->facts.count == 1 ? "" : formats_text(call, "grid%d/", index + 1);
+    if (!in->group) return ARRAYDB_NOMEM;
+    in->dataset = in->datasets[index] =
+        GDALOpenEx(grid->name, GDAL_OF_RASTER | GDAL_OF_INTERNAL, drivers, options, no_side_files);
+    if (!in->dataset) {
+        return formats_fail(call, ARRAYDB_ERROR,
+                            "the GRIB file is damaged, or has a grid that GDAL lacks");
+    }
+    int rc = grib_describe_plane(call, in, grid->gaussian);
+    return rc == ARRAYDB_OK ? grib_add_stacks(call, in) : rc;
+}
+
+static int grib_open(plugin_call *call, plugin_file *file, plugin_contents *contents) {
     grib_input *in = (grib_input *)file;
-    grib_facts facts;
-    int rc = grib_check(call, file->path, &facts);
-    if (rc != ARRAYDB_OK) return rc;
-    const char *name =
-        formats_text(call, "/vsisubfile/0_%llu,%s", (unsigned long long)facts.end, file->path);
-    if (!name) return ARRAYDB_NOMEM;
+    int rc = grib_check(call, file->path, &in->facts);
     char **settings = grib_enter();
-    in->dataset =
-        GDALOpenEx(name, GDAL_OF_RASTER | GDAL_OF_INTERNAL, drivers, options, no_side_files);
-    rc = in->dataset ? grib_describe_plane(call, in, facts.gaussian)
-                     : formats_fail(call, ARRAYDB_ERROR,
-                                    "the GRIB file is damaged, or has a grid that GDAL lacks");
-    if (rc == ARRAYDB_OK) rc = grib_add_stacks(call, in);
+    for (int i = 0; i < in->facts.count && rc == ARRAYDB_OK; i++) {
+        rc = grib_add_grid(call, in, i);
+    }
     grib_leave(settings);
     contents->variable_count = in->variables.count;
     contents->variables = in->variables.items;
@@ -307,8 +335,9 @@ static int grib_open(plugin_call *call, plugin_file *file, plugin_contents *cont
 
 static int grib_crs(plugin_call *call, plugin_file *file, const plugin_variable *v,
                     const char **wkt) {
-    (void)v;
-    return formats_crs_text(call, GDALGetSpatialRef(((grib_input *)file)->dataset), wkt);
+    (void)file;
+    const grib_stack *stack = v->handle;
+    return formats_crs_text(call, GDALGetSpatialRef(stack->dataset), wkt);
 }
 
 static float grib_nodata(GDALRasterBandH band) {
@@ -338,18 +367,19 @@ static int grib_read(plugin_call *call, plugin_file *file, const plugin_variable
                      int band_count, const arraydb_box *box, void *values) {
     (void)first_band;
     (void)band_count;
-    grib_input *in = (grib_input *)file;
+    (void)file;
+    const grib_stack *stack = v->handle;
     const int64_t *lo = &box->lo[v->rank - 2];
     const int64_t *hi = &box->hi[v->rank - 2];
     size_t cells = (size_t)((hi[0] - lo[0] + 1) * (hi[1] - lo[1] + 1));
-    double *row = VSICalloc((size_t)in->plane[1].length, sizeof *row);
+    double *row = VSICalloc((size_t)v->dimensions[v->rank - 1].length, sizeof *row);
     if (!row) return ARRAYDB_NOMEM;
     char **settings = grib_enter();
     int number = 0;
     bool is_read = true;
     for (int64_t n = 0; is_read && n < formats_count_planes(box); n++) {
-        number = ((const int *)v->handle)[formats_find_plane(v, box, n)];
-        GDALRasterBandH band = number ? GDALGetRasterBand(in->dataset, number) : NULL;
+        number = stack->bands[formats_find_plane(v, box, n)];
+        GDALRasterBandH band = number ? GDALGetRasterBand(stack->dataset, number) : NULL;
         is_read = grib_read_field(band, lo, hi, row, (float *)values + (size_t)n * cells);
     }
     grib_leave(settings);
@@ -359,9 +389,12 @@ static int grib_read(plugin_call *call, plugin_file *file, const plugin_variable
 }
 
 static int grib_close(plugin_call *call, plugin_file *file) {
-    (void)call;
     grib_input *in = (grib_input *)file;
-    if (in->dataset) GDALClose(in->dataset);
+    for (int i = 0; i < in->facts.count; i++) {
+        if (in->datasets[i]) GDALClose(in->datasets[i]);
+        if (in->facts.grids[i].draft)
+            memory_file_end(call, in->facts.grids[i].draft, ARRAYDB_OK, NULL);
+    }
     VSIFree(in->variables.items);
     return ARRAYDB_OK;
 }

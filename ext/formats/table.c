@@ -21,9 +21,16 @@ static void table_set_up(void) {
     }
 }
 
+/* Said of any GeoPackage from a newer GDAL, and of a time there that names no zone. */
+static bool table_is_idle_talk(const char *warning) {
+    return strstr(warning, "may only be partially supported") ||
+           strstr(warning, ", successfully parsed");
+}
+
 static void CPL_STDCALL table_hear(CPLErr level, CPLErrorNum number, const char *text) {
     (void)number;
     plugin_call *call = CPLGetErrorHandlerUserData();
+    if (level == CE_Warning && table_is_idle_talk(text)) return;
     char *kept = level >= CE_Failure ? call->error : call->warning;
     if (level >= CE_Warning && !kept[0]) snprintf(kept, PLUGIN_MESSAGE_SIZE, "%s", text);
 }
@@ -31,25 +38,28 @@ static void CPL_STDCALL table_hear(CPLErr level, CPLErrorNum number, const char 
 static CPLHTTPResult *table_refuse_fetch(const char *address, CSLConstList options,
                                          GDALProgressFunc progress, void *progress_context,
                                          CPLHTTPFetchWriteFunc write, void *write_context,
-                                         void *context) {
+                                         void *asked) {
     (void)address;
-    (void)options;
     (void)progress;
     (void)progress_context;
     (void)write;
     (void)write_context;
-    (void)context;
     CPLHTTPResult *result = CPLCalloc(1, sizeof *result);
+    if (CSLFetchNameValue(options, "CLOSE_PERSISTENT")) return result;
     result->nStatus = 1;
-    result->pszErrBuf = CPLStrdup("addresses are never opened");
+    if (asked) *(bool *)asked = true;
     return result;
 }
 
-void table_enter(plugin_call *call) {
+void table_enter_watching(plugin_call *call, bool *asked) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     CPLPushErrorHandlerEx(table_hear, call);
-    CPLHTTPPushFetchCallback(table_refuse_fetch, NULL);
+    CPLHTTPPushFetchCallback(table_refuse_fetch, asked);
     pthread_once(&once, table_set_up);
+}
+
+static void table_enter(plugin_call *call) {
+    table_enter_watching(call, NULL);
 }
 
 int table_leave(plugin_call *call, int rc) {

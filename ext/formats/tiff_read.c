@@ -2,7 +2,9 @@
 #include "formats.h"
 
 #include <math.h>
+#include <pthread.h>
 
+#define TIFF_MAX_COLOURS 256
 #define TIFF_MAX_SIDE_FILES 12
 
 /* A dataset serves one thread at a time, and one page. */
@@ -16,11 +18,18 @@ typedef struct tiff_input {
     const char *side_files[TIFF_MAX_SIDE_FILES + 1];
     int lane_count;
     tiff_lane *lanes;
+    pthread_mutex_t mutex; /* of a picture's lane */
     tiff_pages pages;
     bool is_rotated;
+    bool has_band_axis;
     plugin_variable image;
     plugin_variable mask;
 } tiff_input;
+
+/* A picture can only be decoded from its start, so all threads share one lane. */
+static bool tiff_is_picture(const tiff_input *in) {
+    return in->base.format != PLUGIN_GEOTIFF;
+}
 
 static int tiff_refuse(plugin_call *call, const tiff_input *in) {
     plugin_format format = in->base.format;
@@ -58,7 +67,7 @@ static int tiff_dataset(plugin_call *call, tiff_input *in, int64_t page, GDALDat
     const unsigned flags =
         GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR | GDAL_OF_INTERNAL | GDAL_OF_HASHSET_BLOCK_ACCESS;
     const char *const drivers[] = {formats_driver_name(in->base.format), NULL};
-    tiff_lane *own = &in->lanes[call->thread];
+    tiff_lane *own = &in->lanes[tiff_is_picture(in) ? 0 : call->thread];
     if (!own->dataset || own->page != page) {
         if (own->dataset) GDALClose(own->dataset);
         *own = (tiff_lane){NULL, page};
@@ -109,6 +118,20 @@ static void tiff_add_nodata(formats_list *list, GDALRasterBandH band) {
     }
 }
 
+/* Red, green, blue and alpha for each index. */
+static void tiff_add_palette(formats_list *list, GDALRasterBandH band) {
+    GDALColorTableH table = GDALGetRasterColorTable(band);
+    int count = table ? GDALGetColorEntryCount(table) : 0;
+    uint8_t colours[TIFF_MAX_COLOURS][4];
+    if (count == 0 || count > TIFF_MAX_COLOURS) return;
+    for (int i = 0; i < count; i++) {
+        const GDALColorEntry *c = GDALGetColorEntry(table, i);
+        uint8_t colour[] = {(uint8_t)c->c1, (uint8_t)c->c2, (uint8_t)c->c3, (uint8_t)c->c4};
+        memcpy(colours[i], colour, sizeof colour);
+    }
+    formats_add(list, "palette", ARRAYDB_UINT8, (size_t)count * sizeof colours[0], colours);
+}
+
 static int tiff_describe_band(plugin_call *call, GDALRasterBandH band, plugin_band *out) {
     const char *description = GDALGetDescription(band);
     if (description[0]) {
@@ -122,6 +145,7 @@ static int tiff_describe_band(plugin_call *call, GDALRasterBandH band, plugin_ba
     formats_add(&list, "add_offset", ARRAYDB_FLOAT64, 1, &offset);
     formats_add_text(&list, "units", GDALGetRasterUnitType(band));
     tiff_add_nodata(&list, band);
+    tiff_add_palette(&list, band);
     tiff_add_metadata(&list, band);
     return formats_end_list(&list, &out->attributes);
 }
@@ -205,6 +229,34 @@ static bool tiff_structure_is(GDALMajorObjectH object, const char *key, const ch
     return found && EQUAL(found, value);
 }
 
+static bool tiff_bands_are_alike(const plugin_variable *v) {
+    static const char *const names[] = {"scale_factor", "add_offset", "_FillValue"};
+    for (int i = 0; i < 3 * v->band_count; i++) {
+        const arraydb_attribute *first = formats_find(v->bands[0].attributes, names[i % 3]);
+        const arraydb_attribute *own = formats_find(v->bands[i / 3].attributes, names[i % 3]);
+        if (!first != !own || (own && memcmp(first->value, own->value, sizeof(double)) != 0)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* More bands than a cell has fields, as in years of daily maps, lie along an axis. */
+static void tiff_stack_bands(tiff_input *in, plugin_band *first) {
+    plugin_variable *v = &in->image;
+    in->has_band_axis = v->band_count > ARRAYDB_MAX_FIELDS && in->pages.count == 1 && !v->mask &&
+                        tiff_bands_are_alike(v);
+    if (!in->has_band_axis) return;
+    memmove(v->dimensions + 1, v->dimensions, 2 * sizeof *v->dimensions);
+    v->dimensions[0] = (plugin_dimension){.path = "band",
+                                          .length = v->band_count,
+                                          .chunk = v->bands_share_chunks ? v->band_count : 1};
+    v->rank = 3;
+    v->band_count = 1;
+    v->remark = "its many bands lie along the axis 'band', with the metadata of the first alone";
+    first->name = NULL;
+}
+
 static int tiff_describe_image(plugin_call *call, GDALDatasetH dataset, tiff_input *in) {
     GDALRasterBandH first = GDALGetRasterBand(dataset, 1);
     plugin_variable *image = &in->image;
@@ -212,8 +264,8 @@ static int tiff_describe_image(plugin_call *call, GDALDatasetH dataset, tiff_inp
     if (tiff_structure_is(first, "PIXELTYPE", "SIGNEDBYTE")) image->type = ARRAYDB_INT8;
     image->band_count = GDALGetRasterCount(dataset);
     image->bands_share_chunks = tiff_structure_is(dataset, "INTERLEAVE", "PIXEL");
-    /* A picture can only be decoded from its start. */
-    if (in->base.format != PLUGIN_GEOTIFF) image->dimensions[0].chunk = image->dimensions[0].length;
+    image->is_stream = tiff_is_picture(in);
+    if (image->is_stream) image->dimensions[0].chunk = image->dimensions[0].length;
 
     /* To look for a mask, GDAL would first open whatever this item names. */
     bool names_overviews = GDALGetMetadataItem(dataset, "OVERVIEW_FILE", "OVERVIEWS") != NULL;
@@ -229,6 +281,7 @@ static int tiff_describe_image(plugin_call *call, GDALDatasetH dataset, tiff_inp
     }
     if (rc == ARRAYDB_OK) rc = tiff_describe_axes(call, dataset, image->dimensions);
     tiff_add_page_axes(&in->pages, dataset, image);
+    if (rc == ARRAYDB_OK) tiff_stack_bands(in, bands);
     return rc;
 }
 
@@ -246,6 +299,7 @@ static void tiff_add_rotation(formats_list *list, GDALDatasetH dataset) {
 
 static int tiff_open(plugin_call *call, plugin_file *file, plugin_contents *contents) {
     tiff_input *in = (tiff_input *)file;
+    pthread_mutex_init(&in->mutex, NULL);
     in->lanes = formats_allocate(call, (size_t)call->threads, sizeof *in->lanes);
     if (!in->lanes) return ARRAYDB_NOMEM;
     in->lane_count = call->threads;
@@ -282,7 +336,7 @@ static int tiff_crs(plugin_call *call, plugin_file *file, const plugin_variable 
 static bool tiff_ends_chunk(const plugin_variable *v, const arraydb_box *box) {
     const plugin_dimension *y = &v->dimensions[v->rank - 2];
     int64_t end = box->hi[v->rank - 2] + 1;
-    return end == y->length || end % y->chunk == 0;
+    return v->is_stream || end == y->length || end % y->chunk == 0;
 }
 
 /* libjpeg only warns, and fills in grey. */
@@ -331,14 +385,18 @@ static int tiff_read(plugin_call *call, plugin_file *file, const plugin_variable
         plane_size *= (size_t)(box->hi[axis] - box->lo[axis] + 1);
     }
     int rc = ARRAYDB_OK;
+    if (tiff_is_picture(in)) pthread_mutex_lock(&in->mutex);
     for (int64_t n = 0; n < planes && rc == ARRAYDB_OK; n++) {
         GDALDatasetH dataset = NULL;
-        rc = tiff_open_page(call, in, formats_find_plane(v, box, n), &dataset);
+        int64_t plane = formats_find_plane(v, box, n);
+        if (in->has_band_axis) first_band = (int)plane;
+        rc = tiff_open_page(call, in, in->has_band_axis ? 0 : plane, &dataset);
         for (int i = 0; i < band_count && rc == ARRAYDB_OK; i++) {
             rc = tiff_read_band(call, in, GDALGetRasterBand(dataset, first_band + i + 1), v, box,
                                 (char *)values + (size_t)(i * planes + n) * plane_size);
         }
     }
+    if (tiff_is_picture(in)) pthread_mutex_unlock(&in->mutex);
     if (in->pages.count > 1) call->warning[0] = '\0'; /* the same again for each page */
     return rc;
 }
@@ -349,6 +407,7 @@ static int tiff_close_input(plugin_call *call, plugin_file *file) {
     for (int i = 0; i < in->lane_count; i++) {
         if (in->lanes[i].dataset) GDALClose(in->lanes[i].dataset);
     }
+    pthread_mutex_destroy(&in->mutex);
     return ARRAYDB_OK;
 }
 

@@ -13,6 +13,10 @@
 #define VECTOR_GEOMETRY (-2)
 #define VECTOR_DATE_IN_UTC 100 /* OGR's flag of a time zone, which counts quarters of an hour */
 
+/* What the names of KML's own fields start with: its times, and those of a feature's look. */
+#define VECTOR_KML_TIME "kml_"
+#define VECTOR_KML_LOOK "kml:"
+
 /* Bytes that grow at the end. */
 typedef struct vector_bytes {
     uint8_t *data;
@@ -50,6 +54,7 @@ struct vector_reader {
     const char *open_path;
     GDALDatasetH dataset;
     bool asked_for_address;
+    char **text_times; /* the names of fields of times that GDAL gives as their text */
 
     OGRLayerH layer;
     arraydb_table table;
@@ -63,6 +68,8 @@ struct vector_reader {
     bool checks_count; /* every one of them must come */
     int64_t passed;
     bool has_ended;
+    bool ids_only_count;        /* as far as was seen, so they are no column */
+    struct vector_arrow *arrow; /* NULL if the features come one by one */
     double progress;
 
     int side; /* of the two batches, the one that was given last */
@@ -71,7 +78,7 @@ struct vector_reader {
     vector_bytes ids[2];
 };
 
-/* Frame each call. Between them, GDAL fetches no address on this thread, but sets *asked. */
+/* Frame each call, as table_enter_watching() and table_leave() do. */
 void vector_enter(plugin_call *call, bool *asked);
 int vector_leave(plugin_call *call, int rc);
 
@@ -80,6 +87,32 @@ const char *vector_driver_name(vector_format format);
 /* Makes the dataset at a path the open one. */
 int vector_open_dataset(plugin_call *call, vector_reader *r, const char *path);
 void vector_free_batches(vector_reader *r);
+
+/* ---- vector_batch.c, for vector_arrow.c ---- */
+
+bool vector_push(vector_bytes *b, const void *bytes, size_t size);
+int vector_take_geometry(plugin_call *call, const vector_reader *r, OGRGeometryH geometry,
+                         vector_pile *pile, size_t most, size_t row);
+
+/* ---- vector_arrow.c ---- */
+
+/* Sets r->arrow if the layer, which is about to be read whole, suits. */
+void vector_start_arrow(vector_reader *r);
+void vector_stop_arrow(vector_reader *r);
+
+/* Fills the batch that has been started. */
+int vector_read_arrow(plugin_call *call, vector_reader *r, size_t most, size_t *count);
+
+/* ---- vector_time.c ---- */
+
+/* Opens a GeoJSON file again, with r->text_times, if GDAL would round its times. */
+int vector_keep_fine_times(plugin_call *call, vector_reader *r);
+
+/* In microseconds since 1970. The second is false for a text that is no time. */
+int64_t vector_time_of(const OGRField *field);
+bool vector_parse_time(const char *text, int64_t *out);
+
+/* ---- The table's functions ---- */
 
 int vector_start_layer(plugin_call *call, vector_reader *r, const vector_request *request,
                        vector_layer *out);

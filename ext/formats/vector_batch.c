@@ -2,8 +2,6 @@
  * while the library stores the other. */
 #include "vector.h"
 
-#include <time.h>
-
 #define VECTOR_BATCH_BYTES ((size_t)4 << 20)
 
 static void *vector_grow(vector_bytes *b, size_t size) {
@@ -18,7 +16,7 @@ static void *vector_grow(vector_bytes *b, size_t size) {
     return b->data + b->size - size;
 }
 
-static bool vector_push(vector_bytes *b, const void *bytes, size_t size) {
+bool vector_push(vector_bytes *b, const void *bytes, size_t size) {
     void *end = vector_grow(b, size);
     if (end && size > 0) memcpy(end, bytes, size);
     return end;
@@ -37,17 +35,6 @@ void vector_free_batches(vector_reader *r) {
 }
 
 /* ---- Fields ---- */
-
-static int64_t vector_time_of(const OGRField *field) {
-    struct tm parts = {.tm_year = field->Date.Year - 1900,
-                       .tm_mon = field->Date.Month - 1,
-                       .tm_mday = field->Date.Day,
-                       .tm_hour = field->Date.Hour,
-                       .tm_min = field->Date.Minute};
-    int64_t seconds = timegm(&parts);
-    if (field->Date.TZFlag > 1) seconds -= (field->Date.TZFlag - VECTOR_DATE_IN_UTC) * 15 * 60;
-    return (seconds * 1000 + llrint((double)field->Date.Second * 1000)) * 1000;
-}
 
 static bool vector_push_quoted(vector_bytes *out, const char *text) {
     bool ok = vector_push(out, "\"", 1);
@@ -146,8 +133,8 @@ static int vector_take_shape(OGRGeometryH geometry, vector_pile *pile) {
     return ok ? ARRAYDB_OK : ARRAYDB_NOMEM;
 }
 
-static int vector_take_geometry(plugin_call *call, const vector_reader *r, OGRGeometryH geometry,
-                                vector_pile *pile, size_t most, size_t row) {
+int vector_take_geometry(plugin_call *call, const vector_reader *r, OGRGeometryH geometry,
+                         vector_pile *pile, size_t most, size_t row) {
     if (geometry && OGR_G_IsMeasured(geometry)) {
         return formats_fail(call, ARRAYDB_ERROR,
                             "feature %lld has M values, which are not stored: drop them first, as "
@@ -199,6 +186,8 @@ static int vector_take_feature(plugin_call *call, vector_reader *r, OGRFeatureH 
             vector_take_null(r, i, row);
         } else if (r->table.columns[i].type == ARRAYDB_BOOL) {
             pile->fixed.data[row] = OGR_F_GetFieldAsInteger(feature, field) != 0;
+        } else if (r->table.columns[i].type == ARRAYDB_TIME && r->field_types[field] == OFTString) {
+            is_null = !vector_parse_time(OGR_F_GetFieldAsString(feature, field), &wholes[row]);
         } else if (!vector_take_field(feature, field, r->field_types[field], pile, row)) {
             rc = ARRAYDB_NOMEM;
         }
@@ -303,6 +292,32 @@ static int vector_check_reading(plugin_call *call, const vector_reader *r) {
                         (long long)r->passed, (long long)r->count);
 }
 
+/* GeoJSON's ids are a column only if the first few do more than count the features. */
+static void vector_watch_id(const vector_reader *r, OGRFeatureH feature) {
+    if (!r->ids_only_count || r->has_condition || OGR_F_GetFID(feature) == r->passed) return;
+    CPLError(CE_Warning, CPLE_AppDefined,
+             "the features' ids are left out, since the first %lld only count them from 0",
+             (long long)r->passed);
+}
+
+static int vector_read_singly(plugin_call *call, vector_reader *r, size_t most, size_t *count) {
+    int rc = ARRAYDB_OK;
+    size_t size = 0;
+    while (rc == ARRAYDB_OK && !r->has_ended && *count < most && size < VECTOR_BATCH_BYTES) {
+        OGRFeatureH feature = vector_next_feature(r);
+        r->has_ended = !feature;
+        rc = vector_check_reading(call, r);
+        if (!feature) break;
+        vector_watch_id(r, feature);
+        r->passed++;
+        if (rc == ARRAYDB_OK && vector_has_tag(r, feature)) {
+            rc = vector_take_feature(call, r, feature, most, (*count)++, &size);
+        }
+        OGR_F_Destroy(feature);
+    }
+    return rc;
+}
+
 int vector_read_features(plugin_call *call, vector_reader *r, size_t most, arraydb_rows *out,
                          double *progress) {
     size_t affordable = VECTOR_BATCH_BYTES / sizeof(int64_t) / (size_t)(r->table.column_count + 1);
@@ -310,18 +325,10 @@ int vector_read_features(plugin_call *call, vector_reader *r, size_t most, array
     *out = (arraydb_rows){0};
     vector_enter(call, NULL);
     int rc = vector_start_batch(r, most);
-    size_t size = 0;
-    while (rc == ARRAYDB_OK && !r->has_ended && out->count < most && size < VECTOR_BATCH_BYTES) {
-        OGRFeatureH feature = vector_next_feature(r);
-        r->has_ended = !feature;
-        rc = vector_check_reading(call, r);
-        if (!feature) break;
-        r->passed++;
-        if (rc == ARRAYDB_OK && vector_has_tag(r, feature)) {
-            rc = vector_take_feature(call, r, feature, most, out->count++, &size);
-        }
-        OGR_F_Destroy(feature);
+    if (rc == ARRAYDB_OK) {
+        rc = (r->arrow ? vector_read_arrow : vector_read_singly)(call, r, most, &out->count);
     }
+    if (rc == ARRAYDB_OK) rc = vector_check_reading(call, r);
     if (rc == ARRAYDB_OK) vector_end_batch(r, most, out);
     *progress = r->count > 0 ? (double)r->passed / (double)r->count : r->progress;
     return vector_leave(call, rc);

@@ -2,6 +2,7 @@
 #include "vector.h"
 
 #define VECTOR_KEY_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_:.-"
+#define VECTOR_SAMPLED_IDS 256
 
 /* ---- Columns ---- */
 
@@ -23,17 +24,34 @@ static arraydb_type vector_type_of(OGRFieldDefnH field) {
     }
 }
 
-/* The name of a column for the features' ids, or NULL if they only count the features. */
-static const char *vector_id_name(const vector_reader *r) {
-    const char *name = OGR_L_GetFIDColumn(r->layer);
-    if (r->format == VECTOR_GEOJSON) {
-        OGRFeatureH first = OGR_L_GetNextFeature(r->layer);
-        name = first && OGR_F_GetFID(first) > 0 ? "id" : "";
-        if (first) OGR_F_Destroy(first);
-        OGR_L_ResetReading(r->layer);
+static bool vector_ids_only_count(OGRLayerH layer) {
+    bool only_count = true;
+    for (int i = 0; i < VECTOR_SAMPLED_IDS && only_count; i++) {
+        OGRFeatureH feature = OGR_L_GetNextFeature(layer);
+        if (!feature) break;
+        only_count = OGR_F_GetFID(feature) == i;
+        OGR_F_Destroy(feature);
     }
+    OGR_L_ResetReading(layer);
+    return only_count;
+}
+
+/* The name of a column for the features' ids, or NULL if they only count the features. */
+static const char *vector_id_name(vector_reader *r) {
+    const char *name = r->format == VECTOR_GEOJSON ? "id" : OGR_L_GetFIDColumn(r->layer);
     bool is_field = OGR_FD_GetFieldIndex(OGR_L_GetLayerDefn(r->layer), name) >= 0;
-    return !name[0] || is_field || STARTS_WITH_CI(name, "fid") ? NULL : name;
+    r->ids_only_count = r->format == VECTOR_GEOJSON && !is_field && vector_ids_only_count(r->layer);
+    return !name[0] || is_field || r->ids_only_count || STARTS_WITH_CI(name, "fid") ? NULL : name;
+}
+
+/* Without what a driver has put before it, or NULL for a field that is no column. */
+static const char *vector_column_name(const vector_reader *r, const char *name) {
+    if (r->format == VECTOR_GPX && STARTS_WITH(name, "ogr_")) return name + strlen("ogr_");
+    if (!EQUAL(GDALGetDriverShortName(GDALGetDatasetDriver(r->dataset)), "LIBKML")) return name;
+    if (STARTS_WITH(name, VECTOR_KML_LOOK)) return NULL;
+    if (!STARTS_WITH(name, VECTOR_KML_TIME)) return name;
+    const char *bare = name + strlen(VECTOR_KML_TIME);
+    return OGR_FD_GetFieldIndex(OGR_L_GetLayerDefn(r->layer), bare) < 0 ? bare : name;
 }
 
 static bool vector_add_column(plugin_call *call, vector_reader *r, arraydb_column *columns,
@@ -62,10 +80,12 @@ static int vector_describe_columns(plugin_call *call, vector_reader *r) {
     if (ok && id) ok = vector_add_column(call, r, columns, id, ARRAYDB_INT64, VECTOR_FEATURE_ID);
     for (int i = 0; i < count && ok; i++) {
         OGRFieldDefnH field = OGR_FD_GetFieldDefn(definition, i);
-        const char *name = OGR_Fld_GetNameRef(field);
-        if (r->format == VECTOR_GPX && STARTS_WITH(name, "ogr_")) name += strlen("ogr_");
+        const char *name = vector_column_name(r, OGR_Fld_GetNameRef(field));
+        bool is_time = name && CSLFindStringCaseSensitive(r->text_times, name) >= 0;
         r->field_types[i] = OGR_Fld_GetType(field);
-        ok = vector_add_column(call, r, columns, name, vector_type_of(field), i);
+        if (!name) continue;
+        arraydb_type type = is_time ? ARRAYDB_TIME : vector_type_of(field);
+        ok = vector_add_column(call, r, columns, name, type, i);
     }
     if (ok && OGR_L_GetGeomType(r->layer) != wkbNone) {
         ok = vector_add_column(call, r, columns, "geom", ARRAYDB_GEOMETRY, VECTOR_GEOMETRY);
@@ -159,6 +179,7 @@ static int vector_start_reading(plugin_call *call, vector_reader *r, const vecto
     int rc = place->path != r->open_path || is_spent ? vector_open_dataset(call, r, place->path)
                                                      : ARRAYDB_OK;
     if (rc != ARRAYDB_OK) return rc;
+    vector_stop_arrow(r);
     vector_free_batches(r);
     r->layer = GDALDatasetGetLayer(r->dataset, place->index);
     if (!r->layer) return formats_fail(call, ARRAYDB_ERROR, "the file has changed");
@@ -186,8 +207,12 @@ static int vector_start_reading(plugin_call *call, vector_reader *r, const vecto
     } else {
         OGR_L_ResetReading(r->layer);
     }
-    return call->error[0] ? formats_fail(call, ARRAYDB_ERROR, "it is truncated or damaged")
-                          : ARRAYDB_OK;
+    if (!window && !request->where && !request->wants_ids) vector_start_arrow(r);
+    if (!call->error[0]) return ARRAYDB_OK;
+    return formats_fail(call, ARRAYDB_ERROR, "%s",
+                        STARTS_WITH(call->error, "PROJ")
+                            ? "its coordinate system cannot be looked up"
+                            : "it is truncated or damaged");
 }
 
 int vector_start_layer(plugin_call *call, vector_reader *r, const vector_request *request,

@@ -4,7 +4,6 @@
  * V2. An address that GDAL wants to fetch during a call, as for a GeoJSON "crs", is refused. */
 #include "vector.h"
 
-#include <cpl_http.h>
 #include <pthread.h>
 
 #define VECTOR_MAX_LAYERS 10000
@@ -23,31 +22,33 @@ static void vector_set_up(void) {
     }
 }
 
-static CPLHTTPResult *vector_refuse_address(const char *address, CSLConstList options,
-                                            GDALProgressFunc progress, void *progress_data,
-                                            CPLHTTPFetchWriteFunc write, void *write_data,
-                                            void *asked) {
-    (void)address;
-    (void)progress;
-    (void)progress_data;
-    (void)write;
-    (void)write_data;
-    CPLHTTPResult *result = CPLCalloc(1, sizeof *result);
-    if (CSLFetchNameValue(options, "CLOSE_PERSISTENT")) return result;
-    result->nStatus = 1;
-    if (asked) *(bool *)asked = true;
-    return result;
+/* The reader of KML has fields of its own, which would swallow the user's of the same names. */
+static void vector_rename_kml_fields(bool renames) {
+    static const char *const names[][2] = {
+        {"LIBKML_TIMESTAMP_FIELD", VECTOR_KML_TIME "timestamp"},
+        {"LIBKML_BEGIN_FIELD", VECTOR_KML_TIME "begin"},
+        {"LIBKML_END_FIELD", VECTOR_KML_TIME "end"},
+        {"LIBKML_ID_FIELD", VECTOR_KML_LOOK "id"},
+        {"LIBKML_ALTITUDEMODE_FIELD", VECTOR_KML_LOOK "altitudeMode"},
+        {"LIBKML_TESSELLATE_FIELD", VECTOR_KML_LOOK "tessellate"},
+        {"LIBKML_EXTRUDE_FIELD", VECTOR_KML_LOOK "extrude"},
+        {"LIBKML_VISIBILITY_FIELD", VECTOR_KML_LOOK "visibility"},
+        {"LIBKML_DRAWORDER_FIELD", VECTOR_KML_LOOK "drawOrder"},
+        {"LIBKML_ICON_FIELD", VECTOR_KML_LOOK "icon"}};
+    for (size_t i = 0; i < sizeof names / sizeof names[0]; i++) {
+        CPLSetThreadLocalConfigOption(names[i][0], renames ? names[i][1] : NULL);
+    }
 }
 
 void vector_enter(plugin_call *call, bool *asked) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    table_enter(call);
+    table_enter_watching(call, asked);
     pthread_once(&once, vector_set_up);
-    CPLHTTPPushFetchCallback(vector_refuse_address, asked);
+    vector_rename_kml_fields(true);
 }
 
 int vector_leave(plugin_call *call, int rc) {
-    CPLHTTPPopFetchCallback();
+    vector_rename_kml_fields(false);
     return table_leave(call, rc);
 }
 
@@ -96,11 +97,13 @@ static int vector_check_dbf(plugin_call *call, const char *path, OGRLayerH layer
 static char **vector_open_options(const vector_reader *r, vector_format format) {
     /* Editors and servers write XML whose nodes are in no order. */
     if (format == VECTOR_OSM_XML) return CSLSetNameValue(NULL, "USE_CUSTOM_INDEXING", "NO");
+    if (r->text_times) return CSLSetNameValue(NULL, "DATE_AS_STRING", "YES");
     bool is_encoded = format == VECTOR_SHAPEFILE && r->encoding;
     return is_encoded ? CSLSetNameValue(NULL, "ENCODING", r->encoding) : NULL;
 }
 
 int vector_open_dataset(plugin_call *call, vector_reader *r, const char *path) {
+    vector_stop_arrow(r);
     if (r->dataset) GDALClose(r->dataset);
     vector_format format = r->format;
     if (format == VECTOR_ZIP)
@@ -191,12 +194,15 @@ static int vector_open_file(plugin_call *call, vector_format format, const char 
     if (rc == ARRAYDB_OK && contents->layer_count == 0) {
         rc = formats_fail(call, ARRAYDB_ERROR, "it has no layer of features");
     }
+    if (rc == ARRAYDB_OK) rc = vector_keep_fine_times(call, r);
     return vector_leave(call, rc);
 }
 
 static void vector_close_file(plugin_call *call, vector_reader *r) {
     vector_enter(call, NULL);
+    vector_stop_arrow(r);
     if (r->dataset) GDALClose(r->dataset);
+    CSLDestroy(r->text_times);
     vector_free_batches(r);
     vector_leave(call, ARRAYDB_OK);
 }

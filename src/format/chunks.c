@@ -5,7 +5,9 @@
  * C2. A thread uses one slot at a time, and there is a slot for each thread, so a thread that
  *     wants a new piece always finds a slot without users.
  * C3. In a file that is read once, a piece with unread cells that loses its slot is spilled. It is
- *     in the list of those from that moment, and is read only once it is ready there. */
+ *     in the list of those from that moment, and is read only once it is ready there.
+ * C4. In a file that is decoded in order, the first `decoded` pieces have been loaded once. A
+ * thread that wants a later one loads all up to that, while the others work on what they have. */
 #include "chunks.h"
 
 #include "../base/pool.h"
@@ -56,6 +58,8 @@ typedef struct chunks_cache {
     size_t piece_size;
     thread_mutex mutex;
     thread_condition loaded;
+    thread_mutex order; /* held while `decoded` grows */
+    _Atomic uint64_t decoded;
     os_file spill_file;
     buffer spilled; /* of chunks_spilled */
     uint64_t clock;
@@ -261,6 +265,27 @@ static int chunks_copy(worker *w, const chunks_source *s, const box *b, uint64_t
     return rc;
 }
 
+static int chunks_decode_up_to(worker *w, chunks_cache *c, const box *b) {
+    box before = c->file.domain;
+    before.hi[0] = b->hi[0];
+    uint64_t count = grid_part_count(&c->pieces, &before);
+    int rc = ARRAYDB_OK;
+    while (rc == ARRAYDB_OK && c->decoded < count) {
+        thread_lock(&c->order);
+        if (c->decoded < count) {
+            box piece;
+            chunks_hold hold = {0};
+            grid_part(&c->pieces, &c->file.domain, c->decoded, &piece);
+            rc = chunks_take(w, c, &piece, 0, true, &hold);
+            if (rc == ARRAYDB_OK && hold.loads) rc = chunks_load(w, c, &hold, 0);
+            if (hold.slot) chunks_release(c, &hold, 0);
+            c->decoded += rc == ARRAYDB_OK;
+        }
+        thread_unlock(&c->order);
+    }
+    return rc;
+}
+
 /* Threads that want the same pieces share the decoding: each first passes over those that
  * another is busy with. */
 static int chunks_read(worker *w, const source *base, const box *b, cell_buffer *out) {
@@ -269,6 +294,7 @@ static int chunks_read(worker *w, const source *base, const box *b, cell_buffer 
     scratch_mark mark = scratch_save(w);
     bool *copied = scratch_allocate(w, count * sizeof *copied);
     int rc = copied ? ARRAYDB_OK : ARRAYDB_NOMEM;
+    if (rc == ARRAYDB_OK && s->cache->file.is_in_order) rc = chunks_decode_up_to(w, s->cache, b);
     for (uint64_t n = 0; n < count && rc == ARRAYDB_OK; n++) {
         rc = chunks_copy(w, s, b, n, false, out->values, &copied[n]);
     }
@@ -288,6 +314,7 @@ static void chunks_free(worker *w, void *cache) {
     os_close(&c->spill_file);
     buffer_free(w, &c->spilled);
     thread_condition_destroy(&c->loaded);
+    thread_mutex_destroy(&c->order);
     thread_mutex_destroy(&c->mutex);
 }
 
@@ -317,6 +344,7 @@ static int chunks_new_cache(worker *w, arena *a, const chunks_file *file, size_t
     c->piece_size = piece_size;
     c->most_slots = slots;
     thread_mutex_init(&c->mutex);
+    thread_mutex_init(&c->order);
     thread_condition_init(&c->loaded);
     *out = c;
     return arena_defer(w, a, chunks_free, c);

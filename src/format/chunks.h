@@ -14,6 +14,7 @@ typedef struct chunks_file {
     int band_count;
     bool bands_share_chunks;
     bool is_read_once; /* then what outgrows the room waits in a temporary file, and is not lost */
+    bool is_in_order;  /* such a file is also decoded one piece after another, from its start */
     /* Gives the box of one band after another. Threads call it at the same time. */
     int (*decode)(worker *w, const void *context, int first_band, int band_count, const box *b,
                   void *values);

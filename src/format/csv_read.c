@@ -246,7 +246,8 @@ int csv_open(worker *w, arena *a, const char *path, const arraydb_import_options
              csv_file **out) {
     csv_file *file = arena_allocate(w, a, sizeof *file);
     if (!file) return ARRAYDB_NOMEM;
-    *file = (csv_file){.stream.next = csv_next, .path = path, .options = options, .size = UINT64_MAX};
+    *file =
+        (csv_file){.stream.next = csv_next, .path = path, .options = options, .size = UINT64_MAX};
     *out = file;
     int rc = arena_defer(w, a, csv_stop_reading, file);
     if (rc == ARRAYDB_OK) rc = csv_read_header(w, a, file);

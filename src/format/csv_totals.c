@@ -1,7 +1,7 @@
 /* csv_totals.c: tells a spreadsheet's row of totals from a row that only has that name. */
 #include "csv_parts.h"
 
-#define CSV_MARKS 2           /* the decimal one is not yet known */
+#define CSV_MARKS 2          /* the decimal one is not yet known */
 #define CSV_TOTAL_SLACK 1e-3 /* of the sum, since a spreadsheet saves its numbers rounded */
 
 typedef struct csv_sum {

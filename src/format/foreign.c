@@ -164,6 +164,8 @@ static int foreign_decoded(worker *w, arena *a, const foreign_reader *bands, int
     for (int axis = 0; axis < v->rank; axis++) {
         file.chunks.step[axis] = BASE_MAX(v->dimensions[axis].chunk, 1);
     }
+    file.is_in_order = file.is_read_once && v->is_stream && (v->bands_share_chunks || count == 1);
+    if (file.is_in_order) file.chunks.step[0] = 1;
     return file.context ? chunks_sources(w, a, &file, room, sources) : ARRAYDB_NOMEM;
 }
 

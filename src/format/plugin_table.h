@@ -12,7 +12,7 @@
 
 #include <stdbool.h>
 
-#define PLUGIN_VERSION 6
+#define PLUGIN_VERSION 7
 #define PLUGIN_SYMBOL "arraydb_formats"
 #define PLUGIN_MESSAGE_SIZE 512
 
@@ -88,6 +88,7 @@ typedef struct plugin_variable {
     int band_count;
     const plugin_band *bands;
     bool bands_share_chunks;
+    bool is_stream; /* its one chunk can be decoded in parts, at no cost if they come in order */
     plugin_plain plain;
     bool is_auxiliary;                  /* the format says that it is not the data */
     bool has_default_fill;              /* netCDF's, in cells that were never written */

@@ -7,6 +7,7 @@
 #include "../format/cf.h"
 #include "../format/gzip.h"
 #include "../query/query.h"
+#include "../records/records.h"
 #include "../records/search.h"
 #include "output.h"
 
@@ -82,6 +83,48 @@ static const char *tabular_take_name(const char *text, char name[ARRAYDB_MAX_NAM
     return text + strspn(text, TABULAR_BLANKS);
 }
 
+/* Takes the next name in a text, and tells what the file has under it. */
+static int tabular_look_up_next(worker *w, array_txn txn, const char **at,
+                                char name[ARRAYDB_MAX_NAME + 1], catalog_kind *kind) {
+    const char *next = tabular_take_name(*at, name);
+    catalog_entry entry = {0};
+    int rc = name[0] ? catalog_find(w, txn.store, name, &entry) : ARRAYDB_OK;
+    *at = next > *at ? next : *at + 1;
+    *kind = entry.kind;
+    return rc;
+}
+
+/* A geometry in SQL carries only a code, so a system that has none comes from the tables that the
+ * SELECT names, if all of those without a code agree. */
+static int tabular_inherit_system(tabular_export *job, arraydb_table *out) {
+    worker *w = job->w;
+    const char *crs = NULL;
+    int planes = 0;
+    bool agree = true;
+    for (const char *at = job->sql; *at;) {
+        char name[ARRAYDB_MAX_NAME + 1];
+        catalog_kind kind;
+        arraydb_table *table = NULL;
+        int rc = tabular_look_up_next(w, job->txn, &at, name, &kind);
+        if (rc == ARRAYDB_OK && catalog_is_records(kind)) {
+            rc = records_describe(w, job->txn, name, &table);
+            if (rc == ARRAYDB_OK) rc = arena_defer(w, job->arena, memory_free, table);
+        }
+        if (rc != ARRAYDB_OK) return rc;
+        if (!table || table->srid != 0) continue;
+        if (planes++ == 0) crs = table->crs;
+        agree &= crs && table->crs && strcmp(crs, table->crs) == 0;
+    }
+    out->crs = agree ? crs : NULL;
+    if (job->is_read || job->format->writer < TABULAR_GEOJSON) return ARRAYDB_OK;
+    if (out->crs) {
+        worker_notice(w, "the geometry is taken to be in the system of the table that it is from");
+    } else if (job->format->writer == TABULAR_GDAL) {
+        worker_notice(w, "the SELECT's geometry has no coordinate system, so the file states none");
+    }
+    return ARRAYDB_OK;
+}
+
 static int tabular_open_rows(tabular_export *job) {
     worker *w = job->w;
     const row_host *host = w->runtime->host;
@@ -91,6 +134,10 @@ static int tabular_open_rows(tabular_export *job) {
                           : host->select(w, host, &job->reading, job->sql, &rows);
     if (rc != ARRAYDB_OK) return rc;
     arraydb_table *table = &rows->table;
+    if (job->sql && table->srid == 0 && row_column_of_type(table, ARRAYDB_GEOMETRY) >= 0) {
+        rc = tabular_inherit_system(job, table);
+        if (rc != ARRAYDB_OK) return rc;
+    }
     arraydb_column *columns =
         arena_allocate(w, job->arena, (size_t)table->column_count * sizeof *columns);
     for (int i = 0; columns && i < table->column_count; i++) {
@@ -108,12 +155,10 @@ int transfer_names_array(worker *w, array_txn txn, const char *text, bool *found
     *found = false;
     for (const char *at = text; *at && !*found;) {
         char name[ARRAYDB_MAX_NAME + 1];
-        const char *next = tabular_take_name(at, name);
-        catalog_entry entry = {0};
-        int rc = name[0] ? catalog_find(w, txn.store, name, &entry) : ARRAYDB_OK;
+        catalog_kind kind;
+        int rc = tabular_look_up_next(w, txn, &at, name, &kind);
         if (rc != ARRAYDB_OK) return rc;
-        *found = entry.kind == CATALOG_ARRAY || entry.kind == CATALOG_COLLECTION;
-        at = next > at ? next : at + 1;
+        *found = kind == CATALOG_ARRAY || kind == CATALOG_COLLECTION;
     }
     return ARRAYDB_OK;
 }

@@ -138,6 +138,16 @@ static int external_check(worker *w, arena *a, const cache_external *handle,
                        path);
 }
 
+/* Adds to the advice to register it again what only the reference still knows. */
+static void external_recall_options(worker *w, const char *const *parts) {
+    const char *raw = parts[EXTERNAL_RAW];
+    if (!raw[0] && !parts[EXTERNAL_VARIABLE][0]) return;
+    char advice[WORKER_MESSAGE_SIZE];
+    memcpy(advice, w->message, sizeof advice);
+    worker_describe(w, "%s, with %s '%s'", advice, raw[0] ? "--raw" : "--var",
+                    raw[0] ? raw : parts[EXTERNAL_VARIABLE]);
+}
+
 /* The user may have changed attributes, and the reference itself must not pass to copies. */
 static int external_take_attributes(worker *w, arena *a, const arraydb_schema *own,
                                     arraydb_schema *out) {
@@ -156,7 +166,9 @@ static int external_open(worker *w, arena *a, const cache_external *handle, view
     const char *parts[EXTERNAL_PARTS];
     view cells;
     int rc = external_parse(w, a, &v->schema, parts);
-    if (rc == ARRAYDB_OK) rc = external_check(w, a, handle, parts);
+    if (rc != ARRAYDB_OK) return rc;
+    rc = external_check(w, a, handle, parts);
+    if (rc == ARRAYDB_ERROR) external_recall_options(w, parts);
     if (rc != ARRAYDB_OK) return rc;
 
     /* The user heard the file's notices when it was registered. */

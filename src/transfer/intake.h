@@ -6,7 +6,7 @@
 
 /* It lives in its arena. */
 typedef struct intake {
-    os_file folder; /* only a name, for the input of a Zarr store */
+    os_file folder;         /* only a name, for the input of a Zarr store */
     raw_input input;        /* the same, or what it was unpacked to */
     const char *raw;        /* the layout of bare cells, or NULL */
     foreign *container;     /* NULL for bare cells and .npy */

@@ -38,6 +38,8 @@ DRAW_FLAGS = $$(pkg-config --cflags cairo-ft | sed 's/-I/-isystem /g')
 DRAW_LIBS = $$(pkg-config --libs cairo-ft) -lgif -lm -pthread
 DRAW_FONT ?= /usr/share/fonts/truetype/dejavu/DejaVuSans.ttf
 LEAFLET ?= /usr/share/javascript/leaflet
+SHELL_FLAGS = -DARRAYDB_WITH_LIBEDIT
+SHELL_LIBS = -ledit
 TEST_FLAGS = -DTEST_BUILD_FOLDER='"$(abspath $(BUILD))"'
 
 # V=1 shows whole commands.
@@ -78,7 +80,8 @@ deps:
 	    pkgconf libhdf5-dev libcfitsio-dev libnifti2-dev libgeos-dev gdal-bin libcmocka-dev \
 	    libcairo2-dev libgif-dev fonts-dejavu-core libjs-leaflet python3-pil \
 	    python3-gdal python3-h5py python3-netcdf4 python3-zarr python3-xarray python3-geopandas \
-	    python3-dev python3-venv python3-pip python3-pytest patchelf cmake --optional ferret-datasets
+	    python3-dev python3-venv python3-pip python3-pytest patchelf cmake \
+	    libedit-dev --optional ferret-datasets
 
 # In `make deps test`, nothing else may start before the packages are there.
 AFTER_DEPS = $(filter deps,$(MAKECMDGOALS))
@@ -96,6 +99,7 @@ $(BUILD)/flags: FORCE $(AFTER_DEPS)
 $(BUILD)/obj/ext/formats/% $(BUILD)/tidy/ext/formats/% $(BUILD)/tidy/bench/gdal_%: \
     FOLDER_FLAGS = $(GDAL_FLAGS)
 $(BUILD)/obj/ext/draw/% $(BUILD)/tidy/ext/draw/%: FOLDER_FLAGS = $(DRAW_FLAGS)
+$(BUILD)/obj/src/shell/% $(BUILD)/tidy/src/shell/%: FOLDER_FLAGS = $(SHELL_FLAGS)
 $(BUILD)/obj/test/% $(BUILD)/tidy/test/%: FOLDER_FLAGS = $(TEST_FLAGS)
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags
@@ -112,7 +116,7 @@ $(call SHOW,link,$@) $(LD) -r $^ -o $(@:.a=.o)
 @rm -f $@ && $(AR) rcs $@ $(@:.a=.o) && rm $(@:.a=.o)
 endef
 
-LINK_SHELL = $(call SHOW,link,$@) $(LINK) $^ $(LIBS) -o $@
+LINK_SHELL = $(call SHOW,link,$@) $(LINK) $^ $(SHELL_LIBS) $(LIBS) -o $@
 
 $(BUILD)/libarraydb.a: $(LIBRARY_OBJECTS)
 	$(ARCHIVE_LIBRARY)

@@ -1,8 +1,9 @@
-/* shell.c: the shell's arguments and main loop. doc/shell.md is its manual. */
+/* shell.c: the shell's arguments, and what it does with them. doc/shell.md is its manual. */
 #include "src/shell/shell.h"
 
-#include <errno.h>
 #include <unistd.h>
+
+#define SHELL_USUAL_ROWS 40
 
 static const char shell_usage[] =
     "Usage: arraydb [OPTIONS] FILE [COMMAND...]\n"
@@ -10,172 +11,139 @@ static const char shell_usage[] =
     "Runs each COMMAND, which is a dot command or statements, on the database FILE.\n"
     "With none it reads standard input. The first command that writes creates FILE.\n"
     "\n"
-    "  --readonly   never write to FILE\n"
-    "  --version    show the version\n"
-    "  --help       show this text; the command .help lists the dot commands\n";
+    "  --box --csv --json --line --list --markdown\n"
+    "                     print rows in this mode\n"
+    "  --header           print the columns' names above a list or CSV\n"
+    "  --separator TEXT   put this between their columns\n"
+    "  --nullvalue TEXT   print this for a null\n"
+    "  --init FILE        run this script first\n"
+    "  --cmd COMMAND      run this first, and go on to read standard input\n"
+    "  --batch            read a terminal as a script\n"
+    "  --readonly         never write to FILE\n"
+    "  --version          show the version\n"
+    "  --help             show this text; the command .help lists the dot commands\n";
 
-/* The lines of statements that have not been ended yet. */
-typedef struct shell_pending {
-    shell_string text;
-    shell_scan scan;
-    long first_line;
-} shell_pending;
+/* What the arguments ask for, apart from settings. Each list has room for all of them. */
+typedef struct shell_plan {
+    const char *init;
+    char **first; /* from --cmd */
+    int first_count;
+    char **commands;
+    int command_count;
+    bool is_batch;
+    bool has_layout;
+} shell_plan;
 
-static void shell_discard(shell_pending *pending) {
-    free(pending->text.bytes);
-    *pending = (shell_pending){0};
-}
-
-static bool shell_flush(shell *sh, shell_pending *pending) {
-    sh->line = pending->first_line;
-    bool ok = !pending->text.bytes || shell_run_statements(sh, pending->text.bytes);
-    shell_discard(pending);
-    return ok && shell_output_ok(sh);
-}
-
-/* Takes a line without its end, and runs whatever that completes. `number` is as shell.line. */
-static bool shell_take_line(shell *sh, shell_pending *pending, char *line, long number) {
-    if (shell_scan_is_blank(&pending->scan)) {
-        shell_discard(pending);
-        pending->first_line = number;
-        sh->line = number;
-        char *start = line + strspn(line, SHELL_SPACE);
-        if (*start == '.') return shell_run_command(sh, start) && shell_output_ok(sh);
+static bool shell_read_flag(shell *sh, shell_plan *plan, const char *name) {
+    if (strcmp(name, "readonly") == 0) {
+        sh->readonly = true;
+    } else if (strcmp(name, "help") == 0 || strcmp(name, "h") == 0) {
+        fputs(shell_usage, stdout);
+        sh->quit = true;
+    } else if (strcmp(name, "version") == 0) {
+        printf("arraydb %s\n", arraydb_version());
+        sh->quit = true;
+    } else if (strcmp(name, "header") == 0 || strcmp(name, "headers") == 0) {
+        sh->mode.has_headers = true;
+    } else if (strcmp(name, "noheader") == 0) {
+        sh->mode.has_headers = false;
+    } else if (strcmp(name, "batch") == 0) {
+        plan->is_batch = true;
+    } else if (shell_set_layout(sh, name)) {
+        plan->has_layout = true;
     } else {
-        shell_append(&pending->text, "\n", 1);
+        return strcmp(name, "bail") == 0; /* a script always stops at an error */
     }
-    shell_append(&pending->text, line, strlen(line));
-    shell_scan_line(&pending->scan, line);
-    return !shell_scan_is_complete(&pending->scan) ||
-           shell_sql_is_inside_trigger(pending->text.bytes) || shell_flush(sh, pending);
+    return true;
 }
 
-static bool shell_run_argument(shell *sh, char *text) {
-    shell_pending pending = {0};
-    bool ok = true;
-    while (ok && text && !sh->quit) {
-        char *next = strchr(text, '\n');
-        if (next) *next++ = '\0';
-        ok = shell_interrupted ? shell_fail(sh, "interrupted")
-                               : shell_take_line(sh, &pending, text, 0);
-        text = next;
+static bool shell_takes_value(const char *name) {
+    return strcmp(name, "separator") == 0 || strcmp(name, "nullvalue") == 0 ||
+           strcmp(name, "init") == 0 || strcmp(name, "cmd") == 0;
+}
+
+static bool shell_read_valued(shell *sh, shell_plan *plan, const char *name, char *value) {
+    if (!value) return shell_fail(sh, "--%s needs a value", name);
+    if (strcmp(name, "separator") == 0) return shell_set_mark(sh, sh->mode.separator, value);
+    if (strcmp(name, "nullvalue") == 0) return shell_set_mark(sh, sh->mode.null, value);
+    if (strcmp(name, "init") == 0) {
+        plan->init = value;
+    } else {
+        plan->first[plan->first_count++] = value;
     }
-    ok = ok && shell_flush(sh, &pending);
-    shell_discard(&pending);
-    return ok;
+    return true;
 }
 
-/* Returns false at the end of the input, after an error and after Ctrl-C. */
-static bool shell_read_line(shell_string *line) {
-    line->size = 0;
-    shell_append(line, "", 0);
-    int byte = 0;
-    while (!shell_interrupted && (byte = getchar()) != EOF && byte != '\n') {
-        shell_append(line, &(char){(char)byte}, 1);
-    }
-    return !shell_interrupted && !ferror(stdin) && (byte == '\n' || line->size > 0);
-}
-
-static bool shell_run_script(shell *sh) {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    shell_pending pending = {0};
-    shell_string line = {0};
-    bool ok = true;
-    for (long number = 1; ok && !sh->quit && shell_read_line(&line); number++) {
-        bool marked = number == 1 && strncmp(line.bytes, byte_order_mark, 3) == 0;
-        sh->line = number;
-        if (strlen(line.bytes) < line.size) {
-            ok = shell_fail(sh, "the input has a zero byte, so it is not UTF-8 text");
-        } else {
-            ok = shell_take_line(sh, &pending, line.bytes + (marked ? 3 : 0), number);
-        }
-    }
-    if (ok && shell_interrupted) ok = shell_fail(sh, "interrupted");
-    if (ok && ferror(stdin)) ok = shell_fail(sh, "cannot read the input: %s", strerror(errno));
-    ok = ok && shell_flush(sh, &pending);
-    shell_discard(&pending);
-    free(line.bytes);
-    return ok;
-}
-
-/* Neither an error nor Ctrl-C ends this loop. */
-static void shell_run_prompt(shell *sh) {
-    printf("arraydb %s. Enter .help for help.\n", arraydb_version());
-    if (sh->stand_in)
-        printf("%s is new: the first command that writes will create it.\n", sh->path);
-    shell_pending pending = {0};
-    shell_string line = {0};
-    while (!sh->quit) {
-        shell_interrupted = 0;
-        clearerr(stdin);
-        clearerr(stdout);
-        shell_clear_progress(sh);
-        fputs(shell_scan_is_blank(&pending.scan) ? "arraydb> " : "    ...> ", stdout);
-        fflush(stdout);
-        if (shell_read_line(&line)) {
-            shell_take_line(sh, &pending, line.bytes, 0);
-        } else {
-            putchar('\n');
-            shell_discard(&pending);
-            sh->quit = !shell_interrupted;
-        }
-    }
-    shell_discard(&pending);
-    free(line.bytes);
-}
-
-/* As in sqlite3, an option takes one dash or two. */
-static bool shell_is_option(const char *argument, const char *name) {
-    return argument[0] == '-' && strcmp(argument + 1 + (argument[1] == '-'), name) == 0;
-}
-
-/* Sets the file and the options, and moves the commands to the front of `arguments`. */
-static bool shell_read_arguments(shell *sh, char **arguments, int *command_count) {
+/* As in sqlite3, an option takes one dash or two, and may follow the file. */
+static bool shell_read_arguments(shell *sh, shell_plan *plan, char **arguments) {
     for (char **next = arguments; *next && !sh->quit; next++) {
-        if (shell_is_option(*next, "readonly")) {
-            sh->readonly = true;
-        } else if (shell_is_option(*next, "help") || shell_is_option(*next, "h")) {
-            fputs(shell_usage, stdout);
-            sh->quit = true;
-        } else if (shell_is_option(*next, "version")) {
-            printf("arraydb %s\n", arraydb_version());
-            sh->quit = true;
-        } else if (sh->path) {
-            arguments[(*command_count)++] = *next;
-        } else if (**next == '-') {
+        const char *name = **next == '-' ? *next + 1 + ((*next)[1] == '-') : "";
+        if (shell_read_flag(sh, plan, name)) continue;
+        /* A command may start with a comment, or be a negative number. */
+        bool is_word = *name >= 'a' && *name <= 'z' && !strpbrk(name, SHELL_SPACE "([");
+        if (shell_takes_value(name)) {
+            if (!shell_read_valued(sh, plan, name, *++next)) return false;
+        } else if (**next == '-' && (!sh->path || is_word)) {
             return shell_fail(sh, "there is no option %s; --help lists them", *next);
+        } else if (sh->path) {
+            plan->commands[plan->command_count++] = *next;
         } else {
             sh->path = *next;
         }
     }
+    sh->interactive = plan->command_count == 0 && !plan->is_batch && isatty(STDIN_FILENO);
+    if (!sh->path && sh->interactive) sh->path = ":memory:";
     return sh->path || sh->quit ||
            shell_fail(sh, "name a database file, or :memory:; --help tells more");
 }
 
-static bool shell_run(shell *sh, char **commands, int count) {
-    sh->interactive = count == 0 && isatty(STDIN_FILENO);
-    sh->mode = sh->interactive ? SHELL_BOX : SHELL_LIST;
-    shell_catch_interrupts();
-    /* Commands open the file when they need it, so that .recover works on one that does not open.
-     */
-    bool ok = !sh->interactive || shell_open(sh, SHELL_ANY);
-    if (ok && sh->interactive) {
-        shell_run_prompt(sh);
-    } else if (ok && count == 0) {
-        ok = shell_run_script(sh);
-    }
+static bool shell_run_each(shell *sh, char **commands, int count) {
+    bool ok = true;
     for (int i = 0; ok && i < count && !sh->quit; i++) {
         ok = shell_run_argument(sh, commands[i]);
     }
-    sh->line = 0;
-    return shell_close(sh) && ok;
+    return ok;
+}
+
+static void shell_greet(const shell *sh) {
+    printf("arraydb %s. Enter .help for help, or .help start for a tour.\n", arraydb_version());
+    if (sh->stand_in) {
+        printf("%s is new: the first command that writes will create it.\n", sh->path);
+    } else if (strcmp(sh->path, ":memory:") == 0) {
+        puts("This database is in memory, and ends with the shell. .open FILE opens a file.");
+    }
+}
+
+static bool shell_run(shell *sh, const shell_plan *plan) {
+    if (sh->interactive && !plan->has_layout) sh->mode.layout = SHELL_BOX;
+    /* At the end of a pipe there may be a pager, which has the screen. */
+    sh->shows_progress =
+        !plan->is_batch && isatty(STDERR_FILENO) && (sh->interactive || isatty(STDOUT_FILENO));
+    shell_catch_interrupts();
+    /* Otherwise commands open the file when they need it, so that .recover works on one that does
+     * not open. */
+    if (sh->interactive && !shell_open(sh, SHELL_ANY)) return false;
+    if (sh->interactive) shell_greet(sh);
+    if (plan->init && !shell_run_file(sh, plan->init)) return false;
+    if (!shell_run_each(sh, plan->first, plan->first_count)) return false;
+    if (plan->command_count > 0) return shell_run_each(sh, plan->commands, plan->command_count);
+    if (!sh->interactive) return shell_run_script(sh, stdin);
+    shell_run_prompt(sh);
+    return true;
 }
 
 int main(int argc, char **argv) {
-    shell sh = {0};
-    int count = 0;
-    char **arguments = argv + (argc > 0);
-    bool ok = shell_read_arguments(&sh, arguments, &count);
-    if (ok && !sh.quit) ok = shell_run(&sh, arguments, count);
-    return ok && shell_output_ok(&sh) ? EXIT_SUCCESS : EXIT_FAILURE;
+    shell sh = {.mode.most_rows = SHELL_USUAL_ROWS};
+    size_t room = ((size_t)argc + 1) * sizeof *argv;
+    shell_plan plan = {.first = shell_resize(NULL, room), .commands = shell_resize(NULL, room)};
+    bool ok = shell_read_arguments(&sh, &plan, argv + (argc > 0));
+    if (ok && !sh.quit) ok = shell_run(&sh, &plan);
+    sh.line = 0;
+    ok = shell_close(&sh) && ok;
+    ok = ok && shell_restore_output(&sh) && shell_output_ok(&sh);
+    shell_clear_parameters(&sh);
+    free(sh.opened);
+    free((void *)plan.first);
+    free((void *)plan.commands);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -224,7 +224,7 @@ test_boxes() {
 │ größe │    12 │      │
 └───────┴───────┴──────┘' adb :memory: '.mode box' 'select "größe" as word, 12 as count, 1 / 0 as none'
     adb :memory: 'create array a (x(0:999999999999)) of uint8' '.mode box' 'select a' >box
-    holds box '…'
+    holds box '1000000000000 cells of uint8'
     [ "$(wc -l <box)" -lt 30 ]
 }
 

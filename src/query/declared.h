@@ -62,4 +62,7 @@ INTERNAL const char *declared_keep_text(graph *g, buffer *text);
 INTERNAL bool declared_has_function(binder *b, const char *name);
 INTERNAL const value *declared_call(binder *b, const syntax *call);
 
+/* Each table of built-in functions in turn, and then NULL. */
+INTERNAL const bind_function *bind_function_table(size_t number);
+
 #endif

@@ -1,7 +1,7 @@
 /* functions.c: finding what a call names, and checking its arguments and clauses. */
 #include "declared.h"
 
-const bind_function *bind_find_function(const char *name) {
+const bind_function *bind_function_table(size_t number) {
     static const bind_function *(*const tables[])(void) = {
         bind_arrange_functions, bind_catalog_functions,  bind_cellwise_functions,
         bind_clip_functions,    bind_condense_functions, bind_decode_functions,
@@ -10,8 +10,13 @@ const bind_function *bind_find_function(const char *name) {
         bind_sort_functions,    bind_time_functions,     bind_statistics_functions,
         bind_records_functions, bind_smooth_functions,
     };
-    for (size_t i = 0; i < BASE_COUNT(tables); i++) {
-        for (const bind_function *f = tables[i](); f->name; f++) {
+    return number < BASE_COUNT(tables) ? tables[number]() : NULL;
+}
+
+const bind_function *bind_find_function(const char *name) {
+    const bind_function *table;
+    for (size_t i = 0; (table = bind_function_table(i)); i++) {
+        for (const bind_function *f = table; f->name; f++) {
             if (f->name[0] == (name[0] | (f->name[0] & 0x20)) && syntax_same_word(f->name, name))
                 return f;
         }

@@ -1,5 +1,7 @@
-/* statement_catalog.c: the objects in a file: RAS_TYPES and its kin, and show objects. */
+/* statement_catalog.c: the objects in a file: RAS_TYPES and its kin, and the show statements. */
 #include "statement.h"
+
+#include "../records/afar.h"
 
 /* ---- Visiting objects ---- */
 
@@ -218,6 +220,46 @@ static void listing_show(query *q, const syntax *s) {
     q->state = shown.first;
 }
 
+/* A row for something that no statement of this language creates. */
+static void listing_add_given(listing_rows *shown, const statement_object *object) {
+    listing_row *row = graph_allocate(shown->g, sizeof *row);
+    if (!row) return;
+    const char *texts[LISTING_COLUMNS] = {object->kind, object->name, object->definition};
+    for (int i = 0; i < LISTING_COLUMNS; i++) {
+        row->values[i] = listing_column(shown->g, texts[i]);
+    }
+    *shown->end = row;
+    shown->end = &row->next;
+}
+
+static void listing_show_functions(query *q, const syntax *s) {
+    (void)s;
+    listing_rows shown = {.g = &q->graph, .end = &shown.first};
+    const bind_function *table;
+    for (size_t i = 0; (table = bind_function_table(i)); i++) {
+        for (const bind_function *f = table; f->name; f++) {
+            listing_add_given(&shown, &(statement_object){"function", f->name, NULL});
+        }
+    }
+    statement_visit(&q->binder, KEY_FUNCTION, listing_add_row, &shown);
+    q->state = shown.first;
+}
+
+static void listing_show_external(query *q, const syntax *s) {
+    (void)s;
+    graph *g = &q->graph;
+    listing_rows shown = {.g = g, .end = &shown.first};
+    const char **names = NULL;
+    size_t count = 0;
+    graph_check(g, records_list(g->w, q->binder.txn, g->arena, &names, &count));
+    for (size_t i = 0; i < count && g->status == ARRAYDB_OK; i++) {
+        const char *path = NULL;
+        graph_check(g, afar_path(g->w, q->binder.txn, g->arena, names[i], &path));
+        if (path) listing_add_given(&shown, &(statement_object){"external table", names[i], path});
+    }
+    q->state = shown.first;
+}
+
 static bool listing_next_row(query *q, const syntax *s, query_row *row) {
     static const char *const names[] = {"kind", "name", "definition", "statement", "arrays"};
     (void)s;
@@ -231,6 +273,8 @@ static bool listing_next_row(query *q, const syntax *s, query_row *row) {
 const statement_kind *statement_catalog_kinds(void) {
     static const statement_kind table[] = {
         {"show objects", QUERY_READS, NULL, listing_show, listing_next_row},
+        {"show functions", QUERY_READS, NULL, listing_show_functions, listing_next_row},
+        {"show external tables", QUERY_READS, NULL, listing_show_external, listing_next_row},
         {0},
     };
     return table;

@@ -73,6 +73,18 @@ static int afar_parse(worker *w, arena *a, const char *name, span state, afar_re
     return worker_fail(w, ARRAYDB_CORRUPT, "table '%s': its reference is damaged", name);
 }
 
+int afar_path(worker *w, array_txn txn, arena *a, const char *name, const char **out) {
+    afar_reference reference = {0};
+    catalog_entry entry;
+    scratch_mark mark = scratch_save(w);
+    int rc = catalog_find(w, txn.store, name, &entry);
+    if (rc == ARRAYDB_OK && entry.kind == CATALOG_EXTERNAL_RECORDS)
+        rc = afar_parse(w, a, name, entry.state, &reference);
+    scratch_restore(w, mark);
+    *out = rc == ARRAYDB_OK ? reference.origin[2] : NULL;
+    return rc;
+}
+
 /* ---- Reading the file ---- */
 
 static bool afar_has_columns(const arraydb_table *own, const arraydb_table *found) {

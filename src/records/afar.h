@@ -19,6 +19,9 @@ typedef struct afar_reference {
 INTERNAL int afar_create(worker *w, array_txn txn, const char *name, const arraydb_table *table,
                          const afar_reference *reference);
 
+/* The file of an external table, in the arena. It is NULL for any other name. */
+INTERNAL int afar_path(worker *w, array_txn txn, arena *a, const char *name, const char **out);
+
 /* As records_open(). The file is not touched until rows are asked for. */
 INTERNAL int afar_open(worker *w, array_txn txn, arena *a, const char *name,
                        const row_source **out);

@@ -1,22 +1,8 @@
-/* command.c: the dot commands. A new one is a function and a line in shell_commands. */
+/* command.c: the dot commands. A new one is a function, a line in shell_commands, and a topic in
+ * help.c if its summary leaves something to say. */
 #include "shell.h"
 
 #include <inttypes.h>
-
-typedef struct shell_command {
-    const char *name;
-    const char *usage;
-    const char *summary;
-    bool (*run)(shell *sh, const shell_arguments *arguments);
-    int least; /* words */
-    int most;
-    int flags;
-} shell_command;
-
-enum {
-    SHELL_TAKES_QUERY = 1,
-    SHELL_TIMED = 2
-};
 
 /* ---- Settings ---- */
 
@@ -34,10 +20,21 @@ static bool shell_command_timer(shell *sh, const shell_arguments *arguments) {
     return shell_choose(sh, arguments->words[0], "off", "on", &sh->timer);
 }
 
-static bool shell_command_mode(shell *sh, const shell_arguments *arguments) {
-    bool box = false;
-    if (!shell_choose(sh, arguments->words[0], "list", "box", &box)) return false;
-    sh->mode = box ? SHELL_BOX : SHELL_LIST;
+static bool shell_command_headers(shell *sh, const shell_arguments *arguments) {
+    return shell_choose(sh, arguments->words[0], "off", "on", &sh->mode.has_headers);
+}
+
+static bool shell_whole_number(shell *sh, const char *word, int64_t *out) {
+    char *end = NULL;
+    *out = strtoll(word, &end, 10);
+    return (end > word && !*end && *out >= 0 && *out <= INT32_MAX) ||
+           shell_fail(sh, "expected a whole number from 0 to %d, not \"%s\"", INT32_MAX, word);
+}
+
+static bool shell_command_maxrows(shell *sh, const shell_arguments *arguments) {
+    int64_t rows = 0;
+    if (!shell_whole_number(sh, arguments->words[0], &rows)) return false;
+    sh->mode.most_rows = (uint64_t)rows;
     return true;
 }
 
@@ -60,12 +57,8 @@ static bool shell_option(shell *sh, const shell_arguments *arguments, arraydb_op
         printf("%" PRId64 "\n", arraydb_get_option(sh->db, option) / unit);
         return true;
     }
-    const char *word = arguments->words[0];
-    char *end = NULL;
-    long long value = strtoll(word, &end, 10);
-    if (end == word || *end || value < 0 || value > INT32_MAX) {
-        return shell_fail(sh, "expected a whole number from 0 to %d, not \"%s\"", INT32_MAX, word);
-    }
+    int64_t value = 0;
+    if (!shell_whole_number(sh, arguments->words[0], &value)) return false;
     if (!shell_check(sh, arraydb_set_option(sh->db, option, value * unit), NULL)) return false;
     *kept = value * unit;
     return true;
@@ -87,8 +80,6 @@ static bool shell_command_quit(shell *sh, const shell_arguments *arguments) {
 
 /* ---- The table ---- */
 
-static bool shell_command_help(shell *sh, const shell_arguments *arguments);
-
 static const shell_command shell_commands[] = {
     {".backup", "FILE", "Write a compact copy, while others go on writing", shell_command_backup, 1,
      1, SHELL_TIMED},
@@ -96,46 +87,98 @@ static const shell_command shell_commands[] = {
      0, 0, SHELL_TIMED},
     {".compact", "", "Shrink the file in place", shell_command_compact, 0, 0, SHELL_TIMED},
     {".exit", "", "Leave the shell", shell_command_quit, 0, 0, 0},
-    {".export", "FILE QUERY", "Write an array or rows to a file, in the format of its extension",
+    {".export", "FILE QUERY", "Write a result, in the format of the file's extension",
      shell_command_export, 1, 1, SHELL_TAKES_QUERY | SHELL_TIMED},
-    {".help", "", "Show this list", shell_command_help, 0, 0, 0},
-    {".import", "[OPTIONS] FILE... NAME",
-     "Store files as one array or table; --list FILE shows what is in one", shell_command_import, 2,
-     INT32_MAX, SHELL_TIMED},
+    {".headers", "on|off", "Print the columns' names above a list or CSV", shell_command_headers, 1,
+     1, 0},
+    {".help", "[TOPIC]", "List the commands, or explain one with examples", shell_command_help, 0,
+     1, 0},
+    {".import", "[OPTIONS] FILE... NAME", "Store files as one array or table", shell_command_import,
+     2, INT32_MAX, SHELL_TIMED},
     {".language", "array|sql|auto", "Choose the language of statements", shell_command_language, 1,
      1, 0},
     {".list", "", "List the arrays and tables", shell_command_list, 0, 0, 0},
+    {".maxrows", "N", "Set how many rows a box shows on a terminal; 0 is all",
+     shell_command_maxrows, 1, 1, 0},
     {".memory", "[MIB]", "Show or set the memory budget", shell_command_memory, 0, 1, 0},
-    {".mode", "list|box", "Print rows plainly, or in boxes", shell_command_mode, 1, 1, 0},
+    {".mode", "[box|csv|json|line|list|markdown]", "Show or choose how rows are printed",
+     shell_command_mode, 0, 1, 0},
+    {".nullvalue", "TEXT", "Print this for a null", shell_command_nullvalue, 1, 1, 0},
+    {".once", "FILE", "Send the next result to a file", shell_command_once, 1, 1, 0},
+    {".open", "FILE", "Close the database, and open another", shell_command_open, 1, 1, 0},
+    {".output", "[FILE]", "Send results to a file, or back to the screen", shell_command_output, 0,
+     1, 0},
+    {".param", "[set|file|unset|clear|list] ...", "Give values to $1, :name and other parameters",
+     shell_command_param, 0, 2, SHELL_TAKES_REST},
     {".plot", "FILE QUERY[; ...]", "Draw layers as a .png, .gif or .html", shell_command_plot, 1, 1,
      SHELL_TAKES_QUERY | SHELL_TIMED},
+    {".print", "TEXT...", "Print a line", shell_command_print, 0, INT32_MAX, 0},
     {".quit", "", "Leave the shell", shell_command_quit, 0, 0, 0},
-    {".recover", "FILE", "Copy what is readable to a new FILE, and print what is lost",
+    {".read", "FILE", "Run the commands and statements in a file", shell_command_read, 1, 1, 0},
+    {".recover", "FILE", "Copy what is readable to a new file, and list losses",
      shell_command_recover, 1, 1, SHELL_TIMED},
     {".schema", "[NAME]", "Describe one array or table, or all", shell_command_schema, 0, 1, 0},
+    {".separator", "TEXT", "Put this between the columns of a list or CSV", shell_command_separator,
+     1, 1, 0},
     {".shard", "[--by HOW] [--like TABLE] NAME COUNT DIRECTORY",
-     "Split into files; or --adopt FILE... NAME, or --refresh NAME", shell_command_shard, 2,
+     "Split an array or table into files, or adopt files", shell_command_shard, 2,
      INT32_MAX, SHELL_TIMED},
-    {".threads", "[N]", "Show or set the number of threads; 0 is one for each core",
-     shell_command_threads, 0, 1, 0},
+    {".tables", "", "The same as .list", shell_command_list, 0, 0, 0},
+    {".threads", "[N]", "Show or set the number of threads; 0 is one a core", shell_command_threads,
+     0, 1, 0},
     {".timer", "on|off", "Show how long each command takes", shell_command_timer, 1, 1, 0},
+    {0},
 };
 
-static bool shell_command_help(shell *sh, const shell_arguments *arguments) {
-    (void)sh;
-    (void)arguments;
-    const int indent = 24;
-    for (size_t i = 0; i < SHELL_COUNT(shell_commands); i++) {
-        const shell_command *command = &shell_commands[i];
-        int width = printf("%s %s", command->name, command->usage);
-        if (width >= indent) {
-            putchar('\n');
-            width = 0;
-        }
-        printf("%*s%s\n", indent - width, "", command->summary);
+const shell_command *shell_all_commands(void) {
+    return shell_commands;
+}
+
+const shell_command *shell_find_command(const char *name, size_t size) {
+    for (const shell_command *command = shell_commands; command->name; command++) {
+        if (strlen(command->name) == size && memcmp(command->name, name, size) == 0) return command;
     }
-    puts("Anything else is SQL or the array language, and ends with a semicolon.");
-    return true;
+    return NULL;
+}
+
+bool shell_starts_with_command(const char *text) {
+    return shell_find_command(text, strcspn(text, SHELL_SPACE ";")) != NULL;
+}
+
+bool shell_takes_paths(const shell_command *command) {
+    return strstr(command->usage, "FILE") || strstr(command->usage, "DIRECTORY");
+}
+
+void shell_gather_commands(shell_words *words) {
+    for (const shell_command *command = shell_commands; command->name; command++) {
+        shell_add_word(words, command->name, strlen(command->name));
+    }
+}
+
+bool shell_fail_unknown(shell *sh, const char *noun, const char *word, shell_words *known) {
+    shell_fail(sh, "there is no %s %s; .help lists them", noun, word);
+    shell_guess(known, (shell_token){word, strlen(word)});
+    shell_free_words(known);
+    return false;
+}
+
+/* ---- Running ---- */
+
+/* As in sqlite3, the start of a name will do if only one has it. */
+static const shell_command *shell_choose_command(shell *sh, const char *name) {
+    const shell_command *chosen = shell_find_command(name, strlen(name));
+    if (chosen) return chosen;
+    int count = 0;
+    for (const shell_command *command = shell_commands; command->name; command++) {
+        if (strncmp(command->name, name, strlen(name)) != 0) continue;
+        chosen = command;
+        count++;
+    }
+    if (count == 1) return chosen;
+    shell_words known = {0};
+    shell_gather_commands(&known);
+    shell_fail_unknown(sh, "command", name, &known);
+    return NULL;
 }
 
 /* Cuts the next word off the text. Either quote holds a word with spaces in it. */
@@ -161,6 +204,8 @@ static bool shell_split(shell *sh, const shell_command *command, char *text,
     while (*text && arguments->count < command->most) {
         if (!shell_next_word(sh, &text, &arguments->words[arguments->count++])) return false;
     }
+    arguments->query = text;
+    if (command->flags & SHELL_TAKES_REST) return true;
     bool takes_query = command->flags & SHELL_TAKES_QUERY;
     if (arguments->count < command->least || takes_query != (*text != '\0')) {
         return shell_fail(sh, "usage: %s %s", command->name, command->usage);
@@ -175,22 +220,40 @@ static bool shell_split(shell *sh, const shell_command *command, char *text,
     return true;
 }
 
+/* Runs a command with the home folder in place of each ~/ that starts a word. */
+static bool shell_run_expanded(shell *sh, const shell_command *command,
+                               shell_arguments *arguments) {
+    size_t count = (size_t)arguments->count;
+    shell_string *paths = shell_resize(NULL, (count + 1) * sizeof *paths);
+    for (size_t i = 0; i < count; i++) {
+        paths[i] = (shell_string){0};
+        if (*arguments->words[i] != '~' || !shell_takes_paths(command)) continue;
+        shell_append_path(&paths[i], arguments->words[i]);
+        arguments->words[i] = paths[i].bytes;
+    }
+    bool ok = command->run(sh, arguments);
+    for (size_t i = 0; i < count; i++) {
+        free(paths[i].bytes);
+    }
+    free(paths);
+    return ok;
+}
+
 bool shell_run_command(shell *sh, char *line) {
     for (size_t size = strlen(line); size > 0 && strchr(SHELL_SPACE ";", line[size - 1]); size--) {
         line[size - 1] = '\0';
     }
     char *name = line;
     if (!shell_next_word(sh, &line, &name)) return false;
-    const shell_command *command = NULL;
-    for (size_t i = 0; i < SHELL_COUNT(shell_commands); i++) {
-        if (strcmp(name, shell_commands[i].name) == 0) command = &shell_commands[i];
-    }
-    if (!command) return shell_fail(sh, "there is no command %s; .help lists them", name);
+    const shell_command *command = shell_choose_command(sh, name);
+    if (!command) return false;
     sh->knows_cells = false;
     shell_arguments arguments = {0};
-    double start = shell_seconds();
-    bool ok = shell_split(sh, command, line, &arguments) && command->run(sh, &arguments);
+    double start = shell_start_work(sh);
+    bool ok =
+        shell_split(sh, command, line, &arguments) && shell_run_expanded(sh, command, &arguments);
     if (ok && command->flags & SHELL_TIMED) shell_report_time(sh, start);
+    shell_clear_progress(sh);
     free(arguments.words);
-    return ok;
+    return shell_end_once(sh, false) && ok;
 }

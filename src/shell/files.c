@@ -11,13 +11,16 @@ static bool shell_require_file(shell *sh, const char *path) {
 
 static int shell_print_finding(void *sh, const char *text) {
     shell_clear_progress(sh);
-    return puts(text) < 0;
+    shell_print_line(stdout, text);
+    return ferror(stdout);
 }
 
 bool shell_command_import(shell *sh, const shell_arguments *arguments) {
     arraydb_import_command command;
     if (arraydb_import_parse(arguments->words, arguments->count, &command) != ARRAYDB_OK) {
-        return shell_fail(sh, "%s", command.error);
+        shell_fail(sh, "%s", command.error);
+        shell_explain(sh, command.error, "", -1);
+        return false;
     }
     const char *const *paths = command.paths;
     const char *name = command.name;
@@ -49,11 +52,37 @@ bool shell_command_plot(shell *sh, const shell_arguments *arguments) {
            shell_check(sh, arraydb_plot(sh->db, arguments->words[0], query), query);
 }
 
+static bool shell_is_in_transaction(shell *sh) {
+    int rc = sh->db ? arraydb_begin(sh->db, ARRAYDB_READ) : ARRAYDB_CANTOPEN;
+    if (rc == ARRAYDB_OK) (void)arraydb_rollback(sh->db);
+    return rc == ARRAYDB_MISUSE || rc == ARRAYDB_ERROR;
+}
+
+/* The present file stays if the other does not open. */
+bool shell_command_open(shell *sh, const shell_arguments *arguments) {
+    if (shell_is_in_transaction(sh)) return shell_fail(sh, "commit or roll back first");
+    shell trial = {.path = arguments->words[0],
+                   .readonly = sh->readonly,
+                   .line = sh->line,
+                   .script = sh->script};
+    bool opens = shell_open(&trial, SHELL_ANY);
+    if (!shell_close(&trial) || !opens || !shell_close(sh)) return false;
+    shell_string path = {0};
+    shell_format(&path, "%s", trial.path);
+    free(sh->opened);
+    sh->path = sh->opened = path.bytes;
+    if (!shell_open(sh, SHELL_ANY)) return false;
+    if (sh->stand_in && sh->interactive) {
+        shell_notify(sh, "that file is new: the first command that writes will create it");
+    }
+    return true;
+}
+
 /* ---- Looking after the file ---- */
 
 static void shell_print_table_problem(void *count, const char *text) {
     if (strcmp(text, "ok") == 0) return;
-    puts(text);
+    shell_print_line(stdout, text);
     ++*(int *)count;
 }
 
@@ -83,7 +112,12 @@ bool shell_command_compact(shell *sh, const shell_arguments *arguments) {
  * round the user gives them, the damaged one is never written. */
 bool shell_command_recover(shell *sh, const shell_arguments *arguments) {
     const char *named = arguments->words[0];
-    shell copy = {.path = named, .interactive = sh->interactive, .line = sh->line};
+    shell copy = {.path = named,
+                  .interactive = sh->interactive,
+                  .line = sh->line,
+                  .script = sh->script,
+                  .shows_progress = sh->shows_progress,
+                  .progress = sh->progress};
     bool own_is_damaged = access(sh->path, F_OK) == 0;
     const char *damaged = own_is_damaged ? sh->path : named;
     shell *target = own_is_damaged ? &copy : sh;
@@ -94,6 +128,7 @@ bool shell_command_recover(shell *sh, const shell_arguments *arguments) {
     bool ok = shell_require_file(sh, damaged) && shell_open(target, SHELL_WRITABLE) &&
               shell_check(target, arraydb_recover(target->db, damaged, shell_print_finding, target),
                           NULL);
+    shell_clear_progress(&copy);
     bool is_left_empty = !ok && copy.db; /* and would be in the way of a second try */
     ok = shell_close(&copy) && ok;
     if (is_left_empty) (void)remove(named);

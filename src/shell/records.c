@@ -79,7 +79,24 @@ static void shell_add_declaration(shell_string *out, const char *schema, const c
     shell_format(out, " USING arraydb_records");
 }
 
-static void shell_print_one(const char *name, const arraydb_table *table, void *found) {
+typedef struct shell_printing {
+    shell *sh;
+    bool found;
+} shell_printing;
+
+static void shell_add_origin(shell *sh, shell_string *out, const char *name) {
+    arraydb_stmt *stmt = NULL;
+    (void)arraydb_prepare(sh->db, "show external tables", &stmt, NULL);
+    while (stmt && arraydb_step(stmt) == ARRAYDB_ROW) {
+        if (strcmp(arraydb_column_text(stmt, SHELL_OBJECT_NAME), name) != 0) continue;
+        const char *path = arraydb_column_text(stmt, SHELL_OBJECT_DEFINITION);
+        shell_add_external(out, path, strlen(path));
+    }
+    arraydb_finalize(stmt);
+}
+
+static void shell_print_one(const char *name, const arraydb_table *table, void *context) {
+    shell_printing *printing = context;
     shell_string text = {0};
     shell_add_declaration(&text, "", name);
     shell_add_columns(&text, table);
@@ -87,38 +104,21 @@ static void shell_print_one(const char *name, const arraydb_table *table, void *
         shell_format(&text, ", crs=");
         shell_add_quoted(&text, table->crs, '\'');
     }
-    printf("%s);\n", text.bytes);
+    shell_format(&text, ");");
+    shell_add_origin(printing->sh, &text, name);
+    shell_print_line(stdout, text.bytes);
     free(text.bytes);
-    *(bool *)found = true;
+    printing->found = true;
 }
 
 bool shell_print_records(shell *sh, const char *only, bool *found) {
-    return shell_visit_records(sh, only, shell_print_one, found);
+    shell_printing printing = {sh, false};
+    bool ok = shell_visit_records(sh, only, shell_print_one, &printing);
+    *found |= printing.found;
+    return ok;
 }
 
 /* ---- Declaring ---- */
-
-/* Whether the first statement has a name, in any case and any quotes. */
-static bool shell_mentions(const char *text, const char *name) {
-    bool mentions = false;
-    shell_string word = {0};
-    for (shell_token token; !mentions && (token = shell_next_token(&text)).size > 0;) {
-        word.size = 0;
-        const char *end = *token.start == '[' ? strchr(text, ']') : NULL;
-        if (end) {
-            shell_append(&word, text, (size_t)(end - text));
-            text = end + 1;
-        } else if (!shell_token_name(token, &word)) {
-            continue;
-        }
-        mentions = word.size == strlen(name);
-        for (size_t i = 0; mentions && i < word.size; i++) {
-            mentions = tolower((unsigned char)word.bytes[i]) == tolower((unsigned char)name[i]);
-        }
-    }
-    free(word.bytes);
-    return mentions;
-}
 
 /* The statements of a trigger's body count too. */
 static bool shell_trigger_mentions(const char *text, const char *name) {

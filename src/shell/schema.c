@@ -4,6 +4,9 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+/* The attribute of an external array, whose third line is the path of its file. */
+#define SHELL_EXTERNAL "arraydb_external"
+
 /* Writes text between quotes, as the array language reads it, but always on one line. */
 static void shell_quote(shell_string *out, const char *text, size_t size, char quote) {
     shell_append(out, &quote, 1);
@@ -55,7 +58,47 @@ static bool shell_add_numbers(shell *sh, shell_string *out, arraydb_type type, c
     return ok;
 }
 
-static void shell_add_type(shell_string *out, const arraydb_schema *schema) {
+bool shell_add_date(shell *sh, shell_string *out, const arraydb_axis *axis, double coordinate) {
+    static const char midnight[] = "T00:00:00Z";
+    if (axis->role != ARRAYDB_ROLE_TIME || !axis->units) return false;
+    arraydb_stmt *stmt = NULL;
+    (void)arraydb_prepare(sh->db, "select iso_time($1, $2, $3)", &stmt, NULL);
+    arraydb_bind_double(stmt, 1, coordinate);
+    arraydb_bind_text(stmt, 2, axis->units);
+    arraydb_bind_text(stmt, 3, axis->calendar ? axis->calendar : "standard");
+    const char *date = arraydb_step(stmt) == ARRAYDB_ROW ? arraydb_column_text(stmt, 0) : NULL;
+    const char *end = date ? strstr(date, midnight) : NULL;
+    if (date) shell_append(out, date, end ? (size_t)(end - date) : strlen(date));
+    arraydb_finalize(stmt);
+    return date != NULL;
+}
+
+const arraydb_attribute *shell_find_attribute(const arraydb_schema *schema, const char *name) {
+    for (int i = 0; i < schema->attribute_count; i++) {
+        const arraydb_attribute *attribute = &schema->attributes[i];
+        if (attribute->type == ARRAYDB_TEXT && strcmp(attribute->name, name) == 0) return attribute;
+    }
+    return NULL;
+}
+
+void shell_add_external(shell_string *out, const char *path, size_t size) {
+    shell_format(out, "\n-- external: read from ");
+    shell_quote(out, path, size, '"');
+}
+
+static void shell_add_reference(shell_string *out, const arraydb_attribute *reference) {
+    shell_string text = {0};
+    shell_append(&text, reference->value, reference->count);
+    const char *path = text.bytes;
+    for (int line = 0; line < 2; line++) {
+        path += strcspn(path, "\n");
+        path += *path != '\0';
+    }
+    shell_add_external(out, path, strcspn(path, "\n"));
+    free(text.bytes);
+}
+
+void shell_add_type(shell_string *out, const arraydb_schema *schema) {
     bool is_struct = schema->fields[0].name;
     for (int i = 0; i < schema->field_count; i++) {
         if (is_struct) {
@@ -105,7 +148,7 @@ static bool shell_add_coordinates(shell *sh, shell_string *out, const char *name
                                         "time",        "northing", "easting"};
     const arraydb_axis *axis = &schema->axes[n];
     if (axis->coordinates == ARRAYDB_COORDINATES_NONE) return true;
-    shell_format(out, "-- axis ");
+    shell_format(out, "\n-- axis ");
     if (axis->name) {
         shell_add_name(out, axis->name);
     } else {
@@ -118,6 +161,7 @@ static bool shell_add_coordinates(shell *sh, shell_string *out, const char *name
         int rc = arraydb_read_coordinates(sh->db, name, n, ends[end], ends[end], &coordinate);
         if (!shell_check(sh, rc, NULL)) return false;
         shell_format(out, end ? " to " : " from ");
+        if (shell_add_date(sh, out, axis, coordinate)) continue;
         if (!shell_add_numbers(sh, out, ARRAYDB_FLOAT64, &coordinate, 1)) return false;
     }
     if (axis->coordinates == ARRAYDB_COORDINATES_REGULAR) {
@@ -132,12 +176,11 @@ static bool shell_add_coordinates(shell *sh, shell_string *out, const char *name
         shell_format(out, ", calendar ");
         shell_add_text(out, axis->calendar);
     }
-    shell_format(out, "\n");
     return true;
 }
 
 static bool shell_add_attribute(shell *sh, shell_string *out, const arraydb_attribute *attribute) {
-    shell_format(out, "-- ");
+    shell_format(out, "\n-- ");
     shell_add_name(out, attribute->name);
     shell_format(out, " = ");
     if (attribute->type == ARRAYDB_TEXT) {
@@ -145,7 +188,6 @@ static bool shell_add_attribute(shell *sh, shell_string *out, const arraydb_attr
     } else if (!shell_add_numbers(sh, out, attribute->type, attribute->value, attribute->count)) {
         return false;
     }
-    shell_format(out, "\n");
     return true;
 }
 
@@ -170,16 +212,19 @@ static bool shell_print_schema(shell *sh, const char *name, const arraydb_schema
     bool ok = shell_check(sh, arraydb_layout(sh->db, name, &layout), NULL);
     if (ok && *layout) shell_format(&out, " %s", layout);
     arraydb_free(sh->db, layout);
-    shell_format(&out, ";\n-- domain ");
+    shell_format(&out, ";");
+    const arraydb_attribute *reference = shell_find_attribute(schema, SHELL_EXTERNAL);
+    if (reference) shell_add_reference(&out, reference);
+    shell_format(&out, "\n-- domain ");
     shell_add_domain(&out, &schema->domain);
-    shell_format(&out, "\n");
     for (int axis = 0; ok && axis < schema->domain.rank; axis++) {
         ok = shell_add_coordinates(sh, &out, name, schema, axis);
     }
     for (int i = 0; ok && i < schema->attribute_count; i++) {
+        if (&schema->attributes[i] == reference) continue;
         ok = shell_add_attribute(sh, &out, &schema->attributes[i]);
     }
-    if (ok) fputs(out.bytes, stdout);
+    if (ok) shell_print_line(stdout, out.bytes);
     free(out.bytes);
     return ok;
 }
@@ -207,14 +252,6 @@ static bool shell_visit(shell *sh, const char *name, shell_visitor *visitor, voi
 }
 
 /* ---- All objects ---- */
-
-enum { /* the columns of `show objects` */
-    SHELL_OBJECT_KIND,
-    SHELL_OBJECT_NAME,
-    SHELL_OBJECT_DEFINITION,
-    SHELL_OBJECT_STATEMENT,
-    SHELL_OBJECT_ARRAYS
-};
 
 typedef struct shell_listing {
     const char *only; /* a name, or NULL for all */
@@ -245,9 +282,16 @@ static bool shell_visit_objects(shell *sh, const shell_listing *listing) {
     return shell_visit(sh, listing->only, listing->visit_array, listing->context);
 }
 
+static void shell_print_ended(const char *statement) {
+    shell_string text = {0};
+    shell_format(&text, "%s;", statement);
+    shell_print_line(stdout, text.bytes);
+    free(text.bytes);
+}
+
 static void shell_print_statement(arraydb_stmt *object, void *context) {
     (void)context;
-    printf("%s;\n", arraydb_column_text(object, SHELL_OBJECT_STATEMENT));
+    shell_print_ended(arraydb_column_text(object, SHELL_OBJECT_STATEMENT));
 }
 
 static void shell_list_other(arraydb_stmt *object, void *table) {
@@ -277,7 +321,7 @@ static void shell_list_other(arraydb_stmt *object, void *table) {
     "arraydb_functions WHERE 'arraydb_function ' || name IN (SELECT name FROM main.sqlite_schema)"
 
 static void shell_print_definition(void *found, const char *text) {
-    printf("%s;\n", text);
+    shell_print_ended(text);
     *(bool *)found = true;
 }
 
@@ -285,8 +329,13 @@ static void shell_list_value(void *table, const char *text) {
     shell_table_add(table, text);
 }
 
+/* The prompt has said that a file is new, so there it is simply empty. */
+static bool shell_open_to_describe(shell *sh) {
+    return shell_open(sh, sh->interactive ? SHELL_ANY : SHELL_EXISTING);
+}
+
 bool shell_command_schema(shell *sh, const shell_arguments *arguments) {
-    if (!shell_open(sh, SHELL_EXISTING)) return false;
+    if (!shell_open_to_describe(sh)) return false;
     const char *only = arguments->count ? arguments->words[0] : NULL;
     const char *query = "SELECT sql FROM " SHELL_USER_TABLES
                         " AND (?1 IS NULL OR ?1 IN (name, tbl_name)) ORDER BY rowid";
@@ -304,7 +353,7 @@ bool shell_command_schema(shell *sh, const shell_arguments *arguments) {
 
 bool shell_command_list(shell *sh, const shell_arguments *arguments) {
     (void)arguments;
-    if (!shell_open(sh, SHELL_EXISTING)) return false;
+    if (!shell_open_to_describe(sh)) return false;
     shell_table table = {.mode = sh->mode, .columns = 3};
     shell_table_add(&table, "name");
     shell_table_add(&table, "type");
@@ -318,6 +367,6 @@ bool shell_command_list(shell *sh, const shell_arguments *arguments) {
     query = "SELECT name, 'sql function', '(' || args || ')' FROM " SHELL_OWN_FUNCTIONS
             " ORDER BY name";
     ok = ok && shell_sql_visit(sh, query, NULL, shell_list_value, &table);
-    shell_table_finish(&table);
+    (ok ? shell_table_finish : shell_table_abandon)(&table);
     return ok;
 }

@@ -1,14 +1,11 @@
-/* session.c: the shell's database, its errors, notices and progress, and Ctrl-C.
+/* session.c: the shell's database, its errors and notices, and Ctrl-C.
  *
  * A missing file is created only by the first command that writes, so that a mistyped name in a
  * query leaves nothing behind. */
 #include "shell.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <unistd.h>
-
-#define SHELL_CARET_CONTEXT 60 /* bytes of a long line shown on each side of an error */
 
 volatile sig_atomic_t shell_interrupted;
 static arraydb *_Atomic shell_interruptible;
@@ -32,32 +29,31 @@ void shell_catch_interrupts(void) {
 
 /* ---- Standard error ---- */
 
-static int shell_on_progress(void *context, double share) {
-    shell *sh = context;
-    fprintf(stderr, "\r%3.0f%%", 100 * share);
-    sh->progress_shown = true;
-    return shell_interrupted; /* in case Ctrl-C came just before the call began */
-}
-
-void shell_clear_progress(shell *sh) {
-    if (sh->progress_shown) fputs("\r    \r", stderr);
-    sh->progress_shown = false;
-}
-
 /* Keeps the two streams in order where they go to one place. */
 static void shell_start_message(shell *sh) {
     shell_clear_progress(sh);
     fflush(stdout);
 }
 
-static void shell_on_notice(void *context, const char *text) {
-    shell_start_message(context);
-    fprintf(stderr, "Notice: %s\n", text);
+void shell_notify(shell *sh, const char *text) {
+    shell_start_message(sh);
+    fputs("Notice: ", stderr);
+    shell_print_line(stderr, text);
+}
+
+static void shell_on_notice(void *sh, const char *text) {
+    shell_notify(sh, text);
 }
 
 double shell_seconds(void) {
     const arraydb_os *os = arraydb_default_os();
     return (double)os->now(os->context) / 1e6;
+}
+
+double shell_start_work(shell *sh) {
+    sh->mode.width = shell_terminal_width(stdout);
+    shell_start_progress(sh);
+    return sh->progress.start;
 }
 
 void shell_report_time(shell *sh, double start) {
@@ -67,17 +63,19 @@ void shell_report_time(shell *sh, double start) {
 }
 
 bool shell_fail(shell *sh, const char *format, ...) {
+    if (sh->is_quiet) return false;
     shell_start_message(sh);
-    if (sh->line > 0) {
-        fprintf(stderr, "Error in the command on line %ld: ", sh->line);
-    } else {
-        fputs("Error: ", stderr);
-    }
+    shell_string text = {0};
+    shell_format(&text, "Error");
+    if (sh->line > 0) shell_format(&text, " in the command on line %ld", sh->line);
+    if (sh->script) shell_format(&text, " of %s", sh->script);
+    shell_format(&text, ": ");
     va_list arguments;
     va_start(arguments, format);
-    vfprintf(stderr, format, arguments);
+    shell_format_list(&text, format, arguments);
     va_end(arguments);
-    fputc('\n', stderr);
+    shell_print_line(stderr, text.bytes);
+    free(text.bytes);
     return false;
 }
 
@@ -86,35 +84,18 @@ bool shell_output_ok(shell *sh) {
     return shell_fail(sh, "cannot write the output: %s", strerror(errno));
 }
 
-void shell_show_caret(const char *text, const char *place) {
-    const char *start = place;
-    while (start > text && start[-1] != '\n' &&
-           (place - start < SHELL_CARET_CONTEXT || !shell_starts_character(*start))) {
-        start--;
-    }
-    const char *end = place;
-    while (*end && *end != '\n' && *end != '\r' &&
-           (end - place < SHELL_CARET_CONTEXT || !shell_starts_character(*end))) {
-        end++;
-    }
-    fprintf(stderr, "  %.*s\n  ", (int)(end - start), start);
-    for (const char *p = start; p < place; p++) {
-        if (shell_starts_character(*p)) fputc(*p == '\t' ? '\t' : ' ', stderr);
-    }
-    fputs("^\n", stderr);
-}
-
 bool shell_check(shell *sh, int rc, const char *query) {
     if (rc == ARRAYDB_OK) return true;
-    int offset = arraydb_error_offset(sh->db);
-    if (sh->stand_in && rc == ARRAYDB_NOTFOUND) {
-        shell_fail(sh, "cannot open '%s': %s", sh->path, strerror(ENOENT));
+    int offset = query ? arraydb_error_offset(sh->db) : -1;
+    shell_string message = {0};
+    if (sh->stand_in && rc == ARRAYDB_NOTFOUND && !sh->interactive) {
+        shell_format(&message, "cannot open '%s': %s", sh->path, strerror(ENOENT));
     } else {
-        shell_fail(sh, "%s", arraydb_errmsg(sh->db));
+        shell_format(&message, "%s", arraydb_errmsg(sh->db));
     }
-    if (query && offset >= 0 && (size_t)offset <= strlen(query)) {
-        shell_show_caret(query, query + offset);
-    }
+    shell_fail(sh, "%s", message.bytes);
+    shell_explain(sh, message.bytes, query ? query : "", offset);
+    free(message.bytes);
     return false;
 }
 
@@ -124,7 +105,7 @@ bool shell_close(shell *sh) {
     if (!sh->db) return true;
     shell_interruptible = NULL;
     if (arraydb_rollback(sh->db) == ARRAYDB_OK) {
-        shell_on_notice(sh, "the transaction was not committed, so it is rolled back");
+        shell_notify(sh, "the transaction was not committed, so it is rolled back");
     }
     arraydb_finalize(sh->float_printer);
     shell_sql_close(sh->sql);
@@ -134,6 +115,7 @@ bool shell_close(shell *sh) {
     sh->db = NULL;
     sh->stand_in = false;
     sh->knows_cells = false;
+    sh->offers_records = false;
     return rc == ARRAYDB_OK || shell_fail(sh, "cannot close '%s' (error %d)", sh->path, rc);
 }
 
@@ -152,10 +134,11 @@ static bool shell_connect(shell *sh, const char *path, int flags) {
         return false;
     }
     arraydb_notices(db, shell_on_notice, sh);
-    if (sh->interactive && isatty(STDERR_FILENO)) arraydb_progress(db, shell_on_progress, sh);
+    if (sh->shows_progress) arraydb_progress(db, shell_on_progress, sh);
     bool closed = shell_close(sh);
     sh->db = db;
     sh->sql = sql;
+    shell_sql_watch(sh);
     return closed;
 }
 

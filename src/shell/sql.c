@@ -2,13 +2,31 @@
 #include "shell.h"
 
 #ifdef ARRAYDB_WITH_SQLITE
+#include <ctype.h>
 #include <sqlite3.h>
 
 #define SHELL_UNSAFE "*unsafe use of *" /* SQLite's words for what a stored view may not use */
 
-static int shell_sql_is_interrupted(void *context) {
-    (void)context;
-    return shell_interrupted;
+static int shell_sql_on_progress(void *context) {
+    shell *sh = context;
+    return shell_on_progress(sh, sh->progress.share);
+}
+
+void shell_sql_watch(shell *sh) {
+    const int period = 10000; /* steps of SQLite's machine */
+    if (sh->sql) sqlite3_progress_handler(sh->sql, period, shell_sql_on_progress, sh);
+}
+
+void shell_sql_keywords(shell_words *words) {
+    for (int i = 0; i < sqlite3_keyword_count(); i++) {
+        const char *name = NULL;
+        int size = 0;
+        sqlite3_keyword_name(i, &name, &size);
+        shell_add_word(words, name, (size_t)size);
+        for (char *p = words->items[words->count - 1]; *p; p++) {
+            *p = (char)tolower((unsigned char)*p);
+        }
+    }
 }
 
 /* The tables NAME_cells are deferred, since a file may have many arrays and no use for SQL. */
@@ -44,6 +62,10 @@ bool shell_sql_connect(const char *path, int flags, struct sqlite3 **sql, arrayd
 
 void shell_sql_close(struct sqlite3 *sql) {
     sqlite3_close(sql);
+}
+
+bool shell_sql_is_in_transaction(shell *sh) {
+    return sh->sql && !sqlite3_get_autocommit(sh->sql);
 }
 
 bool shell_sql_is_inside_trigger(const char *text) {
@@ -202,8 +224,8 @@ static bool shell_sql_fail(shell *sh, const char *text) {
     shell_string message = {0}; /* a copy, since looking for an array may run SQL */
     shell_format(&message, "%s", sqlite3_errmsg(sh->sql));
     shell_fail(sh, "%s%s", message.bytes, shell_sql_advice(sh, message.bytes));
+    shell_explain(sh, message.bytes, text, offset);
     free(message.bytes);
-    if (offset >= 0 && (size_t)offset <= strlen(text)) shell_show_caret(text, text + offset);
     return false;
 }
 
@@ -233,53 +255,85 @@ static bool shell_sql_print_geometry(shell *sh, shell_table *table, sqlite3_valu
     return text != NULL;
 }
 
-static void shell_sql_print_bytes(shell_table *table, sqlite3_stmt *stmt, int column) {
-    if (sqlite3_column_type(stmt, column) == SQLITE_BLOB && table->mode == SHELL_BOX) {
-        shell_format(&table->text, "(%d bytes)", sqlite3_column_bytes(stmt, column));
-        return;
-    }
-    const char *bytes = sqlite3_column_blob(stmt, column);
-    if (bytes) shell_table_write(table, bytes, (size_t)sqlite3_column_bytes(stmt, column));
-}
-
 static void shell_sql_print_row(shell *sh, shell_table *table, sqlite3_stmt *stmt,
                                 sqlite3_stmt **printer) {
     for (int column = 0; column < (int)table->columns; column++) {
         int type = sqlite3_column_type(stmt, column);
-        if (type == SQLITE_FLOAT) {
+        shell_kind kind = type == SQLITE_TEXT || type == SQLITE_BLOB ? SHELL_TEXT : SHELL_NUMBER;
+        if (type == SQLITE_NULL) {
+            kind = SHELL_NULL;
+        } else if (type == SQLITE_FLOAT) {
             shell_sql_print_float(sh, table, sqlite3_column_double(stmt, column));
-        } else if (type != SQLITE_BLOB ||
-                   !shell_sql_print_geometry(sh, table, sqlite3_column_value(stmt, column),
+        } else if (type != SQLITE_BLOB) {
+            const char *text = (const char *)sqlite3_column_text(stmt, column);
+            if (text) shell_table_write(table, text, (size_t)sqlite3_column_bytes(stmt, column));
+        } else if (!shell_sql_print_geometry(sh, table, sqlite3_column_value(stmt, column),
                                              printer)) {
-            shell_sql_print_bytes(table, stmt, column);
+            const void *bytes = sqlite3_column_blob(stmt, column);
+            shell_table_add_blob(table, bytes, (size_t)sqlite3_column_bytes(stmt, column));
+            continue;
         }
-        shell_table_end_cell(table, type == SQLITE_INTEGER || type == SQLITE_FLOAT);
+        shell_table_end_cell(table, kind);
     }
 }
 
 static bool shell_sql_print_rows(shell *sh, sqlite3_stmt *stmt) {
-    shell_table table = {.mode = sh->mode, .columns = (size_t)sqlite3_column_count(stmt)};
+    shell_table table = {.mode = sh->mode};
+    sqlite3_stmt *printer = NULL;
+    int rc = sqlite3_step(stmt);
+    if (shell_table_streams_to_terminal(&table)) shell_mute_progress(sh);
+    if (rc == SQLITE_ROW || rc == SQLITE_DONE) table.columns = (size_t)sqlite3_column_count(stmt);
     for (int column = 0; column < (int)table.columns; column++) {
         shell_table_add(&table, sqlite3_column_name(stmt, column));
     }
-    const int period = 10000; /* steps of SQLite's machine */
-    sqlite3_progress_handler(sh->sql, period, shell_sql_is_interrupted, NULL);
-    sqlite3_stmt *printer = NULL;
-    int rc;
-    while ((rc = sqlite3_step(stmt)) == SQLITE_ROW && !ferror(stdout)) {
-        shell_clear_progress(sh);
+    for (; rc == SQLITE_ROW && !ferror(stdout) && !shell_interrupted; rc = sqlite3_step(stmt)) {
         shell_sql_print_row(sh, &table, stmt, &printer);
     }
-    sqlite3_progress_handler(sh->sql, 0, NULL, NULL);
-    shell_table_finish(&table);
-    bool ok = rc == SQLITE_DONE || (shell_output_ok(sh) && shell_sql_fail(sh, ""));
+    shell_clear_progress(sh);
+    (rc == SQLITE_DONE ? shell_table_finish : shell_table_abandon)(&table);
+    bool ok =
+        rc == SQLITE_DONE || (shell_interrupted ? shell_fail(sh, "interrupted")
+                                                : shell_output_ok(sh) && shell_sql_fail(sh, ""));
     sqlite3_finalize(printer); /* last, since it would clear the message */
     return ok;
 }
 
+static int shell_sql_bind_one(sqlite3_stmt *stmt, int index, const shell_parameter *p) {
+    switch (p->type) {
+    case ARRAYDB_INT64:
+        return sqlite3_bind_int64(stmt, index, p->integer);
+    case ARRAYDB_FLOAT64:
+        return sqlite3_bind_double(stmt, index, p->real);
+    case ARRAYDB_TEXT:
+        return sqlite3_bind_text(stmt, index, p->text.bytes, -1, SQLITE_STATIC);
+    case ARRAYDB_BLOB:
+        return sqlite3_bind_blob64(stmt, index, p->text.bytes, p->text.size, SQLITE_STATIC);
+    default:
+        return sqlite3_bind_null(stmt, index);
+    }
+}
+
+/* A parameter has no name if it is a bare ?, or only a gap below a numbered one. */
+static bool shell_sql_bind(shell *sh, sqlite3_stmt *stmt) {
+    int count = sqlite3_bind_parameter_count(stmt);
+    const char *last = sqlite3_bind_parameter_name(stmt, count);
+    for (int i = 1; i <= count; i++) {
+        char number[16];
+        snprintf(number, sizeof number, "?%d", i);
+        const char *name = sqlite3_bind_parameter_name(stmt, i);
+        bool may_be_gap = !name && last && *last == '?';
+        name = name ? name : number;
+        const shell_parameter *p =
+            (may_be_gap ? shell_find_parameter : shell_need_parameter)(sh, name);
+        if (!p && !may_be_gap) return false;
+        if (p && shell_sql_bind_one(stmt, i, p) != SQLITE_OK) return shell_sql_fail(sh, "");
+    }
+    return true;
+}
+
 /* Runs a prepared statement, and finalizes it. */
 static bool shell_sql_finish(shell *sh, sqlite3_stmt *stmt) {
-    bool ok = shell_sql_print_rows(sh, stmt);
+    bool ok = shell_sql_bind(sh, stmt) && shell_sql_print_rows(sh, stmt);
     sqlite3_finalize(stmt);
     return ok;
 }
@@ -366,6 +420,19 @@ bool shell_sql_connect(const char *path, int flags, struct sqlite3 **sql, arrayd
 
 void shell_sql_close(struct sqlite3 *sql) {
     (void)sql;
+}
+
+bool shell_sql_is_in_transaction(shell *sh) {
+    (void)sh;
+    return false;
+}
+
+void shell_sql_watch(shell *sh) {
+    (void)sh;
+}
+
+void shell_sql_keywords(shell_words *words) {
+    (void)words;
 }
 
 void shell_sql_offer_cells(shell *sh, const char *text) {

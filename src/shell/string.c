@@ -1,14 +1,14 @@
 /* string.c: text that grows. */
 #include "shell.h"
 
-#include <stdarg.h>
+_Noreturn void shell_out_of_memory(void) {
+    fputs("Error: out of memory\n", stderr);
+    exit(EXIT_FAILURE);
+}
 
 void *shell_resize(void *memory, size_t size) {
     void *resized = realloc(memory, size);
-    if (!resized) {
-        fputs("Error: out of memory\n", stderr);
-        exit(EXIT_FAILURE);
-    }
+    if (!resized) shell_out_of_memory();
     return resized;
 }
 
@@ -27,12 +27,22 @@ void shell_append(shell_string *s, const char *bytes, size_t size) {
     memcpy(shell_extend(s, size), bytes, size);
 }
 
+void shell_format_list(shell_string *s, const char *format, va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments);
+    vsnprintf(shell_extend(s, size), size + 1, format, again);
+    va_end(again);
+}
+
 void shell_format(shell_string *s, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments);
+    shell_format_list(s, format, arguments);
     va_end(arguments);
-    va_start(arguments, format);
-    vsnprintf(shell_extend(s, size), size + 1, format, arguments);
-    va_end(arguments);
+}
+
+void shell_append_path(shell_string *s, const char *path) {
+    const char *home = strncmp(path, "~/", 2) == 0 ? getenv("HOME") : NULL;
+    shell_format(s, "%s%s", home ? home : "", path + (home != NULL));
 }

@@ -1,137 +1,263 @@
-/* table.c: prints rows. A list streams; a box holds its rows to find their widths. */
+/* table.c: takes rows cell by cell, and streams them as a list, CSV, JSON or lines. The modes that
+ * must see their rows before they can print one are in box.c. */
 #include "shell.h"
 
-#define SHELL_BOX_WIDTH 72   /* characters in a line of a cell */
-#define SHELL_BOX_BYTES 1400 /* of one cell; the rest is left out */
+#include <inttypes.h>
 
-typedef struct shell_cell {
-    char *text;
-    const char *rest; /* what is still to be drawn */
-    bool is_number;
-} shell_cell;
+static bool shell_table_holds(const shell_table *table) {
+    return table->mode.layout == SHELL_BOX || table->mode.layout == SHELL_MARKDOWN;
+}
+
+bool shell_table_is_for_eyes(const shell_table *table) {
+    shell_layout layout = table->mode.layout;
+    return shell_table_holds(table) ||
+           (table->mode.width > 0 && (layout == SHELL_LIST || layout == SHELL_LINE));
+}
+
+bool shell_table_streams_to_terminal(const shell_table *table) {
+    return table->mode.width > 0 && !shell_table_holds(table);
+}
+
+/* ---- Text ---- */
+
+static void shell_put_plain(const shell_table *table, const char *text, size_t size) {
+    shell_string visible = {0};
+    if (table->mode.width > 0) shell_append_visible(&visible, text, size, "\n\t");
+    fwrite(visible.bytes ? visible.bytes : text, 1, visible.bytes ? visible.size : size, stdout);
+    free(visible.bytes);
+}
+
+static const char *shell_separator(const shell_table *table) {
+    if (*table->mode.separator) return table->mode.separator;
+    return table->mode.layout == SHELL_CSV ? "," : "|";
+}
+
+static bool shell_csv_needs_quotes(const shell_table *table, const shell_string *text) {
+    const char *bytes = text->bytes;
+    if (text->size == 0 || strchr(" #", bytes[0]) || bytes[text->size - 1] == ' ') return true;
+    if (strcspn(bytes, "\",;|\t\r\n") < text->size || strstr(bytes, shell_separator(table))) {
+        return true;
+    }
+    char *end = NULL;
+    (void)strtod(bytes, &end);
+    return !*end;
+}
+
+/* As .export writes it: an apostrophe keeps a spreadsheet from running what looks like a formula,
+ * and .import takes it off again. */
+static void shell_put_csv(const shell_table *table, const shell_string *text) {
+    bool is_quoted = shell_csv_needs_quotes(table, text);
+    char first = text->bytes[strspn(text->bytes, "'")];
+    if (is_quoted) putchar('"');
+    if (first && strchr("=+-@\t\r", first)) putchar('\'');
+    const char *rest = text->bytes;
+    const char *end = rest + text->size;
+    for (const char *quote; (quote = memchr(rest, '"', (size_t)(end - rest))); rest = quote + 1) {
+        shell_put_plain(table, rest, (size_t)(quote - rest));
+        fputs("\"\"", stdout);
+    }
+    shell_put_plain(table, rest, (size_t)(end - rest));
+    if (is_quoted) putchar('"');
+}
+
+static void shell_put_json(const char *text, size_t size) {
+    putchar('"');
+    for (size_t i = 0; i < size;) {
+        shell_character c = shell_decode(text + i);
+        if (c.code == '"' || c.code == '\\' || c.code == '\n') {
+            printf("\\%c", c.code == '\n' ? 'n' : text[i]);
+        } else if (c.code == SHELL_NO_CHARACTER) {
+            fputs("\\ufffd", stdout);
+        } else if (shell_is_control(c.code)) {
+            printf("\\u%04" PRIx32, c.code);
+        } else {
+            fwrite(text + i, 1, c.size, stdout);
+        }
+        i += c.size;
+    }
+    putchar('"');
+}
+
+/* ---- Numbers and arrays ---- */
+
+/* JSON has no infinity, but it has numbers too large for a double. A struct gets its names. */
+static void shell_put_json_numbers(shell_table *table, const char *text, size_t size) {
+    for (const char *p = text; p < text + size; p++) {
+        if (*p == 'i') {
+            fputs("1e999", stdout);
+        } else if (!table->in_infinity) {
+            putchar(*p);
+        }
+        table->in_infinity = *p == 'i' || (table->in_infinity && *p != 'f');
+        if (*p == '}') table->field = 0;
+        if (*p == '{' || (*p == ',' && table->field > 0)) {
+            const char *name = table->array->fields[table->field++].name;
+            shell_put_json(name, strlen(name));
+            putchar(':');
+        }
+    }
+}
+
+static void shell_put_numbers(shell_table *table, const char *text, size_t size) {
+    if (table->mode.layout == SHELL_JSON) {
+        shell_put_json_numbers(table, text, size);
+    } else {
+        fwrite(text, 1, size, stdout);
+    }
+}
+
+/* ---- Rows ---- */
+
+static bool shell_table_is_heading(const shell_table *table) {
+    return table->count < table->columns;
+}
+
+static void shell_put_line_label(const shell_table *table, const shell_string *name) {
+    size_t widest = 0;
+    for (size_t i = 0; i < table->columns; i++) {
+        const shell_string *other = &table->cells[i].text;
+        widest = SHELL_MAX(widest, shell_width(other->bytes, other->size));
+    }
+    printf("%*s", (int)(widest - shell_width(name->bytes, name->size)), "");
+    shell_put_plain(table, name->bytes, name->size);
+    fputs(" = ", stdout);
+}
+
+static void shell_put_before_cell(const shell_table *table) {
+    size_t column = (size_t)(table->count % table->columns);
+    bool is_first_row = table->count < 2 * table->columns;
+    const shell_string *name = &table->cells[column].text;
+    if (table->mode.layout == SHELL_JSON) {
+        fputs(column > 0 ? "," : is_first_row ? "[{" : ",\n{", stdout);
+        shell_put_json(name->bytes, name->size);
+        putchar(':');
+    } else if (table->mode.layout == SHELL_LINE) {
+        if (column > 0 || !is_first_row) putchar('\n');
+        shell_put_line_label(table, name);
+    } else if (column > 0) {
+        fputs(shell_separator(table), stdout);
+    }
+}
+
+static void shell_put_value(shell_table *table, const shell_string *text, shell_kind kind) {
+    shell_layout layout = table->mode.layout;
+    if (kind == SHELL_NULL) {
+        fputs(layout == SHELL_JSON ? "null" : table->mode.null, stdout);
+    } else if (kind == SHELL_NUMBER) {
+        shell_put_numbers(table, text->bytes, text->size);
+    } else if (layout == SHELL_JSON) {
+        shell_put_json(text->bytes, text->size);
+    } else if (layout == SHELL_CSV) {
+        shell_put_csv(table, text);
+    } else {
+        shell_put_plain(table, text->bytes, text->size);
+    }
+}
+
+static void shell_put_cell(shell_table *table, const shell_string *text, shell_kind kind) {
+    shell_layout layout = table->mode.layout;
+    if (!table->array) {
+        shell_put_before_cell(table);
+        shell_put_value(table, text, kind);
+    } else if (layout == SHELL_CSV) {
+        putchar('"');
+    }
+    if ((table->count + 1) % table->columns == 0) putchar(layout == SHELL_JSON ? '}' : '\n');
+}
+
+/* Moves the cell in progress to a place among those that are kept, and takes over its memory. */
+static void shell_table_keep(shell_table *table, size_t place, shell_kind kind) {
+    if (place >= table->capacity) {
+        size_t capacity = 2 * place + 16;
+        table->cells = shell_resize(table->cells, capacity * sizeof *table->cells);
+        memset(table->cells + table->capacity, 0,
+               (capacity - table->capacity) * sizeof *table->cells);
+        table->capacity = capacity;
+    }
+    shell_string spare = table->cells[place].text;
+    table->cells[place] = (shell_cell){table->text, kind};
+    table->text = spare;
+}
 
 int shell_table_write(void *context, const char *text, size_t size) {
     shell_table *table = context;
-    if (table->mode == SHELL_LIST) {
-        return table->count >= table->columns && fwrite(text, 1, size, stdout) != size;
+    if (!table->array) {
+        shell_append(&table->text, text, size);
+        return 0;
     }
-    size_t kept = 0;
-    while (kept < size &&
-           (table->text.size + kept < SHELL_BOX_BYTES || !shell_starts_character(text[kept]))) {
-        kept++;
-    }
-    shell_append(&table->text, text, kept);
-    table->cut = kept < size;
-    return table->cut;
+    shell_put_numbers(table, text, size);
+    return ferror(stdout);
 }
 
-static void shell_box_keep_cell(shell_table *table, bool is_number) {
-    shell_format(&table->text, "%s", table->cut ? "…" : "");
-    /* A file's text must not steer the terminal. */
-    for (size_t i = 0; i < table->text.size; i++) {
-        char *byte = &table->text.bytes[i];
-        if ((unsigned char)*byte < ' ' && *byte != '\n') *byte = ' ';
-    }
-    if (table->count == table->capacity) {
-        table->capacity = 2 * table->capacity + 16;
-        table->cells = shell_resize(table->cells, table->capacity * sizeof *table->cells);
-    }
-    table->cells[table->count] = (shell_cell){table->text.bytes, table->text.bytes, is_number};
-    table->text = (shell_string){0};
-    table->cut = false;
+void shell_table_begin_array(shell_table *table, const arraydb_schema *schema) {
+    if (shell_table_holds(table)) return;
+    shell_put_before_cell(table);
+    if (table->mode.layout == SHELL_CSV) putchar('"');
+    table->array = schema;
 }
 
-void shell_table_end_cell(shell_table *table, bool is_number) {
-    if (table->mode == SHELL_BOX) {
-        shell_box_keep_cell(table, is_number);
-    } else if (table->count >= table->columns) {
-        putchar((table->count + 1) % table->columns ? '|' : '\n');
+void shell_table_end_cell(shell_table *table, shell_kind kind) {
+    shell_layout layout = table->mode.layout;
+    size_t column = (size_t)(table->count % table->columns);
+    shell_append(&table->text, "", 0);
+    if (shell_table_is_heading(table)) {
+        shell_table_keep(table, column, kind);
+        if (table->mode.has_headers && (layout == SHELL_LIST || layout == SHELL_CSV)) {
+            shell_put_cell(table, &table->cells[column].text, SHELL_TEXT);
+        }
+    } else if (shell_table_holds(table)) {
+        size_t slot = shell_box_slot(table, table->count / table->columns - 1);
+        shell_table_keep(table, slot * table->columns + column, kind);
+    } else {
+        shell_put_cell(table, &table->text, kind);
     }
+    table->text.size = 0;
+    table->array = NULL;
     table->count++;
 }
 
 void shell_table_add(shell_table *table, const char *text) {
     shell_table_write(table, text, strlen(text));
-    shell_table_end_cell(table, false);
+    shell_table_end_cell(table, SHELL_TEXT);
 }
 
-/* ---- Boxes ---- */
-
-typedef struct shell_box_line {
-    size_t size;  /* in bytes */
-    size_t width; /* in characters */
-    const char *next;
-} shell_box_line;
-
-/* The first line of a cell's text. One that is too long breaks after a comma or a space. */
-static shell_box_line shell_box_wrap(const char *text) {
-    shell_box_line line = {0};
-    shell_box_line at_break = {0};
-    for (; text[line.size] && text[line.size] != '\n'; line.size++) {
-        if (!shell_starts_character(text[line.size])) continue;
-        line.next = text + line.size;
-        if (line.size > 0 && strchr(", ", text[line.size - 1])) at_break = line;
-        if (line.width == SHELL_BOX_WIDTH) return at_break.next ? at_break : line;
-        line.width++;
-    }
-    line.next = text + line.size + (text[line.size] == '\n');
-    return line;
-}
-
-static void shell_box_rule(size_t columns, const size_t *widths, const char *left,
-                           const char *middle, const char *right) {
-    for (size_t column = 0; column < columns; column++) {
-        fputs(column ? middle : left, stdout);
-        for (size_t i = 0; i < widths[column] + 2; i++) {
-            fputs("─", stdout);
+void shell_table_add_blob(shell_table *table, const void *blob, size_t size) {
+    static const char digits[] = "0123456789abcdef";
+    const unsigned char *bytes = blob;
+    if (shell_table_is_for_eyes(table)) {
+        shell_format(&table->text, "(%zu bytes)", size);
+    } else if (table->mode.layout == SHELL_LIST) {
+        if (size > 0) shell_append(&table->text, blob, size);
+    } else {
+        for (size_t i = 0; i < size; i++) {
+            shell_append(&table->text, (char[]){digits[bytes[i] >> 4], digits[bytes[i] & 15]}, 2);
         }
     }
-    puts(right);
+    shell_table_end_cell(table, SHELL_TEXT);
 }
 
-static void shell_box_row(size_t columns, const size_t *widths, shell_cell *cells) {
-    for (bool more = true; more;) {
-        more = false;
-        for (size_t column = 0; column < columns; column++) {
-            shell_cell *cell = &cells[column];
-            shell_box_line line = shell_box_wrap(cell->rest);
-            int padding = (int)(widths[column] - line.width);
-            int before = cell->is_number ? padding : 0;
-            printf("│ %*s%.*s%*s ", before, "", (int)line.size, cell->rest, padding - before, "");
-            cell->rest = line.next;
-            more = more || *cell->rest;
-        }
-        puts("│");
-    }
-}
-
-static void shell_box_draw(shell_table *table) {
-    size_t columns = table->columns;
-    size_t *widths = shell_resize(NULL, columns * sizeof *widths);
-    memset(widths, 0, columns * sizeof *widths);
-    for (size_t i = 0; i < table->count; i++) {
-        for (const char *rest = table->cells[i].text; *rest;) {
-            shell_box_line line = shell_box_wrap(rest);
-            if (line.width > widths[i % columns]) widths[i % columns] = line.width;
-            rest = line.next;
-        }
-    }
-    shell_box_rule(columns, widths, "┌", "┬", "┐");
-    for (size_t i = 0; i + columns <= table->count; i += columns) {
-        if (i == columns) shell_box_rule(columns, widths, "├", "┼", "┤");
-        shell_box_row(columns, widths, &table->cells[i]);
-    }
-    shell_box_rule(columns, widths, "└", "┴", "┘");
-    free(widths);
-}
-
-void shell_table_finish(shell_table *table) {
-    if (table->cells) {
-        if (table->columns > 0 && table->count >= 2 * table->columns) shell_box_draw(table);
-        for (size_t i = 0; i < table->count; i++) {
-            free(table->cells[i].text);
-        }
+static void shell_table_free(shell_table *table) {
+    for (size_t i = 0; i < table->capacity; i++) {
+        free(table->cells[i].text.bytes);
     }
     free(table->cells);
     free(table->text.bytes);
+}
+
+void shell_table_finish(shell_table *table) {
+    if (table->mode.layout == SHELL_JSON && table->columns > 0) {
+        puts(table->count > table->columns ? "]" : "[]");
+    } else if (shell_table_holds(table) && table->cells && !shell_table_is_heading(table)) {
+        shell_box_draw(table);
+    }
+    shell_table_free(table);
+}
+
+void shell_table_abandon(shell_table *table) {
+    bool has_rows = table->count > table->columns;
+    bool is_inside_line =
+        table->array ||
+        (has_rows && (table->mode.layout == SHELL_JSON || table->count % table->columns != 0));
+    if (is_inside_line && !shell_table_holds(table)) putchar('\n');
+    shell_table_free(table);
 }

@@ -5,7 +5,7 @@
 
 #define SHELL_QUOTES "'\"`"
 
-static bool shell_is_in_word(char byte) {
+bool shell_is_in_word(char byte) {
     return isalnum((unsigned char)byte) || byte == '_' || (unsigned char)byte >= 0x80;
 }
 
@@ -71,4 +71,25 @@ bool shell_token_name(shell_token token, shell_string *name) {
         shell_append(name, token.start + i, 1);
     }
     return true;
+}
+
+bool shell_mentions(const char *text, const char *name) {
+    bool mentions = false;
+    shell_string word = {0};
+    for (shell_token token; !mentions && (token = shell_next_token(&text)).size > 0;) {
+        word.size = 0;
+        const char *end = *token.start == '[' ? strchr(text, ']') : NULL;
+        if (end) {
+            shell_append(&word, text, (size_t)(end - text));
+            text = end + 1;
+        } else if (!shell_token_name(token, &word)) {
+            continue;
+        }
+        mentions = word.size == strlen(name);
+        for (size_t i = 0; mentions && i < word.size; i++) {
+            mentions = tolower((unsigned char)word.bytes[i]) == tolower((unsigned char)name[i]);
+        }
+    }
+    free(word.bytes);
+    return mentions;
 }

@@ -18,6 +18,7 @@ import record_sql
 import rows
 import scale
 import shapes
+import shards
 import sizes
 import spatial
 import tables
@@ -70,6 +71,10 @@ ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
     "cold": wide.cold,
     "many": wide.many_arrays,
     "growth": wide.growth,
+    "shard-array": shards.array,
+    "shard-records": shards.records,
+    "shard-table": shards.table,
+    "shard-many": shards.many,
     "size": sizes.sizes,
     "import": imports.results,
     "operators": operators.operators,

@@ -6,7 +6,7 @@
 #include "../array/stored.h"
 #include "../catalog/schema.h"
 
-/* A box that touches more shards is narrowed by the index alone. */
+/* Once so many shards have cells in a box, it is narrowed by the index alone. */
 #define SHARD_MOST_NARROWED 2
 
 typedef struct shard_array {
@@ -212,32 +212,50 @@ static int shard_read(worker *w, const source *s, const box *b, cell_buffer *out
     return shard_place(w, s, b, b, out);
 }
 
-static int shard_narrow(worker *w, const source *s, box *b, bool *occupied) {
-    const shard_field *field = (const shard_field *)s;
-    size_t shards[SHARD_MOST_NARROWED + 1];
-    size_t count = shard_touched(field->array, b, BASE_COUNT(shards), shards);
-    if (count > SHARD_MOST_NARROWED) {
-        box_intersect(b, &field->array->tree[0], b);
-        return ARRAYDB_OK;
+typedef struct shard_narrowing {
+    const shard_field *field;
+    const box *within;
+    box needed;
+    int found;
+} shard_narrowing;
+
+static int shard_narrow_one(worker *w, const shard_field *field, size_t shard, box *b,
+                            bool *occupied) {
+    shard_visit visit;
+    int rc = shard_enter(w, field, shard, b, &visit);
+    if (rc != ARRAYDB_OK) return rc;
+    rc = source_narrow(w, visit.cells, &visit.part, occupied);
+    *b = shard_shifted(visit.entry, &visit.part, 1);
+    return shard_pool_let_go(w, field->array->pool, visit.file, rc);
+}
+
+/* Shards that lie wholly in the box are not opened. Of the others, any number may be empty there:
+ * the long, thin ones of a sparse array mostly are. */
+static int shard_narrow_branch(worker *w, shard_narrowing *n, shard_branch b) {
+    const box *node = &n->field->array->tree[b.node];
+    box own;
+    if (!box_intersect(node, n->within, &own)) return ARRAYDB_OK;
+    bool occupied = true;
+    int rc = ARRAYDB_OK;
+    if (n->found < SHARD_MOST_NARROWED && !box_equal(&own, node)) {
+        if (b.count > 1) {
+            rc = shard_narrow_branch(w, n, shard_left(b));
+            return rc == ARRAYDB_OK ? shard_narrow_branch(w, n, shard_right(b)) : rc;
+        }
+        rc = shard_narrow_one(w, n->field, b.first, &own, &occupied);
     }
-    box needed = *b;
-    *occupied = false;
-    for (size_t i = 0; i < count; i++) {
-        shard_visit visit;
-        bool has_values = false;
-        int rc = shard_enter(w, field, shards[i], b, &visit);
-        if (rc != ARRAYDB_OK) return rc;
-        rc = source_narrow(w, visit.cells, &visit.part, &has_values);
-        rc = shard_pool_let_go(w, field->array->pool, visit.file, rc);
-        if (rc != ARRAYDB_OK) return rc;
-        if (!has_values) continue;
-        box own = shard_shifted(visit.entry, &visit.part, 1);
-        if (!*occupied) needed = own;
-        box_include(&needed, &own);
-        *occupied = true;
-    }
-    *b = needed;
+    if (rc != ARRAYDB_OK || !occupied) return rc;
+    if (n->found++ == 0) n->needed = own;
+    box_include(&n->needed, &own);
     return ARRAYDB_OK;
+}
+
+static int shard_narrow(worker *w, const source *s, box *b, bool *occupied) {
+    shard_narrowing n = {.field = (const shard_field *)s, .within = b};
+    int rc = shard_narrow_branch(w, &n, (shard_branch){0, 0, n.field->array->set->count});
+    *occupied = n.found > 0;
+    if (*occupied) *b = n.needed;
+    return rc;
 }
 
 static int shard_summarise(worker *w, const source *s, const box *b, int parts, summary *out,

@@ -346,9 +346,8 @@ bool shell_command_schema(shell *sh, const shell_arguments *arguments) {
             "iif(instr(body, '--'), char(10), '') FROM " SHELL_OWN_FUNCTIONS
             " AND (?1 IS NULL OR name = ?1)";
     if (!shell_sql_visit(sh, query, only, shell_print_definition, &found)) return false;
-    return (only && found) ||
-           shell_visit_objects(
-               sh, &(shell_listing){only, shell_print_schema, shell_print_statement, NULL});
+    shell_listing arrays = {only, shell_print_schema, shell_print_statement, NULL};
+    return ((only && found) || shell_visit_objects(sh, &arrays)) && shell_print_shards(sh, only);
 }
 
 bool shell_command_list(shell *sh, const shell_arguments *arguments) {

@@ -86,3 +86,15 @@ bool shell_command_shard(shell *sh, const shell_arguments *arguments) {
     free((void *)s.words);
     return ok;
 }
+
+static void shell_print_sharding(void *context, const char *text) {
+    (void)context;
+    puts(text);
+}
+
+bool shell_print_shards(shell *sh, const char *only) {
+    const char *query =
+        "SELECT printf('-- %s is sharded over %d files', replace(name, char(10), ' '), count(*)) "
+        "FROM arraydb_shards WHERE ?1 IS NULL OR name = ?1 GROUP BY name";
+    return shell_sql_visit(sh, query, only, shell_print_sharding, NULL);
+}

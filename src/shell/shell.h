@@ -439,6 +439,13 @@ void shell_add_external(shell_string *out, const char *path, size_t size);
 
 /* ---- statement.c ---- */
 
+/* ---- shard.c ---- */
+
+/* Prints a comment for each data set that is sharded, or only for one. */
+bool shell_print_shards(shell *sh, const char *only);
+
+/* ---- statement.c and command.c ---- */
+
 bool shell_run_statements(shell *sh, const char *text);
 
 /* ---- command.c and help.c: dot commands ---- */

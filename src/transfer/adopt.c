@@ -6,6 +6,7 @@
 #include "adopt.h"
 
 #include "../array/stored.h"
+#include "../catalog/schema.h"
 #include "transfer.h"
 
 #include <math.h>
@@ -243,9 +244,13 @@ int adopt_again(worker *w, array_txn txn, arena *a, shard_set *set) {
     if (rc == ARRAYDB_OK) rc = array_drop(w, txn, set->name);
     set->count = 0;
     if (rc == ARRAYDB_OK) rc = adopt_run(w, &job);
+    arraydb_schema *fresh = NULL;
+    if (rc == ARRAYDB_OK) rc = array_describe(w, txn, set->name, &fresh);
     for (int i = 0; rc == ARRAYDB_OK && i < old->attribute_count; i++) {
+        if (schema_attribute(fresh, old->attributes[i].name)) continue;
         rc = array_set_attribute(w, txn, set->name, &old->attributes[i]);
     }
+    memory_free(w, fresh);
     memory_free(w, old);
     return rc;
 }

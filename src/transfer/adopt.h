@@ -7,7 +7,8 @@
 
 INTERNAL int adopt_arrays(worker *w, array_txn txn, const shard_adoption *adoption);
 
-/* Joins the shards of an adopted array anew, as they now are. It keeps its attributes. */
+/* Joins the shards of an adopted array anew, as they now are. It keeps the attributes that they
+ * lack. */
 INTERNAL int adopt_again(worker *w, array_txn txn, arena *a, shard_set *set);
 
 #endif

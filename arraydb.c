@@ -479,3 +479,19 @@
 #include "src/sql/vfs_spool.c"
 #include "src/sql/zonal_function.c"
 #endif
+
+/* cluster: submissions, on this machine or on Slurm */
+#ifdef ARRAYDB_WITH_SQLITE
+#include "src/cluster/split.c"
+#include "src/cluster/split_array.c"
+#include "src/cluster/split_choice.c"
+#include "src/cluster/split_driver.c"
+#include "src/cluster/split_file.c"
+#include "src/cluster/split_graph.c"
+#include "src/cluster/split_job.c"
+#include "src/cluster/split_prune.c"
+#include "src/cluster/split_rewrite.c"
+#include "src/cluster/split_select.c"
+#include "src/cluster/split_sql.c"
+#include "src/cluster/split_zonal.c"
+#endif

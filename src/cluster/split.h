@@ -20,7 +20,7 @@
 
 typedef struct split_request {
     const char *query; /* one SELECT of either language, or ".plot FILE QUERY" */
-    const char *merge; /* SQL over the rows of all tasks, which are the table `partial`; or NULL */
+    const char *merge; /* SQL over the rows of all tasks, which are the table `partials`; or NULL */
     const char *into;  /* the name under which split_collect() will store the answer, or NULL */
 } split_request;
 

@@ -44,6 +44,13 @@ static inline aggregate_states aggregate_states_at(aggregate_states s, size_t of
     return (aggregate_states){s.count + offset, s.first + offset, s.second + offset};
 }
 
+#define AGGREGATE_WORDS 3
+
+/* The states that lie in that many columns, one after the other. */
+static inline aggregate_states aggregate_states_in(number *columns, size_t count) {
+    return (aggregate_states){&columns->f, columns + count, columns + 2 * count};
+}
+
 INTERNAL const char *aggregate_name(aggregate_kind kind);
 INTERNAL arraydb_type aggregate_result_type(aggregate a);
 

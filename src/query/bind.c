@@ -51,7 +51,9 @@ const value *bind_array(binder *b, const char *name) {
     int rc = array_open(g->w, b->txn, g->arena, name, &stored);
     if (rc == ARRAYDB_NOTFOUND) return bind_only_member(b, name);
     if (!graph_check(g, rc)) return NULL;
-    const bind_name *arrays = bind_link(b, name, value_of_view(g, name, &stored), b->arrays);
+    const value *v = b->watcher ? b->watcher->array(b->watcher, g, name, &stored)
+                                : value_of_view(g, name, &stored);
+    const bind_name *arrays = bind_link(b, name, v, b->arrays);
     if (!arrays) return NULL;
     b->arrays = arrays;
     return arrays->value;

@@ -20,6 +20,18 @@ typedef struct bind_name {
     const struct bind_name *outer;
 } bind_name;
 
+struct placing;
+struct row_source;
+
+/* Hears of the stored data that a statement reads. Errors go to the graph. */
+typedef struct bind_watcher {
+    /* Takes the place of value_of_view(). */
+    const value *(*array)(struct bind_watcher *self, graph *g, const char *name, view *stored);
+    /* A stage that puts rows on a grid, which is given if the rows are points. */
+    void (*rows)(struct bind_watcher *self, graph *g, stage *s, const struct row_source *rows,
+                 const struct placing *grid);
+} bind_watcher;
+
 typedef struct binder {
     graph *graph;
     array_txn txn;
@@ -34,6 +46,7 @@ typedef struct binder {
     int depth;
     int type_depth;
     struct declared_function *functions; /* the stored ones that were parsed */
+    bind_watcher *watcher;               /* or NULL */
 } binder;
 
 /* These return NULL after an error, as node.h describes. */

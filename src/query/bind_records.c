@@ -176,7 +176,9 @@ static const value *bind_density(binder *b, const syntax *call, const bind_funct
         !graph_check(g, density_source(g->w, g->arena, &request, &cells))) {
         return NULL;
     }
-    return value_of_node(g, f, bind_rows_node(g, self->name, cells, request.kind == DENSITY_COUNT));
+    node *n = bind_rows_node(g, self->name, cells, request.kind == DENSITY_COUNT);
+    if (n && b->watcher) b->watcher->rows(b->watcher, g, n->stage, request.rows, &request.placing);
+    return value_of_node(g, f, n);
 }
 
 /* ---- rasterize and clip ---- */
@@ -198,7 +200,9 @@ static const value *bind_rasterize(binder *b, const syntax *call, const bind_fun
     if (!f || g->status != ARRAYDB_OK) return NULL;
     g->at = call->at;
     const source *cells = bind_burn(g, rows, f, column);
-    return cells ? value_of_node(g, f, bind_rows_node(g, self->name, cells, false)) : NULL;
+    node *n = cells ? bind_rows_node(g, self->name, cells, false) : NULL;
+    if (n && b->watcher) b->watcher->rows(b->watcher, g, n->stage, rows, NULL);
+    return value_of_node(g, f, n);
 }
 
 const value *bind_clip_by_rows(binder *b, const value *array, const syntax *s) {

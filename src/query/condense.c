@@ -155,18 +155,21 @@ static int condense_add_chunks(worker *w, const condense *c, const box *input, s
     return rc;
 }
 
+static int condense_add_box(worker *w, const condense *c, const box *b, aggregate_states totals) {
+    box input = condense_input_box(c, b);
+    if (box_is_empty(&input)) return ARRAYDB_OK;
+    return grid_part_count(&c->chunks, &input) == 1
+               ? condense_add_chunk(w, c, &input, totals)
+               : condense_add_chunks(w, c, &input, (size_t)box_cells(b), totals);
+}
+
 static int condense_read_tile(worker *w, const source *s, const box *b, cell_buffer *out) {
     const condense *c = (const condense *)s;
     size_t width = (size_t)box_cells(b);
-    box input = condense_input_box(c, b);
     scratch_mark mark = scratch_save(w);
     aggregate_states totals;
     int rc = aggregate_allocate(w, c->aggregate, width, &totals);
-    if (rc == ARRAYDB_OK && !box_is_empty(&input)) {
-        bool is_one_chunk = grid_part_count(&c->chunks, &input) == 1;
-        rc = is_one_chunk ? condense_add_chunk(w, c, &input, totals)
-                          : condense_add_chunks(w, c, &input, width, totals);
-    }
+    if (rc == ARRAYDB_OK) rc = condense_add_box(w, c, b, totals);
     if (rc == ARRAYDB_OK) rc = aggregate_finish(w, c->aggregate, totals, width, out);
     if (rc == ARRAYDB_ERROR) syntax_locate(w, c->base.at);
     scratch_restore(w, mark);
@@ -187,6 +190,36 @@ static int condense_narrow(worker *w, const source *s, box *b, bool *occupied) {
         b->hi[axis] = input.hi[condense_input_axis(c, axis)];
     }
     return rc;
+}
+
+/* ---- In parts ---- */
+
+static box condense_reach(const stage *s, const box *results) {
+    box b = s->operands[0].domain;
+    for (int axis = 0, kept = 0; axis < b.rank; axis++) {
+        if (((const condense *)s)->reduced >> axis & 1) continue;
+        b.lo[axis] = results->lo[kept];
+        b.hi[axis] = results->hi[kept++];
+    }
+    return b;
+}
+
+static int condense_gather(worker *w, const stage *s, const box *b, number *states) {
+    return condense_add_box(w, (const condense *)s, b,
+                            aggregate_states_in(states, (size_t)box_cells(b)));
+}
+
+static void condense_merge(const worker *w, const stage *s, number *into, number *from,
+                           size_t count) {
+    aggregate_merge(w, ((const condense *)s)->aggregate, aggregate_states_in(into, count),
+                    aggregate_states_in(from, count), count);
+}
+
+static int condense_finish(worker *w, const stage *s, const box *b, number *states,
+                           cell_buffer *out) {
+    size_t count = (size_t)box_cells(b);
+    return aggregate_finish(w, ((const condense *)s)->aggregate, aggregate_states_in(states, count),
+                            count, out);
 }
 
 /* ---- Planning ---- */
@@ -267,6 +300,8 @@ static int condense_prepare(graph *g, stage *s) {
 stage *condense_stage(graph *g, aggregate_kind kind, operand input, unsigned reduced) {
     static const stage_kind condenser = {
         "condense", {.read = condense_read, .narrow = condense_narrow}, condense_prepare};
+    static const stage_division division = {condense_reach, AGGREGATE_WORDS, condense_gather,
+                                            condense_merge, condense_finish};
     if (!input.node) return NULL;
     box domain = {0};
     for (int axis = 0; axis < input.domain.rank; axis++) {
@@ -285,6 +320,7 @@ stage *condense_stage(graph *g, aggregate_kind kind, operand input, unsigned red
     if (!c) return NULL;
     c->base.operands[0] = input;
     c->base.is_dense = kind == AGGREGATE_COUNT || !input.node->is_sparse;
+    c->base.division = &division;
     c->base.name = aggregate_name(kind);
     c->sibling = input.node->condensers;
     if (g->w->runtime->use_rewrites) input.node->condensers = c;

@@ -227,14 +227,80 @@ static int extreme_prepare_point(graph *g, stage *s) {
     return g->status;
 }
 
+/* In parts, each cell's state is the whole find. */
+enum {
+    EXTREME_AT_FOUND,
+    EXTREME_AT_VALUE,
+    EXTREME_AT_POINT,
+    EXTREME_WORDS = EXTREME_AT_POINT + ARRAYDB_MAX_RANK
+};
+
+static extreme_find extreme_load(const number *states, size_t count) {
+    extreme_find find = {states[EXTREME_AT_FOUND * count].u, states[EXTREME_AT_VALUE * count], {0}};
+    for (size_t axis = 0; axis < ARRAYDB_MAX_RANK; axis++) {
+        find.point[axis] = states[(EXTREME_AT_POINT + axis) * count].i;
+    }
+    return find;
+}
+
+static int extreme_gather(worker *w, const stage *s, const box *b, number *states) {
+    const extreme_whole *self = (const extreme_whole *)s;
+    const source *input = s->operands[0].source;
+    extreme_find best = {0};
+    int rc = self->kept ? ARRAYDB_OK : extreme_search_all(w, self, &best);
+    if (self->kept && !self->kept_nulls[0]) {
+        box cell = {.rank = input->domain.rank};
+        for (int axis = 0; axis < cell.rank; axis++) {
+            cell.lo[axis] = cell.hi[axis] = best.point[axis] = self->kept[axis];
+        }
+        cell_buffer found;
+        rc = series_fetch(w, input, &cell, &found);
+        best.is_found = rc == ARRAYDB_OK;
+        if (best.is_found) best.value = number_load(input->type, found.values);
+    }
+    size_t count = (size_t)box_cells(b);
+    for (size_t i = 0; i < count; i++) {
+        states[EXTREME_AT_FOUND * count + i].u = best.is_found;
+        states[EXTREME_AT_VALUE * count + i] = best.value;
+        for (size_t axis = 0; axis < ARRAYDB_MAX_RANK; axis++) {
+            states[(EXTREME_AT_POINT + axis) * count + i].i = best.point[axis];
+        }
+    }
+    return rc;
+}
+
+static void extreme_merge(const worker *w, const stage *s, number *into, number *from,
+                          size_t count) {
+    (void)w;
+    source input = {.type = s->operands[0].node->type, .domain = s->operands[0].domain};
+    extreme_search search = {&input, ((const extreme_whole *)s)->largest, NULL};
+    extreme_find best = extreme_load(into, count);
+    extreme_find other = extreme_load(from, count);
+    if (extreme_precedes(&search, &other, &best))
+        memcpy(into, from, EXTREME_WORDS * count * sizeof *into);
+}
+
+static int extreme_finish(worker *w, const stage *s, const box *b, number *states,
+                          cell_buffer *out) {
+    (void)w;
+    extreme_find best = extreme_load(states, (size_t)box_cells(b));
+    box_copy(b, sizeof(int64_t), &s->source.domain, best.point, b, out->values);
+    out->has_nulls = false;
+    if (!best.is_found) cell_buffer_set_null(s->source.type, (size_t)box_cells(b), out);
+    return ARRAYDB_OK;
+}
+
 stage *extreme_point(graph *g, operand input, bool largest) {
     static const stage_kind kind = {
         "point of extreme", {.read = extreme_read_point}, extreme_prepare_point};
+    static const stage_division division = {stage_reach_all, EXTREME_WORDS, extreme_gather,
+                                            extreme_merge, extreme_finish};
     box axes = {1, {0}, {input.domain.rank - 1}};
     extreme_whole *self = stage_new(g, sizeof *self, &kind, ARRAYDB_INT64, &axes, 1);
     if (!self) return NULL;
     self->base.operands[0] = input;
     self->base.is_dense = true;
+    self->base.division = &division;
     self->largest = largest;
     return &self->base;
 }

@@ -30,8 +30,9 @@ static void group_find_runs(period_runs runs, int64_t least, int64_t greatest, i
     }
 }
 
-static box group_input_box(const group *self, const box *results) {
-    box b = self->input->domain;
+static box group_input_box(const stage *s, const box *results) {
+    const group *self = (const group *)s;
+    box b = s->operands[0].domain;
     for (int axis = 0; axis < b.rank; axis++) {
         const group_axis *a = &self->by.axes[axis];
         if (a->role == GROUP_REDUCED) continue;
@@ -105,17 +106,20 @@ static int group_add_chunks(worker *w, const group *self, const box *input, cons
     return rc;
 }
 
+static int group_add_box(worker *w, const group *self, const box *b, bins totals) {
+    box input = group_input_box(&self->base, b);
+    if (box_is_empty(&input)) return ARRAYDB_OK;
+    return grid_part_count(&self->chunks, &input) == 1
+               ? group_add_chunk(w, self, &input, b, totals)
+               : group_add_chunks(w, self, &input, b, totals);
+}
+
 static int group_read_tile(worker *w, const source *s, const box *b, cell_buffer *out) {
     const group *self = (const group *)s;
-    box input = group_input_box(self, b);
     bins totals = self->bins;
     scratch_mark mark = scratch_save(w);
     int rc = bins_allocate(w, &totals, (size_t)box_cells(b));
-    if (rc == ARRAYDB_OK && !box_is_empty(&input)) {
-        rc = grid_part_count(&self->chunks, &input) == 1
-                 ? group_add_chunk(w, self, &input, b, totals)
-                 : group_add_chunks(w, self, &input, b, totals);
-    }
+    if (rc == ARRAYDB_OK) rc = group_add_box(w, self, b, totals);
     if (rc == ARRAYDB_OK) rc = bins_finish(w, totals, (size_t)box_cells(b), out);
     scratch_restore(w, mark);
     if (rc == ARRAYDB_ERROR) syntax_locate(w, self->base.at);
@@ -129,7 +133,7 @@ static int group_read(worker *w, const source *s, const box *b, cell_buffer *out
 static int group_narrow(worker *w, const source *s, box *b, bool *occupied) {
     const group *self = (const group *)s;
     if (self->bins.aggregate.kind == AGGREGATE_COUNT) return ARRAYDB_OK;
-    box input = group_input_box(self, b);
+    box input = group_input_box(&self->base, b);
     *occupied = !box_is_empty(&input);
     int rc = *occupied ? source_narrow(w, self->input, &input, occupied) : ARRAYDB_OK;
     for (int axis = 0; axis < input.rank && rc == ARRAYDB_OK && *occupied; axis++) {
@@ -141,6 +145,28 @@ static int group_narrow(worker *w, const source *s, box *b, bool *occupied) {
         b->hi[self->result_axes[axis]] = (input.hi[axis] - first) / block;
     }
     return rc;
+}
+
+/* ---- In parts ---- */
+
+static bins group_bins_in(const stage *s, number *columns, size_t count) {
+    bins t = ((const group *)s)->bins;
+    t.states = aggregate_states_in(columns, count);
+    t.squared_weights = &columns[AGGREGATE_WORDS * count].f;
+    return t;
+}
+
+static int group_gather(worker *w, const stage *s, const box *b, number *states) {
+    return group_add_box(w, (const group *)s, b, group_bins_in(s, states, (size_t)box_cells(b)));
+}
+
+static void group_merge(const worker *w, const stage *s, number *into, number *from, size_t count) {
+    bins_merge(w, group_bins_in(s, into, count), group_bins_in(s, from, count), count);
+}
+
+static int group_finish(worker *w, const stage *s, const box *b, number *states, cell_buffer *out) {
+    size_t count = (size_t)box_cells(b);
+    return bins_finish(w, group_bins_in(s, states, count), count, out);
 }
 
 /* ---- Planning ---- */
@@ -249,6 +275,8 @@ static int group_prepare(graph *g, stage *s) {
 stage *group_stage(graph *g, aggregate_kind kind, operand input, const grouping *by) {
     static const stage_kind grouper = {
         "group", {.read = group_read, .narrow = group_narrow}, group_prepare};
+    static const stage_division division = {group_input_box, AGGREGATE_WORDS + 1, group_gather,
+                                            group_merge, group_finish};
     if (g->status != ARRAYDB_OK) return NULL;
     aggregate a = {kind, input.node->type};
     int count = 1 + (by->labels != NULL) + (by->weights != NULL);
@@ -266,6 +294,7 @@ stage *group_stage(graph *g, aggregate_kind kind, operand input, const grouping 
     if (by->labels) self->base.operands[1] = (operand){by->labels, input.domain, NULL};
     if (by->weights) self->base.operands[count - 1] = (operand){by->weights, input.domain, NULL};
     self->base.is_dense = kind == AGGREGATE_COUNT || !input.node->is_sparse;
+    self->base.division = &division;
     self->by = *by;
     self->bins = (bins){.aggregate = a, .is_weighted = by->weights != NULL};
     return &self->base;

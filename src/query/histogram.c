@@ -207,6 +207,29 @@ static int histogram_read(worker *w, const source *s, const box *b, cell_buffer 
     return ARRAYDB_OK;
 }
 
+/* A bin's partial state is its count. */
+static int histogram_gather(worker *w, const stage *s, const box *b, number *states) {
+    return histogram_read(w, &s->source, b, &(cell_buffer){.values = states});
+}
+
+static void histogram_merge(const worker *w, const stage *s, number *into, number *from,
+                            size_t count) {
+    (void)w;
+    (void)s;
+    for (size_t i = 0; i < count; i++) {
+        into[i].u += from[i].u;
+    }
+}
+
+static int histogram_finish(worker *w, const stage *s, const box *b, number *states,
+                            cell_buffer *out) {
+    (void)w;
+    (void)s;
+    memcpy(out->values, states, (size_t)box_cells(b) * sizeof *states);
+    out->has_nulls = false;
+    return ARRAYDB_OK;
+}
+
 /* More bins than the budget holds take several passes. */
 static int histogram_prepare(graph *g, stage *s) {
     s->source.tiles.origin[0] = s->source.domain.lo[0];
@@ -217,6 +240,8 @@ static int histogram_prepare(graph *g, stage *s) {
 
 stage *histogram_stage(graph *g, operand input, const histogram_bins *bins) {
     static const stage_kind kind = {"histogram", {.read = histogram_read}, histogram_prepare};
+    static const stage_division division = {stage_reach_all, 1, histogram_gather, histogram_merge,
+                                            histogram_finish};
     if (!input.node) return NULL;
     size_t size = type_size(input.node->type);
     bool by_value = size == 1 || (size == 2 && box_cells(&input.domain) > UINT16_MAX);
@@ -227,6 +252,7 @@ stage *histogram_stage(graph *g, operand input, const histogram_bins *bins) {
     if (!self) return NULL;
     self->base.operands[0] = input;
     self->base.is_dense = true;
+    self->base.division = &division;
     self->bins = *bins;
     return &self->base;
 }

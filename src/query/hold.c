@@ -42,7 +42,7 @@ static const source *hold_in_memory(graph *g, const source *s) {
     return copy;
 }
 
-/* A database of one array, in a file with no name. Its transaction is never committed. */
+/* A database in a file with no name. Its transaction is never committed. */
 typedef struct hold_file {
     store *store;
     array_txn txn;
@@ -55,19 +55,26 @@ static void hold_close_file(worker *w, void *object) {
     array_cache_free(w, file->txn.cache);
 }
 
-static const source *hold_in_file(graph *g, const source *s) {
+bool plan_open_temporary(graph *g, array_txn *out) {
     worker *w = g->w;
     hold_file *file = graph_allocate(g, sizeof *file);
-    if (!file) return NULL;
-    arraydb_field field = {.type = s->type};
-    view cells = {{.domain = s->domain, .field_count = 1, .fields = &field}, &s, {NULL}};
-    view copy;
+    if (!file) return false;
     int rc = arena_defer(w, g->arena, hold_close_file, file);
     if (rc == ARRAYDB_OK) rc = array_cache_new(w, &file->txn.cache);
     if (rc == ARRAYDB_OK) rc = store_open(w, NULL, ARRAYDB_OPEN_CREATE, &file->store);
     if (rc == ARRAYDB_OK) rc = store_begin(w, file->store, true, &file->txn.store);
-    if (rc == ARRAYDB_OK) rc = array_create_as(w, file->txn, "held", &cells);
-    if (rc == ARRAYDB_OK) rc = array_open(w, file->txn, g->arena, "held", &copy);
+    *out = file->txn;
+    return graph_check(g, rc);
+}
+
+static const source *hold_in_file(graph *g, const source *s) {
+    array_txn txn;
+    if (!plan_open_temporary(g, &txn)) return NULL;
+    arraydb_field field = {.type = s->type};
+    view cells = {{.domain = s->domain, .field_count = 1, .fields = &field}, &s, {NULL}};
+    view copy;
+    int rc = array_create_as(g->w, txn, "held", &cells);
+    if (rc == ARRAYDB_OK) rc = array_open(g->w, txn, g->arena, "held", &copy);
     graph_check(g, rc);
     return rc == ARRAYDB_OK ? copy.fields[0] : NULL;
 }

@@ -138,7 +138,9 @@ const source *plan_stage(graph *g, stage *s) {
     g->passes = 1;
     for (int i = 0; i < s->operand_count; i++) {
         operand *input = &s->operands[i];
-        input->source = plan_node(g, input->node, &input->domain);
+        input->source = plan_node(g, input->node, s->share ? s->share : &input->domain);
+        if (s->share)
+            input->source = stage_pad(g, input->source, input->node->type, &input->domain);
     }
     if (g->status == ARRAYDB_OK && s->kind->prepare) {
         graph_check(g, s->kind->prepare(g, s));

@@ -140,7 +140,10 @@ static void rows_define(query *q, rows *r) {
     graph *g = &q->graph;
     arena_free(g->w, &r->memory);
     *g = (graph){.w = g->w, .arena = &r->memory};
-    q->binder = (binder){.graph = g, .txn = q->binder.txn, .parameters = q->binder.parameters};
+    q->binder = (binder){.graph = g,
+                         .txn = q->binder.txn,
+                         .parameters = q->binder.parameters,
+                         .watcher = q->binder.watcher};
     for (int i = 0; i < r->count; i++) {
         const rows_source *from = &r->sources[i];
         const char *text = from->texts ? from->texts[from->place - 1] : NULL;

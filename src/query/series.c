@@ -35,12 +35,18 @@ bool series_arrange(binder *b, node *cells, const box *domain, unsigned reduced,
     return out->input.node != NULL;
 }
 
+static box series_reach(const stage *s, const box *results) {
+    return series_input_box((const series_stage *)s, results);
+}
+
 void *series_new(graph *g, size_t size, const stage_kind *kind, arraydb_type type,
                  const series_layout *layout) {
+    static const stage_division division = {.reach = series_reach};
     series_stage *s = stage_new(g, size, kind, type, &layout->results, 1);
     if (!s) return NULL;
     s->base.operands[0] = layout->input;
     s->base.is_dense = !layout->input.node->is_sparse;
+    s->base.division = &division;
     s->first_kept = layout->first_kept;
     s->leading = layout->leading;
     return s;

@@ -1,6 +1,7 @@
 /* stage.c: making stages, and what their `read` methods share. */
 #include "stage.h"
 
+#include "../array/tiling.h"
 #include "../base/pool.h"
 
 void *stage_new(graph *g, size_t size, const stage_kind *kind, arraydb_type type, const box *domain,
@@ -23,6 +24,11 @@ stage *stage_of_source(graph *g, const char *name, const source *s) {
     stage *wrapper = s ? graph_allocate(g, sizeof *wrapper) : NULL;
     if (wrapper) *wrapper = (stage){.source = *s, .name = name, .ready = s};
     return wrapper;
+}
+
+box stage_reach_all(const stage *s, const box *results) {
+    (void)results;
+    return s->operands[0].domain;
 }
 
 static void stage_paste(arraydb_type type, const box *part, const cell_buffer *from,
@@ -53,6 +59,47 @@ int stage_read_padded(worker *w, const source *s, const box *b, cell_buffer *out
     box inside;
     if (!box_intersect(b, &s->domain, &inside)) return ARRAYDB_OK;
     return stage_read_into(w, s, &inside, source_read, b, out);
+}
+
+typedef struct stage_padding {
+    source source;
+    const source *inner;
+} stage_padding;
+
+static int stage_padding_read(worker *w, const source *s, const box *b, cell_buffer *out) {
+    const source *inner = ((const stage_padding *)s)->inner;
+    if (inner) return stage_read_padded(w, inner, b, out);
+    cell_buffer_set_null(s->type, (size_t)box_cells(b), out);
+    return ARRAYDB_OK;
+}
+
+static int stage_padding_narrow(worker *w, const source *s, box *b, bool *occupied) {
+    const source *inner = ((const stage_padding *)s)->inner;
+    box inside;
+    *occupied = inner && box_intersect(b, &inner->domain, &inside);
+    if (!*occupied) return ARRAYDB_OK;
+    *b = inside;
+    return source_narrow(w, inner, b, occupied);
+}
+
+static int stage_padding_summarise(worker *w, const source *s, const box *b, int parts,
+                                   summary *out, bool *known) {
+    const source *inner = ((const stage_padding *)s)->inner;
+    if (!inner || !inner->methods->summarise || !box_contains(&inner->domain, b)) return ARRAYDB_OK;
+    return inner->methods->summarise(w, inner, b, parts, out, known);
+}
+
+const source *stage_pad(graph *g, const source *s, arraydb_type type, const box *domain) {
+    static const source_methods methods = {.read = stage_padding_read,
+                                           .narrow = stage_padding_narrow,
+                                           .summarise = stage_padding_summarise};
+    if (g->status != ARRAYDB_OK) return NULL;
+    if (s && box_equal(&s->domain, domain)) return s;
+    stage_padding *padding = graph_allocate(g, sizeof *padding);
+    if (!padding) return NULL;
+    grid tiles = s ? s->tiles : tiling_choose(domain, NULL, type_size(type)).tiles;
+    *padding = (stage_padding){{&methods, type, *domain, tiles}, s};
+    return &padding->source;
 }
 
 typedef struct stage_tiled_read {

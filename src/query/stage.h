@@ -30,6 +30,23 @@ typedef struct stage_kind {
     int (*prepare)(graph *g, stage *s);
 } stage_kind;
 
+/* How the work of a stage divides, for those who share it out. Its operands have one domain. */
+typedef struct stage_division {
+    /* The cells of the operands that a box of results depends on. It needs no planning. */
+    box (*reach)(const stage *s, const box *results);
+    /* If results over parts of the operands merge: the numbers in a partial state, and else 0. The
+     * states of some cells lie as that many columns, and all zero is the state of no cells. */
+    int words;
+    /* Adds to the states of a box within one of the stage's tiles. */
+    int (*gather)(worker *w, const stage *s, const box *b, number *states);
+    /* These two need no planning. */
+    void (*merge)(const worker *w, const stage *s, number *into, number *from, size_t count);
+    int (*finish)(worker *w, const stage *s, const box *b, number *states, cell_buffer *out);
+} stage_division;
+
+/* The `reach` of a stage whose every result depends on all cells. */
+INTERNAL box stage_reach_all(const stage *s, const box *results);
+
 struct stage {
     source source;
     const stage_kind *kind; /* NULL if it only stands for `ready` */
@@ -43,6 +60,9 @@ struct stage {
     const source *held;  /* a copy of the part that was last read over and over */
     /* If set, it hears of each part that a plan may read, and can get ready for just that. */
     void (*expect)(graph *g, stage *s, const box *part);
+    const stage_division *division; /* or NULL */
+    const box *share; /* if set, only this part of the operands is planned, and the rest is null */
+    void *visitor;    /* for whoever walks the stages */
 };
 
 /* `size` is that of the struct that starts with the stage. It is zeroed. */
@@ -65,6 +85,10 @@ INTERNAL const source *plan_subset_of(graph *g, const node *leaf, const box *dom
 /* A source with at least this part of a stage, which is cheap to read again and again: it is
  * computed now, into memory or, past the budget, a temporary file. */
 INTERNAL const source *plan_hold(graph *g, stage *s, const box *part);
+
+/* An empty database to write to, which lasts as long as the graph. */
+struct array_txn;
+INTERNAL bool plan_open_temporary(graph *g, struct array_txn *out);
 
 /* Whether the stages under this one are read so many times over, as in an iterated filter, that
  * it must be held lest the work double with each step. */
@@ -98,6 +122,9 @@ INTERNAL int stage_read_by_tile(worker *w, const source *s, const box *b, stage_
 
 /* Reads any box of a source, with nulls where it lies outside the domain. */
 INTERNAL int stage_read_padded(worker *w, const source *s, const box *b, cell_buffer *out);
+
+/* The same as a source with a wider domain. NULL for `s` stands for no cells at all. */
+INTERNAL const source *stage_pad(graph *g, const source *s, arraydb_type type, const box *domain);
 
 /* Reads a part into the cells of a frame around it, with its `nulls`. It leaves to->has_nulls. */
 INTERNAL int stage_read_into(worker *w, const source *s, const box *part, stage_reader read,

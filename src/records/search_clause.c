@@ -262,8 +262,7 @@ static bool clause_read_term(clause_reader *r) {
     return is_read;
 }
 
-/* Moves to what ends a term: AND, OR, a parenthesis that it did not open, or the end. */
-static void clause_skip_term(clause_token *t) {
+void clause_skip_term(clause_token *t) {
     size_t depth = 0;
     size_t cases = 0;
     size_t betweens = 0;

@@ -38,6 +38,9 @@ INTERNAL char *clause_unquote(worker *w, arena *a, const clause_token *t);
 
 /* ---- Conditions ---- */
 
+/* Moves to what ends a term: AND, OR, a parenthesis that it did not open, or the end. */
+INTERNAL void clause_skip_term(clause_token *t);
+
 /* Appends search_conditions that follow from a WHERE clause, and tells whether they say all that it
  * does. What they point to is in the arena. */
 INTERNAL int clause_parse(worker *w, arena *a, const row_source *rows, const char *text,

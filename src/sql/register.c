@@ -28,7 +28,7 @@ static void sql_try_refresh(sql_connection *connection) {
     sqlite3_free(message);
 }
 
-static int sql_register(sqlite3 *db, char **message) {
+static int sql_register(sqlite3 *db, sql_file **main_file, char **message) {
     if (sqlite3_libversion_number() < SQL_LEAST_VERSION) {
         if (message) *message = sqlite3_mprintf("arraydb needs SQLite 3.40 or later");
         return SQLITE_ERROR;
@@ -48,7 +48,16 @@ static int sql_register(sqlite3 *db, char **message) {
     if (rc == SQLITE_OK) rc = zonal_function_register(connection);
     if (rc == SQLITE_OK) rc = shard_register(connection);
     if (rc == SQLITE_OK) sql_try_refresh(connection);
+    if (rc == SQLITE_OK && main_file)
+        rc = sql_file_of_schema(connection, "main", main_file, message);
     sql_connection_release(connection);
+    return rc;
+}
+
+int sql_register_main(sqlite3 *db, sql_file **out) {
+    char *message = NULL;
+    int rc = sql_register(db, out, &message);
+    sqlite3_free(message);
     return rc;
 }
 
@@ -59,7 +68,7 @@ ARRAYDB_API int sqlite3_arraydb_init(sqlite3 *db, char **message, const sqlite3_
 #else
     (void)api;
 #endif
-    int rc = sql_register(db, message);
+    int rc = sql_register(db, NULL, message);
 #ifdef ARRAYDB_SQLITE_LOADABLE
     if (rc == SQLITE_OK) rc = SQLITE_OK_LOAD_PERMANENTLY; /* the VFS outlives this connection */
 #endif
@@ -67,7 +76,7 @@ ARRAYDB_API int sqlite3_arraydb_init(sqlite3 *db, char **message, const sqlite3_
 }
 
 int arraydb_sqlite_register(struct sqlite3 *connection) {
-    return connection ? sql_register(connection, NULL) : vfs_register();
+    return connection ? sql_register(connection, NULL, NULL) : vfs_register();
 }
 
 int arraydb_from_sqlite(struct sqlite3 *connection, const char *schema, arraydb **db) {

@@ -95,6 +95,9 @@ INTERNAL int sql_refresh(sql_connection *connection, char **message);
 INTERNAL int sql_refresh_table(sql_connection *connection, const char *name, bool *learned,
                                char **message);
 
+/* arraydb_sqlite_register() for a connection whose main database is of the VFS, which it gives. */
+INTERNAL int sql_register_main(sqlite3 *db, sql_file **out);
+
 INTERNAL int sql_register_functions(sqlite3 *db, sql_connection *connection);
 INTERNAL int sql_register_cells(sqlite3 *db, sql_connection *connection);
 

@@ -149,7 +149,7 @@ def parcels(count: int) -> Array:
     """Uneven four-sided lots in no order, in blocks of 4 by 10 between streets."""
     random = np.random.default_rng(5)
     side = int(np.sqrt(count * 5 / 4 * 11 / 10)) + 2
-    grid = 20 * (np.stack(np.mgrid[:side + 1, :side + 1], -1)
+    grid = 20 * (np.moveaxis(np.mgrid[:side + 1, :side + 1], 0, -1)
                  + random.uniform(-0.3, 0.3, (side + 1, side + 1, 2)))
     rings = np.stack([grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:], grid[:-1, 1:]], 2)
     rows, columns = np.mgrid[:side, :side]
@@ -189,6 +189,9 @@ def meshes(context: Context) -> Iterator[Result]:
                   "SELECT id1, id2, id3, geom FROM delaunay('sites')",
                   {"GEOS": partial(shapely.delaunay_triangles, together)}, digest, geometries,
                   beside={"Qhull": lambda: shapely.polygons(sites.T[Delaunay(sites.T).simplices])})
+    yield compare(context, Result("the same as one value, as GEOS gives them", 1), lambda: path,
+                  "SELECT ST_Collect(geom) FROM delaunay('sites')",
+                  {"GEOS": partial(shapely.delaunay_triangles, together)}, digest, geometries)
     yield compare(context, Result("Voronoi cells", 1), lambda: path,
                   "SELECT id, geom FROM voronoi('sites', ST_MakeEnvelope(-180, -90, 180, 90))",
                   {"GEOS": partial(shapely.voronoi_polygons, together, extend_to=extent)}, digest,

@@ -12,8 +12,7 @@
 #define CONTOUR_MOST_SEGMENTS (1 << 21) /* in a tile, which is 128 to a cell */
 #define CONTOUR_NO_RANK INT64_MIN
 #define CONTOUR_MOST_RANK 0x1p52
-#define CONTOUR_MOST_KEPT 16 /* points of an open line; of a longer one all but the ends go aside \
-                              */
+#define CONTOUR_MOST_KEPT 16 /* points of an open line; a longer one keeps only its ends */
 #define CONTOUR_BYTES_AT_ONCE (1 << 20)
 
 /* A crossing is named by its link: twice the number of its first cell, and 1 if it is upright. */

@@ -125,7 +125,7 @@ static int frontier_read_group(worker *w, const row_source *rows, const row_bloc
     return rc == ARRAYDB_OK ? frontier_reduce(w, in->rule, in->found) : rc;
 }
 
-/* Leaves the groups that are still open, and returns the most promising of them. */
+/* Leaves the groups that are still open, and returns the most promising, or SIZE_MAX. */
 static size_t frontier_sift_groups(const frontier_job *job, const row_block *block,
                                    const frontier_intake *in, uint64_t *groups) {
     size_t best = SIZE_MAX;
@@ -155,7 +155,7 @@ static int frontier_run_task(worker *w, void *context, size_t index) {
     frontier_intake in = {job->rule, job->known, &task->found, 0};
     while (rc == ARRAYDB_OK) {
         size_t group = frontier_sift_groups(job, &block, &in, &groups);
-        if (!groups) break;
+        if (group == SIZE_MAX) break;
         groups &= ~search_bit(group);
         scratch_mark mark = scratch_save(w);
         rc = frontier_read_group(w, job->rows, &block, group, &in);

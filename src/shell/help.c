@@ -144,6 +144,18 @@ static const shell_topic shell_topics[] = {
      SHELL_EXAMPLE ".backup copy.adb\n"
      SHELL_EXAMPLE ".open copy.adb\n"
      SHELL_EXAMPLE ".check\n"},
+    {"shard",
+     "The data moves to files in DIRECTORY. Queries stay as they are, and open only\n"
+     "the files that they need.\n\n"
+     "  --by HOW                   str, kd, hilbert or grid for a record table; a\n"
+     "                             column for an ordinary table\n"
+     "  --like TABLE               cut where that table is cut\n"
+     "  --adopt FILE... NAME       make existing files the shards of NAME\n"
+     "  --var NAME                 the name of the data in those files\n"
+     "  --refresh NAME [DIRECTORY] index shards anew that have changed or moved\n\n"
+     SHELL_EXAMPLE "create array big as marray y in [0:1999], x in [0:999] values y + x;\n"
+     SHELL_EXAMPLE ".shard big 2 parts\n"
+     SHELL_EXAMPLE "select max_cells(big);\n"},
     {"language",
      "With auto, a statement on arrays is in the array language and one on tables is\n"
      "SQL. One on neither is SQL if SQLite accepts it.\n\n"

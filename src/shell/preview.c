@@ -6,7 +6,9 @@
 #define SHELL_PREVIEW_ABOVE 100 /* values */
 #define SHELL_CORNER 3          /* cells shown at each end of an axis */
 #define SHELL_SIDE (2 * SHELL_CORNER + 1)
+#define SHELL_GRID_COLUMNS (1 + SHELL_SIDE)
 #define SHELL_PREVIEW_FIELDS 4
+#define SHELL_FRAME 4 /* columns that a box adds */
 
 typedef struct shell_preview {
     shell *sh;
@@ -36,17 +38,40 @@ bool shell_is_large(const arraydb_schema *schema) {
 /* ---- Texts in aligned columns ---- */
 
 typedef struct shell_grid {
-    shell_string texts[ARRAYDB_MAX_RANK + SHELL_SIDE][1 + SHELL_SIDE];
+    shell_string texts[ARRAYDB_MAX_RANK + SHELL_SIDE][SHELL_GRID_COLUMNS];
 } shell_grid;
 
-static void shell_grid_flush(shell_grid *grid, bool is_right, shell_string *out) {
-    size_t widths[SHELL_COUNT(grid->texts[0])] = {0};
-    for (size_t row = 0; row < SHELL_COUNT(grid->texts); row++) {
-        for (size_t i = 0; i < SHELL_COUNT(widths); i++) {
+/* Sets the width of each column, and returns that of the whole. */
+static size_t shell_grid_measure(const shell_grid *grid, size_t widths[SHELL_GRID_COLUMNS]) {
+    size_t total = 0;
+    for (size_t i = 0; i < SHELL_GRID_COLUMNS; i++) {
+        widths[i] = 0;
+        for (size_t row = 0; row < SHELL_COUNT(grid->texts); row++) {
             const shell_string *text = &grid->texts[row][i];
             widths[i] = SHELL_MAX(widths[i], shell_width(text->bytes, text->size));
         }
+        if (widths[i] > 0) total += widths[i] + (total > 0 ? 2 : 0);
     }
+    return total;
+}
+
+/* Empties the columns on both sides of the dots, until the rest fit. */
+static void shell_grid_narrow(shell_grid *grid, size_t room) {
+    const size_t dots = 1 + SHELL_CORNER;
+    size_t widths[SHELL_GRID_COLUMNS];
+    for (size_t step = 1; step < SHELL_CORNER && shell_grid_measure(grid, widths) > room; step++) {
+        for (size_t row = 0; row < SHELL_COUNT(grid->texts); row++) {
+            for (size_t i = dots - step; i <= dots + step; i += 2 * step) {
+                free(grid->texts[row][i].bytes);
+                grid->texts[row][i] = (shell_string){0};
+            }
+        }
+    }
+}
+
+static void shell_grid_flush(shell_grid *grid, bool is_right, shell_string *out) {
+    size_t widths[SHELL_GRID_COLUMNS];
+    shell_grid_measure(grid, widths);
     for (size_t row = 0; row < SHELL_COUNT(grid->texts); row++) {
         size_t blanks = 0;
         bool is_started = false;
@@ -214,11 +239,10 @@ static void shell_preview_indexes(shell_grid *grid, const shell_end *ends, int c
 /* The corners of the last two axes, where the others are at the indexes `at`. */
 static int shell_preview_plane(const shell_preview *p, const int64_t *at) {
     arraydb_box box = p->schema->domain;
-    int fields = p->schema->field_count;
     shell_end rows[2];
     shell_end columns[2];
     int down = shell_preview_ends(&box, box.rank - 2, SHELL_CORNER - (box.rank > 2), rows);
-    int across = shell_preview_ends(&box, box.rank - 1, fields > 1 ? 1 : SHELL_CORNER, columns);
+    int across = shell_preview_ends(&box, box.rank - 1, SHELL_CORNER, columns);
     shell_grid grid = {0};
     for (int axis = 0; axis < box.rank - 2; axis++) {
         box.lo[axis] = box.hi[axis] = at[axis];
@@ -231,6 +255,8 @@ static int shell_preview_plane(const shell_preview *p, const int64_t *at) {
     for (int i = 0; i < down * across && rc == ARRAYDB_OK; i++) {
         rc = shell_preview_corner(p, box, rows[i / across], columns[i % across], &grid);
     }
+    size_t width = p->sh->mode.width ? p->sh->mode.width : SHELL_USUAL_WIDTH;
+    if (across > 1) shell_grid_narrow(&grid, SHELL_MAX(width, SHELL_FRAME) - SHELL_FRAME);
     shell_format(p->out, "\n");
     shell_grid_flush(&grid, true, p->out);
     return rc;

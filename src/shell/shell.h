@@ -23,6 +23,7 @@
 #define SHELL_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define SHELL_SPACE " \t\r\n\f\v"
 #define SHELL_MARK_SIZE 32
+#define SHELL_USUAL_WIDTH 80 /* of a terminal */
 
 typedef enum shell_layout {
     SHELL_LIST,

@@ -3,6 +3,7 @@
 #include "shell.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
 static bool shell_table_holds(const shell_table *table) {
     return table->mode.layout == SHELL_BOX || table->mode.layout == SHELL_MARKDOWN;
@@ -32,6 +33,16 @@ static const char *shell_separator(const shell_table *table) {
     return table->mode.layout == SHELL_CSV ? "," : "|";
 }
 
+/* Without quotes, a reader takes these for a null. */
+static bool shell_csv_looks_missing(const char *text) {
+    static const char *const words[] = {"na",  "n/a", "null", "none", "nil", "<na>", "n.a.",
+                                        "nat", "\\n", "-",    "--",   ".",   "?"};
+    for (size_t i = 0; i < SHELL_COUNT(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) return true;
+    }
+    return false;
+}
+
 static bool shell_csv_needs_quotes(const shell_table *table, const shell_string *text) {
     const char *bytes = text->bytes;
     if (text->size == 0 || strchr(" #", bytes[0]) || bytes[text->size - 1] == ' ') return true;
@@ -40,7 +51,7 @@ static bool shell_csv_needs_quotes(const shell_table *table, const shell_string 
     }
     char *end = NULL;
     (void)strtod(bytes, &end);
-    return !*end;
+    return !*end || shell_csv_looks_missing(bytes);
 }
 
 /* As .export writes it: an apostrophe keeps a spreadsheet from running what looks like a formula,

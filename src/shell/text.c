@@ -10,8 +10,6 @@
 #include <sys/ioctl.h>
 #endif
 
-#define SHELL_USUAL_WIDTH 80
-
 /* Our text is UTF-8 whatever the user's locale. A script that needs no widths never loads one. */
 void shell_use_utf8(void) {
     static bool is_set;

@@ -17,7 +17,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef __MINGW32__
+#define SHELL_PRINTF(text, first) __attribute__((format(__MINGW_PRINTF_FORMAT, text, first)))
+#else
 #define SHELL_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#endif
+
 #define SHELL_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define SHELL_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define SHELL_MAX(a, b) ((a) > (b) ? (a) : (b))

@@ -220,6 +220,17 @@ def test_fits_tables_and_plate_carree(db: Database) -> None:
     db.holds("coord(a_PRIMARY, x)", [30.5, 30, 29.5])
 
 
+def test_fits_tables_of_text(db: Database) -> None:
+    rows = np.frombuffer(b"  1 1.234 -2 2.500", "u1").reshape(2, -1)
+    Path("a.fits").write_bytes(
+        fits_unit(np.array(0, "u1"), EXTEND=True)
+        + fits_unit(rows, False, XTENSION="TABLE", TFIELDS=2, TTYPE1="n", TBCOL1=1, TFORM1="I3",
+                    TTYPE2="v", TBCOL2=4, TFORM2="F6.3"))
+    db.run(".import a.fits a")
+    db.holds("a.n", [1, -2])
+    db.holds("a.v", [1.234, 2.5])
+
+
 def test_nifti_pairs(db: Database) -> None:
     volume = noise((4, 5, 6), "i2")
     whole = nifti(volume)

@@ -132,6 +132,7 @@ static void test_rows_that_only_look_like_totals_or_units(void **state) {
     assert_contains(notices, "line 4 is named like totals but sums no column");
     assert_reads("k,v\nOslo,unknown\nRome,2\n", "k text|v text/Oslo|unknown/Rome|2/");
     assert_reads("k,v\nOslo,NA\nRome,2\n", "k text|v int64/Oslo|~/Rome|2/");
+    assert_reads("n,k,v\n,Oslo,soon\n1,Rome,2\n", "n int64|k text|v text/~|Oslo|soon/1|Rome|2/");
     assert_reads("k,v\n,NA\nRome,2\n", "k text|v int64/~|~/Rome|2/");
     buffer text = {0};
     buffer_format(w, &text, "k,v\n");

@@ -27,10 +27,14 @@ static int sky_describe_column(plugin_call *call, fitsfile *file, int number, pl
     char text[FLEN_VALUE];
     int code = 0;
     int stored = 0;
+    LONGLONG width = 0;
     int status = 0;
-    fits_get_coltypell(file, number, &stored, NULL, NULL, &status);
-    fits_get_eqcoltypell(file, number, &code, repeat, NULL, &status);
-    if (code == TFLOAT && stored != TFLOAT) code = TDOUBLE; /* scaled integers */
+    fits_get_coltypell(file, number, &stored, repeat, &width, &status);
+    fits_get_eqcoltypell(file, number, &code, repeat, &width, &status);
+    int kind = 0;
+    fits_get_hdu_type(file, &kind, &status);
+    bool is_single = stored == TFLOAT && kind == BINARY_TBL;
+    if (code == TFLOAT && !is_single) code = TDOUBLE; /* scaled integers, or decimals in text */
     const char *name = sky_text(file, CPLSPrintf("TTYPE%d", number), text);
     *out = (plugin_band){.name = formats_text(call, "%s", name ? name : CPLSPrintf("c%d", number))};
     for (size_t i = 0; i < SKY_COLUMN_TYPES && status == 0 && *repeat > 0; i++) {
@@ -123,9 +127,11 @@ void sky_read_column(fitsfile *file, const plugin_variable *v, int band, const a
     bool is_run = v->rank == 1 || width == v->dimensions[1].length;
     int64_t step = is_run ? box->hi[0] - box->lo[0] + 1 : 1;
     int number = ((const sky_handle *)v->handle)->columns[band];
+    int has_nulls = 0;
     char *to = values;
     for (int64_t row = box->lo[0]; row <= box->hi[0]; row += step) {
-        fits_read_col(file, code, number, row + 1, first + 1, step * width, NULL, to, NULL, status);
+        fits_read_col(file, code, number, row + 1, first + 1, step * width, NULL, to, &has_nulls,
+                      status);
         to += (size_t)(step * width) * formats_type_size(type);
     }
 }

@@ -45,15 +45,34 @@ static bool vector_has_plain_columns(const struct ArrowSchema *schema, int field
     return is_plain;
 }
 
+/* Otherwise GeoPackage's driver reads on a thread of its own, whose errors it prints. */
+static bool vector_has_dense_keys(const vector_reader *r) {
+    char *name = CPLEscapeString(OGR_L_GetName(r->layer), -1, CPLES_SQLI);
+    char *key = CPLEscapeString(OGR_L_GetFIDColumn(r->layer), -1, CPLES_SQLI);
+    const char *sql = CPLSPrintf("SELECT (SELECT min(\"%s\") FROM \"%s\") = 1 AND "
+                                 "(SELECT max(\"%s\") FROM \"%s\") = %lld",
+                                 key, name, key, name, (long long)r->count);
+    OGRLayerH answer = key[0] ? GDALDatasetExecuteSQL(r->dataset, sql, NULL, NULL) : NULL;
+    OGRFeatureH row = answer ? OGR_L_GetNextFeature(answer) : NULL;
+    bool is_dense = row && OGR_F_GetFieldAsInteger(row, 0) == 1;
+    if (row) OGR_F_Destroy(row);
+    if (answer) GDALDatasetReleaseResultSet(r->dataset, answer);
+    CPLFree(name);
+    CPLFree(key);
+    return is_dense;
+}
+
 void vector_start_arrow(vector_reader *r) {
     static const char *const options[] = {"MAX_FEATURES_IN_BATCH=16384", NULL};
     int fields = OGR_FD_GetFieldCount(OGR_L_GetLayerDefn(r->layer));
     if (r->table.shape != ARRAYDB_POINT || fields > VECTOR_ARROW_FIELDS) return;
     if (!OGR_L_TestCapability(r->layer, OLCFastGetArrowStream)) return;
+    if (r->format == VECTOR_GEOPACKAGE && !vector_has_dense_keys(r)) return;
     vector_arrow *arrow = r->arrow = VSICalloc(1, sizeof *arrow);
     bool suits = arrow && OGR_L_GetArrowStream(r->layer, &arrow->stream, (char **)options) &&
                  arrow->stream.get_schema(&arrow->stream, &arrow->schema) == 0 &&
                  vector_has_plain_columns(&arrow->schema, fields);
+    r->checks_count |= suits;
     if (!suits) vector_stop_arrow(r);
 }
 
@@ -126,7 +145,13 @@ static void vector_next_arrow(vector_reader *r) {
     if (arrow->batch.release) arrow->batch.release(&arrow->batch);
     arrow->batch = (struct ArrowArray){0};
     arrow->next = 0;
-    if (arrow->stream.get_next(&arrow->stream, &arrow->batch) != 0) {
+    char **settings = CPLGetThreadLocalConfigOptions();
+    CPLSetThreadLocalConfigOption("GDAL_NUM_THREADS", "1");
+    CPLSetThreadLocalConfigOption("OGR_GPKG_NUM_THREADS", "1");
+    int error = arrow->stream.get_next(&arrow->stream, &arrow->batch);
+    CPLSetThreadLocalConfigOptions((const char *const *)settings);
+    CSLDestroy(settings);
+    if (error) {
         CPLError(CE_Failure, CPLE_AppDefined, "a batch of features cannot be read");
         arrow->batch.length = 0;
     }

@@ -191,7 +191,7 @@ static int csv_take_names(worker *w, arena *a, csv_sample *s, size_t start, csv_
 }
 
 /* Whether a row of words has some where the row `first` has values. A row such as "Oslo,unknown"
- * starts with a name as the others do, and is data. */
+ * has a name as the others do, and is data. */
 static bool csv_holds_units(worker *w, csv_sample *s, size_t index, size_t first) {
     csv_field *below = s->fields + CSV_MAX_COLUMNS;
     csv_outline row;
@@ -200,15 +200,17 @@ static bool csv_holds_units(worker *w, csv_sample *s, size_t index, size_t first
     (void)csv_sample_row(w, s, s->rows[first].start, below, &values);
     if (row.count > s->width || values.count != s->width) return false;
     size_t units = 0;
-    size_t bracketed = 0;
+    size_t names = 0;
+    bool is_sure = false;
     for (size_t i = 0; i < row.count; i++) {
         span text = s->fields[i].text;
-        if (csv_is_missing(text) || !csv_is_typed(&below[i])) continue;
-        units++;
-        bracketed += text.bytes[0] == '(' || text.bytes[0] == '[';
+        if (csv_is_missing(text)) continue;
+        bool is_unit = csv_is_typed(&below[i]);
+        units += is_unit;
+        names += !is_unit;
+        is_sure |= is_unit && (i == 0 || text.bytes[0] == '(' || text.bytes[0] == '[');
     }
-    bool has_no_key = s->fields[0].text.size == 0 || csv_is_typed(&below[0]);
-    return units > 0 && (has_no_key || bracketed > 0 || row.filled == units);
+    return is_sure || (units > 0 && names == 0);
 }
 
 /* Passes the rows between the header and the first that has a value, if they hold units. */

@@ -1,4 +1,4 @@
-"""Imports of rows, each a whole process: CSV beside ogr2ogr, and features beside GDAL's bare read."""
+"""Imports of rows as whole processes: CSV beside ogr2ogr, and features beside GDAL's bare read."""
 
 import time
 from collections.abc import Iterator

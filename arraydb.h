@@ -616,6 +616,11 @@ ARRAYDB_API int arraydb_sqlite_register(struct sqlite3 *connection);
  * for one thread at a time. Close both, in either order. See doc/sql-files.md. */
 ARRAYDB_API int arraydb_from_sqlite(struct sqlite3 *connection, const char *schema, arraydb **db);
 
+/* Opens a file as arraydb_open() does, but as a registered connection and its handle, with the
+ * tables NAME_cells deferred. After a failure both are NULL, and arraydb_open() tells the cause. */
+ARRAYDB_API int arraydb_sqlite_open(const char *path, int flags, struct sqlite3 **connection,
+                                    arraydb **db);
+
 #ifdef __cplusplus
 }
 #endif

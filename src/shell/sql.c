@@ -29,35 +29,8 @@ void shell_sql_keywords(shell_words *words) {
     }
 }
 
-/* The tables NAME_cells are deferred, since a file may have many arrays and no use for SQL. */
-static char *shell_sql_uri(const char *path) {
-    sqlite3_str *uri = sqlite3_str_new(NULL);
-    sqlite3_str_appendall(uri, "file:");
-    bool is_memory = strcmp(path, ":memory:") == 0;
-    for (const char *p = is_memory ? "memory" : path; *p; p++) {
-        sqlite3_str_appendf(uri, "%%%02x", (unsigned char)*p);
-    }
-    sqlite3_str_appendf(uri, "?defer_cells=1&memory=%d", is_memory);
-    return sqlite3_str_finish(uri);
-}
-
 bool shell_sql_connect(const char *path, int flags, struct sqlite3 **sql, arraydb **db) {
-    int mode = flags == ARRAYDB_OPEN_READONLY ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
-    if (flags == ARRAYDB_OPEN_CREATE) mode |= SQLITE_OPEN_CREATE;
-    char *name = *path ? shell_sql_uri(path) : NULL;
-    *sql = NULL;
-    bool ok = name && arraydb_sqlite_register(NULL) == SQLITE_OK &&
-              sqlite3_open_v2(name, sql, mode | SQLITE_OPEN_URI, "arraydb") == SQLITE_OK &&
-              arraydb_sqlite_register(*sql) == SQLITE_OK &&
-              arraydb_from_sqlite(*sql, NULL, db) == SQLITE_OK;
-    sqlite3_free(name);
-    if (!ok) {
-        sqlite3_close(*sql);
-        *sql = NULL;
-        return false;
-    }
-    sqlite3_busy_timeout(*sql, (int)arraydb_get_option(*db, ARRAYDB_BUSY_TIMEOUT));
-    return true;
+    return arraydb_sqlite_open(path, flags, sql, db) == SQLITE_OK;
 }
 
 void shell_sql_close(struct sqlite3 *sql) {

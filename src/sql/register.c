@@ -91,3 +91,38 @@ int arraydb_from_sqlite(struct sqlite3 *connection, const char *schema, arraydb 
     *db = share->db;
     return SQLITE_OK;
 }
+
+/* The tables NAME_cells are deferred, since a file may have many arrays and no use for SQL. */
+static char *sql_uri_of_path(const char *path) {
+    sqlite3_str *uri = sqlite3_str_new(NULL);
+    sqlite3_str_appendall(uri, "file:");
+    bool is_memory = strcmp(path, ":memory:") == 0;
+    for (const char *p = is_memory ? "memory" : path; *p; p++) {
+        sqlite3_str_appendf(uri, "%%%02x", (unsigned char)*p);
+    }
+    sqlite3_str_appendf(uri, "?defer_cells=1&memory=%d", is_memory);
+    return sqlite3_str_finish(uri);
+}
+
+int arraydb_sqlite_open(const char *path, int flags, struct sqlite3 **connection, arraydb **db) {
+    if (!connection || !db) return SQLITE_MISUSE;
+    *connection = NULL;
+    *db = NULL;
+    if (!path || !*path) return SQLITE_CANTOPEN;
+    int mode = flags == ARRAYDB_OPEN_READONLY ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
+    if (flags == ARRAYDB_OPEN_CREATE) mode |= SQLITE_OPEN_CREATE;
+    mode |= SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
+    char *uri = sql_uri_of_path(path);
+    sqlite3 *opened = NULL;
+    int rc = uri ? vfs_register() : SQLITE_NOMEM;
+    if (rc == SQLITE_OK) rc = sqlite3_open_v2(uri, &opened, mode, "arraydb");
+    sqlite3_free(uri);
+    if (rc == SQLITE_OK) rc = sql_register(opened, NULL);
+    if (rc == SQLITE_OK) rc = arraydb_from_sqlite(opened, NULL, db);
+    if (rc != SQLITE_OK) {
+        sqlite3_close(opened);
+        return rc;
+    }
+    *connection = opened;
+    return sqlite3_busy_timeout(opened, (int)arraydb_get_option(*db, ARRAYDB_BUSY_TIMEOUT));
+}

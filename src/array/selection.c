@@ -4,10 +4,10 @@
 
 #include "../base/pool.h"
 
-#include <stdlib.h>
+#define SELECTION_DIGIT_BITS 11
 
 typedef struct selection_point {
-    uint64_t tile; /* a hash of its place, which brings a tile's points together */
+    uint64_t tile; /* its number, which wraps if the domain has over 2^64 tiles */
     size_t number;
 } selection_point;
 
@@ -103,11 +103,46 @@ static int64_t selection_tile(const selection_job *job, int axis, int64_t index)
     return floor_divide(index - job->tiles->origin[axis], job->tiles->step[axis]);
 }
 
-static int selection_compare(const void *first, const void *second) {
-    const selection_point *a = first;
-    const selection_point *b = second;
-    if (a->tile != b->tile) return a->tile < b->tile ? -1 : 1;
-    return (a->number > b->number) - (a->number < b->number);
+/* Numbers the tiles of the listed axes, and returns how many there are, or UINT64_MAX. */
+static uint64_t selection_number_tiles(const selection_job *job, selection_point *points) {
+    const box *domain = &job->array->schema.domain;
+    uint64_t total = 1;
+    for (size_t i = 0; i < job->point_count; i++) {
+        points[i] = (selection_point){0, i};
+    }
+    for (int axis = 0; axis < domain->rank; axis++) {
+        const int64_t *indexes = job->s->axes[axis].indexes;
+        if (!indexes) continue;
+        int64_t first = selection_tile(job, axis, domain->lo[axis]);
+        /* An odd factor loses no bits when it wraps. */
+        uint64_t count = (uint64_t)(selection_tile(job, axis, domain->hi[axis]) - first + 1) | 1;
+        for (size_t i = 0; i < job->point_count; i++) {
+            uint64_t place = (uint64_t)(selection_tile(job, axis, indexes[i]) - first);
+            points[i].tile = points[i].tile * count + place;
+        }
+        total = size_multiply(total, count);
+    }
+    return total;
+}
+
+/* A stable sort by tile, which may exchange job->points and *spare. */
+static void selection_sort(selection_job *job, selection_point **spare, uint64_t tile_count) {
+    const uint64_t mask = (1U << SELECTION_DIGIT_BITS) - 1;
+    for (int shift = 0; shift < 64 && (tile_count - 1) >> shift; shift += SELECTION_DIGIT_BITS) {
+        size_t starts[(1U << SELECTION_DIGIT_BITS) + 1] = {0};
+        selection_point *from = job->points;
+        for (size_t i = 0; i < job->point_count; i++) {
+            starts[((from[i].tile >> shift) & mask) + 1]++;
+        }
+        for (size_t digit = 0; digit < mask; digit++) {
+            starts[digit + 1] += starts[digit];
+        }
+        for (size_t i = 0; i < job->point_count; i++) {
+            (*spare)[starts[(from[i].tile >> shift) & mask]++] = from[i];
+        }
+        job->points = *spare;
+        *spare = from;
+    }
 }
 
 static bool selection_share_tile(const selection_job *job, size_t a, size_t b) {
@@ -130,21 +165,20 @@ static size_t selection_run_count(const buffer *runs) {
 }
 
 static int selection_cut_points(worker *w, selection_job *job) {
-    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
-    selection_point *points = memory_allocate(w, size_multiply(job->point_count, sizeof *points));
-    job->points = points;
-    if (!points) return ARRAYDB_NOMEM;
+    uint64_t size = size_multiply(job->point_count, sizeof *job->points);
+    job->points = memory_allocate(w, size);
+    selection_point *spare = job->points ? memory_allocate(w, size) : NULL;
+    if (!spare) return ARRAYDB_NOMEM;
+    uint64_t tile_count = selection_number_tiles(job, job->points);
+    selection_sort(job, &spare, tile_count);
+    memory_free(w, spare);
+    const selection_point *points = job->points;
     for (size_t i = 0; i < job->point_count; i++) {
-        points[i] = (selection_point){0, i};
-        for (int axis = 0; axis < job->array->schema.domain.rank; axis++) {
-            const int64_t *indexes = job->s->axes[axis].indexes;
-            if (!indexes) continue;
-            points[i].tile = points[i].tile * odd + (uint64_t)selection_tile(job, axis, indexes[i]);
+        if (i > 0 && points[i - 1].tile == points[i].tile &&
+            (tile_count < UINT64_MAX ||
+             selection_share_tile(job, points[i - 1].number, points[i].number))) {
+            continue;
         }
-    }
-    qsort(points, job->point_count, sizeof *points, selection_compare);
-    for (size_t i = 0; i < job->point_count; i++) {
-        if (i > 0 && selection_share_tile(job, points[i - 1].number, points[i].number)) continue;
         selection_add_start(w, &job->point_runs, i);
     }
     selection_add_start(w, &job->point_runs, job->point_count);
@@ -275,12 +309,22 @@ static int selection_visit(worker *w, const selection_job *job, const selection_
     return ARRAYDB_OK;
 }
 
+static void selection_copy(const selection_row *row, size_t size, const uint8_t *from,
+                           size_t from_step, uint8_t *to, size_t to_step) {
+    const box *line = &row->line;
+    if (line->lo[0] == line->hi[0]) {
+        memcpy(to, from, size);
+    } else {
+        box_copy_field(line, size, line, from, from_step, line, to, to_step);
+    }
+}
+
 /* ---- Reading ---- */
 
 static void selection_take(const selection_row *row, size_t size, const uint8_t *from,
                            uint8_t *to) {
-    box_copy_field(&row->line, size, &row->line, from + row->inside * size, row->step * size,
-                   &row->line, to + row->outside * size, size);
+    selection_copy(row, size, from + row->inside * size, row->step * size, to + row->outside * size,
+                   size);
 }
 
 static int selection_refuse_nulls(worker *w, const selection_job *job, const selection_piece *piece,
@@ -332,8 +376,8 @@ int selection_read(worker *w, const view *v, const arraydb_selection *s) {
 
 static void selection_give(const selection_row *row, size_t size, const uint8_t *from,
                            uint8_t *to) {
-    box_copy_field(&row->line, size, &row->line, from + row->outside * size, size, &row->line,
-                   to + row->inside * size, row->step * size);
+    selection_copy(row, size, from + row->outside * size, size, to + row->inside * size,
+                   row->step * size);
 }
 
 static int selection_write_row(worker *w, const selection_job *job, const selection_piece *piece,
@@ -345,8 +389,8 @@ static int selection_write_row(worker *w, const selection_job *job, const select
     if (job->s->nulls) {
         selection_give(row, fields, job->s->nulls, piece->nulls);
     } else if (piece->nulls) {
-        box_copy_field(&row->line, fields, &row->line, none, 0, &row->line,
-                       piece->nulls + row->inside * fields, row->step * fields);
+        selection_copy(row, fields, none, 0, piece->nulls + row->inside * fields,
+                       row->step * fields);
     }
     return ARRAYDB_OK;
 }

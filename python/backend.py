@@ -2,10 +2,12 @@
 
 import base64
 import hashlib
+import io
 import re
 import subprocess
 import sys
 import sysconfig
+import tarfile
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -25,6 +27,8 @@ Requires-Dist: xarray; extra == "xarray"
 Provides-Extra: geopandas
 Requires-Dist: geopandas; extra == "geopandas"
 """
+SOURCES = ["LICENSE", "Makefile", "README.md", "arraydb.c", "arraydb.h", "pyproject.toml",
+           "shell.c", "ext", "install", "python", "src", "tools"]
 ENTRY_POINTS = "[xarray.backends]\narraydb = arraydb.xarray_read:Backend\n"
 
 
@@ -60,6 +64,19 @@ def build_wheel(wheel_directory: str, config_settings: Any = None,
     command = ["make", "python", f"PYTHON={sys.executable}", "WARNINGS="]
     subprocess.run(command, cwd=ROOT, check=True)
     return pack(ROOT / "build" / "python" / "arraydb", Path(wheel_directory))
+
+
+def build_sdist(sdist_directory: str, config_settings: Any = None) -> str:
+    """For pip and `python -m build`: all that build_wheel needs."""
+    top = f"arraydb-{VERSION}"
+    with tarfile.open(Path(sdist_directory) / f"{top}.tar.gz", "w:gz") as archive:
+        for source in SOURCES:
+            archive.add(ROOT / source, f"{top}/{source}",
+                        filter=lambda entry: None if "__pycache__" in entry.name else entry)
+        info = tarfile.TarInfo(f"{top}/PKG-INFO")
+        info.size = len(METADATA.encode())
+        archive.addfile(info, io.BytesIO(METADATA.encode()))
+    return f"{top}.tar.gz"
 
 
 if __name__ == "__main__":

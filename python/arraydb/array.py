@@ -10,12 +10,14 @@ from . import display
 from .cells import Cells, Shape, as_cells, dtype_of, empty_nulls, for_library, masked
 from .errors import QueryError
 from .indexing import Selection
-from .schema import OPEN_HI, OPEN_LO, Schema, as_attribute, quote
+from .schema import NOTES, OPEN_HI, OPEN_LO, Schema, as_attribute, quote
 
 if TYPE_CHECKING:
     import xarray
 
     from .database import Database
+
+_DENSE = 32  # cells of a mask for each that it picks, up to which reading them all is faster
 
 
 class Array:
@@ -25,13 +27,14 @@ class Array:
         self.database = database
         self.name = name
         self._link = database._link
+        self._link.arrays.add(self)
         self._has_had_nulls = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Array, (self.database, self.name)
 
     def _schema(self) -> Schema:
-        with self._link as handle:
+        with self._link.turn() as handle:
             return Schema(handle.describe(self.name))
 
     @property
@@ -89,7 +92,7 @@ class Array:
             nulls = empty_nulls(tuple(selection.shape), dtype) if needs_nulls else None
             return selection.picks, np.empty(selection.shape, dtype), nulls, selection
 
-        with self._link as handle:
+        with self._link.turn() as handle:
             try:
                 return handle.gather(self.name, choose)[1:]
             except QueryError:
@@ -98,10 +101,21 @@ class Array:
             with_nulls = self._has_had_nulls = True
             return handle.gather(self.name, choose)[1:]
 
+    def _read_masked(self, mask: Cells) -> Cells:
+        with self._link.transaction(writes=False):
+            is_whole = mask.shape == self.shape
+            cells, nulls, _ = self._read(... if is_whole else mask)
+        if is_whole:
+            cells, nulls = cells[mask], None if nulls is None else nulls[mask]
+        return masked(cells, nulls)
+
     def __getitem__(self, key: Any) -> Any:
         """An ndarray, or a masked array if a cell is null. A field's name picks that field."""
         if isinstance(key, str):
             return self.database.query(f"{quote(self.name)}.{quote(key)}")
+        key = _settled(key)
+        if _is_dense_mask(key):
+            return self._read_masked(key)
         cells, nulls, selection = self._read(key)
         return selection.arrange(masked(cells, nulls))
 
@@ -121,6 +135,10 @@ class Array:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         """A masked value, a NaN and None are nulls. A number that does not fit is an error."""
+        key, value = _settled(key), computed(value)
+        if isinstance(key, str):
+            self._write_field(key, value)
+            return
         with self._link.transaction(writes=True) as handle:
             schema = self._schema()
             selection = Selection(key, schema.origin, schema.shape)
@@ -128,8 +146,20 @@ class Array:
                 chosen = (picks, *for_library(part, schema.dtype))
                 handle.scatter(self.name, lambda outline: chosen)
 
+    def _write_field(self, field: str, value: Any) -> None:
+        with self._link.transaction(writes=True):
+            if field not in (self.dtype.names or ()):
+                raise QueryError(f"{self.name} has no field {field!r}")
+            whole = np.ma.asarray(self[...])
+            dtype = whole.dtype[field]
+            cells, nulls = for_library(as_cells(value, dtype), dtype)
+            whole.data[field] = cells
+            whole.mask[field] = False if nulls is None else nulls
+            self[...] = whole
+
     def append(self, frames: Any, coordinates: Any = None, axis: int | str = 0) -> None:
         """Adds one frame or several at the end of an axis, with a coordinate or date for each."""
+        frames = computed(frames)
         with self._link.transaction(writes=True) as handle:
             schema = self._schema()
             number = schema.axis_number(axis)
@@ -174,6 +204,27 @@ class Array:
         return display.table(repr(self), lambda: self.attrs.items())
 
 
+def computed(value: Any) -> Any:
+    """What is lazy may read this database from other threads, so it goes before our turn."""
+    if isinstance(value, Array):
+        return value[...]
+    is_lazy = hasattr(value, "__array__") and not isinstance(value, (np.ndarray, np.generic))
+    return np.asanyarray(value) if is_lazy else value
+
+
+def _settled(key: Any) -> Any:
+    """A key whose arrays are in memory."""
+    kind = type(key)
+    if kind is tuple:
+        return tuple([item if type(item) in (int, slice) else computed(item) for item in key])
+    return key if kind is int or kind is slice else computed(key)
+
+
+def _is_dense_mask(key: Any) -> bool:
+    return (type(key) is np.ndarray and key.dtype == bool and key.ndim > 0
+            and np.count_nonzero(key) * _DENSE > key.size)
+
+
 def _as_coordinates(given: Any, schema: Schema, axis: int) -> Cells:
     values = np.atleast_1d(given)
     if values.dtype.kind in "iuf":
@@ -189,7 +240,9 @@ class Attributes(MutableMapping[str, Any]):
         self._array = array
 
     def _all(self) -> dict[str, Any]:
-        return self._array._schema().attributes
+        attributes = self._array._schema().attributes
+        attributes.pop(NOTES, None)
+        return attributes
 
     def _set(self, name: str, value: Any) -> None:
         array = self._array

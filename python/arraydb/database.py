@@ -1,21 +1,24 @@
 """A file: its arrays and records by name, its transactions, and its two languages."""
 
+import itertools
 import os
+import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
 from . import display, query, rows
-from .array import Array
+from .array import Array, computed
 from .cells import Cells, as_cells, fields_of
 from .errors import MisuseError, NotFoundError, QueryError
 from .link import MEMORY, Link
 from .records import Records, store_records
-from .schema import LISTED, OPEN_HI, Axis, pack_attributes
+from .rows import Table, quote_sql
+from .schema import LISTED, OPEN_HI, Axis, pack_attributes, quote
 
 Path = str | os.PathLike[str]
 
@@ -26,6 +29,11 @@ _BUSY_TIMEOUT = 3
 _GROUP_COMMIT = 4
 
 _WAIT_SLICE = 0.05  # seconds for which a wait keeps the handle from other threads
+_SETS_AT_ONCE = 1000  # of parameters
+
+_TABLES = """SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view')
+    AND name NOT GLOB 'sqlite_*' AND name NOT IN ('arraydb_file', 'arraydb_functions')"""
+_ONE_DEFINITION = re.compile(r"\s*(create|alter)\b[^;]*;?\s*", re.IGNORECASE)
 
 
 def connect(path: Path, mode: str | None = None, *, threads: int | None = None,
@@ -75,37 +83,41 @@ class Database:
             raise MisuseError("a database that is closed, or only in memory, cannot be pickled")
         return Database, (self.path, self._link.mode, self._link.options)
 
-    @contextmanager
-    def transaction(self) -> Iterator["Database"]:
-        """All of the block's writes are committed at its end, or none. Blocks may nest."""
-        with self._link.transaction(writes=True):
-            yield self
+    def __deepcopy__(self, memo: Any) -> "Database":
+        return self  # a copy of a lazy variable reads the same file
 
-    @contextmanager
-    def snapshot(self) -> Iterator["Database"]:
+    def transaction(self) -> AbstractContextManager["Database"]:
+        """All of the block's writes are committed at its end, or none. Blocks may nest."""
+        return self._link.transaction(True, self)
+
+    def snapshot(self) -> AbstractContextManager["Database"]:
         """All of the block's reads see one commit."""
-        with self._link.transaction(writes=False):
-            yield self
+        return self._link.transaction(False, self)
 
     def wait(self, timeout: float = float("inf")) -> bool:
         """Whether another writer commits within that many seconds, or has since the last read."""
         end = time.monotonic() + timeout
         while True:
             left = max(0.0, end - time.monotonic())
-            with self._link as handle:
+            with self._link.turn() as handle:
                 if handle.wait(round(1000 * min(left, _WAIT_SLICE))):
                     return True
             if left <= _WAIT_SLICE:
                 return False
 
-    # ---- Arrays and records by name ----
+    # ---- Arrays, records and tables by name ----
 
     def _names(self, of_records: bool) -> list[str]:
-        with self._link as handle:
+        with self._link.turn() as handle:
             return handle.names(of_records)
 
+    def _table_type(self, name: str) -> str | None:
+        """What SQL would drop under that name: a table or a view."""
+        return next((kind for _, kind in self.sql(_TABLES + " AND name = ?", [name])), None)
+
     def keys(self) -> list[str]:
-        return sorted(self._names(False) + self._names(True))
+        tables = [name for name, _ in self.sql(_TABLES)]
+        return sorted({*self._names(False), *self._names(True), *tables})
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.keys())
@@ -118,22 +130,32 @@ class Database:
         return True
 
     def __getitem__(self, name: str) -> Any:
-        """An Array, or Records. Ordinary tables are for sql()."""
-        with self._link as handle:
-            try:
-                handle.describe(name)
-            except (NotFoundError, QueryError):
-                if name in self._names(True):
-                    return Records(self, name)
-                raise
-        return Array(self, name)
+        """An Array, Records or a Table."""
+        with self._link.turn() as handle:
+            for describe, kind in (handle.describe, Array), (handle.describe_records, Records):
+                try:
+                    describe(name)
+                except (NotFoundError, QueryError):
+                    continue
+                return kind(self, name)
+            if self._table_type(name):
+                return Table(self, name)
+        raise NotFoundError(f"no such array or table: {name!r}")
 
     def __setitem__(self, name: str, value: Any) -> None:
         """Stores an array, a DataArray, a GeoDataFrame or a DataFrame under a name that is free.
 
         Each variable of a Dataset becomes NAME_variable.
         """
-        if _is_instance(value, "geopandas", "GeoDataFrame"):
+        if isinstance(value, Array):
+            self._copy(name, value)
+        elif isinstance(value, Records):
+            store_records(self, name, value.to_geopandas())
+        elif isinstance(value, Table):
+            rows.store_table(self._link, name, value.to_pandas())
+        elif _is_instance(value, "geopandas", "GeoSeries"):
+            store_records(self, name, sys.modules["geopandas"].GeoDataFrame(geometry=value))
+        elif _is_instance(value, "geopandas", "GeoDataFrame"):
             store_records(self, name, value)
         elif _is_instance(value, "pandas", "DataFrame"):
             rows.store_table(self._link, name, value)
@@ -144,16 +166,31 @@ class Database:
         else:
             self.create(name, data=value)
 
+    def _copy(self, name: str, array: Array) -> None:
+        if array.database is self:
+            self.query(f"create array {quote(name)} as {quote(array.name)}")
+            return
+        with array.database.snapshot():
+            schema, cells = array._schema(), array[...]
+            coordinates = {number: array.coordinates(number)
+                           for number, axis in enumerate(schema.axes) if axis.coordinates}
+        axes = [axis._replace(origin=0, step=0) for axis in schema.axes]
+        with self.transaction():
+            self._create(name, schema.shape, schema.dtype, axes, coordinates,
+                         schema.attributes)[...] = cells
+
     def __delitem__(self, name: str) -> None:
-        with self._link as handle:
-            handle.drop(name)
+        with self._link.transaction(writes=True) as handle:
+            if kind := self._table_type(name):
+                self.sql(f"DROP {kind} {quote_sql(name)}")
+            else:
+                handle.drop(name)
 
     def create(self, name: str, shape: int | Sequence[int] | None = None, dtype: Any = None,
                data: Any = None, *, dims: Sequence[str] | None = None,
                attrs: Mapping[str, Any] | None = None) -> Array:
         """A new array, which holds `data` or else nulls."""
-        if isinstance(data, Array):
-            data = data[...]
+        data = computed(data)
         if shape is None and data is None:
             raise QueryError("a new array needs a shape or data")
         cells = None if data is None else as_cells(data, np.dtype(dtype))
@@ -175,7 +212,7 @@ class Database:
                 packing: tuple[float, float] = (0, 0)) -> Array:
         axes = [axis._replace(coordinates=LISTED) if number in coordinates else axis
                 for number, axis in enumerate(axes)]
-        with self._link as handle:
+        with self._link.turn() as handle:
             handle.create(name, ((0,) * len(shape), shape, fields_of(dtype)), tuple(axes),
                           pack_attributes(attrs), packing)
             for number, values in coordinates.items():
@@ -212,13 +249,20 @@ class Database:
 
     def sql(self, text: str, parameters: Sequence[Any] | dict[str, Any] = ()) -> rows.Rows:
         """Runs statements of SQL, and gives the rows of the last."""
-        with self._link as handle:
+        if isinstance(parameters, (str, bytes)) or not hasattr(parameters, "__len__"):
+            raise QueryError(f"the parameters are a list or a dict, as in [{parameters!r}]")
+        # SQLite's own commit has no words for a table that takes an array's name.
+        defines = _ONE_DEFINITION.fullmatch(text) and self._link.mode != "r"
+        with self._link.transaction(writes=True) if defines else self._link.turn() as handle:
             return rows.Rows(*handle.sql(text, [parameters], rows.adapt))
 
     def sql_many(self, text: str, parameter_sets: Iterable[Any]) -> None:
         """Runs one statement for each set of parameters, in one transaction."""
+        # They are drawn between calls, so that a generator may use the database.
+        sets = (dict(each) if isinstance(each, dict) else tuple(each) for each in parameter_sets)
         with self._link.transaction(writes=True) as handle:
-            handle.sql(text, parameter_sets, rows.adapt)
+            while batch := list(itertools.islice(sets, _SETS_AT_ONCE)):
+                handle.sql(text, batch, rows.adapt)
 
     # ---- Other files ----
 
@@ -226,40 +270,47 @@ class Database:
         """The shell's .import, with its options: var="sst", append=True and so on."""
         words: list[Path] = []
         for option, value in options.items():
+            if isinstance(value, (list, tuple)):
+                value = ",".join(map(str, value))
             if value is not None and value is not False:
                 words += ["--" + option] if value is True else ["--" + option, str(value)]
         files = [paths] if isinstance(paths, (str, os.PathLike)) else paths
-        with self._link as handle:
+        with self._link.turn() as handle:
             handle.import_files(*map(os.fsencode, [*words, *files, name]))
+
+    def inspect(self, path: Path) -> list[str]:
+        """A line for each variable or layer of a file, as from the shell's .import --list."""
+        with self._link.turn() as handle:
+            return handle.inspect(os.fsencode(path)).splitlines()
 
     def export(self, path: Path, text: str) -> None:
         """Writes an array expression, a table or a SELECT in the format of the extension."""
-        with self._link as handle:
+        with self._link.turn() as handle:
             handle.export(os.fsencode(path), text)
 
     def plot(self, path: Path, text: str) -> None:
         """The shell's .plot."""
-        with self._link as handle:
+        with self._link.turn() as handle:
             handle.plot(os.fsencode(path), text)
 
     def backup(self, path: Path) -> None:
-        with self._link as handle:
+        with self._link.turn() as handle:
             handle.backup(os.fsencode(path))
 
     def check(self) -> None:
         """Verifies the whole file, and raises CorruptError with what it finds."""
-        with self._link as handle:
+        with self._link.turn() as handle:
             handle.check()
 
     def compact(self) -> None:
-        with self._link as handle:
+        with self._link.turn() as handle:
             handle.compact()
 
     # ---- Showing itself ----
 
     def _summary(self) -> str:
         names = self.keys()
-        return ", ".join(names[:8] + ["..."] * (len(names) > 8)) or "no arrays or records"
+        return ", ".join(names[:8] + ["..."] * (len(names) > 8)) or "empty"
 
     def __repr__(self) -> str:
         return display.line("Database", self.path, self._summary)

@@ -21,6 +21,8 @@ def _refuse_bounds(index: Any, axis: int, length: int) -> IndexError:
 def _understand(item: Any) -> Any:
     """An int or an array of ints or bools, for what is no slice, None or Ellipsis."""
     indexes = np.asarray(item)
+    if indexes.dtype == object and indexes.ndim == 0 and hasattr(item, "__index__"):
+        return operator.index(item)
     if indexes.size == 0 and not isinstance(item, np.ndarray):
         indexes = indexes.astype(np.int64)
     if indexes.dtype.kind not in "biu" or (indexes.dtype.kind == "b" and indexes.ndim == 0):

@@ -2,13 +2,10 @@
 
 import os
 import threading
-import urllib.parse
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import Any
 
 from . import _core
-from .errors import MisuseError
 
 MEMORY = ":memory:"
 _READ_ONLY = 1
@@ -18,7 +15,7 @@ _links: "weakref.WeakSet[Link]" = weakref.WeakSet()
 
 
 class Link:
-    """`with link as handle:` waits for this thread's turn."""
+    """`with link.turn() as handle:` waits for this thread's turn."""
 
     def __init__(self, path: str, mode: str | None, options: dict[int, int]) -> None:
         self.path = path if path == MEMORY else os.path.abspath(path)
@@ -30,52 +27,42 @@ class Link:
         self.is_closed = False
         self._lock = threading.RLock()
         self._handle = self._open()
-        self._is_inherited = False
+        self._must_reopen = False
+        self.arrays: "weakref.WeakSet[Any]" = weakref.WeakSet()  # that anyone still holds
         _links.add(self)
 
     def _open(self) -> _core.Handle:
-        path = os.fsencode(self.path)
-        name = "memory?memory=1&" if self.path == MEMORY else urllib.parse.quote(path, "") + "?"
-        handle = _core.Handle(path, f"file:{name}defer_cells=1", _FLAGS[self.mode])
+        handle = _core.Handle(os.fsencode(self.path), _FLAGS[self.mode])
         for option, value in self.options.items():
             handle.option(option, value)
         if self.mode == "a":
             self.mode = "r+"  # a copy in another process must not make a lost file anew
         return handle
 
-    def __enter__(self) -> _core.Handle:
-        self._lock.acquire()
-        try:
-            if self._is_inherited and not self.is_closed:
-                self._handle = self._open()
-                self._is_inherited = False
-        except BaseException:
-            self._lock.release()
-            raise
+    def _current(self) -> _core.Handle:
+        if self._must_reopen:
+            with self._lock:
+                if self._must_reopen:
+                    self._handle = self._open()
+                    self._must_reopen = False
         return self._handle
 
-    def __exit__(self, *error: object) -> None:
-        self._lock.release()
+    def turn(self) -> _core.Turn:
+        handle = self._current()
+        return _core.Turn(self._lock, handle, None, handle)
 
-    @contextmanager
-    def transaction(self, writes: bool) -> Iterator[_core.Handle]:
-        process = os.getpid()
-        with self._lock, self as handle:
-            level = handle.begin(writes)
-            try:
-                yield handle
-            except BaseException:
-                if os.getpid() == process:
-                    handle.end(level, False)
-                raise
-            if os.getpid() != process:
-                raise MisuseError("a transaction belongs to the process that began it")
-            handle.end(level, True)
+    def transaction(self, writes: bool, value: Any = None) -> _core.Turn:
+        """A turn inside a transaction, which gives `value` or else the handle."""
+        handle = self._current()
+        return _core.Turn(self._lock, handle, writes, handle if value is None else value)
 
-    def close(self) -> None:
+    def close(self, until_needed: bool = False) -> None:
         with self._lock:
-            self.is_closed = True
+            if self._must_reopen:
+                self._handle = _core.Handle.__new__(_core.Handle)  # a closed one
             self._handle.close()
+            self.is_closed = self.is_closed or not until_needed
+            self._must_reopen = not self.is_closed
 
     def leave_to_parent(self) -> None:
         # The thread that holds the lock may not have come along.
@@ -83,7 +70,7 @@ class Link:
             self._lock = threading.RLock()
         else:
             self._lock.release()
-        self._is_inherited = self.path != MEMORY
+        self._must_reopen = self.path != MEMORY and not self.is_closed
 
 
 def _after_fork() -> None:

@@ -68,7 +68,7 @@ def run(link: Link, text: str, parameters: tuple[Any, ...],
     start = "" if _STATEMENT.match(text) else _SELECT
     bound = tuple(map(_parameter, parameters))
     try:
-        with link as handle:
+        with link.turn() as handle:
             rows = handle.query(start + text, bound, allocate)
     except QueryError as error:
         if error.offset is not None:

@@ -20,6 +20,7 @@ _SHAPES = ["Geometry", "Point", "LineString", "Polygon", "MultiPoint", "MultiLin
            "MultiPolygon", "GeometryCollection"]
 _TYPE_NAMES = {TEXT: "text", BLOB: "blob", TIME: "time", GEOMETRY: "geometry"}
 _TIME_TYPE = "datetime64[us]"
+_DISTANCE = "_distance"
 
 
 class Records:
@@ -33,7 +34,7 @@ class Records:
 
     def _describe(self) -> tuple[list[tuple[str, int]], int, Any]:
         """The columns, the shape and the system."""
-        with self._link as handle:
+        with self._link.turn() as handle:
             columns, shape, srid, wkt = handle.describe_records(self.name)
         return columns, shape, wkt or (f"EPSG:{srid}" if srid else None)
 
@@ -67,6 +68,7 @@ class Records:
                 around: Cells | None, radius: Cells | None, limit: int) -> Any:
         import geopandas
         import pandas
+        wanted = [wanted] if isinstance(wanted, str) else wanted
         with self._link.transaction(writes=False) as handle:
             columns, _, crs = self._describe()
             geometry = next(name for name, code in columns if code == GEOMETRY)
@@ -77,7 +79,7 @@ class Records:
         data = {name: _join_column([batch[2][place] for batch in batches], code)
                 for place, (name, code) in enumerate(columns) if name.lower() in chosen}
         if around is not None:
-            data["_distance"] = _join([batch[1] for batch in batches], np.float64)
+            data[_DISTANCE] = _join([batch[1] for batch in batches], np.float64)
         index = pandas.Index(_join([batch[0] for batch in batches], np.int64), name="rowid")
         return geopandas.GeoDataFrame(pandas.DataFrame(data, index), geometry=geometry, crs=crs)
 
@@ -90,7 +92,7 @@ class Records:
                 raise QueryError(f"the rows are in {frame.crs.to_string()}, and {self.name} is in "
                                  f"{crs}: use to_crs()")
             given = {str(name).lower(): frame[name] for name in frame
-                     if name != frame.geometry.name}
+                     if name not in (frame.geometry.name, _DISTANCE)}
             values = [_geometry_values(frame.geometry) if code == GEOMETRY
                       else _values(given.pop(name.lower(), None), code, len(frame))
                       for name, code in columns]
@@ -174,12 +176,15 @@ def _values(series: Any, code: int, count: int) -> tuple[Any, ...]:
     nulls = np.ascontiguousarray(series.isna())
     if code in (TEXT, BLOB):
         items = [b"" if null else item if isinstance(item, bytes) else str(item).encode()
-                 for item, null in zip(series, nulls)]
+                 for item, null in zip(series.tolist(), nulls.tolist())]
         return _bytes_values(items, nulls)
     if code == TIME:
-        times = pandas.DatetimeIndex(pandas.to_datetime(series, utc=True)).tz_localize(None)
+        times = pandas.DatetimeIndex(pandas.to_datetime(series, utc=True, cache=False))
+        times = times.tz_localize(None)
         return times.to_numpy(_TIME_TYPE).view(np.int64).copy(), nulls, None, None, None
-    known = np.array(series[~nulls].tolist()) if series.dtype == object or nulls.any() else series
+    known = series[~nulls] if nulls.any() else series
+    if known.dtype.kind not in "biuf":
+        known = np.array(known.tolist())
     values = np.zeros(count, TYPES[code])
     values[~nulls] = for_library(np.asarray(known, getattr(known.dtype, "numpy_dtype", None)),
                                  TYPES[code])[0]
@@ -190,11 +195,15 @@ def _column_type(series: Any) -> int:
     import pandas
     if series.dtype.kind in "biuf":
         return code_of(getattr(series.dtype, "numpy_dtype", series.dtype))
+    if series.dtype.kind == "M":
+        return TIME
+    if series.dtype.name == "geometry":
+        raise QueryError(f"a record table has one geometry: store {series.name} as .to_wkb()")
     kind = pandas.api.types.infer_dtype(series.astype(object).dropna())
     numbers = {"boolean": "?", "integer": "i8", "floating": "f8", "mixed-integer-float": "f8"}
     if kind in numbers:
         return code_of(np.dtype(numbers[kind]))
-    if series.dtype.kind == "M" or kind in ("datetime", "date"):
+    if kind in ("datetime", "date"):
         return TIME
     if kind not in ("string", "empty", "bytes"):
         raise QueryError(f"the column {series.name} must hold one of numbers, times, text or bytes")
@@ -204,9 +213,11 @@ def _column_type(series: Any) -> int:
 def store_records(database: "Database", name: str, frame: "geopandas.GeoDataFrame") -> None:
     frame = with_index(frame)
     columns = tuple(("geom", GEOMETRY) if column == frame.geometry.name
-                    else (str(column), _column_type(frame[column])) for column in frame)
+                    else (str(column), _column_type(frame[column]))
+                    for column in frame if column != _DISTANCE)
+    # Lines and polygons in later rows may be of several parts, so only points are declared.
     shapes = frame.geometry.geom_type.dropna().unique().tolist()
-    shape = _SHAPES.index(shapes[0]) if len(shapes) == 1 and shapes[0] in _SHAPES else 0
+    shape = _SHAPES.index("Point") if shapes == ["Point"] else 0
     srid = frame.crs and (4326 if frame.crs.equals("OGC:CRS84") else frame.crs.to_epsg()) or 0
     wkt = frame.crs.to_wkt() if frame.crs and not srid else None
     with database._link.transaction(writes=True) as handle:

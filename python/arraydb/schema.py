@@ -12,6 +12,7 @@ OPEN_LO = 1
 OPEN_HI = 2
 REGULAR = 1
 LISTED = 2
+NOTES = "_xarray"  # the attribute of xarray_notes.py
 
 
 class Outline(NamedTuple):

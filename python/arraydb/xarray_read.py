@@ -1,6 +1,8 @@
 """Arrays as xarray's variables, lazily: xarray.open_dataset("lab.adb")."""
 
+import functools
 import os
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -13,8 +15,8 @@ from .array import Array
 from .cells import Cells
 from .database import Database, connect
 from .errors import QueryError
-from .schema import Schema, quote
-from .xarray_names import DTYPE, SINGLE, TEXT_MARK, split
+from .schema import NOTES, Axis, Schema, quote
+from .xarray_notes import LETTER, SINGLE, Notes, read_notes, restore
 
 _MAGIC = b"arraydb\0"
 
@@ -65,10 +67,13 @@ def _spell(letters: Cells, encoding: str) -> Cells:
 class _Builder:
     """Collects variables, as a netCDF file would hold them, for xarray to decode."""
 
-    def __init__(self) -> None:
+    def __init__(self, names: dict[str, str] | None = None) -> None:
+        self._names = names or {}  # of the variables, by those of their arrays
         self.variables: dict[str, xarray.Variable] = {}
         self.attrs: dict[str, Any] = {}
         self._dims: dict[str, tuple[int, xarray.Variable | None]] = {}
+        self._notes: dict[str, Notes] = {}  # of each variable
+        self._levels: dict[str, list[str]] = {}  # of each MultiIndex
 
     def _add_dim(self, wanted: str, length: int, index: xarray.Variable | None) -> str:
         """Axes of one name that differ become NAME_2 and so on."""
@@ -86,27 +91,49 @@ class _Builder:
             self.variables.setdefault(name, xarray.Variable(name, index.values, index.attrs))
         return name
 
+    def _add_axis(self, axis: Axis, name: str, length: int, values: Cells | None,
+                  notes: Notes) -> str:
+        index = None
+        if values is not None:
+            texts = {"units": axis.units, "calendar": axis.calendar}
+            attrs = {**notes.get("attrs", {}), **{key: text for key, text in texts.items() if text}}
+            own = values.astype(notes.get("stored", "f8") if np.isfinite(values).all() else "f8")
+            index = xarray.Variable("index", own if (own == values).all() else values, attrs)
+        dim = self._add_dim(name, length, index)
+        if index is not None:
+            self._notes.setdefault(dim, notes)
+        return dim
+
+    def _renamed(self, name: str, notes: Notes) -> dict[str, str]:
+        """The variables that hold an array's coordinates, by the names that those once had."""
+        renamed = {own: self._names[stored] for own, stored in notes.get("coordinates", {}).items()
+                   if stored in self._names}
+        return {**renamed, notes["coordinate"]: name} if "coordinate" in notes else renamed
+
     def add(self, name: str, schema: Schema, read_coordinates: Callable[[int], Any],
             read_field: Callable[[str | None], Any]) -> None:
-        names = [axis.name or f"dim_{number}" for number, axis in enumerate(schema.axes)]
-        owned = split(schema.attributes, names)
-        self.attrs.update(owned[""])
+        attrs = schema.attributes
+        notes = read_notes(attrs.pop(NOTES, None))
+        self.attrs.update(notes.get("dataset", {}))
+        self._levels.update(notes.get("levels", {}))
+        for added in notes.get("added", []):
+            attrs.pop(added, None)
+        attrs = {**notes.get("attrs", {}), **attrs}
+        renamed = self._renamed(name, notes)
+        for place in attrs, notes.get("encoding", {}):
+            if isinstance(mapping := place.get("grid_mapping"), str):
+                place["grid_mapping"] = renamed.get(mapping, mapping)
         dims = []
         for number, (axis, length) in enumerate(zip(schema.axes, schema.shape)):
-            index = None
-            if axis.coordinates:
-                attrs = owned[names[number]]
-                texts = {"units": axis.units, "calendar": axis.calendar}
-                attrs.update({key: text for key, text in texts.items() if text})
-                values = read_coordinates(number)
-                own = values.astype(attrs.pop(DTYPE, "f8") if np.isfinite(values).all() else "f8")
-                index = xarray.Variable("index", own if (own == values).all() else values, attrs)
-            dims.append(self._add_dim(names[number], length, index))
-        attrs = owned[None]
-        if TEXT_MARK in attrs and schema.dtype == np.uint8 and dims:
+            own = axis.name or f"dim_{number}"
+            about = notes.get("axes", {}).get(own, {})
+            dim = about.get("dim", own)
+            values = read_coordinates(number) if axis.coordinates else None
+            dims.append(self._add_axis(axis, renamed.get(dim, dim), length, values, about))
+        self._notes[name] = notes
+        if "text" in notes and schema.dtype == np.uint8 and dims and dims[-1].count(LETTER):
             letters = xarray.Variable(dims, read_field(None)).values
-            self.variables[name] = xarray.Variable(
-                dims[:-1], _spell(letters, attrs.pop(TEXT_MARK)), attrs)
+            self.variables[name] = xarray.Variable(dims[:-1], _spell(letters, notes["text"]), attrs)
             return
         for field in schema.dtype.names or [None]:
             full = "_".join(filter(None, [name, field]))
@@ -123,8 +150,18 @@ class _Builder:
         options = {"mask_and_scale": False, "concat_characters": False, **options}
         variables, attrs, coordinates = xarray.conventions.decode_cf_variables(
             self.variables, self.attrs, **options)
+        uses = Counter(notes.get("coordinate") for notes in self._notes.values())
+        for name, notes in self._notes.items():
+            if name in variables:
+                variables[name] = restore(variables[name], notes)
+            # xarray would give each of two rivals to the other's arrays too.
+            if "coordinate" in notes and uses[notes["coordinate"]] == 1:
+                coordinates.update([name] if options.get("decode_coords", True) else [])
         dataset = xarray.Dataset(variables, attrs=attrs)
-        return dataset.set_coords(coordinates.intersection(variables))
+        dataset = dataset.set_coords(coordinates.intersection(variables))
+        levels = {dim: names for dim, names in self._levels.items()
+                  if all(name in dataset.coords and dataset[name].dims == (dim,) for name in names)}
+        return dataset.set_index(levels) if levels else dataset
 
 
 def open_array(array: Array) -> Any:
@@ -132,9 +169,11 @@ def open_array(array: Array) -> Any:
     database = array.database
     with database.snapshot():
         builder.add_stored(array.name, array)
-        for name in str(array.attrs.get("coordinates", "")).split():
-            if name in database:
-                builder.add_stored(name, database[name])
+        notes = read_notes(array._schema().attributes.get(NOTES))
+        listed = {name: name for name in str(array.attrs.get("coordinates", "")).split()}
+        for name, stored in {**listed, **notes.get("coordinates", {})}.items():
+            if name != array.name and stored in database and isinstance(database[stored], Array):
+                builder.add_stored(name, database[stored])
     dataset = builder.decode()
     return dataset[array.name] if array.name in dataset.variables else dataset
 
@@ -146,21 +185,26 @@ def of_result(schema: Schema, cells: Cells, coordinates: list[Cells | None]) -> 
 
     builder = _Builder()
     builder.add("", schema, coordinates.__getitem__, read_field)
-    dataset = builder.decode()
+    dataset = builder.decode(decode_coords=False)
     return dataset if schema.dtype.names else dataset[""].rename(None)
 
 
 def open_database(database: Database, group: str | None = None,
                   **options: Any) -> xarray.Dataset:
-    builder = _Builder()
     prefix = f"{group}_" if group else ""
     with database.snapshot():
-        names = [name for name in database._names(False) if name.startswith(prefix)]
-        for name in names:
-            builder.add_stored(name.removeprefix(prefix), Array(database, name))
+        names = {stored: stored.removeprefix(prefix) for stored in database._names(False)
+                 if stored.startswith(prefix)}
+        builder = _Builder(names)
+        for stored, name in names.items():
+            builder.add_stored(name, Array(database, stored))
     if group and not names:
         raise QueryError(f"no array's name starts with {prefix}")
     return builder.decode(**options)
+
+
+def _rest(database: Database) -> None:
+    database._link.close(until_needed=True)
 
 
 class Backend(BackendEntrypoint):
@@ -177,7 +221,8 @@ class Backend(BackendEntrypoint):
         except BaseException:
             database.close()
             raise
-        dataset.set_close(database.close)
+        # As with netCDF, a variable that is read after close() opens the file again.
+        dataset.set_close(functools.partial(_rest, database))
         return dataset
 
     def guess_can_open(self, filename_or_obj: Any) -> bool:

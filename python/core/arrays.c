@@ -73,7 +73,7 @@ static int arrays_select(void *context, const arraydb_schema *schema, arraydb_se
         PyArg_ParseTuple(choice->chosen, "OOO|O", &picks, &cells, &nulls, &rest)) {
         arrays_read_picks(choice->h, picks, schema->domain.rank, out);
         out->cells = core_borrow(choice->h, cells, &out->size);
-        out->nulls = core_borrow(choice->h, nulls, NULL);
+        out->nulls = core_borrow_sized(choice->h, nulls, schema_nulls_size(schema, out->size));
     }
     bool failed = PyErr_Occurred();
     PyGILState_Release(state);
@@ -113,7 +113,7 @@ PyObject *arrays_append(core_handle *h, PyObject *arguments) {
     size_t size;
     const void *cells = core_borrow(h, given[0], &size);
     const uint8_t *nulls = core_borrow(h, given[1], NULL);
-    const double *coordinates = core_borrow(h, given[2], NULL);
+    const double *coordinates = core_borrow_sized(h, given[2], (size_t)count * sizeof(double));
     int rc = ARRAYDB_OK;
     if (!PyErr_Occurred()) {
         CORE_WITHOUT_GIL(

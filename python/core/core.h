@@ -46,6 +46,10 @@ void core_raise(int code, const char *message, int offset);
  * an exception is set, so a caller borrows all that it needs and then asks PyErr_Occurred(). */
 void *core_borrow(core_handle *h, PyObject *object, size_t *size);
 
+/* The same for an object that must have just `size` bytes, since the library takes that on trust.
+ */
+void *core_borrow_sized(core_handle *h, PyObject *object, size_t size);
+
 /* Zeroed memory until core_leave(), likewise. */
 void *core_allocate(core_handle *h, size_t count, size_t size);
 
@@ -58,18 +62,22 @@ PyObject *core_text(const char *text, size_t size);
 
 PyObject *schema_outline(const arraydb_schema *schema);
 PyObject *schema_to_python(const arraydb_schema *schema);
+size_t schema_nulls_size(const arraydb_schema *schema, size_t cell_bytes);
 bool schema_read_box(PyObject *origin, PyObject *shape, arraydb_box *out);
 
 /* ---- The methods of a handle ---- */
 
 typedef PyObject *core_method(core_handle *h, PyObject *arguments);
 
-core_method handle_close, handle_begin, handle_end, handle_option, handle_wait;
+core_method handle_close, handle_option, handle_wait, handle_inspect;
 core_method handle_import, handle_export, handle_plot, handle_backup, handle_check, handle_compact;
 core_method arrays_names, arrays_create, arrays_describe, arrays_drop, arrays_resize;
 core_method arrays_gather, arrays_scatter, arrays_append, arrays_coordinates;
 core_method query_run, sql_run;
 core_method tables_create, tables_describe, tables_append, tables_search;
+
+/* The type Turn, which is given the type Handle to check its arguments. */
+PyObject *turn_new_type(PyObject *handle_type);
 
 int handle_open(PyObject *self, PyObject *arguments, PyObject *keywords);
 void handle_free(PyObject *self);

@@ -1,14 +1,8 @@
-/* handle.c: opening and closing, Ctrl-C, transactions, and the calls about a whole file. */
+/* handle.c: opening and closing, Ctrl-C, and the calls about a whole file. */
 #include "core.h"
 
 #define HANDLE_SIGNAL_MICROSECONDS 50000
 #define HANDLE_SQL_STEPS 10000 /* of SQLite's machine, between looks at the clock */
-
-/* Levels that begin() gives besides those of savepoints. */
-enum {
-    HANDLE_OUTERMOST = -1,
-    HANDLE_NOTHING_BEGUN = -2
-};
 
 /* ---- Callbacks, which come without the GIL ---- */
 
@@ -34,23 +28,12 @@ static void handle_on_notice(void *context, const char *text) {
     sqlite3_str_appendf(((core_handle *)context)->notices, "%s\n", text);
 }
 
-static int handle_on_problem(void *context, const char *text) {
+static int handle_on_report(void *context, const char *text) {
     sqlite3_str_appendf(context, "%s\n", text);
     return 0;
 }
 
 /* ---- Opening ---- */
-
-static int handle_connect(core_handle *h, const char *uri, int flags) {
-    int mode = flags == ARRAYDB_OPEN_READONLY ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
-    if (flags == ARRAYDB_OPEN_CREATE) mode |= SQLITE_OPEN_CREATE;
-    int rc = arraydb_sqlite_register(NULL);
-    if (rc == SQLITE_OK) {
-        rc = sqlite3_open_v2(uri, &h->sql, mode | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, "arraydb");
-    }
-    if (rc == SQLITE_OK) rc = arraydb_sqlite_register(h->sql);
-    return rc == SQLITE_OK ? arraydb_from_sqlite(h->sql, NULL, &h->db) : rc;
-}
 
 static int handle_disconnect(core_handle *h) {
     sqlite3_close(h->sql);
@@ -73,9 +56,8 @@ int handle_open(PyObject *self, PyObject *arguments, PyObject *keywords) {
     (void)keywords;
     core_handle *h = (core_handle *)self;
     const char *path;
-    const char *uri;
     int flags;
-    if (!PyArg_ParseTuple(arguments, "ysi", &path, &uri, &flags)) return -1;
+    if (!PyArg_ParseTuple(arguments, "yi", &path, &flags)) return -1;
     if (h->borrowed) {
         core_raise(ARRAYDB_MISUSE, "a handle is opened only once", -1);
         return -1;
@@ -85,14 +67,12 @@ int handle_open(PyObject *self, PyObject *arguments, PyObject *keywords) {
     h->notices = sqlite3_str_new(NULL);
     int rc;
     h->is_busy = true;
-    CORE_WITHOUT_GIL(rc = handle_connect(h, uri, flags));
+    CORE_WITHOUT_GIL(rc = arraydb_sqlite_open(path, flags, &h->sql, &h->db));
     h->is_busy = false;
     if (rc != SQLITE_OK) {
-        handle_disconnect(h);
         handle_explain_failure(path, flags, rc);
         return -1;
     }
-    sqlite3_busy_timeout(h->sql, (int)arraydb_get_option(h->db, ARRAYDB_BUSY_TIMEOUT));
     sqlite3_progress_handler(h->sql, HANDLE_SQL_STEPS, handle_on_sql_progress, h);
     arraydb_progress(h->db, handle_on_progress, h);
     arraydb_notices(h->db, handle_on_notice, h);
@@ -113,51 +93,11 @@ void handle_free(PyObject *self) {
     core_handle *h = (core_handle *)self;
     PyTypeObject *type = Py_TYPE(self);
     h->takes_signals = false;
-    handle_disconnect(h);
+    if (!h->is_busy) handle_disconnect(h); /* else a fork has left its call half done */
     sqlite3_free(sqlite3_str_finish(h->notices));
     Py_XDECREF(h->borrowed);
     PyObject_Free(self);
     Py_DECREF(type);
-}
-
-/* ---- Transactions ---- */
-
-static int handle_begin_level(core_handle *h, bool writes, int *level) {
-    bool is_outside = sqlite3_get_autocommit(h->sql);
-    *level = is_outside ? HANDLE_OUTERMOST : HANDLE_NOTHING_BEGUN;
-    if (is_outside) return arraydb_begin(h->db, writes ? ARRAYDB_WRITE : ARRAYDB_READ);
-    return writes ? arraydb_savepoint(h->db, level) : ARRAYDB_OK;
-}
-
-PyObject *handle_begin(core_handle *h, PyObject *arguments) {
-    int writes;
-    if (!PyArg_ParseTuple(arguments, "p", &writes) || !core_enter(h)) return NULL;
-    int rc;
-    int level;
-    CORE_WITHOUT_GIL(rc = handle_begin_level(h, writes, &level));
-    return core_leave(h, rc, PyLong_FromLong(level));
-}
-
-static int handle_end_level(core_handle *h, int level, bool keeps) {
-    /* After some failures SQLite has rolled everything back already. */
-    if (level == HANDLE_NOTHING_BEGUN || (!keeps && sqlite3_get_autocommit(h->sql))) {
-        return ARRAYDB_OK;
-    }
-    if (level == HANDLE_OUTERMOST) return keeps ? arraydb_commit(h->db) : arraydb_rollback(h->db);
-    int rc = keeps ? ARRAYDB_OK : arraydb_rollback_to(h->db, level);
-    return rc == ARRAYDB_OK ? arraydb_release(h->db, level) : rc;
-}
-
-PyObject *handle_end(core_handle *h, PyObject *arguments) {
-    int level;
-    int keeps;
-    if (!PyArg_ParseTuple(arguments, "ip", &level, &keeps)) return NULL;
-    if (!h->db && !keeps) return Py_NewRef(Py_None); /* closing has rolled it back */
-    if (!core_enter(h)) return NULL;
-    int rc;
-    h->takes_signals &= keeps != 0;
-    CORE_WITHOUT_GIL(rc = handle_end_level(h, level, keeps));
-    return core_leave(h, rc, NULL);
 }
 
 /* ---- The rest ---- */
@@ -229,11 +169,23 @@ PyObject *handle_check(core_handle *h, PyObject *arguments) {
     if (!core_enter(h)) return NULL;
     sqlite3_str *problems = sqlite3_str_new(NULL);
     int rc;
-    CORE_WITHOUT_GIL(rc = arraydb_check(h->db, handle_on_problem, problems));
+    CORE_WITHOUT_GIL(rc = arraydb_check(h->db, handle_on_report, problems));
     char *lines = sqlite3_str_finish(problems);
     if (rc == ARRAYDB_CORRUPT && lines) core_raise(rc, lines, -1);
     sqlite3_free(lines);
     return core_leave(h, rc, NULL);
+}
+
+PyObject *handle_inspect(core_handle *h, PyObject *arguments) {
+    const char *path;
+    if (!PyArg_ParseTuple(arguments, "y", &path) || !core_enter(h)) return NULL;
+    sqlite3_str *report = sqlite3_str_new(NULL);
+    int rc;
+    CORE_WITHOUT_GIL(rc = arraydb_inspect(h->db, path, handle_on_report, report));
+    char *lines = sqlite3_str_finish(report);
+    PyObject *text = core_text(lines ? lines : "", lines ? strlen(lines) : 0);
+    sqlite3_free(lines);
+    return core_leave(h, rc, text);
 }
 
 PyObject *handle_compact(core_handle *h, PyObject *arguments) {

@@ -74,6 +74,14 @@ void *core_borrow(core_handle *h, PyObject *object, size_t *size) {
     return bytes;
 }
 
+void *core_borrow_sized(core_handle *h, PyObject *object, size_t size) {
+    size_t found;
+    void *bytes = core_borrow(h, object, &found);
+    if (!bytes || found == size) return bytes;
+    core_raise(ARRAYDB_MISUSE, "a buffer does not have the size of what it is to hold", -1);
+    return NULL;
+}
+
 void *core_allocate(core_handle *h, size_t count, size_t size) {
     if (PyErr_Occurred()) return NULL;
     Py_ssize_t total = (Py_ssize_t)((count + 1) * size);
@@ -101,11 +109,10 @@ PyObject *core_text(const char *text, size_t size) {
 
 static PyMethodDef core_methods[] = {
     CORE_METHOD("close", handle_close),
-    CORE_METHOD("begin", handle_begin),
-    CORE_METHOD("end", handle_end),
     CORE_METHOD("option", handle_option),
     CORE_METHOD("wait", handle_wait),
     CORE_METHOD("import_files", handle_import),
+    CORE_METHOD("inspect", handle_inspect),
     CORE_METHOD("export", handle_export),
     CORE_METHOD("plot", handle_plot),
     CORE_METHOD("backup", handle_backup),
@@ -152,8 +159,11 @@ PyMODINIT_FUNC PyInit__core(void);
 PyMODINIT_FUNC PyInit__core(void) {
     PyObject *module = PyModule_Create(&core_module);
     PyObject *type = module ? PyType_FromSpec(&core_type) : NULL;
-    bool ok = type && PyModule_AddObjectRef(module, "Handle", type) == 0 &&
+    PyObject *turn = type ? turn_new_type(type) : NULL;
+    bool ok = turn && PyModule_AddObjectRef(module, "Handle", type) == 0 &&
+              PyModule_AddObjectRef(module, "Turn", turn) == 0 &&
               PyModule_AddStringConstant(module, "version", arraydb_version()) == 0;
+    Py_XDECREF(turn);
     Py_XDECREF(type);
     if (!ok) Py_CLEAR(module);
     return module;

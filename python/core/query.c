@@ -77,7 +77,7 @@ static PyObject *query_read_array(query_job *job, int column) {
     }
     size_t size;
     void *cells = core_borrow(job->h, given[0], &size);
-    uint8_t *nulls = core_borrow(job->h, given[1], NULL);
+    uint8_t *nulls = core_borrow_sized(job->h, given[1], schema_nulls_size(schema, size));
     if (query_is_going(job)) {
         CORE_WITHOUT_GIL(job->rc =
                              arraydb_column_read(job->stmt, column, NULL, cells, size, nulls));

@@ -47,6 +47,14 @@ PyObject *schema_to_python(const arraydb_schema *schema) {
     return Py_BuildValue("NNN", schema_outline(schema), axes, attributes);
 }
 
+size_t schema_nulls_size(const arraydb_schema *schema, size_t cell_bytes) {
+    size_t cell_size = 0;
+    for (int i = 0; i < schema->field_count; i++) {
+        cell_size += arraydb_type_size(schema->fields[i].type);
+    }
+    return cell_size ? cell_bytes / cell_size * (size_t)schema->field_count : 0;
+}
+
 /* ---- From Python. The texts belong to the call's arguments. ---- */
 
 bool schema_read_box(PyObject *origin, PyObject *shape, arraydb_box *out) {

@@ -2,16 +2,21 @@
 #include "core.h"
 
 #define SQL_BATCH_BYTES (1 << 20)
+#define SQL_STALE ": call arraydb_refresh()"
 
 typedef struct sql_job {
     core_handle *h;
     sqlite3_stmt *stmt;
     PyObject *adapt; /* turns any other parameter into one that SQLite takes */
     PyObject *rows;
+    bool may_refresh;
+    bool is_stale; /* the statement met a table whose array or records have been made anew */
 } sql_job;
 
 static void sql_check(sql_job *job, int rc) {
     if (rc == SQLITE_OK || rc == SQLITE_ROW || rc == SQLITE_DONE) return;
+    job->is_stale = job->may_refresh && strstr(sqlite3_errmsg(job->h->sql), SQL_STALE);
+    if (job->is_stale) return;
     core_raise(rc & 0xff, sqlite3_errmsg(job->h->sql), sqlite3_error_offset(job->h->sql));
 }
 
@@ -145,22 +150,31 @@ static void sql_step_all(sql_job *job) {
 
 static void sql_run_for_each(sql_job *job, PyObject *parameter_sets) {
     PyObject *iterator = PyObject_GetIter(parameter_sets);
-    while (iterator && !PyErr_Occurred()) {
+    while (iterator && !job->is_stale && !PyErr_Occurred()) {
         PyObject *given = PyIter_Next(iterator);
         if (!given) break;
         sql_bind(job, given);
         Py_DECREF(given);
         if (!PyErr_Occurred()) sql_step_all(job);
+        job->may_refresh = false; /* a second try would repeat this set */
     }
     Py_XDECREF(iterator);
+}
+
+static void sql_refresh(sql_job *job) {
+    (void)sqlite3_exec(job->h->sql, "SELECT arraydb_refresh()", NULL, NULL, NULL);
 }
 
 /* The tables NAME_cells and the stored functions are looked for only when a name is missing. */
 static int sql_prepare(sql_job *job, const char *text, const char **rest) {
     sqlite3 *sql = job->h->sql;
+    job->may_refresh = !job->is_stale;
+    if (job->is_stale) sql_refresh(job);
+    job->is_stale = false;
     int rc = sqlite3_prepare_v2(sql, text, -1, &job->stmt, rest);
-    if (rc != SQLITE_ERROR) return rc;
-    (void)sqlite3_exec(sql, "SELECT arraydb_refresh()", NULL, NULL, NULL);
+    if (rc != SQLITE_ERROR || !job->may_refresh) return rc;
+    job->may_refresh = false;
+    sql_refresh(job);
     return sqlite3_prepare_v2(sql, text, -1, &job->stmt, rest);
 }
 
@@ -174,6 +188,7 @@ PyObject *sql_run(core_handle *h, PyObject *arguments) {
     }
     PyObject *result = Py_BuildValue("[][]");
     while (*text && !PyErr_Occurred()) {
+        const char *start = text;
         int rc;
         CORE_WITHOUT_GIL(rc = sql_prepare(&job, text, &text));
         sql_check(&job, rc);
@@ -184,6 +199,7 @@ PyObject *sql_run(core_handle *h, PyObject *arguments) {
         if (!PyErr_Occurred()) result = Py_BuildValue("NO", sql_columns(job.stmt), job.rows);
         Py_XDECREF(job.rows);
         sqlite3_finalize(job.stmt);
+        if (job.is_stale) text = start;
     }
     return core_leave(h, ARRAYDB_OK, result);
 }

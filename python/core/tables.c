@@ -55,10 +55,10 @@ PyObject *tables_append(core_handle *h, PyObject *arguments) {
             break;
         }
         columns[i].values = core_borrow(h, given[0], NULL);
-        columns[i].nulls = core_borrow(h, given[1], NULL);
-        columns[i].offsets = core_borrow(h, given[2], NULL);
-        columns[i].x = core_borrow(h, given[3], NULL);
-        columns[i].y = core_borrow(h, given[4], NULL);
+        columns[i].nulls = core_borrow_sized(h, given[1], (size_t)count);
+        columns[i].offsets = core_borrow_sized(h, given[2], (size_t)(count + 1) * sizeof(uint64_t));
+        columns[i].x = core_borrow_sized(h, given[3], (size_t)count * sizeof(double));
+        columns[i].y = core_borrow_sized(h, given[4], (size_t)count * sizeof(double));
     }
     arraydb_rows rows = {.count = (size_t)count, .columns = columns};
     int rc = ARRAYDB_OK;
@@ -143,9 +143,9 @@ PyObject *tables_search(core_handle *h, PyObject *arguments) {
     }
     search.limit = limit;
     search.columns = tables_read_names(h, given[0]);
-    search.window = core_borrow(h, given[1], NULL);
-    search.around = core_borrow(h, given[2], NULL);
-    search.radius = core_borrow(h, given[3], NULL);
+    search.window = core_borrow_sized(h, given[1], 4 * sizeof(double));
+    search.around = core_borrow_sized(h, given[2], 2 * sizeof(double));
+    search.radius = core_borrow_sized(h, given[3], sizeof(double));
     arraydb_table *table = NULL;
     arraydb_cursor *cursor = NULL;
     PyObject *batches = NULL;

@@ -91,7 +91,7 @@ bool cf_lists(const char *list, const char *name) {
 bool cf_describes_storage(const char *name) {
     return cf_is_one_of(name, "_FillValue missing_value valid_range valid_min valid_max "
                               "scale_factor add_offset _Unsigned grid_mapping coordinates bounds "
-                              "_ChunkSizes Conventions DIMENSION_LABELS " SCHEMA_EXTERNAL);
+                              "_ChunkSizes Conventions DIMENSION_LABELS _xarray " SCHEMA_EXTERNAL);
 }
 
 bool cf_refers_to(plugin_attributes list, const char *name) {

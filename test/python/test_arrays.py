@@ -168,3 +168,48 @@ def test_attributes_and_names(db):
     del db[name]
     with pytest.raises(KeyError):
         db[name]
+
+
+@pytest.mark.parametrize("share", [0.005, 0.6])
+def test_masks_over_thousands_of_tiles(db, share):
+    rng = np.random.default_rng(1)
+    twin = random_cells(rng, (150, 160), "i2", True)
+    db["a"] = twin
+    db.query("alter array a tiling regular [0:1, 0:1]")
+    mask = rng.random(twin.shape) < share
+    same(db["a"][mask], twin[mask])
+    rows, columns = rng.integers(150, size=(2, 300))
+    twin[rows, columns] = db["a"][rows, columns] = np.arange(300)
+    same(db["a"][:], twin)
+
+
+def test_points_among_more_tiles_than_64_bits_count(db):
+    array = db.create("a", (2 ** 60,) * 3, "i4")
+    points = tuple(np.random.default_rng(2).integers(2 ** 60, size=(3, 20)))
+    array[points] = np.arange(20)
+    assert array[points].tolist() == list(range(20))
+
+
+def test_any_integer_is_an_index(db):
+    class One:
+        def __index__(self):
+            return 1
+
+    db["a"] = [5, 6]
+    assert db["a"][One()] == 6
+
+
+def test_a_field_is_assigned(db):
+    db["a"] = np.array([(1, 2.5), (3, 4)], [("n", "u1"), ("x", "f8")])
+    db["a"]["n"] = np.ma.masked_equal([0, 9], 0)
+    assert db["a"][:].tolist() == [(None, 2.5), (9, 4)]
+
+
+def test_a_copy_keeps_its_axes_and_attributes(db):
+    db.query("create array a (t(0:*) coordinates time) of int8")
+    db["a"].append(np.ma.masked_equal([0, 2], 0), [10, 20])
+    db["a"].attrs["units"] = "K"
+    for other in db, arraydb.connect(":memory:"):
+        other["b"] = db["a"]
+        assert other["b"][:].tolist() == [None, 2] and other["b"].attrs["units"] == "K"
+        assert other["b"].coordinates("t").tolist() == [10, 20]

@@ -78,6 +78,40 @@ def test_data_frames(db):
     pandas.testing.assert_frame_equal(db.sql("SELECT * FROM t").to_pandas(), frame, False)
 
 
+def test_tables_go_by_name(db):
+    db["t"] = pandas.DataFrame({"n": pandas.array([2 ** 60 + 1, None], "Int64")})
+    assert list(db) == ["t"] and len(db["t"]) == 2
+    assert db["t"].to_pandas()["n"][0] == 2 ** 60 + 1
+    del db["t"]
+    assert "t" not in db
+    db["a"] = [1]
+    with pytest.raises(arraydb.QueryError, match="'a' is already in use"):
+        db.sql("CREATE TABLE a(x)")
+
+
+def test_times_that_pandas_lacks_stay_text(db):
+    db.sql("CREATE TABLE t(a TIME, b TIME); INSERT INTO t VALUES ('12:30', '2000-02-30T00:00:00Z')")
+    assert db["t"].to_pandas().values.tolist() == [["12:30", "2000-02-30T00:00:00Z"]]
+
+
+def test_parameters(db):
+    db["a"] = np.arange(1500)
+    db.sql("CREATE TABLE s(x); CREATE TABLE t(x)")
+    db.sql_many("INSERT INTO s VALUES (?); INSERT INTO t VALUES (?)",
+                ([db["a"][i]] for i in range(1500)))
+    assert len(db["s"]) == len(db["t"]) == 1500
+    assert db.sql("SELECT ?", [pandas.NA]) == [(None,)]
+    with pytest.raises(arraydb.QueryError, match="a list or a dict"):
+        db.sql("SELECT ?, ?", "ab")
+
+
+def test_sql_follows_an_array_that_is_made_anew(db):
+    for shape in (2,), (2, 3):
+        db["a"] = np.ones(shape)
+        assert db.sql("SELECT sum(value) FROM a_cells") == [(np.prod(shape),)]
+        del db["a"]
+
+
 def test_transactions_cover_arrays_and_tables(db, path):
     db.sql("CREATE TABLE log(n)")
     with pytest.raises(ZeroDivisionError), db.transaction():
@@ -120,6 +154,30 @@ def test_a_signal_handler_cannot_close_what_is_in_use(db):
     with pytest.raises(arraydb.MisuseError, match="middle of a call"):
         db.query(ENDLESS_QUERY)
     signal.signal(signal.SIGALRM, handler)
+    assert pickle.loads(pickle.dumps(db)).keys() == []
+
+
+def test_ctrl_c_at_any_moment_leaves_no_transaction_open():
+    db = arraydb.connect(":memory:")
+    array = db.create("a", data=[1])
+    handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    gc.collect()
+    kept = []  # as a notebook keeps its last traceback
+    for turn in range(300):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 1e-4 + 1e-6 * turn)
+            for _ in range(200):
+                with db.transaction():
+                    array[0] = 2
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        except KeyboardInterrupt as error:
+            kept.append(error)
+        db.sql("BEGIN; COMMIT")
+    signal.signal(signal.SIGALRM, handler)
+    reader = threading.Thread(target=db.close, daemon=True)
+    reader.start()
+    reader.join(10)
+    assert len(kept) > 200 and not reader.is_alive()
 
 
 def test_closing_while_threads_work(path):
@@ -176,6 +234,7 @@ def test_names_stay_text_in_a_notebook(db):
 
 def test_files(db, tmp_path):
     np.save(tmp_path / "in.npy", np.eye(3))
+    assert "float64" in db.inspect(tmp_path / "in.npy")[0]
     db.import_file(tmp_path / "in.npy", "a")
     db.import_file([tmp_path / "in.npy"], "a", append=True)
     db.export(tmp_path / "out.npy", "a * 2")

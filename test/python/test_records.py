@@ -56,3 +56,20 @@ def test_rows_that_do_not_fit_are_refused(db):
         with pytest.raises(arraydb.QueryError, match=cause):
             db["t"].append(frame)
     assert len(db["t"]) == 1
+
+
+def test_what_geopandas_gives_can_be_stored(db):
+    square = "((0 0, 2 0, 2 2, 0 2, 0 0))"
+    db["t"] = frame_of([f"POLYGON {square}"]).geometry
+    db["t"].append(frame_of([f"MULTIPOLYGON ({square})"]))
+    db["t"].append(db["t"].nearest(0, 0))
+    db["copy"] = db["t"]
+    centres = db.sql("SELECT ST_Centroid(geom) AS centre FROM copy").to_geopandas()
+    assert centres.geometry.x.tolist() == [1, 1, 1] and centres.crs == 4326
+
+
+def test_a_declared_table_is_dropped_whole(db):
+    db.sql("CREATE VIRTUAL TABLE t USING arraydb_records(geom POINT, srid=4326)")
+    assert list(db) == ["t"]
+    del db["t"]
+    assert list(db) == []

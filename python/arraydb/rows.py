@@ -62,7 +62,8 @@ class Rows(list[tuple[Any, ...]]):
         frame = self.to_pandas()
         blobs = (name for place, name in enumerate(self.columns)
                  if any(isinstance(row[place], bytes) for row in self))
-        geometry = geometry or ("geom" if "geom" in self.columns else next(blobs, "geom"))
+        if geometry is None:
+            geometry = "geom" if "geom" in self.columns else next(blobs, "geom")
         if self.columns.count(geometry) != 1:
             raise QueryError(f"just one of the columns {self.columns} must be named {geometry}")
         values = self._column(self.columns.index(geometry))

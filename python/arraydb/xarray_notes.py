@@ -143,9 +143,9 @@ def _restored_values(variable: xarray.Variable, notes: Notes) -> Any:
                                   *notes["categories"])
     if "intervals" in notes:
         intervals = pandas.IntervalIndex.from_arrays(*notes["intervals"])
-        places = intervals.mid.get_indexer_for(variable.values)
-        fits = len(places) == variable.size and (places >= 0).all()
-        return intervals[places] if fits else None
+        found = intervals.mid.get_indexer_for(variable.values)
+        fits = len(found) == variable.size and (found >= 0).all()
+        return intervals[found] if fits else None
     if "zone" in notes and variable.dtype.kind == "M":
         return pandas.DatetimeIndex(variable.values, tz="UTC").tz_convert(notes["zone"])
     return values

@@ -148,8 +148,9 @@ class _Builder:
     def decode(self, **options: Any) -> xarray.Dataset:
         # Cells are stored unpacked, with true nulls.
         options = {"mask_and_scale": False, "concat_characters": False, **options}
-        variables, attrs, coordinates = xarray.conventions.decode_cf_variables(
+        decoded, attrs, coordinates = xarray.conventions.decode_cf_variables(
             self.variables, self.attrs, **options)
+        variables = dict(decoded)
         uses = Counter(notes.get("coordinate") for notes in self._notes.values())
         for name, notes in self._notes.items():
             if name in variables:

@@ -133,8 +133,8 @@ class _Writer:
     def _describe(self, name: Any) -> tuple[list[Axis], dict[str, Any], Notes]:
         variable, own = self.encoded[name]
         attrs, others = split_attributes(variable.attrs)
-        notes = {**own, "attrs": others, "axes": {}, "dataset": self.dataset.attrs,
-                 "levels": self.levels}
+        notes: Notes = {**own, "attrs": others, "axes": {}, "dataset": self.dataset.attrs,
+                        "levels": self.levels}
         axes: list[Axis] = []
         for number, dim in enumerate(variable.dims or [SINGLE]):
             repeats = variable.dims[:number].count(dim)

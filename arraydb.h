@@ -420,7 +420,8 @@ typedef struct arraydb_table {
 } arraydb_table;
 
 /* One column of some rows. Numbers and times are an array in `values`. Text, blobs and WKB lie
- * there end to end, row i from offsets[i] to offsets[i + 1]. Points may be coordinates instead. */
+ * there end to end, row i from offsets[i] to offsets[i + 1]. Points may be coordinates instead.
+ * A column that is all zero is null in every row. */
 typedef struct arraydb_values {
     const void *values;
     const uint8_t *nulls; /* NULL, or non-zero for each null; a NaN is a null too */

@@ -1,6 +1,7 @@
 """Windows and nearest searches through the C cursor, and joins through SQL."""
 
 import ctypes
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from ctypes import byref, c_char_p, c_uint64, c_void_p
@@ -181,9 +182,34 @@ def make_countries() -> Array:
     return np.asarray(shapely.buffer(shapely.transform(chosen, wind), 0))
 
 
+def read_polygons(path: Path) -> Array:
+    """From a Shapefile in which each hole follows its shell."""
+    data = path.read_bytes()
+    shapes = []
+    at = 100
+    while at < len(data):
+        parts, points = map(int, np.frombuffer(data, "<i4", 2, at + 44))
+        starts = np.frombuffer(data, "<i4", parts, at + 52)
+        xy = np.frombuffer(data, "<f8", 2 * points, at + 52 + 4 * parts).reshape(-1, 2)
+        rings = [shapely.LinearRing(ring) for ring in np.split(xy, starts[1:])]
+        owners = np.cumsum(~shapely.is_ccw(rings)) - 1
+        shapes.append(shapely.multipolygons(shapely.polygons(rings, indices=owners)))
+        at += 8 + 2 * int.from_bytes(data[at + 4:at + 8], "big")
+    return np.array(shapes)
+
+
+@cache
+def best_countries() -> tuple[str, Array]:
+    """Natural Earth's if the test data has them, and what to call them."""
+    folder = os.environ.get("ARRAYDB_TEST_DATA")
+    if folder and (path := Path(folder, "vector", "ne_50m_admin_0_countries.shp")).exists():
+        return "countries", read_polygons(path)
+    return "made-up countries", make_countries()
+
+
 def points_in_countries(context: Context) -> Iterator[Result]:
-    countries = make_countries()
-    result = Result("points in countries, SQL", 20)
+    title, countries = best_countries()
+    result = Result(f"points in {title}, SQL", 20)
     expected = None
     if context.stores:
         index = point_tree(context)
@@ -214,15 +240,16 @@ def random_shapes(context: Context, seed: int, is_line: bool) -> Array:
 
 def shape_joins(context: Context) -> Iterator[Result]:
     """The peer indexes whichever side makes it quicker, and prepares the other."""
+    title, countries = best_countries()
     tables = {"parcels": random_shapes(context, 1, False),
               "zones": random_shapes(context, 2, False),
-              "lines": random_shapes(context, 3, True), "countries": make_countries()}
+              "lines": random_shapes(context, 3, True), "countries": countries}
     path = context.folder / "shapes.adb"
     if context.library:
         store_beside(context, path, **tables)
     for left in ("parcels", "lines"):
-        for right in ("zones", "countries"):
-            result = Result(f"{left} that intersect {right}, SQL", 2)
+        for right, named in (("zones", "zones"), ("countries", title)):
+            result = Result(f"{left} that intersect {named}, SQL", 2)
             expected = None
             if context.stores:
                 a, b = tables[left], tables[right]

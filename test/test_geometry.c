@@ -4,6 +4,7 @@
 #include "../src/format/projection.h"
 #include "../src/format/wkt.h"
 #include "../src/geo/bridge.h"
+#include "../src/geo/matrix.h"
 #include "../src/geo/relation.h"
 
 #define MOST_POINTS 200
@@ -336,12 +337,16 @@ static void check_relations(const sample *probed, const sample *other) {
         GEOSIntersects_r, GEOSDisjoint_r, GEOSWithin_r,  GEOSContains_r, GEOSCoveredBy_r,
         GEOSCovers_r,     GEOSTouches_r,  GEOSCrosses_r, GEOSOverlaps_r, GEOSEquals_r};
     const geo_facts *facts = &other->figure.facts;
-    relation_probe *probe;
-    assert_works(relation_probe_new(w, probed->index, &probe));
+    char matrix[MATRIX_SIZE + 1];
+    assert_works(matrix_write(w, other->index, probed->index, matrix));
+    if (!GEOSRelatePattern_r(the_bridge.geos, other->geos, probed->geos, matrix)) {
+        fail_msg("%s and %s are not %s", as_text(other->figure.wkb), as_text(probed->figure.wkb),
+                 matrix);
+    }
     for (int i = 0; i < RELATION_COUNT; i++) {
         relation_kind kind = (relation_kind)i;
         bool holds;
-        assert_works(relation_test(w, probe, kind, other->figure.wkb, &holds));
+        assert_works(relation_test(w, probed->index, kind, other->figure.wkb, &holds));
         if (holds != theirs[kind](the_bridge.geos, other->geos, probed->geos)) {
             fail_msg("%s(%s, %s) is not %d", relation_name(kind), as_text(other->figure.wkb),
                      as_text(probed->figure.wkb), holds);
@@ -355,7 +360,6 @@ static void check_relations(const sample *probed, const sample *other) {
                                           &facts->box.ymin, 1, &bits));
         assert_int_equal(bits, holds);
     }
-    relation_probe_free(w, probe);
 }
 
 static void check_distance(const sample *a, const sample *b) {

@@ -272,7 +272,7 @@ static void geometries_come_back_as_little_endian_ewkb(void **state) {
         {"points", 3, "0101000000" NOT_A_NUMBER NOT_A_NUMBER,
          "0101000020e6100000" NOT_A_NUMBER NOT_A_NUMBER},
         {"points", 4, "0101000080" NOT_A_NUMBER NOT_A_NUMBER NOT_A_NUMBER,
-         "0101000020e6100000" NOT_A_NUMBER NOT_A_NUMBER},
+         "01010000a0e6100000" NOT_A_NUMBER NOT_A_NUMBER NOT_A_NUMBER},
         {"lines", 1, LINE, LINE},
         {"lines", 2, "010500008000000000", "010500008000000000"}};
     create(f, "points", ARRAYDB_POINT, 4326, false);

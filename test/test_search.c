@@ -260,7 +260,7 @@ static void a_point_on_a_shared_edge(void **state) {
     assert_string_equal(find(db, "p", WHERE("ST_Covers(ST_MakeEnvelope(0, 0, 1, 1), geom)")), "1");
 }
 
-static void only_what_needs_validity_refuses_a_bow_tie(void **state) {
+static void a_bow_tie_is_its_two_triangles(void **state) {
     arraydb *db = *state;
     fill(db, "ties", ARRAYDB_POLYGON, 0,
          "POLYGON((7 7,8 7,8 8,7 7));POLYGON((0 0,4 4,4 0,0 4,0 0))");
@@ -269,9 +269,8 @@ static void only_what_needs_validity_refuses_a_bow_tie(void **state) {
     assert_string_equal(pairs(db, "p", "ties", "within", 0), "1-2");
     assert_string_equal(find(db, "ties", WINDOW(0.5, 1.9, 0.6, 2)), "2");
     assert_string_equal(find(db, "ties", WINDOW(1.9, 0, 2.1, 1)), "");
-    assert_contains(pairs(db, "ties", "s", "overlaps", 0), "row 2 of ties with row 1 of s");
-    assert_contains(find(db, "ties", WHERE("ST_Overlaps(geom, ST_MakeEnvelope(2, 2, 5, 5))")),
-                    "row 2 of ties");
+    assert_string_equal(pairs(db, "ties", "s", "overlaps", 0), "2-1");
+    assert_string_equal(find(db, "ties", WHERE("ST_Touches(geom, 'LINESTRING(2 0,2 4)')")), "2");
 }
 
 static void two_systems_do_not_join(void **state) {
@@ -451,7 +450,7 @@ int main(void) {
         IN_MEMORY(mistakes_are_named),
         IN_MEMORY(cursors_take_turns_and_keep_their_snapshots),
         IN_MEMORY(a_point_on_a_shared_edge),
-        IN_MEMORY(only_what_needs_validity_refuses_a_bow_tie),
+        IN_MEMORY(a_bow_tie_is_its_two_triangles),
         IN_MEMORY(two_systems_do_not_join),
         IN_MEMORY(all_rows_at_one_point_give_each_pair_once),
         IN_MEMORY(neighbours_on_a_large_grid),

@@ -249,7 +249,8 @@ static void ask(game *g) {
                             place, radius, condition));
     } else if (kind == 2) {
         on_both(g,
-                "select count(*), total(a.rowid * z.rowid) from plain z cross join %s a on"
+                "select count(*), total(a.rowid * z.rowid), total(a.small), max(a.s), min(a.time),"
+                " total(length(a.geom) > 0) from plain z cross join %s a on"
                 " ST_%s(a.geom, z.geom) where z.rowid %% 13 = %d",
                 predicate, radius);
     } else if (kind == 4) {
@@ -280,8 +281,6 @@ static void play(test_sql *t, bool has_points) {
                 "create table plain(id integer primary key autoincrement, i integer, small integer,"
                 " r real, f real, s text, b blob, time text collate instant_proleptic, geom blob)",
                 has_points ? "point" : "geometry");
-    /* The Bloom filter of SQLite 3.40 ignores collations. */
-    assert_rows(t, "", "pragma automatic_index = off");
     insert(&g, 200);
     for (int round = 0; round < test_rounds(250); round++) {
         for (int n = between(&g, 0, 2); n > 0; n--) {

@@ -93,6 +93,28 @@ static void test_empty_null_and_invalid_geometry(void **state) {
     assert_rows(t, "0 bow",
                 "select ST_IsValid(geom) from ties;"
                 "select name from ties where ST_Contains(geom, ST_Point(1, 2))");
+    assert_rows(t, "", "insert into ties(rowid, geom) values (0, ST_MakeEnvelope(0, 0, 1, 1))");
+    assert_rows(t, "0|1 1|0",
+                "select a.rowid, b.rowid from ties a, ties b where ST_Overlaps(a.geom, b.geom)"
+                " order by 1");
+    const char *const refused[] = {"ST_Buffer(geom, 1)", "ST_Union(geom)",
+                                   "ST_Intersection('POINT(1 1)', geom)"};
+    for (size_t i = 0; i < BASE_COUNT(refused); i++) {
+        assert_sql_fails(t, "row 1 of ties: a polygon is not valid: Self-intersection[2 2]",
+                         "select %s from ties", refused[i]);
+    }
+}
+
+static void test_an_empty_point_keeps_its_z(void **state) {
+    test_sql *t = *state;
+    const char *query = "select distinct ST_AsText(geom) from z order by 1";
+    assert_rows(t, "",
+                "create virtual table z using arraydb_records(geom point);"
+                "insert into z values ('POINT Z EMPTY'), ('POINT EMPTY'), ('POINT Z (1 2 3)')");
+    for (int doubling = 0; doubling < 9; doubling++) { /* from the tail into a run */
+        assert_rows(t, "POINT EMPTY POINT Z (1 2 3) POINT Z EMPTY", query);
+        assert_rows(t, "", "insert into z select * from z");
+    }
 }
 
 static void test_two_systems_are_an_error(void **state) {
@@ -122,6 +144,11 @@ static void test_times_are_instants(void **state) {
     assert_rows(t, "2", "select rowid from q where time between '1906' and '1907'");
     assert_rows(t, "3", "select rowid from q where time > '2024-02-29T23:30:00.000000001Z'");
     assert_rows(t, "2 1 3", "select rowid from q order by time");
+    assert_rows(t, "", "create table log(t text); insert into log values ('2024-02-29 23:30:00')");
+    assert_rows(t, "1", "select q.rowid from q cross join log on q.time = log.t");
+    assert_rows(t, "1",
+                "with m as materialized (select rowid n, time from q)"
+                " select n from log cross join m on m.time = log.t");
 }
 
 static void add_grid(test_sql *t) {
@@ -196,6 +223,9 @@ static void test_a_table_may_have_more_columns_than_sqlite_counts(void **state) 
         " ST_Point(n, 0) from (select 0 n union all select 100)",
         columns, values);
     assert_rows(t, "101|179 1|79", "select c1, c79 from w where _near = 'POINT(99 0)' and c70 > 0");
+    assert_rows(
+        t, "100 0",
+        "select c0 from w where _near = 'POINT(99 0)' and (rowid = 1 or rowid = 2 or c0 = 7)");
     assert_rows(t, "1695",
                 "select c65 + c66 + c67 + c68 + c69 + c70 + c71 + c72 + c73 + c74 from w"
                 " where ST_Equals(geom, 'POINT(100 0)')");
@@ -228,6 +258,25 @@ static void test_texts_may_hold_any_select(void **state) {
     assert_sql_fails(t, "", "select * from loop");
 }
 
+static void interrupt(sqlite3_context *context, int count, sqlite3_value **values) {
+    (void)count;
+    sqlite3_result_value(context, values[0]);
+    sqlite3_interrupt(sqlite3_context_db_handle(context));
+}
+
+/* The message names the function or the table only if that has noticed, and not SQLite after it. */
+static void test_an_interruption_reaches_into_geos(void **state) {
+    test_sql *t = *state;
+    sqlite3_create_function(t->connection, "stop", 1, SQLITE_UTF8, NULL, interrupt, NULL, NULL);
+    assert_sql_fails(t, "ST_UnaryUnion: interrupted",
+                     "select ST_UnaryUnion(stop('LINESTRING(0 0,2 2,2 0,0 2)'))");
+    assert_rows(t, "3", "select ST_NumGeometries(ST_UnaryUnion('LINESTRING(0 0,2 2,2 0,0 2)'))");
+    add_grid(t);
+    sqlite3_sleep(110); /* a handle looks ten times a second */
+    assert_sql_fails(t, "arraydb: interrupted", "select * from spatial_join('g', stop('g'))");
+    assert_rows(t, "10000", "select count(*) from spatial_join('g', 'g')");
+}
+
 /* The counts are those that come with the file. */
 static void test_real_earthquakes_across_the_antimeridian(void **state) {
     test_sql *t = *state;
@@ -246,6 +295,8 @@ int main(void) {
         TEST_IN_SQL_FILE(test_the_nearest_is_exact_and_no_filter_starves_it),
         TEST_IN_SQL_FILE(test_bounds_are_exact),
         TEST_IN_SQL_FILE(test_empty_null_and_invalid_geometry),
+        TEST_IN_SQL_FILE(test_an_empty_point_keeps_its_z),
+        TEST_IN_SQL_FILE(test_an_interruption_reaches_into_geos),
         TEST_IN_SQL_FILE(test_two_systems_are_an_error),
         TEST_IN_SQL_FILE(test_times_are_instants),
         TEST_IN_SQL_FILE(test_plans_say_what_the_index_does),

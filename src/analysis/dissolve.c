@@ -27,14 +27,14 @@ typedef struct dissolve_job {
 /* ---- Rows ---- */
 
 /* Takes what GEOS returned, and appends its polygons. */
-static int dissolve_take_apart(bridge *b, GEOSGeometry *g, buffer *out) {
+static int dissolve_take_apart(bridge *b, GEOSGeometry *g, bool checks, buffer *out) {
     if (!g) return bridge_fail(b);
     int type = GEOSGeomTypeId_r(b->geos, g);
     bool is_empty = GEOSisEmpty_r(b->geos, g);
     int rc = ARRAYDB_OK;
     if (type == GEOS_POLYGON && !is_empty) {
         rc = dissolve_append(b, out, g);
-        return rc == ARRAYDB_OK ? bridge_require_valid(b, g) : rc;
+        return rc == ARRAYDB_OK && checks ? bridge_require_valid(b, g) : rc;
     }
     if (!is_empty && type != GEOS_MULTIPOLYGON && type != GEOS_GEOMETRYCOLLECTION) {
         rc = worker_fail(b->w, ARRAYDB_ERROR,
@@ -42,16 +42,16 @@ static int dissolve_take_apart(bridge *b, GEOSGeometry *g, buffer *out) {
     }
     for (int i = 0; rc == ARRAYDB_OK && !is_empty && i < GEOSGetNumGeometries_r(b->geos, g); i++) {
         rc = dissolve_take_apart(b, GEOSGeom_clone_r(b->geos, GEOSGetGeometryN_r(b->geos, g, i)),
-                                 out);
+                                 checks, out);
     }
     bridge_free(b, g);
     return rc;
 }
 
-static int dissolve_read(bridge *b, span wkb, buffer *out) {
+static int dissolve_read(bridge *b, span wkb, bool checks, buffer *out) {
     GEOSGeometry *g = NULL;
     int rc = bridge_read(b, wkb, &g);
-    return rc == ARRAYDB_OK ? dissolve_take_apart(b, g, out) : rc;
+    return rc == ARRAYDB_OK ? dissolve_take_apart(b, g, checks, out) : rc;
 }
 
 static bool dissolve_all_have_z(const bridge *b, const buffer *polygons) {
@@ -71,7 +71,7 @@ static int dissolve_read_groups(bridge *b, const row_source *rows, const row_blo
     for (size_t i = 0; rc == ARRAYDB_OK && browse_next_row(block, run.first, run.count, &i); i++) {
         row_value value;
         row_get(&rows->table, rows->geometry, &part.values, i, &value);
-        if (!value.is_null) rc = dissolve_read(b, value.bytes, out);
+        if (!value.is_null) rc = dissolve_read(b, value.bytes, true, out);
         if (rc == ARRAYDB_ERROR)
             worker_add_context(b->w, "row %" PRId64 " of %s", ids[i], rows->name);
     }
@@ -257,12 +257,12 @@ int dissolve_value(worker *w, span wkb, buffer *out) {
     bool is_polygonal;
     int rc = dissolve_inspect(w, wkb, &form, &is_polygonal);
     if (rc != ARRAYDB_OK) return rc;
-    if (!is_polygonal) return bridge_derive(w, BRIDGE_UNARY_UNION, wkb, 0, out);
+    if (!is_polygonal) return bridge_derive(w, BRIDGE_CHECKED_UNION, wkb, 0, out);
     buffer polygons = {0};
     buffer merged = {0};
     bridge b;
     rc = bridge_begin(w, &b);
-    if (rc == ARRAYDB_OK) rc = dissolve_read(&b, wkb, &polygons);
+    if (rc == ARRAYDB_OK) rc = dissolve_read(&b, wkb, false, &polygons);
     if (rc == ARRAYDB_OK) rc = dissolve_merge(&b, &polygons, &merged);
     if (rc == ARRAYDB_OK) rc = dissolve_write(&b, &merged, form, out);
     dissolve_clear(&b, &polygons);

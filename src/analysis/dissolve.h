@@ -9,7 +9,8 @@
  * not valid, is an error that names its row. It has Z if all polygons do. */
 INTERNAL int dissolve_stream(worker *w, arena *a, const row_source *rows, row_stream **out);
 
-/* Appends the union of the members of one value, which may be of any shape. */
+/* Appends the union of the members of one value, which may be of any shape. Its polygons must be
+ * valid. */
 INTERNAL int dissolve_value(worker *w, span wkb, buffer *out);
 
 #ifdef ARRAYDB_WITH_GEOS

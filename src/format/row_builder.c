@@ -150,7 +150,10 @@ bool row_plain_point(span wkb, int srid, double xyz[3]) {
     memcpy(xyz, reader.at, 2 * sizeof *xyz);
     xyz[2] = NAN;
     if (has_z) memcpy(&xyz[2], reader.at + 2 * sizeof *xyz, sizeof *xyz);
-    if (isnan(xyz[0]) && isnan(xyz[1])) return !has_z;
+    if (isnan(xyz[0]) && isnan(xyz[1])) {
+        if (has_z) xyz[2] = 0; /* NaN would say that it has none */
+        return true;
+    }
     return isfinite(xyz[0]) && isfinite(xyz[1]) && (!has_z || isfinite(xyz[2]));
 }
 

@@ -16,10 +16,20 @@ int bridge_missing(worker *w, const char *what) {
 static _Thread_local bridge *bridge_innermost;
 static GEOSInterruptCallback *_Atomic bridge_host_callback;
 
+/* GEOS_interruptRequest() would stop whichever thread looks next, which may be another handle's or
+ * the host's. This is what GEOS then calls, geos::util::Interrupt::interrupt(), and it stops only
+ * its caller. Where it cannot be linked, a call of GEOS runs to its end. */
+#ifdef __ELF__
+extern void bridge_throw(void) __asm__("_ZN4geos4util9Interrupt9interruptEv")
+    __attribute__((weak, visibility("default")));
+#else
+static void (*const bridge_throw)(void) = NULL;
+#endif
+
 static void bridge_poll(void) {
     const bridge *b = bridge_innermost;
     GEOSInterruptCallback *host = bridge_host_callback;
-    if (b && b->w->runtime->interrupted) GEOS_interruptRequest();
+    if (b && bridge_throw && worker_check_interrupt(b->w) != ARRAYDB_OK) bridge_throw();
     if (!b && host) host();
 }
 
@@ -80,15 +90,6 @@ int bridge_require_valid(bridge *b, const GEOSGeometry *g) {
     return ARRAYDB_ERROR;
 }
 
-int bridge_fail_on(bridge *b, const GEOSGeometry *first, const GEOSGeometry *second) {
-    int rc = bridge_fail(b);
-    if (rc == ARRAYDB_ERROR && bridge_require_valid(b, first) == ARRAYDB_OK &&
-        bridge_require_valid(b, second) == ARRAYDB_OK && strstr(b->message, "Topology")) {
-        worker_add_context(b->w, "a geometry may not be valid; try ST_MakeValid");
-    }
-    return rc;
-}
-
 /* ---- Reading ---- */
 
 int bridge_read(bridge *b, span wkb, GEOSGeometry **out) {
@@ -101,18 +102,6 @@ int bridge_read(bridge *b, span wkb, GEOSGeometry **out) {
     rc = bridge_take(b, GEOSWKBReader_read_r(b->geos, reader, wkb.bytes, wkb.size), out);
     GEOSWKBReader_destroy_r(b->geos, reader);
     if (rc == ARRAYDB_OK) GEOSSetSRID_r(b->geos, *out, facts.srid);
-    return rc;
-}
-
-int bridge_read_merged(bridge *b, span wkb, GEOSGeometry **out) {
-    int rc = bridge_read(b, wkb, out);
-    GEOSGeometry *parts = *out;
-    if (rc != ARRAYDB_OK || GEOSGeomTypeId_r(b->geos, parts) != GEOS_GEOMETRYCOLLECTION) return rc;
-    *out = NULL;
-    rc = bridge_require_valid(b, parts);
-    if (rc == ARRAYDB_OK) rc = bridge_take(b, GEOSUnaryUnion_r(b->geos, parts), out);
-    if (rc == ARRAYDB_OK) GEOSSetSRID_r(b->geos, *out, GEOSGetSRID_r(b->geos, parts));
-    bridge_free(b, parts);
     return rc;
 }
 

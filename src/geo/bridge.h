@@ -1,4 +1,4 @@
-/* bridge.h: the way to GEOS, for overlays, buffers, validity and the hard cases of the DE-9IM.
+/* bridge.h: the way to GEOS, for overlays, buffers and validity.
  *
  * WKT, EWKT and GeoJSON need no GEOS, which would lose Z and digits: see format/wkt.h. */
 #ifndef GEO_BRIDGE_H
@@ -20,7 +20,8 @@ INTERNAL int bridge_overlay(worker *w, bridge_overlay_kind kind, span first, spa
                             buffer *out);
 
 typedef enum bridge_derivation {
-    BRIDGE_UNARY_UNION, /* it refuses a polygon that is not valid; members may overlap */
+    BRIDGE_UNARY_UNION,   /* it refuses a polygon that is not valid; members may overlap */
+    BRIDGE_CHECKED_UNION, /* the same, for polygons that are known to be valid */
     BRIDGE_CONVEX_HULL,
     BRIDGE_CENTROID,
     BRIDGE_POINT_ON_SURFACE,
@@ -59,8 +60,8 @@ INTERNAL int bridge_buffer_flat(worker *w, span wkb, double distance, const brid
 /* The reason is empty if the value is valid, and else as "Self-intersection[2 2]". */
 INTERNAL int bridge_validity(worker *w, span wkb, char reason[BRIDGE_MESSAGE_SIZE]);
 
-/* The nine characters of the DE-9IM, and a zero. */
-INTERNAL int bridge_relate(worker *w, span first, span second, char matrix[10]);
+/* Fails, with the reason and the remedy, if one of its polygons is not valid. */
+INTERNAL int bridge_check_polygons(worker *w, span wkb);
 
 /* Describes the lack of GEOS, as "`what` needs GEOS...", and returns the code. */
 INTERNAL int bridge_missing(worker *w, const char *what);
@@ -104,17 +105,10 @@ INTERNAL void bridge_free(bridge *b, GEOSGeometry *g); /* accepts NULL */
 
 /* Checks any bytes as geo_inspect() does. The geometry is the caller's, and has their SRID. */
 INTERNAL int bridge_read(bridge *b, span wkb, GEOSGeometry **out);
-
-/* The same, with the members of a collection merged, since GEOS cannot relate or overlay those
- * that overlap. */
-INTERNAL int bridge_read_merged(bridge *b, span wkb, GEOSGeometry **out);
 INTERNAL int bridge_write(bridge *b, const GEOSGeometry *g, int srid, buffer *out);
 
-/* Fails, with the reason and the remedy, if one of its polygons is not valid. */
+/* As bridge_check_polygons(). */
 INTERNAL int bridge_require_valid(bridge *b, const GEOSGeometry *g);
-
-/* bridge_fail() after an operation on two geometries, which blames one that is not valid. */
-INTERNAL int bridge_fail_on(bridge *b, const GEOSGeometry *first, const GEOSGeometry *second);
 
 #endif
 

@@ -212,24 +212,10 @@ bool edges_next(edges_cursor *c) {
 
 /* ---- Two figures ---- */
 
-/* Whether a point is so near a line that GEOS, which rounds crossings, might put it on the line. */
-static bool edges_nearly_on(const double *a, const double *b, const double *xy) {
-    double dx = b[0] - a[0];
-    double dy = b[1] - a[1];
-    double scale = fabs(a[0]) + fabs(a[1]) + fabs(dx) + fabs(dy);
-    return !(fabs((xy[0] - a[0]) * dy - (xy[1] - a[1]) * dx) >
-             1e-12 * scale * (fabs(dx) + fabs(dy)));
-}
-
 /* For edges whose boxes meet. */
-static edges_contact edges_contact_of(const double *a, const double *b, const double *c,
-                                      const double *d) {
-    int sides = geo_orientation(a, b, c) * geo_orientation(a, b, d);
-    int other_sides = sides > 0 ? 1 : geo_orientation(c, d, a) * geo_orientation(c, d, b);
-    if (other_sides > 0) return EDGES_APART;
-    bool grazes = edges_nearly_on(a, b, c) || edges_nearly_on(a, b, d) ||
-                  edges_nearly_on(c, d, a) || edges_nearly_on(c, d, b);
-    return sides == 0 || other_sides == 0 || grazes ? EDGES_GRAZING : EDGES_CROSSING;
+static bool edges_meet(const double *a, const double *b, const double *c, const double *d) {
+    return geo_orientation(a, b, c) * geo_orientation(a, b, d) <= 0 &&
+           geo_orientation(c, d, a) * geo_orientation(c, d, b) <= 0;
 }
 
 /* A bit for each edge whose box meets the window. */
@@ -242,9 +228,7 @@ static inline unsigned edges_near(const edges_run *run, const geo_box *window) {
     return near;
 }
 
-static edges_contact edges_contact_of_runs(const edges_run *a, const edges_run *b,
-                                           const geo_box *b_box, edges_contact enough) {
-    edges_contact most = EDGES_APART;
+static bool edges_runs_meet(const edges_run *a, const edges_run *b, const geo_box *b_box) {
     for (unsigned of_a = edges_near(a, b_box); of_a; of_a &= of_a - 1) {
         size_t i = (size_t)__builtin_ctz(of_a);
         const double *start = edges_start(a, i);
@@ -252,29 +236,21 @@ static edges_contact edges_contact_of_runs(const edges_run *a, const edges_run *
         geo_box box = geo_box_of(start, end);
         for (unsigned of_b = edges_near(b, &box); of_b; of_b &= of_b - 1) {
             size_t k = (size_t)__builtin_ctz(of_b);
-            edges_contact contact =
-                edges_contact_of(start, end, edges_start(b, k), edges_end(b, k));
-            if (contact >= enough) return contact;
-            most = BASE_MAX(most, contact);
+            if (edges_meet(start, end, edges_start(b, k), edges_end(b, k))) return true;
         }
     }
-    return most;
+    return false;
 }
 
-edges_contact edges_find_contact(const geo_index *index, const geo_index *other,
-                                 edges_contact enough) {
+bool edges_touch(const geo_index *index, const geo_index *other) {
     edges_cursor walked;
     edges_cursor found;
-    edges_contact most = EDGES_APART;
     for (edges_open(&walked, other, &index->figure->facts.box); edges_next(&walked);) {
         for (edges_open(&found, index, walked.box); edges_next(&found);) {
-            edges_contact contact =
-                edges_contact_of_runs(found.run, walked.run, walked.box, enough);
-            if (contact >= enough) return contact;
-            most = BASE_MAX(most, contact);
+            if (edges_runs_meet(found.run, walked.run, walked.box)) return true;
         }
     }
-    return most;
+    return false;
 }
 
 bool edges_start_inside(const geo_index *paths, const geo_index *area) {

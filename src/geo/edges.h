@@ -110,20 +110,8 @@ INTERNAL bool edges_next(edges_cursor *c);
 
 /* ---- Two figures ---- */
 
-typedef enum edges_contact {
-    EDGES_APART,
-    EDGES_CROSSING, /* at a point inside both edges */
-    EDGES_GRAZING   /* at or very near a vertex, or along an edge */
-} edges_contact;
-
-/* The last of those kinds that an edge of one has with an edge of the other, or the first found
- * that is `enough`. The second figure is walked, and the first is searched. */
-INTERNAL edges_contact edges_find_contact(const geo_index *index, const geo_index *other,
-                                          edges_contact enough);
-
-static inline bool edges_touch(const geo_index *index, const geo_index *other) {
-    return edges_find_contact(index, other, EDGES_CROSSING) != EDGES_APART;
-}
+/* Whether an edge of one meets an edge of the other. The second is walked, the first searched. */
+INTERNAL bool edges_touch(const geo_index *index, const geo_index *other);
 
 /* Whether some path of `paths` starts inside a polygon of `area`, given that no edges touch. */
 INTERNAL bool edges_start_inside(const geo_index *paths, const geo_index *area);

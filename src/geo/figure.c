@@ -33,7 +33,7 @@ size_t geo_write_point(double x, double y, double z, int srid, uint8_t out[GEO_P
     memcpy(out + size + sizeof x, &y, sizeof y);
     size += sizeof x + sizeof y;
     if (isnan(z)) return size;
-    memcpy(out + size, &z, sizeof z);
+    memcpy(out + size, isnan(x) ? &x : &z, sizeof z);
     return size + sizeof z;
 }
 
@@ -231,4 +231,13 @@ int geo_write_envelope(worker *w, const geo_box *b, int srid, buffer *out) {
     rings[0] = geo_ring_of_box(b->xmin, upright.ymin, 180, upright.ymax, xy[0]);
     rings[1] = geo_ring_of_box(-180, upright.ymin, b->xmax, upright.ymax, xy[1]);
     return geo_write_paths(w, ARRAYDB_MULTIPOLYGON, rings, 2, srid, out);
+}
+
+bool geo_path_is_rectangle(const geo_path *path, geo_box *out) {
+    if (path->kind != GEO_PATH_SHELL || path->count != 5) return false;
+    const double *p = path->xy;
+    bool starts_level = p[1] == p[3] && p[2] == p[4] && p[5] == p[7] && p[6] == p[0];
+    bool starts_upright = p[0] == p[2] && p[3] == p[5] && p[4] == p[6] && p[7] == p[1];
+    *out = geo_box_of(&p[0], &p[4]);
+    return (starts_level || starts_upright) && out->xmin < out->xmax && out->ymin < out->ymax;
 }

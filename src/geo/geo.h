@@ -48,6 +48,12 @@ static inline void geo_box_extend(geo_box *b, const geo_box *other) {
     b->ymax = BASE_MAX(other->ymax, b->ymax);
 }
 
+/* For boxes that meet. */
+static inline geo_box geo_box_shared(const geo_box *a, const geo_box *b) {
+    return (geo_box){BASE_MAX(a->xmin, b->xmin), BASE_MAX(a->ymin, b->ymin),
+                     BASE_MIN(a->xmax, b->xmax), BASE_MIN(a->ymax, b->ymax)};
+}
+
 /* The box of an edge, or of one point given twice. */
 static inline geo_box geo_box_of(const double a[2], const double b[2]) {
     return (geo_box){BASE_MIN(a[0], b[0]), BASE_MIN(a[1], b[1]), BASE_MAX(a[0], b[0]),
@@ -96,7 +102,7 @@ INTERNAL int geo_write_canonical(worker *w, span wkb, int srid, buffer *out);
 /* Whether the bytes are a sound little-endian point that is not empty. z is NaN for none. */
 INTERNAL bool geo_read_point(span wkb, double xyz[3], int *srid);
 
-/* Returns the size. z is NaN for none, and x and y both are for POINT EMPTY. */
+/* Returns the size. z is NaN for none, and x and y both are for an empty point. */
 INTERNAL size_t geo_write_point(double x, double y, double z, int srid,
                                 uint8_t out[GEO_POINT_SIZE_MAX]);
 
@@ -116,6 +122,9 @@ typedef struct geo_path {
     size_t count;
     const double *xy; /* pairs; a ring ends with its first */
 } geo_path;
+
+/* Whether it is a shell of four sides along the axes, with an area. If so, *out is that. */
+INTERNAL bool geo_path_is_rectangle(const geo_path *path, geo_box *out);
 
 /* A value as a flat list of its points, lines and rings, without the empty ones and without Z. */
 typedef struct geo_figure {
@@ -151,7 +160,8 @@ INTERNAL int geo_index_new(worker *w, arena *a, const geo_figure *f, uint64_t te
                            const geo_index **out);
 INTERNAL const geo_figure *geo_index_figure(const geo_index *index);
 
-/* As in the DE-9IM, for any shape. A NaN is outside. */
+/* As in the DE-9IM, for any shape, except that a seam between two polygons is a boundary. A NaN is
+ * outside. */
 INTERNAL geo_place geo_locate(const geo_index *index, double x, double y);
 INTERNAL void geo_locate_points(const worker *w, const geo_index *index, const double *x,
                                 const double *y, size_t count, uint8_t *places);

@@ -205,8 +205,7 @@ geo_place geo_locate_box(const geo_index *index, const geo_box *b) {
     if (geo_box_is_empty(b) || geo_box_is_empty(all) || !geo_box_meets(all, b)) return GEO_OUTSIDE;
     geo_place place = index->grid.places ? locate_box_in_grid(&index->grid, b) : GEO_BOUNDARY;
     if (place != GEO_BOUNDARY) return place;
-    geo_box shared = {BASE_MAX(b->xmin, all->xmin), BASE_MAX(b->ymin, all->ymin),
-                      BASE_MIN(b->xmax, all->xmax), BASE_MIN(b->ymax, all->ymax)};
+    geo_box shared = geo_box_shared(b, all);
     edges_cursor c;
     for (edges_open(&c, index, &shared); edges_next(&c);) {
         if (geo_box_holds(&shared, c.box)) return GEO_BOUNDARY;

@@ -5,37 +5,17 @@
 
 #ifdef ARRAYDB_WITH_GEOS
 
-typedef struct overlay_pair {
-    bridge b;
-    GEOSGeometry *first;
-    GEOSGeometry *second;
-    int srid;
-} overlay_pair;
-
-/* overlay_end() must follow either way. */
-static int overlay_begin(worker *w, span first, span second, overlay_pair *p) {
-    *p = (overlay_pair){0};
-    int rc = bridge_begin(w, &p->b);
-    if (rc == ARRAYDB_OK) rc = bridge_read_merged(&p->b, first, &p->first);
-    if (rc == ARRAYDB_OK) rc = bridge_read_merged(&p->b, second, &p->second);
+/* Members that overlap, as ST_Collect leaves them, stand for their union. */
+static int overlay_read(bridge *b, span wkb, GEOSGeometry **out, int *srid) {
+    int rc = bridge_read(b, wkb, out);
+    if (rc == ARRAYDB_OK) rc = geo_common_srid(b->w, *srid, GEOSGetSRID_r(b->geos, *out), srid);
     if (rc != ARRAYDB_OK) return rc;
-    return geo_common_srid(w, GEOSGetSRID_r(p->b.geos, p->first),
-                           GEOSGetSRID_r(p->b.geos, p->second), &p->srid);
-}
-
-static void overlay_end(overlay_pair *p) {
-    bridge_free(&p->b, p->first);
-    bridge_free(&p->b, p->second);
-    bridge_end(&p->b);
-}
-
-/* Valid polygons that overlap, as ST_Collect leaves them, stand for their union. */
-static int overlay_make_sound(bridge *b, GEOSGeometry **g) {
-    if (GEOSisValid_r(b->geos, *g) == 1) return ARRAYDB_OK;
-    GEOSGeometry *parts = *g;
-    int rc = bridge_require_valid(b, parts);
+    GEOSGeometry *parts = *out;
+    bool is_collection = GEOSGeomTypeId_r(b->geos, parts) == GEOS_GEOMETRYCOLLECTION;
+    if (!is_collection && GEOSisValid_r(b->geos, parts) == 1) return ARRAYDB_OK;
+    rc = bridge_require_valid(b, parts);
     if (rc != ARRAYDB_OK) return rc;
-    rc = bridge_take(b, GEOSUnaryUnion_r(b->geos, parts), g);
+    rc = bridge_take(b, GEOSUnaryUnion_r(b->geos, parts), out);
     bridge_free(b, parts);
     return rc;
 }
@@ -44,31 +24,31 @@ int bridge_overlay(worker *w, bridge_overlay_kind kind, span first, span second,
     static GEOSGeometry *(*const operations[])(GEOSContextHandle_t, const GEOSGeometry *,
                                                const GEOSGeometry *) = {
         GEOSIntersection_r, GEOSUnion_r, GEOSDifference_r, GEOSSymDifference_r};
-    overlay_pair p;
-    int rc = overlay_begin(w, first, second, &p);
-    if (rc == ARRAYDB_OK) rc = overlay_make_sound(&p.b, &p.first);
-    if (rc == ARRAYDB_OK) rc = overlay_make_sound(&p.b, &p.second);
-    if (rc == ARRAYDB_OK) {
-        GEOSGeometry *result = operations[kind](p.b.geos, p.first, p.second);
-        rc = result ? bridge_write(&p.b, result, p.srid, out)
-                    : bridge_fail_on(&p.b, p.first, p.second);
-        bridge_free(&p.b, result);
-    }
-    overlay_end(&p);
+    GEOSGeometry *left = NULL;
+    GEOSGeometry *right = NULL;
+    GEOSGeometry *result = NULL;
+    int srid = 0;
+    bridge b;
+    int rc = bridge_begin(w, &b);
+    if (rc == ARRAYDB_OK) rc = overlay_read(&b, first, &left, &srid);
+    if (rc == ARRAYDB_OK) rc = overlay_read(&b, second, &right, &srid);
+    if (rc == ARRAYDB_OK) rc = bridge_take(&b, operations[kind](b.geos, left, right), &result);
+    if (rc == ARRAYDB_OK) rc = bridge_write(&b, result, srid, out);
+    bridge_free(&b, result);
+    bridge_free(&b, right);
+    bridge_free(&b, left);
+    bridge_end(&b);
     return rc;
 }
 
-int bridge_relate(worker *w, span first, span second, char matrix[10]) {
-    overlay_pair p;
-    int rc = overlay_begin(w, first, second, &p);
-    char *text = rc == ARRAYDB_OK ? GEOSRelate_r(p.b.geos, p.first, p.second) : NULL;
-    if (text) {
-        snprintf(matrix, 10, "%s", text);
-        GEOSFree_r(p.b.geos, text);
-    } else if (rc == ARRAYDB_OK) {
-        rc = bridge_fail_on(&p.b, p.first, p.second);
-    }
-    overlay_end(&p);
+int bridge_check_polygons(worker *w, span wkb) {
+    GEOSGeometry *g = NULL;
+    bridge b;
+    int rc = bridge_begin(w, &b);
+    if (rc == ARRAYDB_OK) rc = bridge_read(&b, wkb, &g);
+    if (rc == ARRAYDB_OK) rc = bridge_require_valid(&b, g);
+    bridge_free(&b, g);
+    bridge_end(&b);
     return rc;
 }
 
@@ -76,6 +56,7 @@ static GEOSGeometry *overlay_derive(GEOSContextHandle_t geos, bridge_derivation 
                                     const GEOSGeometry *g, double tolerance) {
     switch (kind) {
     case BRIDGE_UNARY_UNION:
+    case BRIDGE_CHECKED_UNION:
         return GEOSUnaryUnion_r(geos, g);
     case BRIDGE_CONVEX_HULL:
         return GEOSConvexHull_r(geos, g);
@@ -163,10 +144,9 @@ int bridge_overlay(worker *w, bridge_overlay_kind kind, span first, span second,
     return bridge_missing(w, "an overlay");
 }
 
-int bridge_relate(worker *w, span first, span second, char matrix[10]) {
-    (void)first, (void)second;
-    matrix[0] = '\0';
-    return bridge_missing(w, "the matrix of a relation");
+int bridge_check_polygons(worker *w, span wkb) {
+    (void)wkb;
+    return bridge_missing(w, "this operation on geometry");
 }
 
 int bridge_derive(worker *w, bridge_derivation kind, span wkb, double tolerance, buffer *out) {

@@ -1,9 +1,10 @@
-/* relation.c: decides relations with the edge index where that is enough, which it is for points,
- * for intersection, and for figures whose edges do not touch. Prepared GEOS decides the rest. */
+/* relation.c: decides relations by quick tests where those are enough, which they are for points,
+ * for intersection, and for figures whose edges do not touch. The matrix decides the rest. */
 #include "relation.h"
 
-#include "bridge.h"
 #include "edges.h"
+#include "matrix.h"
+#include "star.h"
 
 #define RELATION_INDEXED_POINTS 64 /* from so many, the other figure may repay an index too */
 
@@ -50,7 +51,7 @@ relation_kind relation_converse(relation_kind kind) {
     }
 }
 
-/* Whether only something that reaches all round the probe can stand in that relation to it. */
+/* Whether only something that reaches all round a figure can stand in that relation to it. */
 static bool relation_encloses(relation_kind kind) {
     return kind == RELATION_CONTAINS || kind == RELATION_COVERS || kind == RELATION_EQUALS;
 }
@@ -68,6 +69,11 @@ static unsigned relation_places(const geo_index *index, relation_kind kind) {
     return kind == RELATION_TOUCHES ? 1u << GEO_BOUNDARY : 0;
 }
 
+/* Whether a point on a ring may turn out to be inside, and the relation cares. */
+static bool relation_minds_seams(const geo_index *index, relation_kind kind) {
+    return index->dimension == 2 && (kind == RELATION_WITHIN || kind == RELATION_TOUCHES);
+}
+
 int relation_test_points(worker *w, const geo_index *index, relation_kind kind, const double *x,
                          const double *y, size_t count, uint64_t *holds) {
     uint8_t places[64];
@@ -75,6 +81,14 @@ int relation_test_points(worker *w, const geo_index *index, relation_kind kind, 
     unsigned wanted = relation_places(index, kind);
     uint64_t bits = 0;
     if (wanted) geo_locate_points(w, index, x, y, count, places);
+    bool refines = relation_minds_seams(index, kind) && memchr(places, GEO_BOUNDARY, count);
+    for (size_t i = 0; refines && i < count; i++) {
+        geo_place place = (geo_place)places[i];
+        int rc =
+            place == GEO_BOUNDARY ? star_refine_place(w, index, x[i], y[i], &place) : ARRAYDB_OK;
+        if (rc != ARRAYDB_OK) return rc;
+        places[i] = (uint8_t)place;
+    }
     for (size_t i = 0; wanted && i < count; i++) {
         bits |= (uint64_t)(wanted >> places[i] & 1) << i;
     }
@@ -95,33 +109,19 @@ relation_verdict relation_test_box(const geo_index *index, relation_kind kind, c
     return relation_places(index, kind) >> place & 1 ? RELATION_ALL : RELATION_NONE;
 }
 
-/* ---- Figures. RELATION_SOME leaves the answer to GEOS. ---- */
+/* ---- Figures. RELATION_SOME leaves the answer to the matrix. ---- */
 
 static relation_verdict relation_verdict_of(bool holds) {
     return holds ? RELATION_ALL : RELATION_NONE;
 }
 
-/* A bit for each place that a vertex takes, or with `only_starts` the start of a path. It stops at
- * one that is outside. */
-static unsigned relation_vertex_places(const geo_figure *f, const geo_index *index,
-                                       bool only_starts) {
+/* A bit for each place that the start of a path takes. It stops at one that is outside. */
+static unsigned relation_start_places(const geo_figure *f, const geo_index *index) {
     unsigned places = 0;
-    for (const geo_path *path = f->paths; path < f->paths + f->path_count; path++) {
-        for (size_t i = 0; i < (only_starts ? 1 : path->count); i++) {
-            places |= 1u << geo_locate(index, path->xy[2 * i], path->xy[2 * i + 1]);
-            if (places & 1u << GEO_OUTSIDE) return places;
-        }
+    for (size_t i = 0; i < f->path_count && !(places & 1u << GEO_OUTSIDE); i++) {
+        places |= 1u << geo_locate(index, f->paths[i].xy[0], f->paths[i].xy[1]);
     }
     return places;
-}
-
-static bool relation_is_rectangle(const geo_figure *f) {
-    if (f->facts.point_count != 5 || f->paths->kind != GEO_PATH_SHELL || f->path_count != 1) {
-        return false;
-    }
-    const double *xy = f->paths->xy;
-    return (xy[0] == xy[2] && xy[3] == xy[5] && xy[4] == xy[6] && xy[7] == xy[1]) ||
-           (xy[1] == xy[3] && xy[2] == xy[4] && xy[5] == xy[7] && xy[6] == xy[0]);
 }
 
 /* Whether `outer` covers `inner`, and if `strictly` also shares some of its interior with it. */
@@ -129,21 +129,18 @@ static relation_verdict relation_cover(const geo_index *outer, const geo_index *
                                        bool strictly) {
     const geo_figure *f = inner->figure;
     if (!geo_box_holds(&outer->figure->facts.box, &f->facts.box)) return RELATION_NONE;
-    if (relation_is_rectangle(outer->figure) && (!strictly || inner->dimension == 2)) {
+    geo_box rectangle;
+    if (outer->figure->path_count == 1 && geo_path_is_rectangle(outer->figure->paths, &rectangle) &&
+        (!strictly || inner->dimension == 2)) {
         return RELATION_ALL;
     }
-    unsigned places = relation_vertex_places(f, outer, true);
+    unsigned places = relation_start_places(f, outer);
     if (places & 1u << GEO_OUTSIDE) return RELATION_NONE;
-    if (inner->dimension == 0) return relation_verdict_of(!strictly || places & 1u << GEO_INSIDE);
-
-    if (places == 1u << GEO_INSIDE && outer->dimension == 2 &&
-        !(outer->runs ? edges_touch(outer, inner) : edges_touch(inner, outer))) {
-        if (!edges_start_inside(outer, inner)) return RELATION_ALL;
-        /* It surrounds a hole, unless that is a member of a collection. */
-        if (outer->figure->facts.shape != ARRAYDB_GEOMETRYCOLLECTION) return RELATION_NONE;
-    }
-    places = relation_vertex_places(f, outer, false);
-    return places & 1u << GEO_OUTSIDE ? RELATION_NONE : RELATION_SOME;
+    if (inner->dimension == 0)
+        return !strictly || places & 1u << GEO_INSIDE ? RELATION_ALL : RELATION_SOME;
+    bool is_clear = places == 1u << GEO_INSIDE && outer->dimension == 2 &&
+                    !(outer->runs ? edges_touch(outer, inner) : edges_touch(inner, outer));
+    return is_clear && !edges_start_inside(outer, inner) ? RELATION_ALL : RELATION_SOME;
 }
 
 /* For touches, crosses and overlaps. */
@@ -153,17 +150,7 @@ static relation_verdict relation_meet_partly(const geo_index *index, const geo_i
     if (kind == RELATION_CROSSES && index->dimension == other->dimension && other->dimension != 1) {
         return RELATION_NONE;
     }
-    edges_contact contact = edges_find_contact(index, other, EDGES_GRAZING);
-    if (contact == EDGES_CROSSING && index->figure->facts.shape != ARRAYDB_GEOMETRYCOLLECTION &&
-        other->figure->facts.shape != ARRAYDB_GEOMETRYCOLLECTION) {
-        /* Each then lies partly on either side of the other. */
-        return relation_verdict_of(kind == RELATION_CROSSES ||
-                                   (kind == RELATION_OVERLAPS && index->dimension == 2));
-    }
-    if (contact != EDGES_APART) return RELATION_SOME;
-    if (kind == RELATION_TOUCHES || !edges_intersect(index, other)) return RELATION_NONE;
-    if (index->figure->path_count == 1 && other->figure->path_count == 1) return RELATION_NONE;
-    return relation_cover(index, other, false) == RELATION_ALL ? RELATION_NONE : RELATION_SOME;
+    return edges_intersect(index, other) ? RELATION_SOME : RELATION_NONE;
 }
 
 static relation_verdict relation_equal(const geo_figure *a, const geo_figure *b) {
@@ -199,111 +186,67 @@ static relation_verdict relation_decide(const geo_index *index, const geo_index 
     }
 }
 
-/* ---- Probes ---- */
-
-struct relation_probe {
-    const geo_index *index;
-#ifdef ARRAYDB_WITH_GEOS
-    GEOSGeometry *geometry; /* these two are made on first need */
-    const GEOSPreparedGeometry *prepared;
-#endif
-};
-
-int relation_probe_new(worker *w, const geo_index *index, relation_probe **out) {
-    *out = memory_allocate(w, sizeof **out);
-    if (!*out) return ARRAYDB_NOMEM;
-    **out = (relation_probe){.index = index};
-    return ARRAYDB_OK;
-}
-
-void relation_probe_free(worker *w, relation_probe *probe) {
-#ifdef ARRAYDB_WITH_GEOS
-    if (probe && probe->geometry) {
-        bridge b;
-        if (bridge_begin(w, &b) == ARRAYDB_OK) {
-            if (probe->prepared) GEOSPreparedGeom_destroy_r(b.geos, probe->prepared);
-            bridge_free(&b, probe->geometry);
-        }
-        bridge_end(&b);
+/* What the matrix of figures that meet must fit, with the rows for the first. */
+static const char *relation_pattern(relation_kind kind, int first, int second) {
+    switch (kind) {
+    case RELATION_WITHIN:
+        return "T*F**F***";
+    case RELATION_CONTAINS:
+        return "T*****FF*";
+    case RELATION_COVERED_BY:
+        return "**F**F***";
+    case RELATION_COVERS:
+        return "******FF*";
+    case RELATION_TOUCHES:
+        return "F********";
+    case RELATION_CROSSES:
+        return first < second ? "T*T******" : first > second ? "T*****T**" : "0********";
+    case RELATION_OVERLAPS:
+        return first == 1 ? "1*T***T**" : "T*T***T**";
+    default:
+        return "**F**FFF*";
     }
-#endif
-    memory_free(w, probe);
 }
 
-#ifdef ARRAYDB_WITH_GEOS
+/* Whether so many points of one figure may be located in the other that scans would be slow. */
+static bool relation_indexes_other(const geo_figure *own, const geo_figure *other) {
+    return other->facts.point_count >= RELATION_INDEXED_POINTS && own->path_count > EDGES_FANOUT &&
+           geo_box_meets(&own->facts.box, &other->facts.box);
+}
 
-static int relation_ask_geos(worker *w, relation_probe *probe, relation_kind kind, span other,
-                             bool *holds) {
-    static char (*const tests[])(GEOSContextHandle_t, const GEOSPreparedGeometry *,
-                                 const GEOSGeometry *) = {
-        GEOSPreparedIntersects_r, GEOSPreparedDisjoint_r,  GEOSPreparedWithin_r,
-        GEOSPreparedContains_r,   GEOSPreparedCoveredBy_r, GEOSPreparedCovers_r,
-        GEOSPreparedTouches_r,    GEOSPreparedCrosses_r,   GEOSPreparedOverlaps_r};
-    GEOSGeometry *g = NULL;
-    bridge b;
-    int rc = bridge_begin(w, &b);
-    if (rc == ARRAYDB_OK && !probe->geometry) {
-        rc = bridge_read_merged(&b, probe->index->figure->wkb, &probe->geometry);
+static int relation_test_figure(worker *w, const geo_index *index, relation_kind kind,
+                                const geo_figure *f, bool *holds) {
+    geo_index bare;
+    const geo_index *other = &bare;
+    edges_borrow(f, &bare);
+    if (relation_indexes_other(index->figure, f)) {
+        int rc = geo_index_new(w, NULL, f, 1, &other);
+        if (rc != ARRAYDB_OK) return rc;
     }
-    if (rc == ARRAYDB_OK && !probe->prepared) {
-        probe->prepared = GEOSPrepare_r(b.geos, probe->geometry);
-        if (!probe->prepared) rc = bridge_fail(&b);
-    }
-    if (rc == ARRAYDB_OK) rc = bridge_read_merged(&b, other, &g);
-    if (rc == ARRAYDB_OK) {
-        int answer = kind == RELATION_EQUALS
-                         ? GEOSEquals_r(b.geos, probe->geometry, g)
-                         : tests[relation_converse(kind)](b.geos, probe->prepared, g);
-        *holds = answer == 1;
-        if (answer == 2) rc = bridge_fail_on(&b, probe->geometry, g);
-    }
-    bridge_free(&b, g);
-    bridge_end(&b);
-    return rc;
+    relation_verdict verdict = relation_decide(index, other, kind);
+    *holds = verdict == RELATION_ALL;
+    if (verdict != RELATION_SOME) return ARRAYDB_OK;
+    const char *pattern = relation_pattern(kind, other->dimension, index->dimension);
+    return matrix_fits(w, other, index, pattern, holds);
 }
 
-#else
-
-static int relation_ask_geos(worker *w, relation_probe *probe, relation_kind kind, span other,
-                             bool *holds) {
-    (void)probe, (void)kind, (void)other;
-    *holds = false;
-    return bridge_missing(w, "a relation between lines or polygons whose edges touch");
-}
-
-#endif
-
-/* Whether so many points of the probe may be located in the other that scans would be slow. */
-static bool relation_indexes_other(const geo_figure *probe, const geo_figure *other,
-                                   relation_kind kind) {
-    size_t located = relation_encloses(kind) ? probe->facts.point_count : probe->path_count;
-    return other->facts.point_count >= RELATION_INDEXED_POINTS && located > EDGES_FANOUT &&
-           geo_box_meets(&probe->facts.box, &other->facts.box);
-}
-
-int relation_test(worker *w, relation_probe *probe, relation_kind kind, span other, bool *holds) {
-    const geo_figure *own = probe->index->figure;
+int relation_test(worker *w, const geo_index *index, relation_kind kind, span other, bool *holds) {
     double xyz[3];
     int srid;
     *holds = false;
     if (geo_read_point(other, xyz, &srid)) {
-        *holds =
-            relation_places(probe->index, kind) >> geo_locate(probe->index, xyz[0], xyz[1]) & 1;
-        return geo_common_srid(w, srid, own->facts.srid, &srid);
+        geo_place place = geo_locate(index, xyz[0], xyz[1]);
+        int rc = geo_common_srid(w, srid, index->figure->facts.srid, &srid);
+        if (rc == ARRAYDB_OK && place == GEO_BOUNDARY && relation_minds_seams(index, kind))
+            rc = star_refine_place(w, index, xyz[0], xyz[1], &place);
+        *holds = relation_places(index, kind) >> place & 1;
+        return rc;
     }
     scratch_mark mark = scratch_save(w);
     geo_figure f;
-    geo_index bare;
-    const geo_index *index = &bare;
     int rc = geo_parse(w, NULL, other, &f);
-    if (rc == ARRAYDB_OK) rc = geo_common_srid(w, f.facts.srid, own->facts.srid, &srid);
-    edges_borrow(&f, &bare);
-    if (rc == ARRAYDB_OK && relation_indexes_other(own, &f, kind)) {
-        rc = geo_index_new(w, NULL, &f, 1, &index);
-    }
-    relation_verdict verdict =
-        rc == ARRAYDB_OK ? relation_decide(probe->index, index, kind) : RELATION_NONE;
+    if (rc == ARRAYDB_OK) rc = geo_common_srid(w, f.facts.srid, index->figure->facts.srid, &srid);
+    if (rc == ARRAYDB_OK) rc = relation_test_figure(w, index, kind, &f, holds);
     scratch_restore(w, mark);
-    *holds = verdict == RELATION_ALL;
-    return verdict == RELATION_SOME ? relation_ask_geos(w, probe, kind, other, holds) : rc;
+    return rc;
 }

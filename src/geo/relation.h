@@ -26,16 +26,8 @@ INTERNAL bool relation_parse(const char *name, relation_kind *out);
 /* The same with its operands swapped. */
 INTERNAL relation_kind relation_converse(relation_kind kind);
 
-/* A geometry that is prepared as tests need it. It is for one worker at a time, but many may
- * share one index. */
-typedef struct relation_probe relation_probe;
-
-/* It borrows the index. */
-INTERNAL int relation_probe_new(worker *w, const geo_index *index, relation_probe **out);
-INTERNAL void relation_probe_free(worker *w, relation_probe *probe); /* accepts NULL */
-
-/* Whether `other` stands in that relation to the probe: other WITHIN probe. */
-INTERNAL int relation_test(worker *w, relation_probe *probe, relation_kind kind, span other,
+/* Whether `other` stands in that relation to the indexed figure: other WITHIN index. */
+INTERNAL int relation_test(worker *w, const geo_index *index, relation_kind kind, span other,
                            bool *holds);
 
 /* The same for up to 64 points, with a bit for each in *holds. NaN is POINT EMPTY. */

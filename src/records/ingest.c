@@ -75,19 +75,13 @@ static int ingest_add_points(worker *w, ingest *in, const arraydb_values *g, siz
     return ARRAYDB_OK;
 }
 
-/* Gives the geometry as the table stores it. Coordinates cannot say that an empty point has Z. */
+/* Gives the geometry as the table stores it. */
 static int ingest_make_canonical(worker *w, const arraydb_table *table, span *wkb, buffer *room) {
     geo_facts facts;
     int rc = ingest_inspect(w, table, *wkb, &facts);
     if (rc != ARRAYDB_OK) return rc;
     room->size = 0;
-    if (table->shape == ARRAYDB_POINT && geo_box_is_empty(&facts.box)) {
-        uint8_t point[GEO_POINT_SIZE_MAX];
-        buffer_append(w, room, point, geo_write_point(NAN, NAN, NAN, table->srid, point));
-        rc = buffer_status(room);
-    } else {
-        rc = geo_write_canonical(w, *wkb, table->srid, room);
-    }
+    rc = geo_write_canonical(w, *wkb, table->srid, room);
     *wkb = (span){room->bytes, room->size};
     return rc;
 }

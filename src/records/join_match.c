@@ -11,7 +11,6 @@ typedef struct join_partner {
     const leaf_row *row;
     search_area area;
     uint64_t tests; /* about how many its index will serve */
-    relation_probe *probe;
 } join_partner;
 
 search_area join_reach(const join_rule *rule, const geo_box *b) {
@@ -40,7 +39,8 @@ static uint64_t join_smaller_groups(const leaf *outer, uint64_t groups, const ge
 
 /* ---- Tests of the rows whose boxes meet. Each clears the bits of those that fail. ---- */
 
-static int join_test_points(join_visit *v, join_partner *p, const leaf_group *g, uint64_t *rows) {
+static int join_test_points(join_visit *v, const join_partner *p, const leaf_group *g,
+                            uint64_t *rows) {
     relation_kind kind = v->rule->relation;
     if (!p->row->shape) { /* the points are one and the same */
         if (kind == RELATION_TOUCHES || kind == RELATION_CROSSES || kind == RELATION_OVERLAPS)
@@ -64,45 +64,36 @@ static int join_test_conversely(join_visit *v, const leaf_row *outer, const leaf
                                 bool *holds) {
     relation_kind kind = relation_converse(v->rule->relation);
     uint64_t tests = outer->shape->wkb.size / JOIN_LARGE_SHAPE + 1;
-    if (inner->shape) {
-        relation_probe *probe = NULL;
-        int rc = leaf_take_probe(v->w, outer, tests, &probe);
-        if (rc == ARRAYDB_OK) rc = relation_test(v->w, probe, kind, inner->shape->wkb, holds);
-        leaf_return_probe(v->w, outer, probe);
-        return rc;
-    }
     const geo_index *index;
-    uint64_t bits = 0;
     int rc = leaf_index(v->w, outer, tests, &index);
-    if (rc == ARRAYDB_OK) {
-        rc = relation_test_points(v->w, index, kind, &inner->box.xmin, &inner->box.ymin, 1, &bits);
-    }
+    if (rc != ARRAYDB_OK) return rc;
+    if (inner->shape) return relation_test(v->w, index, kind, inner->shape->wkb, holds);
+    uint64_t bits = 0;
+    rc = relation_test_points(v->w, index, kind, &inner->box.xmin, &inner->box.ymin, 1, &bits);
     *holds = bits != 0;
     return rc;
 }
 
-static int join_test_shape(join_visit *v, join_partner *p, const leaf_row *outer, bool *holds) {
+static int join_test_shape(join_visit *v, const join_partner *p, const leaf_row *outer,
+                           bool *holds) {
     assert(outer->shape);
     size_t size = outer->shape->wkb.size;
     const leaf_shape *inner = p->row->shape;
     if (!inner || (size >= JOIN_LARGE_SHAPE && size / JOIN_LARGER_BY > inner->wkb.size)) {
         return join_test_conversely(v, outer, p->row, holds);
     }
-    int rc = p->probe ? ARRAYDB_OK : leaf_take_probe(v->w, p->row, p->tests, &p->probe);
+    const geo_index *index;
+    int rc = leaf_index(v->w, p->row, p->tests, &index);
     if (rc != ARRAYDB_OK) return rc;
-    return relation_test(v->w, p->probe, v->rule->relation, outer->shape->wkb, holds);
+    return relation_test(v->w, index, v->rule->relation, outer->shape->wkb, holds);
 }
 
-static int join_test_shapes(join_visit *v, join_partner *p, size_t group, uint64_t *rows) {
+static int join_test_shapes(join_visit *v, const join_partner *p, size_t group, uint64_t *rows) {
     for (uint64_t rest = *rows; rest;) {
         size_t i = search_bits_take(&rest);
         leaf_row outer = leaf_row_at(v->outer, group, i);
         bool holds = false;
         int rc = join_test_shape(v, p, &outer, &holds);
-        if (rc == ARRAYDB_ERROR) {
-            worker_add_context(v->w, "row %" PRId64 " of %s with row %" PRId64 " of %s", outer.id,
-                               v->outer->rows->name, p->row->id, p->row->leaf->rows->name);
-        }
         if (rc != ARRAYDB_OK) return rc;
         if (!holds) *rows &= ~search_bit(i);
     }
@@ -145,7 +136,7 @@ static int join_add_rows(join_visit *v, const leaf_group *g, uint64_t rows, int6
     return ARRAYDB_OK;
 }
 
-static int join_match_group(join_visit *v, join_partner *p, size_t group,
+static int join_match_group(join_visit *v, const join_partner *p, size_t group,
                             relation_verdict verdict) {
     const leaf_group *g = &v->outer->group[group];
     double distances[ROW_GROUP];
@@ -205,6 +196,5 @@ int join_match(join_visit *v, const leaf_row *inner) {
                               : sure & bit ? RELATION_ALL
                                            : RELATION_NONE);
     }
-    leaf_return_probe(v->w, inner, p.probe);
     return rc;
 }

@@ -102,15 +102,11 @@ static int search_figure_meets(worker *w, const geo_figure *f, const geo_box *wi
 /* ---- Geometries ---- */
 
 static int search_test_geometry(worker *w, const search_check *c, span wkb, bool *holds) {
-    int rc = ARRAYDB_OK;
-    if (c->condition.test == SEARCH_RELATION) {
-        relation_probe **probe = &c->probes[w->index];
-        if (!*probe) rc = relation_probe_new(w, c->index, probe);
-        return rc == ARRAYDB_OK ? relation_test(w, *probe, c->condition.relation, wkb, holds) : rc;
-    }
+    if (c->condition.test == SEARCH_RELATION)
+        return relation_test(w, c->index, c->condition.relation, wkb, holds);
     scratch_mark mark = scratch_save(w);
     geo_figure figure;
-    rc = geo_parse(w, NULL, wkb, &figure);
+    int rc = geo_parse(w, NULL, wkb, &figure);
     if (rc == ARRAYDB_OK && c->condition.test == SEARCH_DISTANCE) {
         *holds = geo_is_within_distance(c->metric, c->index, &figure, c->condition.distance);
     } else {
@@ -123,7 +119,7 @@ static int search_test_geometry(worker *w, const search_check *c, span wkb, bool
 }
 
 static int search_check_geometries(worker *w, const search_check *c, const row_part *group,
-                                   uint64_t *live, size_t *culprit) {
+                                   uint64_t *live) {
     for (uint64_t rest = *live; rest;) {
         size_t row = search_bits_take(&rest);
         relation_verdict verdict = search_judge_box(c, &group->boxes[row]);
@@ -133,7 +129,6 @@ static int search_check_geometries(worker *w, const search_check *c, const row_p
             int rc = worker_check_interrupt(w);
             if (rc == ARRAYDB_OK)
                 rc = search_test_geometry(w, c, search_part_bytes(group, row), &holds);
-            if (rc == ARRAYDB_ERROR) *culprit = row;
             if (rc != ARRAYDB_OK) return rc;
         }
         if (!holds) *live &= ~search_bit(row);
@@ -183,8 +178,7 @@ static bool search_row_matches(const search_check *c, const row_part *group, siz
            (found.size == 0 || memcmp(found.bytes, wanted.bytes, found.size) == 0);
 }
 
-int search_check_rows(worker *w, const search_check *c, const row_part *group, uint64_t *live,
-                      size_t *culprit) {
+int search_check_rows(worker *w, const search_check *c, const row_part *group, uint64_t *live) {
     const arraydb_values *v = &group->values;
     search_test test = c->condition.test;
     size_t count = search_bits_end(*live);
@@ -194,7 +188,7 @@ int search_check_rows(worker *w, const search_check *c, const row_part *group, u
     if (!*live || test == SEARCH_NULL || test == SEARCH_NOT_NULL) return ARRAYDB_OK;
     if (search_check_is_spatial(c)) {
         return v->x ? search_check_points(w, c, v->x, v->y, live)
-                    : search_check_geometries(w, c, group, live, culprit);
+                    : search_check_geometries(w, c, group, live);
     }
     if (test != SEARCH_BYTES) {
         *live &= search_bits_in_range(w, row_number_type(c->type), v->values, count,

@@ -13,7 +13,6 @@ typedef struct search_check {
     search_area area;
     bool takes_empty; /* an empty geometry matches */
     const geo_index *index;
-    relation_probe **probes; /* for each worker, made when it needs one */
     const uint64_t *id_bits; /* for ids that lie close together, from condition.low on */
 } search_check;
 
@@ -31,9 +30,9 @@ INTERNAL relation_verdict search_check_node(const search_check *c, const row_nod
 INTERNAL relation_verdict search_check_box(const search_check *c, const geo_box *b,
                                            bool all_have_boxes);
 
-/* Clears the bits of the rows of a group that fail. After an error *culprit is the row. */
+/* Clears the bits of the rows of a group that fail. */
 INTERNAL int search_check_rows(worker *w, const search_check *c, const row_part *group,
-                               uint64_t *live, size_t *culprit);
+                               uint64_t *live);
 
 /* Parses and indexes a geometry to search with, in the arena. Its system must suit the rows. */
 INTERNAL int search_index_operand(worker *w, arena *a, const row_source *rows, span geometry,

@@ -92,9 +92,8 @@ static void search_shrink_box(const search_area *area, geo_box *b) {
     for (int i = 0; i < area->count; i++) {
         const geo_box *limit = &area->boxes[i];
         if (!geo_box_meets(limit, b)) continue;
-        geo_box_extend(&shrunk,
-                       &(geo_box){BASE_MAX(b->xmin, limit->xmin), BASE_MAX(b->ymin, limit->ymin),
-                                  BASE_MIN(b->xmax, limit->xmax), BASE_MIN(b->ymax, limit->ymax)});
+        geo_box shared = geo_box_shared(b, limit);
+        geo_box_extend(&shrunk, &shared);
     }
     *b = shrunk;
 }
@@ -159,14 +158,6 @@ static uint64_t search_sort_out_groups(const worker *w, const search_check *c,
     return open;
 }
 
-static void search_blame_row(worker *w, const row_source *rows, const row_block *block,
-                             size_t group, size_t row) {
-    row_part ids;
-    if (rows->methods->fetch(w, rows, block, ROW_IDS, group, 1, &ids) != ARRAYDB_OK) return;
-    worker_add_context(w, "row %" PRId64 " of %s", ((const int64_t *)ids.values.values)[row],
-                       rows->name);
-}
-
 static int search_test_groups(worker *w, const row_source *rows, const search_check *c,
                               const row_block *block, uint64_t groups, uint64_t *live) {
     int rc = ARRAYDB_OK;
@@ -178,9 +169,7 @@ static int search_test_groups(worker *w, const row_source *rows, const search_ch
         for (size_t g = 0; g < run.count && rc == ARRAYDB_OK; g++) {
             if (!(groups & search_bit(run.first + g))) continue;
             row_part group = search_part_from(&part, c->type, g * ROW_GROUP);
-            size_t culprit = SIZE_MAX;
-            rc = search_check_rows(w, c, &group, &live[run.first + g], &culprit);
-            if (culprit != SIZE_MAX) search_blame_row(w, rows, block, run.first + g, culprit);
+            rc = search_check_rows(w, c, &group, &live[run.first + g]);
         }
         scratch_restore(w, mark);
     }

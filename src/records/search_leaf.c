@@ -1,12 +1,8 @@
 /* search_leaf.c: decodes the groups of a leaf, and indexes its shapes. */
 #include "search_leaf.h"
 
-/* A probe for less WKB than this is quicker to make again than to keep. */
-#define LEAF_LEAST_KEPT_PROBE 1024
-
-/* About the bytes that a figure with its index takes, and a probe, for each byte of WKB. */
+/* About the bytes that a figure with its index takes, for each byte of WKB. */
 #define LEAF_INDEX_GROWTH 4
-#define LEAF_PROBE_GROWTH 8
 #define LEAF_INDEX_OVERHEAD 512
 
 #define LEAF_DISTANCE_TESTS 64
@@ -152,12 +148,6 @@ int leaf_new(worker *w, const row_source *rows, const row_node *node, const row_
 
 void leaf_free(worker *w, leaf *l) {
     if (!l) return;
-    for (uint64_t groups = l->loaded; groups;) {
-        const leaf_group *g = &l->group[search_bits_take(&groups)];
-        for (size_t row = 0; g->shapes && row < ROW_GROUP; row++) {
-            if (g->shapes[row].probe) relation_probe_free(w, g->shapes[row].probe);
-        }
-    }
     while (l->pieces) {
         leaf_piece *piece = l->pieces;
         l->pieces = piece->next;
@@ -176,9 +166,7 @@ static int leaf_build_index(worker *w, leaf *l, leaf_shape *shape, uint64_t test
     int rc = figure ? geo_parse(w, &l->arena, shape->wkb, figure) : ARRAYDB_NOMEM;
     if (rc == ARRAYDB_OK) rc = geo_index_new(w, &l->arena, figure, tests, &index);
     if (rc != ARRAYDB_OK) return rc;
-    size_t size = shape->wkb.size;
-    l->size += LEAF_INDEX_OVERHEAD + LEAF_INDEX_GROWTH * size;
-    if (size >= LEAF_LEAST_KEPT_PROBE) l->size += LEAF_PROBE_GROWTH * size;
+    l->size += LEAF_INDEX_OVERHEAD + LEAF_INDEX_GROWTH * shape->wkb.size;
     atomic_store_explicit(&shape->index, index, memory_order_release);
     return ARRAYDB_OK;
 }
@@ -191,21 +179,6 @@ int leaf_index(worker *w, const leaf_row *row, uint64_t tests, const geo_index *
     thread_unlock(&row->leaf->mutex);
     *out = row->shape->index;
     return rc;
-}
-
-int leaf_take_probe(worker *w, const leaf_row *row, uint64_t tests, relation_probe **out) {
-    *out = atomic_exchange(&row->shape->probe, NULL);
-    if (*out) return ARRAYDB_OK;
-    const geo_index *index;
-    int rc = leaf_index(w, row, tests, &index);
-    return rc == ARRAYDB_OK ? relation_probe_new(w, index, out) : rc;
-}
-
-void leaf_return_probe(worker *w, const leaf_row *row, relation_probe *probe) {
-    if (!probe) return;
-    if (row->shape->wkb.size >= LEAF_LEAST_KEPT_PROBE)
-        probe = atomic_exchange(&row->shape->probe, probe);
-    relation_probe_free(w, probe);
 }
 
 int leaf_distance(worker *w, geo_metric metric, const leaf_row *a, const leaf_row *b, double *out) {

@@ -27,7 +27,6 @@ INTERNAL uint64_t leaf_boxes_set(leaf_boxes *boxes, size_t position, const geo_b
 typedef struct leaf_shape {
     span wkb;
     _Atomic(const geo_index *) index;
-    _Atomic(relation_probe *) probe; /* one that no worker is using */
 } leaf_shape;
 
 /* Each array has 64 entries. */
@@ -82,12 +81,8 @@ static inline leaf_row leaf_row_at(leaf *l, size_t group, size_t row) {
                       g->ids[row]};
 }
 
-/* These are for a row that has a shape. `tests` is as for geo_index_new(). */
+/* For a row that has a shape. `tests` is as for geo_index_new(). */
 INTERNAL int leaf_index(worker *w, const leaf_row *row, uint64_t tests, const geo_index **out);
-
-/* The caller has the probe to itself until it gives that back. */
-INTERNAL int leaf_take_probe(worker *w, const leaf_row *row, uint64_t tests, relation_probe **out);
-INTERNAL void leaf_return_probe(worker *w, const leaf_row *row, relation_probe *probe);
 
 /* The distance between two rows that are placed. One with an index needs no leaf. */
 INTERNAL int leaf_distance(worker *w, geo_metric metric, const leaf_row *a, const leaf_row *b,

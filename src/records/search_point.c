@@ -44,15 +44,16 @@ static int search_pointer_test(worker *w, search_pointer *p, const leaf_row *row
     return buffer_status(&p->ids);
 }
 
-static uint64_t search_pointer_hits(const worker *w, const search_pointer *p, search_boxes boxes) {
-    return search_bits_meeting(w, &boxes, ROW_GROUP, &p->area);
+static uint64_t search_pointer_hits(const worker *w, const search_pointer *p,
+                                    const search_boxes *boxes, uint64_t placed) {
+    return placed ? placed & search_bits_meeting(w, boxes, search_bits_width(placed), &p->area) : 0;
 }
 
 static int search_pointer_visit_leaf(worker *w, search_pointer *p, leaf *l, uint64_t groups) {
     int rc = leaf_need(w, l, NULL, groups);
     while (groups && rc == ARRAYDB_OK) {
         size_t g = search_bits_take(&groups);
-        uint64_t rows = l->group[g].placed & search_pointer_hits(w, p, l->group[g].boxes);
+        uint64_t rows = search_pointer_hits(w, p, &l->group[g].boxes, l->group[g].placed);
         while (rows && rc == ARRAYDB_OK) {
             leaf_row row = leaf_row_at(l, g, search_bits_take(&rows));
             rc = search_pointer_test(w, p, &row);
@@ -65,7 +66,7 @@ static int search_pointer_visit(worker *w, search_pointer *p, shelf_slot *slot) 
     shelf_contents inside;
     int rc = shelf_look_into(w, p->shelf, &p->hand, slot, &inside);
     if (rc != ARRAYDB_OK) return rc;
-    uint64_t hits = inside.placed & search_pointer_hits(w, p, inside.boxes);
+    uint64_t hits = search_pointer_hits(w, p, &inside.boxes, inside.placed);
     if (inside.leaf) return search_pointer_visit_leaf(w, p, inside.leaf, hits);
     while (hits && rc == ARRAYDB_OK) {
         rc = search_pointer_visit(w, p, &inside.slots[search_bits_take(&hits)]);

@@ -33,21 +33,12 @@ static void search_prepare_window(search_check *c) {
     }
 }
 
-static bool search_path_is_rectangle(const geo_path *path, geo_box *out) {
-    if (path->kind != GEO_PATH_SHELL || path->count != 5) return false;
-    const double *p = path->xy;
-    bool starts_level = p[1] == p[3] && p[2] == p[4] && p[5] == p[7] && p[6] == p[0];
-    bool starts_upright = p[0] == p[2] && p[3] == p[5] && p[4] == p[6] && p[7] == p[1];
-    *out = geo_box_of(&p[0], &p[4]);
-    return (starts_level || starts_upright) && out->xmin < out->xmax && out->ymin < out->ymax;
-}
-
 /* Whether a figure is a rectangle, or two that lie apart. */
 static bool search_figure_is_area(const geo_figure *f, search_area *out) {
     if (f->path_count < 1 || f->path_count > 2) return false;
     out->count = (int)f->path_count;
     for (int i = 0; i < out->count; i++) {
-        if (!search_path_is_rectangle(&f->paths[i], &out->boxes[i])) return false;
+        if (!geo_path_is_rectangle(&f->paths[i], &out->boxes[i])) return false;
     }
     return out->count == 1 || !geo_box_meets(&out->boxes[0], &out->boxes[1]);
 }
@@ -82,13 +73,6 @@ static int search_try_window(worker *w, const row_source *rows, search_check *c)
 
 /* ---- Relations and distances ---- */
 
-static void search_free_probes(worker *w, void *object) {
-    relation_probe **probes = object;
-    for (int i = 0; i < WORKER_MAX_THREADS; i++) {
-        if (probes[i]) relation_probe_free(w, probes[i]);
-    }
-}
-
 static int search_prepare_relation(worker *w, arena *a, const row_source *rows, search_check *c) {
     int rc = search_try_window(w, rows, c);
     if (rc != ARRAYDB_OK || c->condition.test == SEARCH_WINDOW) return rc;
@@ -100,8 +84,7 @@ static int search_prepare_relation(worker *w, arena *a, const row_source *rows, 
         kind == RELATION_DISJOINT || (kind == RELATION_EQUALS && geo_box_is_empty(box));
     c->has_area = kind != RELATION_DISJOINT;
     c->area = (search_area){!geo_box_is_empty(box), {*box}};
-    c->probes = arena_allocate(w, a, WORKER_MAX_THREADS * sizeof *c->probes);
-    return c->probes ? arena_defer(w, a, search_free_probes, c->probes) : ARRAYDB_NOMEM;
+    return ARRAYDB_OK;
 }
 
 static int search_prepare_distance(worker *w, arena *a, const row_source *rows, search_check *c) {

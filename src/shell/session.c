@@ -15,6 +15,7 @@ static void shell_on_interrupt(int signal_number) {
     shell_interrupted = 1;
     arraydb *db = shell_interruptible;
     if (db) arraydb_interrupt(db);
+    shell_sql_interrupt();
 }
 
 void shell_catch_interrupts(void) {

@@ -361,6 +361,7 @@ void shell_clear_parameters(shell *sh);
 
 /* Opens a file as a SQLite database too. It says nothing if it cannot. */
 bool shell_sql_connect(const char *path, int flags, struct sqlite3 **sql, arraydb **db);
+void shell_sql_interrupt(void); /* for a signal handler; it reaches into long functions */
 void shell_sql_close(struct sqlite3 *sql);
 
 /* Lets Ctrl-C stop SQL, and the progress bar follow it. */

@@ -7,6 +7,13 @@
 
 #define SHELL_UNSAFE "*unsafe use of *" /* SQLite's words for what a stored view may not use */
 
+static sqlite3 *_Atomic shell_running_sql;
+
+void shell_sql_interrupt(void) {
+    sqlite3 *sql = shell_running_sql;
+    if (sql) sqlite3_interrupt(sql);
+}
+
 static int shell_sql_on_progress(void *context) {
     shell *sh = context;
     return shell_on_progress(sh, sh->progress.share);
@@ -150,6 +157,8 @@ bool shell_is_sql(shell *sh, const char *text) {
     int rc = shell_sql_prepare(sh, text, &stmt, NULL);
     if (rc == SQLITE_OK) sqlite3_finalize(stmt);
     if (rc == SQLITE_OK) return true;
+    if (sqlite3_strlike("no such function: ST\\_%", sqlite3_errmsg(sh->sql), '\\') == 0)
+        return true;
     int reached = sqlite3_error_offset(sh->sql);
     bool is_syntax = sqlite3_strglob("*syntax error", sqlite3_errmsg(sh->sql)) == 0 ||
                      sqlite3_strglob("unrecognized token*", sqlite3_errmsg(sh->sql)) == 0 ||
@@ -253,6 +262,7 @@ static void shell_sql_print_row(shell *sh, shell_table *table, sqlite3_stmt *stm
 static bool shell_sql_print_rows(shell *sh, sqlite3_stmt *stmt) {
     shell_table table = {.mode = sh->mode};
     sqlite3_stmt *printer = NULL;
+    shell_running_sql = sh->sql;
     int rc = sqlite3_step(stmt);
     if (shell_table_streams_to_terminal(&table)) shell_mute_progress(sh);
     if (rc == SQLITE_ROW || rc == SQLITE_DONE) table.columns = (size_t)sqlite3_column_count(stmt);
@@ -262,6 +272,7 @@ static bool shell_sql_print_rows(shell *sh, sqlite3_stmt *stmt) {
     for (; rc == SQLITE_ROW && !ferror(stdout) && !shell_interrupted; rc = sqlite3_step(stmt)) {
         shell_sql_print_row(sh, &table, stmt, &printer);
     }
+    shell_running_sql = NULL;
     shell_clear_progress(sh);
     (rc == SQLITE_DONE ? shell_table_finish : shell_table_abandon)(&table);
     bool ok =
@@ -389,6 +400,9 @@ bool shell_sql_connect(const char *path, int flags, struct sqlite3 **sql, arrayd
     (void)db;
     *sql = NULL;
     return false;
+}
+
+void shell_sql_interrupt(void) {
 }
 
 void shell_sql_close(struct sqlite3 *sql) {

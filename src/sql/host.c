@@ -9,6 +9,13 @@
 
 #define HOST_ROWS_UNCHECKED 4096
 
+/* SQLite 3.40 has no call that tells, but its tokenizer looks at each blank. */
+int host_is_interrupted(void *sqlite, double share) {
+    (void)share;
+    sqlite3_stmt *none = NULL;
+    return sqlite3_prepare_v2(sqlite, " ", -1, &none, NULL) == SQLITE_INTERRUPT;
+}
+
 int host_share(worker *w, sql_share **out) {
     const arraydb *db = (const void *)((const char *)w->runtime - offsetof(arraydb, runtime));
     *out = db->owner_context;

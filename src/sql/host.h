@@ -12,6 +12,10 @@ INTERNAL const row_host *host_of_connections(void);
 /* Whether the connection is running a SELECT for a host, which may then reach no other file. */
 INTERNAL bool host_is_selecting(const sql_connection *connection);
 
+/* A runtime's progress callback, for a sqlite3 that is running a statement: whether
+ * sqlite3_interrupt() has been called. */
+INTERNAL int host_is_interrupted(void *sqlite, double share);
+
 /* ---- What the files of the host share. Results are arraydb's. ---- */
 
 INTERNAL int host_share(worker *w, sql_share **out);

@@ -4,6 +4,8 @@
 #include "../format/row.h"
 
 #define INSTANT_LONGEST_WRITTEN ((int)sizeof "2008-06-16T12:30:00.000000Z" - 1)
+#define INSTANT_SOUND_FILTERS_VERSION 3042000
+#define INSTANT_BLOOM_FILTER 0x80000u /* among the optimizations of the versions before that */
 
 typedef struct instant_kind {
     const char *name;
@@ -61,7 +63,15 @@ static int instant_compare(void *context, int a_size, const void *a, int b_size,
     return (between > 0) - (between < 0);
 }
 
+/* Old versions put a Bloom filter before the index of a join, and hash a text there by its length
+ * whatever its collation. So they miss times that are equal and are spelled differently. */
+static void instant_shun_bloom_filters(sqlite3 *db) {
+    if (sqlite3_libversion_number() >= INSTANT_SOUND_FILTERS_VERSION) return;
+    (void)sqlite3_test_control(SQLITE_TESTCTRL_OPTIMIZATIONS, db, INSTANT_BLOOM_FILTER);
+}
+
 int instant_register(sqlite3 *db) {
+    instant_shun_bloom_filters(db);
     for (size_t i = 0; i < BASE_COUNT(instant_kinds); i++) {
         const instant_kind *kind = &instant_kinds[i];
         int rc =

@@ -15,15 +15,24 @@
 #define RECORD_MODULE "arraydb_records"
 #define RECORD_NOTED_PLANS 32
 #define RECORD_NOTED_COLUMNS 8
-#define RECORD_LAST_BIT 63 /* of colUsed, which stands for all later columns too */
 
-/* The hidden columns, counted from the end of the table's own. */
+/* The hidden columns. SQLite has them first, where colUsed tells each apart. Here they are counted
+ * on from the end of the table's own. */
 enum {
     RECORD_NEAR,
     RECORD_RADIUS,
     RECORD_DISTANCE,
     RECORD_HIDDEN_COUNT
 };
+
+#define RECORD_LAST_BIT (63 - RECORD_HIDDEN_COUNT) /* it stands for all later columns too */
+
+/* Our number for a column of SQLite's. */
+static inline int record_column_of(const arraydb_table *table, int column) {
+    if (column < 0) return ROW_IDS;
+    return column < RECORD_HIDDEN_COUNT ? table->column_count + column
+                                        : column - RECORD_HIDDEN_COUNT;
+}
 
 /* The columns that a plan left out, and SQLite then asked for. See record_scan.c. */
 typedef struct record_note {
@@ -39,6 +48,7 @@ typedef struct record_points {
     arena arena;
     array_txn txn;
     search_pointer *pointer;
+    struct record_memo *memos; /* or NULL */
 } record_points;
 
 typedef struct record_table {
@@ -106,8 +116,9 @@ typedef struct record_term {
 
 typedef struct record_plan {
     uint32_t number;
-    uint64_t used;   /* as SQLite's colUsed */
+    uint64_t used;   /* a bit for each of the table's own columns that the statement names */
     uint64_t unsure; /* those of them that it may never ask for */
+    bool names_near;
     bool lacks_near;
     int count;
     record_term terms[RECORD_MOST_TERMS];
@@ -156,9 +167,9 @@ typedef struct record_request {
     double radius;
 } record_request;
 
-/* What it points to lives in the arena. */
+/* What it points to lives in the arena. `skipped` is a term to leave out, or -1. */
 INTERNAL int record_request_of(worker *w, arena *a, const arraydb_table *table,
-                               const record_plan *plan, sqlite3_value **values,
+                               const record_plan *plan, sqlite3_value **values, int skipped,
                                record_request *out);
 
 /* For rowids in any order, which it copies to the arena. */
@@ -167,19 +178,32 @@ INTERNAL int record_ids_condition(worker *w, arena *a, const int64_t *ids, size_
 
 /* ---- record_points.c ---- */
 
-/* May put the rowids that meet a request's condition in its place. The result is arraydb's. */
-INTERNAL int record_points_answer(worker *w, arena *a, record_table *table, array_txn txn,
-                                  record_request *request);
+/* Whether it may pay to ask here for the rows that stand in a relation to a value. */
+INTERNAL bool record_points_suit(const record_table *table, const record_term *term,
+                                 sqlite3_value *value, double xyz[3]);
+
+/* The rowids for such a term, until the next call. *ids is NULL while a plain search is cheaper.
+ * This and the next give arraydb's results. */
+INTERNAL int record_points_find(worker *w, record_table *table, array_txn txn,
+                                const record_term *term, const double xyz[3], const int64_t **ids,
+                                size_t *count);
+
+/* A value of one of those rows. It lasts until the next call, and may lie in scratch memory. */
+INTERNAL int record_points_value(worker *w, record_table *table, array_txn txn,
+                                 const row_source *rows, int64_t id, int column, row_value *out);
 INTERNAL void record_points_clear(record_table *table);
 
 /* ---- record_scan.c and record_write.c: the methods of the module ---- */
+
+/* If a cursor of the connection stands on a row with this geometry, the message gets that row. */
+INTERNAL void record_blame(worker *w, const sql_connection *connection, span wkb);
 
 INTERNAL int record_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out);
 INTERNAL int record_close(sqlite3_vtab_cursor *base);
 INTERNAL int record_filter(sqlite3_vtab_cursor *base, int unused, const char *text, int count,
                            sqlite3_value **values);
 INTERNAL int record_next(sqlite3_vtab_cursor *base);
-INTERNAL int record_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column);
+INTERNAL int record_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int declared);
 INTERNAL int record_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *id);
 INTERNAL int record_update(sqlite3_vtab *base, int count, sqlite3_value **values,
                            sqlite3_int64 *rowid);

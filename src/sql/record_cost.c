@@ -144,7 +144,5 @@ void record_estimate(record_table *table, const record_plan *plan, sqlite3_value
      * nearest search no cheaper, and an arm that old versions of SQLite plan without _near is
      * shunned. */
     if (has_near) info->estimatedCost = RECORD_COST_START + RECORD_COST_ROW * nearby;
-    bool misses_near =
-        !has_near && own < RECORD_LAST_BIT && record_has_column(plan->used, own + RECORD_NEAR);
-    if (misses_near) info->estimatedCost *= RECORD_COST_SHUNNED;
+    if (plan->names_near && !has_near) info->estimatedCost *= RECORD_COST_SHUNNED;
 }

@@ -20,7 +20,7 @@ int record_find_function(sqlite3_vtab *base, int count, const char *name,
     relation_kind kind;
     if (count != 2 || sqlite3_strnicmp(name, "ST_", 3) != 0 || !relation_parse(name, &kind))
         return 0;
-    if (!table->functions) table->functions = st_state_new();
+    if (!table->functions) table->functions = st_state_new(table->connection);
     st_overload overload;
     if (!table->functions || !st_find_predicate(table->functions, name, count, &overload)) return 0;
     *function = overload.function;
@@ -39,7 +39,7 @@ static sqlite3_value *record_literal(sqlite3_index_info *info, int i) {
 static void record_take(record_planner *p, int i, bool is_list, bool is_exact) {
     const struct sqlite3_index_constraint *constraint = &p->info->aConstraint[i];
     int n = p->plan.count++;
-    int column = constraint->iColumn < 0 ? ROW_IDS : constraint->iColumn;
+    int column = record_column_of(p->table, constraint->iColumn);
     p->plan.terms[n] = (record_term){column, constraint->op, is_list};
     p->literals[n] = record_literal(p->info, i);
     p->info->aConstraintUsage[i].argvIndex = n + 1;
@@ -55,7 +55,7 @@ static int record_take_hidden(record_planner *p, int hidden) {
     int rc = SQLITE_NOTFOUND;
     for (int i = 0; i < p->info->nConstraint; i++) {
         const struct sqlite3_index_constraint *constraint = &p->info->aConstraint[i];
-        if (constraint->iColumn != p->table->column_count + hidden) continue;
+        if (constraint->iColumn != hidden) continue;
         if (constraint->op != SQLITE_INDEX_CONSTRAINT_EQ) continue;
         rc = SQLITE_CONSTRAINT;
         if (!constraint->usable) continue;
@@ -92,7 +92,7 @@ static void record_offer_comparison(record_planner *p, int i, arraydb_type type)
 }
 
 static void record_offer(record_planner *p, int i, bool has_near) {
-    int column = p->info->aConstraint[i].iColumn;
+    int column = record_column_of(p->table, p->info->aConstraint[i].iColumn);
     int op = p->info->aConstraint[i].op;
     int hidden = column - p->table->column_count;
     if (op == SQLITE_INDEX_CONSTRAINT_LIMIT || op == SQLITE_INDEX_CONSTRAINT_OFFSET) return;
@@ -115,7 +115,7 @@ static void record_offer(record_planner *p, int i, bool has_near) {
 static void record_take_order(record_planner *p, bool has_near) {
     const struct sqlite3_index_orderby *order = p->info->aOrderBy;
     int count = p->info->nOrderBy;
-    if (count == 0 || order[0].iColumn != p->table->column_count + RECORD_DISTANCE) return;
+    if (count == 0 || order[0].iColumn != RECORD_DISTANCE) return;
     p->plan.lacks_near |= !has_near;
     bool ties_agree = count == 1 || (order[1].iColumn < 0 && !order[1].desc);
     p->info->orderByConsumed = has_near && !order[0].desc && ties_agree;
@@ -186,7 +186,9 @@ int record_best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     record_table *table = (record_table *)base;
     int rc = record_check_file(table);
     if (rc != SQLITE_OK) return rc;
-    record_planner p = {.table = &table->table, .info = info, .plan.used = info->colUsed};
+    record_planner p = {.table = &table->table, .info = info};
+    p.plan.used = info->colUsed >> RECORD_HIDDEN_COUNT;
+    p.plan.names_near = info->colUsed >> RECORD_NEAR & 1;
     int near = record_take_hidden(&p, RECORD_NEAR);
     int radius = record_take_hidden(&p, RECORD_RADIUS);
     if (near == SQLITE_CONSTRAINT || radius == SQLITE_CONSTRAINT) return SQLITE_CONSTRAINT;

@@ -183,7 +183,7 @@ static int record_add_term(const record_reader *r, const record_term *term, sqli
 }
 
 int record_request_of(worker *w, arena *a, const arraydb_table *table, const record_plan *plan,
-                      sqlite3_value **values, record_request *out) {
+                      sqlite3_value **values, int skipped, record_request *out) {
     out->is_empty = false;
     out->count = 0;
     out->choice_count = 0;
@@ -194,7 +194,7 @@ int record_request_of(worker *w, arena *a, const arraydb_table *table, const rec
     const record_reader reader = {w, a, table, out};
     int rc = ARRAYDB_OK;
     for (int n = 0; n < plan->count && rc == ARRAYDB_OK; n++) {
-        rc = record_add_term(&reader, &plan->terms[n], values[n]);
+        if (n != skipped) rc = record_add_term(&reader, &plan->terms[n], values[n]);
     }
     return rc;
 }

@@ -119,18 +119,18 @@ static void record_declare_hidden(sqlite3_str *out, const arraydb_table *columns
     while (size < ARRAYDB_MAX_NAME && row_column_named(columns, unique) >= 0) {
         unique[size++] = '_';
     }
-    sqlite3_str_appendf(out, ", %s HIDDEN", unique);
+    sqlite3_str_appendf(out, "%s HIDDEN, ", unique);
 }
 
 static int record_declare_table(record_table *table, const arraydb_table *columns) {
     sqlite3 *db = table->connection->sqlite;
     sqlite3_str *text = sqlite3_str_new(db);
-    sqlite3_str_appendall(text, columns->column_count > 0 ? "CREATE TABLE x(" : "CREATE TABLE x(x");
-    record_declare(text, columns->columns, columns->column_count);
+    sqlite3_str_appendall(text, "CREATE TABLE x(");
     record_declare_hidden(text, columns, "_near");
     record_declare_hidden(text, columns, "_radius");
     record_declare_hidden(text, columns, "_distance");
-    sqlite3_str_appendall(text, ")");
+    record_declare(text, columns->columns, columns->column_count);
+    sqlite3_str_appendall(text, columns->column_count > 0 ? ")" : "x)");
     char *declaration = sqlite3_str_finish(text);
     if (!declaration) return SQLITE_NOMEM;
     /* Q3. A table that is offered may be named from any database's schema, so it is never own. */

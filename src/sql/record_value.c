@@ -11,13 +11,6 @@
 
 /* ---- Declarations ---- */
 
-const char *record_shape_name(arraydb_shape shape) {
-    static const char *const names[] = {
-        "GEOMETRY",   "POINT",           "LINESTRING",   "POLYGON",
-        "MULTIPOINT", "MULTILINESTRING", "MULTIPOLYGON", "GEOMETRYCOLLECTION"};
-    return names[shape];
-}
-
 static bool record_starts_with_word(const char *text, const char *word) {
     size_t size = strlen(word);
     return strcspn(text, " \t\r\n(") == size && sqlite3_strnicmp(text, word, (int)size) == 0;
@@ -31,7 +24,7 @@ arraydb_type record_type_named(const char *declared, arraydb_shape *shape) {
         {"BLOB", ARRAYDB_BLOB},     {"TIME", ARRAYDB_TIME},      {"TIMESTAMP", ARRAYDB_TIME},
         {"DATETIME", ARRAYDB_TIME}};
     for (arraydb_shape s = ARRAYDB_ANY_SHAPE; s <= ARRAYDB_GEOMETRYCOLLECTION; s++) {
-        if (!record_starts_with_word(declared, record_shape_name(s))) continue;
+        if (!record_starts_with_word(declared, geo_shape_name(s))) continue;
         if (shape) *shape = s;
         return ARRAYDB_GEOMETRY;
     }
@@ -77,17 +70,13 @@ void record_declare(sqlite3_str *out, const arraydb_column *columns, int count) 
 
 typedef struct record_shown {
     record_cell cell;
-    row_value value;
     char text[ROW_TIME_SIZE];
 } record_shown;
 
-static void record_show(const arraydb_table *table, int column, const arraydb_values *values,
-                        size_t row, record_shown *out) {
-    arraydb_type type = table->columns[column].type;
+static void record_show(arraydb_type type, const row_value *value, record_shown *out) {
     record_cell *cell = &out->cell;
-    row_get(table, column, values, row, &out->value);
-    *cell = (record_cell){SQLITE_BLOB, out->value.number, out->value.bytes};
-    if (out->value.is_null) {
+    *cell = (record_cell){SQLITE_BLOB, value->number, value->bytes};
+    if (value->is_null) {
         cell->kind = SQLITE_NULL;
     } else if (type == ARRAYDB_TIME) {
         cell->kind = SQLITE_TEXT;
@@ -101,17 +90,14 @@ static void record_show(const arraydb_table *table, int column, const arraydb_va
     }
 }
 
-static __attribute__((noinline)) void record_result_any(sqlite3_context *context,
-                                                        const arraydb_table *table, int column,
-                                                        const arraydb_values *values, size_t row) {
+void record_result_value(sqlite3_context *context, arraydb_type type, const row_value *value) {
     record_shown shown;
-    record_show(table, column, values, row, &shown);
+    record_show(type, value, &shown);
     const record_cell *cell = &shown.cell;
     const void *bytes = cell->bytes.bytes;
-    if (table->columns[column].type == ARRAYDB_UINT64 && cell->kind == SQLITE_FLOAT &&
-        sqlite3_vtab_nochange(context)) {
+    if (type == ARRAYDB_UINT64 && cell->kind == SQLITE_FLOAT && sqlite3_vtab_nochange(context)) {
         /* An UPDATE of other columns gives this back, and must not round it. */
-        (void)text_of_number(ARRAYDB_UINT64, shown.value.number, shown.text);
+        (void)text_of_number(ARRAYDB_UINT64, value->number, shown.text);
         sqlite3_result_text(context, shown.text, -1, SQLITE_TRANSIENT);
     } else if (cell->kind == SQLITE_INTEGER) {
         sqlite3_result_int64(context, cell->number.i);
@@ -124,6 +110,14 @@ static __attribute__((noinline)) void record_result_any(sqlite3_context *context
     } else {
         sqlite3_result_null(context);
     }
+}
+
+static __attribute__((noinline)) void record_result_any(sqlite3_context *context,
+                                                        const arraydb_table *table, int column,
+                                                        const arraydb_values *values, size_t row) {
+    row_value value;
+    row_get(table, column, values, row, &value);
+    record_result_value(context, table->columns[column].type, &value);
 }
 
 void record_result(sqlite3_context *context, const arraydb_table *table, int column,
@@ -140,8 +134,10 @@ void record_result(sqlite3_context *context, const arraydb_table *table, int col
 
 int record_bind(sqlite3_stmt *stmt, const arraydb_table *table, int column,
                 const arraydb_values *values, size_t row) {
+    row_value value;
+    row_get(table, column, values, row, &value);
     record_shown shown;
-    record_show(table, column, values, row, &shown);
+    record_show(table->columns[column].type, &value, &shown);
     const record_cell *cell = &shown.cell;
     const void *bytes = cell->bytes.bytes;
     int n = column + 1;

@@ -12,7 +12,6 @@
 /* The type that the first word of a declaration stands for, or ARRAYDB_NULL. `shape` may be NULL.
  */
 INTERNAL arraydb_type record_type_named(const char *declared, arraydb_shape *shape);
-INTERNAL const char *record_shape_name(arraydb_shape shape);
 
 /* Appends the columns of a CREATE TABLE, with the affinities and collations that their types need.
  */
@@ -22,6 +21,8 @@ INTERNAL void record_declare(sqlite3_str *out, const arraydb_column *columns, in
 
 INTERNAL void record_result(sqlite3_context *context, const arraydb_table *table, int column,
                             const arraydb_values *values, size_t row);
+INTERNAL void record_result_value(sqlite3_context *context, arraydb_type type,
+                                  const row_value *value);
 INTERNAL int record_bind(sqlite3_stmt *stmt, const arraydb_table *table, int column,
                          const arraydb_values *values, size_t row);
 

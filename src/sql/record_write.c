@@ -74,13 +74,13 @@ static int record_put_row(record_change *change, sqlite3_value **values) {
     record_log *log = &change->batch->added;
     int count = change->table->table.column_count;
     for (int hidden = 0; hidden < RECORD_HIDDEN_COUNT && !change->removes; hidden++) {
-        if (sqlite3_value_type(values[count + hidden]) == SQLITE_NULL) continue;
+        if (sqlite3_value_type(values[hidden]) == SQLITE_NULL) continue;
         return worker_fail(change->worker, ARRAYDB_ERROR,
                            "_near, _radius and _distance are for searches, and hold nothing");
     }
     int rc = record_log_start_row(change->worker, log, change->to);
     for (int column = 0; column < count && rc == ARRAYDB_OK; column++) {
-        rc = record_put_value(change, column, values[column]);
+        rc = record_put_value(change, column, values[RECORD_HIDDEN_COUNT + column]);
     }
     return record_log_end_row(log, change->to, rc);
 }

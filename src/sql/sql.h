@@ -39,6 +39,7 @@ typedef struct sql_connection {
     sqlite3 *sqlite;
     sql_file *files;
     sql_file *current;                          /* of array_open(), or NULL */
+    struct record_scan *scans;                  /* the open cursors of record tables */
     struct cells_named *named[SQL_NAMED_LISTS]; /* the tables on offer, by a hash of the name */
 } sql_connection;
 

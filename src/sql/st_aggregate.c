@@ -139,6 +139,9 @@ static int st_group_check(worker *w, st_group *group, const geo_facts *facts) {
 static int st_group_add(st_state *state, st_group *group, const st_geometry *g) {
     worker *w = &state->runtime.caller;
     int rc = st_group_check(w, group, &g->facts);
+    bool has_rings = g->facts.shape == ARRAYDB_POLYGON || g->facts.shape >= ARRAYDB_MULTIPOLYGON;
+    if (rc == ARRAYDB_OK && group->kind == ST_GROUP_UNION && has_rings)
+        rc = bridge_check_polygons(w, g->wkb);
     if (rc != ARRAYDB_OK || group->kind == ST_GROUP_EXTENT) return rc;
     if (group->kind == ST_GROUP_HULL) {
         frontier_rule rule = hull_rule();
@@ -198,7 +201,6 @@ int st_collect_pair(st_call *c) {
 /* ---- Of rows ---- */
 
 static void st_aggregate_step(sqlite3_context *context, int count, sqlite3_value **values) {
-    (void)count;
     const st_binding *binding = sqlite3_user_data(context);
     st_state *state = binding->state;
     st_group *group = sqlite3_aggregate_context(context, sizeof *group);
@@ -211,7 +213,7 @@ static void st_aggregate_step(sqlite3_context *context, int count, sqlite3_value
     int rc = st_read_geometry(&state->runtime.caller, values[0], state->spares, &g.wkb, &g.facts);
     if (rc == ARRAYDB_OK && g.wkb.bytes) rc = st_group_add(state, group, &g);
     group->has_failed |= rc != ARRAYDB_OK;
-    st_finish(context, binding, rc);
+    st_finish(context, binding, st_blame(state, count, values, rc));
 }
 
 static void st_aggregate_end(sqlite3_context *context) {

@@ -3,6 +3,8 @@
 
 #include "../format/wkt.h"
 #include "call.h"
+#include "host.h"
+#include "record.h"
 
 #define ST_KEPT_BYTES ((size_t)1 << 20) /* of a buffer, between calls */
 
@@ -97,15 +99,26 @@ static void st_empty_buffer(worker *w, buffer *b) {
     b->size = 0;
 }
 
+int st_blame(st_state *state, int count, sqlite3_value **values, int rc) {
+    for (int i = count - 1; rc == ARRAYDB_ERROR && i >= 0; i--) {
+        if (sqlite3_value_type(values[i]) != SQLITE_BLOB) continue;
+        span wkb = {sqlite3_value_blob(values[i]), (size_t)sqlite3_value_bytes(values[i])};
+        if (wkb.bytes) record_blame(&state->runtime.caller, state->connection, wkb);
+    }
+    return rc;
+}
+
 void st_finish(sqlite3_context *context, const st_binding *binding, int rc) {
     st_state *state = binding->state;
     worker *w = &state->runtime.caller;
     if (rc != ARRAYDB_OK) {
         char *message = NULL;
         worker_add_context(w, "%s", binding->function->name);
-        rc = sql_fail(rc, w->message, &message);
-        call_fail(context, rc, message);
+        int code = sql_fail(rc, w->message, &message);
+        call_fail(context, code, message);
+        if (rc == ARRAYDB_INTERRUPT) sqlite3_result_error_code(context, SQLITE_INTERRUPT);
     }
+    atomic_store_explicit(&state->runtime.interrupted, false, memory_order_relaxed);
     st_empty_buffer(w, &state->spares[0]);
     st_empty_buffer(w, &state->spares[1]);
     st_empty_buffer(w, &state->out);
@@ -140,7 +153,8 @@ static void st_dispatch(sqlite3_context *context, int count, sqlite3_value **val
     for (int i = 0; rc == ARRAYDB_OK && i < count; i++) {
         rc = st_decode(&c, i, st_letter(f->signature, i));
     }
-    st_finish(context, binding, rc == ARRAYDB_OK ? f->run(&c) : rc);
+    if (rc == ARRAYDB_OK) rc = f->run(&c);
+    st_finish(context, binding, st_blame(c.state, count, values, rc));
 }
 
 /* ---- The state ---- */
@@ -148,7 +162,7 @@ static void st_dispatch(sqlite3_context *context, int count, sqlite3_value **val
 static const st_function *(*const st_families[])(void) = {st_relations, st_constructors,
                                                           st_accessors, st_operations};
 
-st_state *st_state_new(void) {
+st_state *st_state_new(sql_connection *connection) {
     size_t count = ST_MOST_AGGREGATES;
     for (size_t i = 0; i < BASE_COUNT(st_families); i++) {
         for (const st_function *f = st_families[i](); f->name; f++) {
@@ -157,8 +171,12 @@ st_state *st_state_new(void) {
     }
     st_state *state = sqlite3_malloc64(sizeof *state + count * sizeof(st_binding));
     if (!state) return NULL;
-    *state = (st_state){.references = 1, .bindings = (st_binding *)(state + 1)};
-    runtime_init(&state->runtime, NULL, NULL);
+    *state = (st_state){.references = 1,
+                        .connection = sql_connection_share(connection),
+                        .bindings = (st_binding *)(state + 1)};
+    runtime_init(&state->runtime, NULL, arraydb_default_os());
+    state->runtime.progress = host_is_interrupted;
+    state->runtime.progress_context = connection->sqlite;
     return state;
 }
 
@@ -172,6 +190,7 @@ void st_state_release(void *shared) {
     buffer_free(w, &state->spares[1]);
     buffer_free(w, &state->out);
     runtime_destroy(&state->runtime);
+    sql_connection_release(state->connection);
     sqlite3_free(state);
 }
 
@@ -203,8 +222,9 @@ static int st_register_function(sqlite3 *db, st_state *state, const st_function 
     return rc;
 }
 
-int st_register(sqlite3 *db) {
-    st_state *state = st_state_new();
+int st_register(sql_connection *connection) {
+    sqlite3 *db = connection->sqlite;
+    st_state *state = st_state_new(connection);
     int rc = state ? st_register_aggregates(db, state) : SQLITE_NOMEM;
     for (size_t i = 0; i < BASE_COUNT(st_families); i++) {
         for (const st_function *f = st_families[i](); rc == SQLITE_OK && f->name; f++) {

@@ -54,6 +54,7 @@ typedef struct st_binding {
 
 struct st_state {
     int references;
+    sql_connection *connection;
     runtime runtime;
     buffer spares[2]; /* for arguments that are text */
     buffer out;
@@ -74,6 +75,9 @@ struct st_state {
 /* A binding that holds a reference to the state, for st_unbind(). */
 INTERNAL st_binding *st_bind(st_state *state, const st_function *function);
 INTERNAL void st_unbind(void *binding);
+
+/* Names the rows of record tables from which the arguments of a failed call came. It returns rc. */
+INTERNAL int st_blame(st_state *state, int count, sqlite3_value **values, int rc);
 
 /* Makes a failure SQLite's, and frees memory that is too much to keep for the next call. */
 INTERNAL void st_finish(sqlite3_context *context, const st_binding *binding, int rc);
@@ -100,8 +104,7 @@ INTERNAL int st_make_line_pair(st_call *c);
 
 typedef struct st_pair {
     const geo_index *index;
-    relation_probe *probe;
-    int prepared; /* which argument those are */
+    int prepared; /* which argument that is */
     span other;
 } st_pair;
 

@@ -21,11 +21,9 @@ typedef struct st_prepared {
     uint64_t next_index; /* the use at which it is made */
     geo_figure figure;
     const geo_index *index;
-    relation_probe *probe;
 } st_prepared;
 
 static void st_free_prepared(worker *w, st_prepared *p) {
-    relation_probe_free(w, p->probe);
     arena_free(w, &p->arena);
     memory_free(w, p);
 }
@@ -105,11 +103,10 @@ static int st_use_prepared(st_call *c, int argument, st_prepared *p) {
         sqlite3_set_auxdata(c->context, argument, (void *)p->serial, NULL);
     }
     if (p->uses < p->next_index) return ARRAYDB_OK;
-    relation_probe_free(c->w, p->probe);
-    p->probe = NULL;
-    int rc = geo_index_new(c->w, &p->arena, &p->figure, p->uses * 8, &p->index);
-    if (rc == ARRAYDB_OK) rc = relation_probe_new(c->w, p->index, &p->probe);
+    const geo_index *finer;
+    int rc = geo_index_new(c->w, &p->arena, &p->figure, p->uses * 8, &finer);
     if (rc != ARRAYDB_OK) return rc;
+    p->index = finer;
     p->next_index = p->uses < ST_PREPARED_FINEST ? p->uses * ST_PREPARED_GROWTH : UINT64_MAX;
     return ARRAYDB_OK;
 }
@@ -136,7 +133,7 @@ int st_prepare_pair(st_call *c, st_pair *out) {
     st_prepared *p = found[chosen];
     assert(p);
     rc = st_use_prepared(c, chosen, p);
-    *out = (st_pair){p->index, p->probe, chosen, st_key_of(c->values[!chosen])};
+    *out = (st_pair){p->index, chosen, st_key_of(c->values[!chosen])};
     if (rc != ARRAYDB_OK || sqlite3_value_type(c->values[!chosen]) == SQLITE_BLOB) return rc;
     if (!found[!chosen]) rc = st_decode(c, !chosen, 'g');
     out->other = found[!chosen] ? found[!chosen]->figure.wkb : c->geometries[!chosen].wkb;

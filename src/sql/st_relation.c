@@ -1,9 +1,8 @@
 /* st_relation.c: the predicates and distances of two geometries. */
 #include "st_call.h"
 
-#include "../geo/bridge.h"
+#include "../geo/matrix.h"
 
-#define ST_MATRIX_SIZE 9
 #define ST_DEGREES_SRID 4326
 
 typedef enum st_distance_kind {
@@ -45,33 +44,46 @@ static int st_predicate(st_call *c) {
     if (rc != ARRAYDB_OK) return rc;
     bool holds;
     if (pair.prepared == 0) kind = relation_converse(kind);
-    rc = relation_test(c->w, pair.probe, kind, pair.other, &holds);
+    rc = relation_test(c->w, pair.index, kind, pair.other, &holds);
     sqlite3_result_int(c->context, holds);
     return rc;
 }
 
 /* ---- The matrix ---- */
 
+/* In the order of the arguments. */
+static int st_index_pair(st_call *c, const geo_index *out[2]) {
+    geo_figure *other = scratch_allocate(c->w, sizeof *other);
+    st_pair pair;
+    int srid;
+    int rc = other ? st_prepare_pair(c, &pair) : ARRAYDB_NOMEM;
+    if (rc == ARRAYDB_OK) rc = geo_parse(c->w, NULL, pair.other, other);
+    if (rc == ARRAYDB_OK) rc = geo_index_new(c->w, NULL, other, 1, &out[!pair.prepared]);
+    if (rc != ARRAYDB_OK) return rc;
+    out[pair.prepared] = pair.index;
+    return geo_common_srid(c->w, geo_index_figure(out[0])->facts.srid,
+                           geo_index_figure(out[1])->facts.srid, &srid);
+}
+
 static int st_give_match(st_call *c, const char *pattern) {
-    if (strlen(pattern) != ST_MATRIX_SIZE || strspn(pattern, "012TFtf*") != ST_MATRIX_SIZE) {
+    if (strlen(pattern) != MATRIX_SIZE || strspn(pattern, "012TFtf*") != MATRIX_SIZE) {
         return worker_fail(c->w, ARRAYDB_ERROR,
                            "a pattern is nine of 0, 1, 2, T, F and *, not '%.40s'", pattern);
     }
-    char matrix[ST_MATRIX_SIZE + 1];
-    int rc = bridge_relate(c->w, c->geometries[0].wkb, c->geometries[1].wkb, matrix);
-    bool matches = true;
-    for (int i = 0; rc == ARRAYDB_OK && i < ST_MATRIX_SIZE; i++) {
-        int wanted = pattern[i] | 0x20;
-        matches &= wanted == 't' ? matrix[i] != 'F' : wanted == '*' || wanted == (matrix[i] | 0x20);
-    }
-    sqlite3_result_int(c->context, matches);
+    const geo_index *pair[2];
+    bool fits = false;
+    int rc = st_index_pair(c, pair);
+    if (rc == ARRAYDB_OK) rc = matrix_fits(c->w, pair[0], pair[1], pattern, &fits);
+    sqlite3_result_int(c->context, fits);
     return rc;
 }
 
 static int st_relate(st_call *c) {
     if (c->count == 3) return st_give_match(c, (const char *)sqlite3_value_text(c->values[2]));
-    char matrix[ST_MATRIX_SIZE + 1];
-    int rc = bridge_relate(c->w, c->geometries[0].wkb, c->geometries[1].wkb, matrix);
+    const geo_index *pair[2];
+    char matrix[MATRIX_SIZE + 1];
+    int rc = st_index_pair(c, pair);
+    if (rc == ARRAYDB_OK) rc = matrix_write(c->w, pair[0], pair[1], matrix);
     if (rc == ARRAYDB_OK) sqlite3_result_text(c->context, matrix, -1, SQLITE_TRANSIENT);
     return rc;
 }
@@ -148,8 +160,8 @@ const st_function *st_relations(void) {
         {"ST_Crosses", "vv", st_predicate, RELATION_CROSSES},
         {"ST_Overlaps", "vv", st_predicate, RELATION_OVERLAPS},
         {"ST_Equals", "vv", st_predicate, RELATION_EQUALS},
-        {"ST_ContainsProperly", "gg", st_contains_properly, 0},
-        {"ST_Relate", "gg|t", st_relate, 0},
+        {"ST_ContainsProperly", "vv", st_contains_properly, 0},
+        {"ST_Relate", "vv|t", st_relate, 0},
         {"ST_Distance", "vv", st_distance, ST_DISTANCE},
         {"ST_DistanceSphere", "vv", st_distance, ST_DISTANCE_ON_SPHERE},
         {"ST_DWithin", "vvn", st_distance, ST_DISTANCE_WITHIN},

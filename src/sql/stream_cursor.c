@@ -1,7 +1,7 @@
 /* stream_cursor.c: a snapshot, and a place in a stream. */
 #include "stream_cursor.h"
 
-#include "share.h"
+#include "host.h"
 
 int stream_cursor_report(stream_cursor *cursor, int rc) {
     if (rc == ARRAYDB_OK) return SQLITE_OK;
@@ -36,9 +36,22 @@ void stream_cursor_detach(stream_cursor *cursor) {
     cursor->file = NULL;
 }
 
+/* The next rows may be long in coming, and SQLite looks for an interruption only between rows. */
+static int stream_cursor_wait(stream_cursor *cursor) {
+    runtime *rt = cursor->worker->runtime;
+    bool listens = !rt->progress;
+    if (listens) {
+        rt->progress = host_is_interrupted;
+        rt->progress_context = cursor->file->connection->sqlite;
+    }
+    int rc = cursor->stream->next(cursor->worker, cursor->stream, &cursor->rows);
+    if (listens) rt->progress = NULL;
+    return rc;
+}
+
 int stream_cursor_fill(stream_cursor *cursor) {
     row_stream *stream = cursor->stream;
-    int rc = stream ? stream->next(cursor->worker, stream, &cursor->rows) : ARRAYDB_OK;
+    int rc = stream ? stream_cursor_wait(cursor) : ARRAYDB_OK;
     cursor->at = 0;
     if (!stream || rc != ARRAYDB_OK) cursor->rows.count = 0;
     return stream_cursor_report(cursor, rc);

@@ -156,7 +156,7 @@ static int tables_describe_records(roster *rows, worker *w, const char *name,
     const arraydb_table *table = &source->table;
     roster_add_text(rows, name);
     roster_add_text(rows, table->columns[source->geometry].name);
-    roster_add_text(rows, record_shape_name(table->shape));
+    roster_add_text(rows, geo_shape_name(table->shape));
     roster_add_integer(rows, table->srid);
     roster_add_text(rows, table->crs);
     roster_add_text(rows, source->time >= 0 ? table->columns[source->time].name : NULL);

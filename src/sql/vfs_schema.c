@@ -15,9 +15,9 @@
 
 void vfs_schema_start(uint8_t *page) {
     static const char name[] = SHARE_ANCHOR;
-    static const char statement[] =
-        "CREATE VIRTUAL TABLE " SHARE_ANCHOR " USING " SHARE_ANCHOR
-        "('A copy that SQLite makes of this file lacks its arrays: use .backup in arraydb')";
+    static const char statement[] = "CREATE VIRTUAL TABLE " SHARE_ANCHOR " USING " SHARE_ANCHOR
+                                    "('A copy that SQLite makes of this file lacks its arrays and "
+                                    "records: use .backup in arraydb')";
     static const char texts[] = "table" SHARE_ANCHOR SHARE_ANCHOR;
     enum {
         NAME_TYPE = VFS_TEXT_TYPE(sizeof name - 1),

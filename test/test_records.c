@@ -439,7 +439,7 @@ static void times_are_cut_into_bins(void **state) {
     geo_box all = {0, 0, 1, 1};
     create(f, "t", ARRAYDB_POINT, 0, true);
     add_square(f, "t", &all, 64 * ROW_BLOCK_MAX, 0);
-    assert_in_range(count_groups(f, "t", (query){all, 1000}), 4096 / 8, 4096 / 8 + 128);
+    assert_in_range(count_groups(f, "t", (query){all, 1000}), 4096 / 4, 4096 / 4 + 128);
     assert_in_range(count_groups(f, "t", (query){{0.3, 0.3, 0.301, 0.301}, -1}), 1, 30);
 }
 

@@ -199,6 +199,17 @@ static void test_joins_take_the_right_order(void **state) {
                 " where n <> 1010 group by 1");
 }
 
+static void test_many_searches_of_a_table_with_a_time(void **state) {
+    test_sql *t = *state;
+    add_grid(t);
+    assert_rows(t, "",
+                "insert into g select n, tag, ST_Translate(geom, 100 * value, 0), time"
+                " from g, json_each('[1, 2, 3]'); delete from g where rowid = 1");
+    assert_rows(
+        t, "39999|39999|0.0",
+        "select count(*), sum(left_id = right_id), max(distance) from nearest_join('g', 'g')");
+}
+
 static void test_a_tested_column_may_be_shown_late(void **state) {
     test_sql *t = *state;
     add_grid(t);
@@ -301,6 +312,7 @@ int main(void) {
         TEST_IN_SQL_FILE(test_times_are_instants),
         TEST_IN_SQL_FILE(test_plans_say_what_the_index_does),
         TEST_IN_SQL_FILE(test_joins_take_the_right_order),
+        TEST_IN_SQL_FILE(test_many_searches_of_a_table_with_a_time),
         TEST_IN_SQL_FILE(test_a_tested_column_may_be_shown_late),
         TEST_IN_SQL_FILE(test_a_table_may_have_more_columns_than_sqlite_counts),
         TEST_IN_SQL_FILE(test_texts_may_hold_any_select),

@@ -4,6 +4,7 @@
 
 #include "join.h"
 #include "nearest.h"
+#include "search_gather.h"
 
 #define JOIN_NEAREST_TASK_PAIRS 16384
 
@@ -15,6 +16,11 @@
 #define JOIN_NEAREST_MARGIN 1.25
 #define JOIN_NEAREST_MEMORY 0.85
 #define JOIN_NEAREST_LEAST_SHARING 4
+
+/* From so many rows, a table with a time is cut into periods that each search must visit. */
+#define JOIN_NEAREST_MANY_PERIODS (8 * ROW_BLOCK_MAX)
+#define JOIN_NEAREST_ROWS_PER_SEARCH 64 /* that are indexed anew in the time that this costs one \
+                                         */
 
 typedef struct join_nearest_stream {
     join_stream join;
@@ -148,6 +154,19 @@ static int join_nearest_run_task(worker *w, search_waves *s, search_task *task) 
     return rc;
 }
 
+/* Many searches repay an index of the right side by place alone. */
+static int join_nearest_shed_time(worker *w, arena *a, const row_source *left,
+                                  const row_source **right) {
+    if ((*right)->time < 0) return ARRAYDB_OK;
+    row_node searches;
+    row_node rows;
+    int rc = search_survey(w, left, &searches);
+    if (rc == ARRAYDB_OK) rc = search_survey(w, *right, &rows);
+    bool pays = rc == ARRAYDB_OK && rows.count >= JOIN_NEAREST_MANY_PERIODS &&
+                searches.count >= rows.count / JOIN_NEAREST_ROWS_PER_SEARCH;
+    return pays ? search_index_places(w, a, *right, right) : rc;
+}
+
 int join_nearest(worker *w, arena *a, const row_source *left, const row_source *right, int64_t k,
                  double radius, row_stream **out) {
     static const search_wave_methods methods = {
@@ -161,6 +180,7 @@ int join_nearest(worker *w, arena *a, const row_source *left, const row_source *
     join_nearest_stream *j = arena_allocate(w, a, sizeof *j);
     join_sides sides = {.left = left, .right = right, .has_distance = true};
     int rc = j ? nearest_check_radius(w, radius) : ARRAYDB_NOMEM;
+    if (rc == ARRAYDB_OK) rc = join_nearest_shed_time(w, a, left, &sides.right);
     if (rc == ARRAYDB_OK) rc = join_start(w, a, &methods, &sides, &j->join);
     if (rc != ARRAYDB_OK) return rc;
     shelf *inner = j->join.inner;

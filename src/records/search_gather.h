@@ -12,4 +12,8 @@ INTERNAL int search_copy_wanted(worker *w, arena *a, const row_source *rows, con
 INTERNAL int search_gather(worker *w, const row_source *rows, const bool *wanted,
                            const row_block *block, const uint64_t *live, row_builder *into);
 
+/* A copy of the ids and the geometry alone, with an index of its own. */
+INTERNAL int search_index_places(worker *w, arena *a, const row_source *rows,
+                                 const row_source **out);
+
 #endif

@@ -3,7 +3,7 @@
 
 #include "search_shelf.h"
 
-#define SEARCH_POINTER_TESTS 256 /* that a shape's index may expect */
+#define SEARCH_POINTER_TESTS 4096 /* that a shape's index may expect */
 
 struct search_pointer {
     shelf *shelf;

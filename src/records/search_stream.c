@@ -114,3 +114,32 @@ int search_stream(worker *w, arena *a, const row_source *rows, const bool *wante
     int rc = search_copy_wanted(w, a, rows, wanted, &s->wanted);
     return rc == ARRAYDB_OK ? search_waves_start(w, a, &methods, rows, &s->waves) : rc;
 }
+
+/* ---- Places alone ---- */
+
+typedef struct search_places {
+    row_stream stream;
+    row_stream *whole;
+    int column;
+} search_places;
+
+static int search_places_next(worker *w, row_stream *stream, arraydb_rows *out) {
+    const search_places *s = (const search_places *)stream;
+    int rc = s->whole->next(w, s->whole, out);
+    if (rc == ARRAYDB_OK && out->count > 0) out->columns += s->column;
+    return rc;
+}
+
+int search_index_places(worker *w, arena *a, const row_source *rows, const row_source **out) {
+    search_places s = {{rows->table, search_places_next, 0}, NULL, rows->geometry};
+    s.stream.table.columns += rows->geometry;
+    s.stream.table.column_count = 1;
+    arena reading = {0};
+    bool *wanted = arena_allocate(w, &reading, (size_t)rows->table.column_count * sizeof *wanted);
+    if (!wanted) return ARRAYDB_NOMEM;
+    wanted[rows->geometry] = true;
+    int rc = search_stream(w, &reading, rows, wanted, &s.whole);
+    if (rc == ARRAYDB_OK) rc = row_source_of_stream(w, a, rows->name, &s.stream, out);
+    arena_free(w, &reading);
+    return rc;
+}

@@ -34,7 +34,7 @@ int stratum_start(worker *w, ledger *t, bool is_indexed, const ledger_run *plan,
     out->block_rows = stratum_block_rows(w, &t->table);
     out->lifetime = rows <= STRATUM_SHORT_LIVED_ROWS ? STORE_SHORT_LIVED : STORE_LASTING;
     while (is_indexed && t->time >= 0 && out->bins < STRATUM_MOST_BINS &&
-           4 * (uint64_t)out->bins * stratum_unit(out) <= rows &&
+           8 * (uint64_t)out->bins * out->bins * stratum_unit(out) <= rows &&
            (rows <= held || 8 * (uint64_t)stratum_unit(out) <= held)) {
         out->bins *= 2;
     }

@@ -20,7 +20,8 @@ int record_find_function(sqlite3_vtab *base, int count, const char *name,
     relation_kind kind;
     if (count != 2 || sqlite3_strnicmp(name, "ST_", 3) != 0 || !relation_parse(name, &kind))
         return 0;
-    if (!table->functions) table->functions = st_state_new(table->connection);
+    if (!table->functions)
+        table->functions = st_state_new(table->connection->sqlite, table->connection);
     st_overload overload;
     if (!table->functions || !st_find_predicate(table->functions, name, count, &overload)) return 0;
     *function = overload.function;

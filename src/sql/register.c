@@ -40,7 +40,7 @@ static int sql_register(sqlite3 *db, sql_file **main_file, char **message) {
     if (rc == SQLITE_OK) rc = anchor_register(db);
     if (rc == SQLITE_OK) rc = names_register(db);
     if (rc == SQLITE_OK) rc = sql_register_functions(db, connection);
-    if (rc == SQLITE_OK) rc = st_register(connection);
+    if (rc == SQLITE_OK) rc = st_register(db, connection);
     if (rc == SQLITE_OK) rc = sql_register_cells(db, connection);
     if (rc == SQLITE_OK) rc = record_register(connection);
     if (rc == SQLITE_OK) rc = stream_join_register(connection);

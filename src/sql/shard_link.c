@@ -93,7 +93,7 @@ static int shard_link_connect(const sql_file *home, const char *path, bool write
                 SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE;
     int code = uri ? sqlite3_open_v2(uri, out, flags, vfs ? vfs->zName : VFS_NAME) : SQLITE_NOMEM;
     sqlite3_free(uri);
-    return code == SQLITE_OK ? st_register(*out) : code;
+    return code == SQLITE_OK ? st_register(*out, NULL) : code;
 }
 
 int shard_link_open(worker *w, arena *a, const sql_file *home, const char *path,

@@ -6,13 +6,14 @@
 
 #include "../geo/relation.h"
 
-INTERNAL int st_register(sql_connection *connection);
+/* With the connection, which may be NULL, a failure names the row of a record table. */
+INTERNAL int st_register(sqlite3 *db, sql_connection *connection);
 
 /* What the functions of one connection share: a worker, and the geometries that are prepared. */
 typedef struct st_state st_state;
 
 /* A table that overloads functions makes one for itself. NULL is a lack of memory. */
-INTERNAL st_state *st_state_new(sql_connection *connection);
+INTERNAL st_state *st_state_new(sqlite3 *db, sql_connection *connection);
 INTERNAL void st_state_release(void *shared); /* accepts NULL */
 
 typedef struct st_overload {

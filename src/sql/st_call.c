@@ -100,7 +100,7 @@ static void st_empty_buffer(worker *w, buffer *b) {
 }
 
 int st_blame(st_state *state, int count, sqlite3_value **values, int rc) {
-    for (int i = count - 1; rc == ARRAYDB_ERROR && i >= 0; i--) {
+    for (int i = count - 1; rc == ARRAYDB_ERROR && state->connection && i >= 0; i--) {
         if (sqlite3_value_type(values[i]) != SQLITE_BLOB) continue;
         span wkb = {sqlite3_value_blob(values[i]), (size_t)sqlite3_value_bytes(values[i])};
         if (wkb.bytes) record_blame(&state->runtime.caller, state->connection, wkb);
@@ -162,7 +162,7 @@ static void st_dispatch(sqlite3_context *context, int count, sqlite3_value **val
 static const st_function *(*const st_families[])(void) = {st_relations, st_constructors,
                                                           st_accessors, st_operations};
 
-st_state *st_state_new(sql_connection *connection) {
+st_state *st_state_new(sqlite3 *db, sql_connection *connection) {
     size_t count = ST_MOST_AGGREGATES;
     for (size_t i = 0; i < BASE_COUNT(st_families); i++) {
         for (const st_function *f = st_families[i](); f->name; f++) {
@@ -172,11 +172,11 @@ st_state *st_state_new(sql_connection *connection) {
     st_state *state = sqlite3_malloc64(sizeof *state + count * sizeof(st_binding));
     if (!state) return NULL;
     *state = (st_state){.references = 1,
-                        .connection = sql_connection_share(connection),
+                        .connection = connection ? sql_connection_share(connection) : NULL,
                         .bindings = (st_binding *)(state + 1)};
     runtime_init(&state->runtime, NULL, arraydb_default_os());
     state->runtime.progress = host_is_interrupted;
-    state->runtime.progress_context = connection->sqlite;
+    state->runtime.progress_context = db;
     return state;
 }
 
@@ -190,7 +190,7 @@ void st_state_release(void *shared) {
     buffer_free(w, &state->spares[1]);
     buffer_free(w, &state->out);
     runtime_destroy(&state->runtime);
-    sql_connection_release(state->connection);
+    if (state->connection) sql_connection_release(state->connection);
     sqlite3_free(state);
 }
 
@@ -222,9 +222,8 @@ static int st_register_function(sqlite3 *db, st_state *state, const st_function 
     return rc;
 }
 
-int st_register(sql_connection *connection) {
-    sqlite3 *db = connection->sqlite;
-    st_state *state = st_state_new(connection);
+int st_register(sqlite3 *db, sql_connection *connection) {
+    st_state *state = st_state_new(db, connection);
     int rc = state ? st_register_aggregates(db, state) : SQLITE_NOMEM;
     for (size_t i = 0; i < BASE_COUNT(st_families); i++) {
         for (const st_function *f = st_families[i](); rc == SQLITE_OK && f->name; f++) {

@@ -54,7 +54,7 @@ typedef struct st_binding {
 
 struct st_state {
     int references;
-    sql_connection *connection;
+    sql_connection *connection; /* or NULL */
     runtime runtime;
     buffer spares[2]; /* for arguments that are text */
     buffer out;

@@ -4,13 +4,25 @@
 
 #include "../src/shard/shard.h"
 
-/* Two files that get the same data. It is split in the second. */
+/* Two files that get the same data. It is split in the second, on a disk that syncs nothing. */
 typedef struct twins {
     test_sql whole;
     test_sql split;
     test_random random;
+    arraydb_os os;
+    vfs_instance vfs;
     int splits;
 } twins;
+
+static int skip_sync(void *file) {
+    (void)file;
+    return 0;
+}
+
+static int skip_sync_name(void *context, const char *path) {
+    (void)path;
+    return skip_sync(context);
+}
 
 static int start(void **state) {
     static int serial;
@@ -19,7 +31,12 @@ static int start(void **state) {
     char name[32];
     (void)snprintf(name, sizeof name, "%d.adb", ++serial);
     t->whole = test_sql_join("file:whole?memory=1", "arraydb");
-    t->split = test_sql_join(test_path(name), "arraydb");
+    t->os = *arraydb_default_os();
+    t->os.sync = skip_sync;
+    t->os.sync_name = skip_sync_name;
+    vfs_describe(&t->vfs, "unsynced", &t->os);
+    sqlite3_vfs_register(&t->vfs.base, 0);
+    t->split = test_sql_join(test_path(name), "unsynced");
     t->random = test_random_start();
     t->splits = serial * 100000;
     *state = t;
@@ -30,6 +47,7 @@ static int stop(void **state) {
     twins *t = *state;
     test_sql_leave(&t->whole);
     test_sql_leave(&t->split);
+    sqlite3_vfs_unregister(&t->vfs.base);
     free(t);
     return 0;
 }
@@ -301,6 +319,28 @@ static void test_tables_of_events_are_split_alike(void **state) {
     agree(t, "DROP VIEW energy; ALTER TABLE tracks RENAME TO hits; SELECT sum(e) FROM hits");
 }
 
+/* The reader holds no lock, so the writer soon overwrites what it has not read yet. */
+static void test_a_commit_during_a_query_never_gives_a_mixture(void **state) {
+    twins *t = *state;
+    agree(t, "CREATE TABLE e(v); INSERT INTO e WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT "
+             "i + 1 FROM n WHERE i < 9000) SELECT 7 FROM n");
+    split(t, "e", 1, NULL);
+    test_sql shard =
+        test_sql_join(test_sql_run(&t->split, "SELECT path FROM arraydb_shards"), "unsynced");
+    sqlite3_stmt *rows = NULL;
+    sqlite3_prepare_v2(t->split.connection, "SELECT v FROM e", -1, &rows, NULL);
+    assert_int_equal(sqlite3_step(rows), SQLITE_ROW);
+    assert_rows(&shard, "", "UPDATE e SET v = 8; UPDATE e SET v = 9; UPDATE e SET v = 10");
+    int rc;
+    while ((rc = sqlite3_step(rows)) == SQLITE_ROW) {
+        assert_int_equal(sqlite3_column_int(rows, 0), 7);
+    }
+    assert_int_equal(rc, SQLITE_ERROR);
+    assert_contains(sqlite3_errmsg(t->split.connection), "e-00000.adb' of 'e' has changed");
+    sqlite3_finalize(rows);
+    test_sql_leave(&shard);
+}
+
 /* ---- For tasks ---- */
 
 static void carry(twins *t, test_sql *job, const char *name) {
@@ -366,6 +406,7 @@ int main(void) {
         WITH_TWINS(test_records_open_the_shards_that_a_filter_leaves),
         WITH_TWINS(test_random_tables),
         WITH_TWINS(test_tables_of_events_are_split_alike),
+        WITH_TWINS(test_a_commit_during_a_query_never_gives_a_mixture),
         WITH_TWINS(test_a_job_file_reads_a_subset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -158,7 +158,8 @@ static const void *shard_keep_array(worker *w, const void *array, size_t size, i
 static int shard_keep_part(worker *w, arraydb_type type, size_t rows, row_part *part) {
     arraydb_values *v = &part->values;
     int rc = ARRAYDB_OK;
-    size_t size = v->offsets ? (size_t)v->offsets[rows] : rows * type_size(row_number_type(type));
+    size_t size = v->offsets ? (size_t)v->offsets[rows] : 0;
+    if (row_number_type(type) != ARRAYDB_NULL) size = rows * type_size(row_number_type(type));
     v->values = shard_keep_array(w, v->values, size, &rc);
     v->nulls = shard_keep_array(w, v->nulls, rows, &rc);
     v->offsets = shard_keep_array(w, v->offsets, (rows + 1) * sizeof *v->offsets, &rc);

@@ -24,6 +24,8 @@ typedef struct zonal_block {
 /* The rows of a tile, all across the grid. */
 typedef struct zonal_band {
     atlas_span rows;
+    size_t first_zone; /* if bands are few, several tasks cut one, each for some of the zones */
+    size_t end_zone;
     buffer runs;    /* cover_run */
     buffer patches; /* zonal_patch, by tile and zone */
 } zonal_band;
@@ -41,6 +43,8 @@ struct zonal {
     buffer states; /* for each zone, for each of those steps */
     zonal_band *bands;
     size_t band_capacity;
+    size_t band_count; /* of the round */
+    size_t task_count;
     buffer tiles; /* zonal_tile, that wait to be summed */
     size_t tile_states;
 };
@@ -180,7 +184,7 @@ static int zonal_cut_band(worker *w, void *job, size_t index) {
     const footprint *zones = (const footprint *)z->zones.bytes;
     buffer runs = {0};
     int rc = ARRAYDB_OK;
-    for (size_t zone = 0; rc == ARRAYDB_OK && zone < zonal_zone_count(z); zone++) {
+    for (size_t zone = band->first_zone; rc == ARRAYDB_OK && zone < band->end_zone; zone++) {
         if (zones[zone].box.ymax <= south || zones[zone].box.ymin >= north) continue;
         runs.size = 0;
         rc = cover_rows(w, p, &zones[zone], y0, y1, &runs);
@@ -193,10 +197,43 @@ static int zonal_cut_band(worker *w, void *job, size_t index) {
         if (rc == ARRAYDB_OK) rc = worker_check_interrupt(w);
     }
     buffer_free(w, &runs);
+    return band->runs.failed || band->patches.failed ? ARRAYDB_NOMEM : rc;
+}
+
+/* Gives a band what the other tasks cut of it, and sorts its patches. */
+static int zonal_gather_band(worker *w, void *job, size_t index) {
+    const zonal *z = job;
+    zonal_band *band = &z->bands[index];
+    for (size_t task = index + z->band_count; task < z->task_count; task += z->band_count) {
+        const zonal_band *other = &z->bands[task];
+        zonal_patch *patches = (zonal_patch *)other->patches.bytes;
+        if (other->patches.size == 0) continue;
+        for (size_t i = 0; i < other->patches.size / sizeof *patches; i++) {
+            patches[i].first_run += band->runs.size / sizeof(cover_run);
+        }
+        buffer_append(w, &band->patches, patches, other->patches.size);
+        buffer_append(w, &band->runs, other->runs.bytes, other->runs.size);
+    }
     if (band->runs.failed || band->patches.failed) return ARRAYDB_NOMEM;
     size_t count = band->patches.size / sizeof(zonal_patch);
     if (count > 1) qsort(band->patches.bytes, count, sizeof(zonal_patch), zonal_compare_patches);
-    return rc;
+    return ARRAYDB_OK;
+}
+
+static int zonal_cut_bands(worker *w, zonal *z) {
+    assert(z->band_count > 0);
+    size_t zones = zonal_zone_count(z);
+    size_t slices = BASE_MIN(z->band_capacity / z->band_count, zones);
+    z->task_count = slices * z->band_count;
+    for (size_t task = 0; task < z->task_count; task++) {
+        uint64_t slice = task / z->band_count;
+        zonal_band *band = &z->bands[task];
+        band->rows = z->bands[task % z->band_count].rows;
+        band->first_zone = (size_t)(zones * slice / slices);
+        band->end_zone = (size_t)(zones * (slice + 1) / slices);
+    }
+    int rc = pool_run(w, z->task_count, zonal_cut_band, z);
+    return rc == ARRAYDB_OK ? pool_run(w, z->band_count, zonal_gather_band, z) : rc;
 }
 
 /* ---- Summing tiles ---- */
@@ -285,7 +322,8 @@ static int zonal_sum_batch(worker *w, zonal *z) {
             z->bands[count].rows = atlas_tile_at(m, rows, y);
             y = zonal_next_row(z, (int32_t)z->bands[count].rows.last + 1);
         }
-        rc = pool_run(w, count, zonal_cut_band, z);
+        z->band_count = count;
+        rc = zonal_cut_bands(w, z);
         for (size_t i = 0; rc == ARRAYDB_OK && i < count; i++) {
             rc = zonal_queue_band(w, z, &z->bands[i]);
         }

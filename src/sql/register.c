@@ -117,7 +117,7 @@ int arraydb_sqlite_open(const char *path, int flags, struct sqlite3 **connection
     int rc = uri ? vfs_register() : SQLITE_NOMEM;
     if (rc == SQLITE_OK) rc = sqlite3_open_v2(uri, &opened, mode, "arraydb");
     sqlite3_free(uri);
-    if (rc == SQLITE_OK) rc = sql_register(opened, NULL);
+    if (rc == SQLITE_OK) rc = arraydb_sqlite_register(opened);
     if (rc == SQLITE_OK) rc = arraydb_from_sqlite(opened, NULL, db);
     if (rc != SQLITE_OK) {
         sqlite3_close(opened);

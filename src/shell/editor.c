@@ -57,13 +57,21 @@ bool shell_editor_has_input(void) {
     return shell_await_input(0);
 }
 
+static volatile sig_atomic_t shell_is_resumed; /* after Ctrl-Z, so the line must be drawn anew */
+
+static void shell_on_resume(int signal_number) {
+    (void)signal_number;
+    shell_is_resumed = 1;
+}
+
 /* libedit's own reader would miss a Ctrl-C that comes just before it waits. */
 static int shell_editor_read_key(EditLine *line, wchar_t *key) {
     const int patience = 250;
-    (void)line;
     mbstate_t state = {0};
     *key = L'\0';
     while (!shell_interrupted) {
+        if (shell_is_resumed) el_set(line, EL_REFRESH);
+        shell_is_resumed = 0;
         if (!shell_await_input(patience)) continue;
         char byte = 0;
         ssize_t size = read(STDIN_FILENO, &byte, 1);
@@ -97,7 +105,7 @@ static void shell_editor_list(FILE *console, const shell_words *words, size_t hi
     fputc('\n', console);
 }
 
-static unsigned char shell_editor_complete(EditLine *line, int key) {
+static unsigned char shell_editor_complete(EditLine *line, wint_t key) {
     (void)key;
     shell_editor *editor = shell_editor_of(line);
     const LineInfo *info = el_line(line);
@@ -182,7 +190,8 @@ static void shell_editor_bind(EditLine *line) {
                                           {"\\e[1;5C", "em-next-word"},
                                           {"\\e[1;5D", "ed-prev-word"}};
     el_set(line, EL_EDITOR, "emacs");
-    el_set(line, EL_ADDFN, "complete", "Complete a word", shell_editor_complete);
+    /* el_set() would leak its copies of these texts. */
+    el_wset(line, EL_ADDFN, L"complete", L"Complete a word", shell_editor_complete);
     for (size_t i = 0; i < SHELL_COUNT(keys); i++) {
         el_set(line, EL_BIND, keys[i][0], keys[i][1], NULL);
     }
@@ -204,11 +213,14 @@ shell_editor *shell_editor_open(shell *sh) {
     el_set(editor->line, EL_SIGNAL, 1);
     el_set(editor->line, EL_GETCFN, shell_editor_read_key);
     shell_editor_bind(editor->line);
+    struct sigaction action = {.sa_handler = shell_on_resume, .sa_flags = SA_RESTART};
+    sigaction(SIGCONT, &action, NULL);
     return editor;
 }
 
 bool shell_editor_read(shell_editor *editor, const char *pending, shell_string *entry) {
     editor->pending = pending;
+    shell_is_resumed = 0;
     el_resize(editor->line);
     el_set(editor->line, EL_PREP_TERM, 1); /* before the prompt shows, so that no key is echoed */
     int size = 0;

@@ -207,8 +207,8 @@ static void compare_records(twins *t) {
 static void test_every_partitioner_on_every_kind_of_table(void **state) {
     static const char *const places[] = {
         "ST_Point(u, v)", "ST_Point(u * u * u * u * u * u, v * v * v)", "ST_Point(0.25, 0.25)",
-        "CASE i % 7 WHEN 0 THEN NULL WHEN 1 THEN ST_Point(u, -v) ELSE "
-        "ST_MakeEnvelope(u, v, u + v / 9 + 0.01, v + 0.01) END"};
+        ("CASE i % 7 WHEN 0 THEN NULL WHEN 1 THEN ST_Point(u, -v) ELSE "
+         "ST_MakeEnvelope(u, v, u + v / 9 + 0.01, v + 0.01) END")};
     twins *t = *state;
     for (int round = 0; round < test_rounds(16); round++) {
         const char *by = partitioners[round % 4];

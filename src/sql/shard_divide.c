@@ -71,8 +71,8 @@ static int shard_start_division(worker *w, shard_division *d, const shard_reques
     if (rc == ARRAYDB_OK) rc = shard_maker_start(w, call.txn, SHARD_TABLE, request, m);
     if (rc == ARRAYDB_OK && request->like)
         rc = shard_load(w, call.txn, &m->arena, request->like, &model);
-    rc = api_leave(&call, rc);
-    if (rc != ARRAYDB_OK) return rc;
+    int left = api_leave(&call, rc);
+    if (rc != ARRAYDB_OK || left != ARRAYDB_OK) return rc != ARRAYDB_OK ? rc : left;
     d->model = model;
     m->set->method = "key";
     if (request->by || model) m->set->key = request->by ? request->by : model->key;

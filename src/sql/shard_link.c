@@ -107,6 +107,7 @@ int shard_link_open(worker *w, arena *a, const sql_file *home, const char *path,
     int rc = shard_sql_status(w, db, code);
     int deferred = arena_defer(w, a, shard_link_close, db);
     if (rc != ARRAYDB_OK || deferred != ARRAYDB_OK) return rc != ARRAYDB_OK ? rc : deferred;
+    if (!share) return worker_fail(w, ARRAYDB_NOTADB, "it is not an arraydb file");
     sqlite3_progress_handler(db, period, shard_link_is_interrupted, w->runtime);
     share->db->runtime.budget =
         BASE_MAX(w->runtime->budget / (identity ? SHARD_MOST_OPEN : 2), WORKER_LEAST_BUDGET);

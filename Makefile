@@ -6,6 +6,7 @@
 # make gallery       the pictures of doc/plots.md, from real data
 # make sanitize      all tests under AddressSanitizer and UndefinedBehaviorSanitizer
 # make soak, tsan, fuzz, coverage, cross: the long tests (doc/testing.md)
+# make test-cluster  jobs on a real Slurm, on loopback (doc/cluster.md)
 # make lint          clang-format, clang-tidy, flake8 and mypy
 # make amalgamation  the files that users copy; `make test-amalgamation` checks them
 # make install, uninstall, dist: see doc/install.md
@@ -286,7 +287,7 @@ include install/install.mk python/python.mk
 
 # ---- The long tests ----
 
-include test/safety.mk test/fuzz/fuzz.mk test/cross/cross.mk
+include test/safety.mk test/fuzz/fuzz.mk test/cross/cross.mk test/cluster/cluster.mk
 
 # ---- Lint. `make build/tidy/src/base/pool.ok` checks one file. ----
 

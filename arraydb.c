@@ -484,6 +484,16 @@
 
 /* cluster: submissions, on this machine or on Slurm */
 #ifdef ARRAYDB_WITH_SQLITE
+#include "src/cluster/child.c"
+#include "src/cluster/job_control.c"
+#include "src/cluster/job_folder.c"
+#include "src/cluster/job_function.c"
+#include "src/cluster/job_round.c"
+#include "src/cluster/job_submit.c"
+#include "src/cluster/job_tables.c"
+#include "src/cluster/job_task.c"
+#include "src/cluster/local.c"
+#include "src/cluster/slurm.c"
 #include "src/cluster/split.c"
 #include "src/cluster/split_array.c"
 #include "src/cluster/split_choice.c"

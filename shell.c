@@ -133,6 +133,8 @@ static bool shell_run(shell *sh, const shell_plan *plan) {
 }
 
 int main(int argc, char **argv) {
+    if (shell_is_task(argv + 1, argc - 1))
+        return shell_run_task(argv + 1) ? EXIT_SUCCESS : EXIT_FAILURE;
     shell sh = {.mode.most_rows = SHELL_USUAL_ROWS};
     size_t room = ((size_t)argc + 1) * sizeof *argv;
     shell_plan plan = {.first = shell_resize(NULL, room), .commands = shell_resize(NULL, room)};

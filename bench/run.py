@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import cellwise
+import cluster
 import csv_points
 import imports
 import monthly
@@ -77,6 +78,9 @@ ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
     "shard-many": shards.many,
     "size": sizes.sizes,
     "import": imports.results,
+    "job-speedup": cluster.speedup,
+    "job-costs": cluster.fixed_costs,
+    "job-planning": cluster.planning,
     "operators": operators.operators,
 }
 LINE = "{:44} {:>12} {:>12}  {:31} {:>7} {:>6}  {}"

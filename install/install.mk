@@ -57,10 +57,11 @@ install: $(addprefix $(STAGE)/,arraydb $(LIBRARIES) arraydb.pc $(CMAKE_FILES)) $
 	ln -sf libarraydb.so.$(VERSION) '$(DESTDIR)$(LIBDIR)/$(SONAME)'
 	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libarraydb.so'
 	ln -sf arraydb/arraydb.so '$(DESTDIR)$(LIBDIR)/arraydb.so'
+	ln -sfr '$(DESTDIR)$(BINDIR)/arraydb' '$(DESTDIR)$(LIBDIR)/arraydb/arraydb'
 	@$(LDCONFIG)
 
 INSTALLED_IN_LIBDIR = $(LIBRARIES) $(SONAME) libarraydb.so arraydb.so pkgconfig/arraydb.pc \
-    $(addprefix arraydb/,$(notdir $(LOADABLES))) $(addprefix cmake/arraydb/,$(CMAKE_FILES))
+    $(addprefix arraydb/,arraydb $(notdir $(LOADABLES))) $(addprefix cmake/arraydb/,$(CMAKE_FILES))
 
 uninstall:
 	rm -f '$(DESTDIR)$(BINDIR)/arraydb' '$(DESTDIR)$(INCLUDEDIR)/arraydb.h' \

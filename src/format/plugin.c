@@ -15,7 +15,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #ifdef __linux__
 #include <link.h>
@@ -54,7 +54,9 @@ static bool plugin_find(const char *file, char *path, size_t size) {
     };
     for (size_t i = 0; i < BASE_COUNT(folders); i++) {
         snprintf(path, size, "%s/%s", folders[i], file);
-        if (folders[i][0] == '/' && access(path, F_OK) == 0) return true;
+        struct stat status;
+        if (folders[i][0] == '/' && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+            return true;
     }
     return false;
 }
@@ -62,6 +64,16 @@ static bool plugin_find(const char *file, char *path, size_t size) {
 bool plugin_exists(const char *file) {
     char path[PATH_MAX + PLUGIN_LONGEST_FILE];
     return plugin_find(file, path, sizeof path);
+}
+
+int plugin_find_shell(worker *w, arena *a, const char **out) {
+    char path[PATH_MAX + PLUGIN_LONGEST_FILE];
+    if (!plugin_find("arraydb", path, sizeof path)) {
+        return worker_fail(w, ARRAYDB_ERROR, "tasks need the shell arraydb, which is not in '%s'",
+                           plugin_own_folder);
+    }
+    *out = arena_text(w, a, path);
+    return *out ? ARRAYDB_OK : ARRAYDB_NOMEM;
 }
 
 int plugin_open(worker *w, const plugin_identity *which, const char *task, const void **table) {
@@ -90,6 +102,13 @@ int plugin_open(worker *w, const plugin_identity *which, const char *task, const
 bool plugin_exists(const char *file) {
     (void)file;
     return false;
+}
+
+int plugin_find_shell(worker *w, arena *a, const char **out) {
+    (void)a;
+    *out = NULL;
+    return worker_fail(w, ARRAYDB_ERROR,
+                       "to find the shell, jobs need a library built with -DARRAYDB_WITH_PLUGINS");
 }
 
 int plugin_open(worker *w, const plugin_identity *which, const char *task, const void **table) {

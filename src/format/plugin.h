@@ -20,6 +20,9 @@ INTERNAL int plugin_open(worker *w, const plugin_identity *which, const char *ta
 INTERNAL int plugin_load(worker *w, plugin_format format, const plugin_table **out);
 INTERNAL int plugin_load_for(worker *w, const char *name, const plugin_table **out); /* of a task */
 
+/* The path of the arraydb shell, which is found as a plug-in is. */
+INTERNAL int plugin_find_shell(worker *w, arena *a, const char **out);
+
 /* Whether two texts, each WKT or "EPSG:n", mean one coordinate system. Equal texts need no plug-in.
  */
 INTERNAL int plugin_same_crs(worker *w, const char *first, const char *second, bool *same);

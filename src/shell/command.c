@@ -83,8 +83,11 @@ static bool shell_command_quit(shell *sh, const shell_arguments *arguments) {
 static const shell_command shell_commands[] = {
     {".backup", "FILE", "Write a compact copy, while others go on writing", shell_command_backup, 1,
      1, SHELL_TIMED},
+    {".cancel", "JOB", "Stop a job, and remove its files", shell_command_cancel, 1, 1, 0},
     {".check", "", "Verify the whole file, and print each problem or \"ok\"", shell_command_check,
      0, 0, SHELL_TIMED},
+    {".collect", "[--wait] [--into NAME] JOB", "Show or store the result of a job",
+     shell_command_collect, 1, 4, SHELL_TIMED},
     {".compact", "", "Shrink the file in place", shell_command_compact, 0, 0, SHELL_TIMED},
     {".exit", "", "Leave the shell", shell_command_quit, 0, 0, 0},
     {".export", "FILE QUERY", "Write a result, in the format of the file's extension",
@@ -95,6 +98,8 @@ static const shell_command shell_commands[] = {
      1, 0},
     {".import", "[OPTIONS] FILE... NAME", "Store files as one array or table", shell_command_import,
      2, INT32_MAX, SHELL_TIMED},
+    {".jobs", "[JOB]", "List jobs, and submit again what they have lost", shell_command_jobs, 0, 1,
+     0},
     {".language", "array|sql|auto", "Choose the language of statements", shell_command_language, 1,
      1, 0},
     {".list", "", "List the arrays and tables", shell_command_list, 0, 0, 0},
@@ -123,6 +128,8 @@ static const shell_command shell_commands[] = {
     {".shard", "[--by HOW] [--like TABLE] NAME COUNT DIRECTORY",
      "Split an array or table into files, or adopt files", shell_command_shard, 2, INT32_MAX,
      SHELL_TIMED},
+    {".submit", "[OPTIONS] QUERY", "Run a query over shards as a job on Slurm",
+     shell_command_submit, 0, 0, SHELL_TAKES_QUERY | SHELL_TIMED},
     {".tables", "", "The same as .list", shell_command_list, 0, 0, 0},
     {".threads", "[N]", "Show or set the number of threads; 0 is one a core", shell_command_threads,
      0, 1, 0},
@@ -181,8 +188,7 @@ static const shell_command *shell_choose_command(shell *sh, const char *name) {
     return NULL;
 }
 
-/* Cuts the next word off the text. Either quote holds a word with spaces in it. */
-static bool shell_next_word(shell *sh, char **text, char **word) {
+bool shell_next_word(shell *sh, char **text, char **word) {
     char *start = *text;
     char *end = NULL;
     if (*start == '"' || *start == '\'') {
@@ -198,6 +204,14 @@ static bool shell_next_word(shell *sh, char **text, char **word) {
     return true;
 }
 
+/* No array is a lone string, so quotes around a whole query are only the user's habit. */
+char *shell_unquote_query(char *text) {
+    char *closing = *text == '"' || *text == '\'' ? strchr(text + 1, *text) : NULL;
+    if (!closing || closing[1]) return text;
+    *closing = '\0';
+    return text + 1;
+}
+
 static bool shell_split(shell *sh, const shell_command *command, char *text,
                         shell_arguments *arguments) {
     arguments->words = shell_resize(NULL, (strlen(text) + 1) * sizeof *arguments->words);
@@ -210,13 +224,7 @@ static bool shell_split(shell *sh, const shell_command *command, char *text,
     if (arguments->count < command->least || takes_query != (*text != '\0')) {
         return shell_fail(sh, "usage: %s %s", command->name, command->usage);
     }
-    /* No array is a lone string, so quotes around a whole query are only the user's habit. */
-    char *closing = *text == '"' || *text == '\'' ? strchr(text + 1, *text) : NULL;
-    if (closing && !closing[1]) {
-        *closing = '\0';
-        text++;
-    }
-    arguments->query = text;
+    arguments->query = shell_unquote_query(text);
     return true;
 }
 

@@ -49,6 +49,16 @@ static const shell_topic shell_topics[] = {
      SHELL_EXAMPLE "select name from towns\n"
      "      ...>   where ST_Intersects(geom, ST_MakeEnvelope(0, 50, 20, 70));\n"
      SHELL_EXAMPLE "select name, _distance from towns where _near = ST_Point(0, 0);\n"},
+    {"submit",
+     "The query runs as tasks over the shards that it needs. The job goes on when the\n"
+     "shell is closed: .jobs follows it, and .collect gives its result.\n\n"
+     "  --on local|slurm      where; Slurm is the default\n"
+     "  --wait                wait, and collect\n"
+     "  --into NAME           store the result\n"
+     "  --merge SQL           a SELECT over the rows of all tasks, the table partial\n"
+     "  --tasks N, --threads N, --time T\n"
+     "  --partition P, --account A, --memory M    for sbatch\n"
+     "  --folder DIR          where the job's files lie, if not beside the database\n"},
     {"keys",
      "  Tab         completes a command, keyword, function, name or path\n"
      "  Up, Down    go through the history, which is kept in ~/.arraydb_history\n"

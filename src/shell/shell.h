@@ -483,6 +483,10 @@ typedef struct shell_command {
 /* Runs one line that starts with a dot, and overwrites it. */
 bool shell_run_command(shell *sh, char *line);
 
+/* Cuts the next word off the text. Either quote holds a word with spaces in it. */
+bool shell_next_word(shell *sh, char **text, char **word);
+char *shell_unquote_query(char *text);
+
 /* The table ends with a NULL name. A name has its dot. */
 const shell_command *shell_all_commands(void);
 const shell_command *shell_find_command(const char *name, size_t size);
@@ -517,5 +521,16 @@ bool shell_command_recover(shell *sh, const shell_arguments *arguments);
 bool shell_command_shard(shell *sh, const shell_arguments *arguments);
 bool shell_command_list(shell *sh, const shell_arguments *arguments);
 bool shell_command_schema(shell *sh, const shell_arguments *arguments);
+
+/* ---- jobs.c ---- */
+
+bool shell_command_submit(shell *sh, const shell_arguments *arguments);
+bool shell_command_jobs(shell *sh, const shell_arguments *arguments);
+bool shell_command_cancel(shell *sh, const shell_arguments *arguments);
+bool shell_command_collect(shell *sh, const shell_arguments *arguments);
+
+/* Whether the program's arguments are those with which a job starts it, to run tasks. */
+bool shell_is_task(char **arguments, int count);
+bool shell_run_task(char **arguments);
 
 #endif

@@ -47,6 +47,7 @@ static int sql_register(sqlite3 *db, sql_file **main_file, char **message) {
     if (rc == SQLITE_OK) rc = stream_shapes_register(connection);
     if (rc == SQLITE_OK) rc = zonal_function_register(connection);
     if (rc == SQLITE_OK) rc = shard_register(connection);
+    if (rc == SQLITE_OK) rc = sql_register_jobs(connection);
     if (rc == SQLITE_OK) sql_try_refresh(connection);
     if (rc == SQLITE_OK && main_file)
         rc = sql_file_of_schema(connection, "main", main_file, message);

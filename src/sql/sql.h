@@ -101,5 +101,6 @@ INTERNAL int sql_register_main(sqlite3 *db, sql_file **out);
 
 INTERNAL int sql_register_functions(sqlite3 *db, sql_connection *connection);
 INTERNAL int sql_register_cells(sqlite3 *db, sql_connection *connection);
+INTERNAL int sql_register_jobs(sql_connection *connection); /* in cluster/ */
 
 #endif

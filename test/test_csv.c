@@ -116,6 +116,7 @@ static void test_one_table_however_it_is_saved(void **state) {
         "id,name,v,\n1,a b,2.5,\n2,c,,\n",
         "id,name,v\n1,a b,2.5,\n2,c,,\n",
         "id,name,v,\n1,a b,2.5\n2,c,\n",
+        "id,name,v\n-,,-\n1,a b,2.5\n2,c,\n",
         "id,name,v\n,,[m]\n1,a b,2.5\n2,c,\n",
         "id,name,v\ncount,,deg C\n,,Avg\n1,a b,2.5\n2,c,\n",
         "id,name,v\n1,a b,2.5\n2,c,\nTotal,,2.5\n",

@@ -204,6 +204,7 @@ static bool csv_holds_units(worker *w, csv_sample *s, size_t index, size_t first
     bool is_sure = false;
     for (size_t i = 0; i < row.count; i++) {
         span text = s->fields[i].text;
+        units += csv_is_one_of(text, "- "); /* that of a pure number */
         if (csv_is_missing(text)) continue;
         bool is_unit = csv_is_typed(&below[i]);
         units += is_unit;

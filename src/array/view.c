@@ -12,6 +12,10 @@
 #define VIEW_LEAST_SHARED_CELLS 16384
 #define VIEW_LEAST_SHARED_PARTS 8
 
+/* Threads that first touch one huge page of the result together would each clear one. So each takes
+ * long stretches, but enough of them to end at about the same time. */
+#define VIEW_STRETCHES_PER_THREAD 16
+
 size_t view_cell_size(const arraydb_schema *schema) {
     size_t size = 0;
     for (int i = 0; i < schema->field_count; i++) {
@@ -156,6 +160,7 @@ typedef struct view_reading {
     bool weaves;   /* whether the fields are few and of one size */
     grid parts;
     size_t part_count;
+    size_t stretch_parts; /* that one thread takes in a row */
 } view_reading;
 
 static int view_refuse_null(worker *w, const box *part, const uint8_t *nulls) {
@@ -242,9 +247,8 @@ static bool view_can_weave(const worker *w, const view_reading *job, uint64_t pa
     return size_multiply(part_cells, 3 * job->cell_size) <= worker_budget(w) / 2;
 }
 
-static int view_read_part(worker *w, void *argument, size_t index) {
+static int view_read_part(worker *w, const view_reading *job, size_t index) {
     static const uint8_t zero = 0;
-    const view_reading *job = argument;
     box part;
     grid_part(&job->parts, job->frame, index, &part);
     int rc =
@@ -259,6 +263,18 @@ static int view_read_part(worker *w, void *argument, size_t index) {
     }
     if (rc != ARRAYDB_OK) return rc;
     return job->weaves ? view_weave_fields(w, job, &part) : view_copy_fields(w, job, &part);
+}
+
+static int view_read_stretch(worker *w, void *argument, size_t stretch) {
+    const view_reading *job = argument;
+    size_t end = BASE_MIN((stretch + 1) * job->stretch_parts, job->part_count);
+    int rc = ARRAYDB_OK;
+    for (size_t index = stretch * job->stretch_parts; index < end && rc == ARRAYDB_OK; index++) {
+        scratch_mark mark = scratch_save(w);
+        rc = view_read_part(w, job, index);
+        scratch_restore(w, mark);
+    }
+    return rc;
 }
 
 static uint64_t view_part_cells(const grid *g, const box *within) {
@@ -322,15 +338,11 @@ int view_read(worker *w, const view *v, const box *b, void *cells, size_t size, 
     job.parts = view_choose_parts(w, first, b);
     job.weaves = view_can_weave(w, &job, view_part_cells(&job.parts, b));
     job.part_count = (size_t)grid_part_count(&job.parts, b);
-    if (box_cells(b) >= VIEW_LEAST_SHARED_CELLS || job.part_count >= VIEW_LEAST_SHARED_PARTS) {
-        return pool_run(w, job.part_count, view_read_part, &job);
-    }
-    for (size_t index = 0; index < job.part_count && rc == ARRAYDB_OK; index++) {
-        scratch_mark mark = scratch_save(w);
-        rc = view_read_part(w, &job, index);
-        scratch_restore(w, mark);
-    }
-    return rc;
+    bool is_shared =
+        box_cells(b) >= VIEW_LEAST_SHARED_CELLS || job.part_count >= VIEW_LEAST_SHARED_PARTS;
+    size_t stretches = is_shared ? VIEW_STRETCHES_PER_THREAD * (size_t)pool_available(w) : 1;
+    job.stretch_parts = BASE_MAX(job.part_count / stretches, 1);
+    return pool_run(w, (job.part_count - 1) / job.stretch_parts + 1, view_read_stretch, &job);
 }
 
 int view_check_coordinates(worker *w, const view *v, int axis, int64_t lo, int64_t hi) {

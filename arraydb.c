@@ -501,6 +501,7 @@
 #include "src/cluster/split_file.c"
 #include "src/cluster/split_graph.c"
 #include "src/cluster/split_job.c"
+#include "src/cluster/split_plot.c"
 #include "src/cluster/split_prune.c"
 #include "src/cluster/split_rewrite.c"
 #include "src/cluster/split_select.c"

@@ -1,9 +1,7 @@
 /* split.c: the four steps, as far as they are the same for every kind of query. */
 #include "split.h"
 
-#include "split_parts.h"
-
-#include "../records/search_clause.h"
+#include "split_select.h"
 
 #define SPLIT_UNITS_PER_SHARD 4
 #define SPLIT_LEAST_UNITS 64
@@ -69,8 +67,8 @@ uint64_t split_unit_count(size_t shards, uint64_t extent) {
 
 /* ---- Planning ---- */
 
-static bool split_names_table(split *s) {
-    for (clause_token t = clause_first(s->query); t.kind != CLAUSE_END; clause_advance(&t)) {
+static bool split_names_table(split *s, const char *text) {
+    for (clause_token t = clause_first(text); t.kind != CLAUSE_END; clause_advance(&t)) {
         clause_token name = clause_first(t.text + t.size);
         if (clause_is(&t, "from") &&
             split_probe(s->job, "SELECT 1 FROM %.*s", (int)name.size, name.text))
@@ -79,17 +77,14 @@ static bool split_names_table(split *s) {
     return false;
 }
 
-/* The language is chosen as the shell chooses it. */
-static const split_kind *split_choose_kind(split *s) {
-    static const char *const writers[] = {"insert", "update", "delete", "replace",
-                                          "create", "drop",   "alter"};
-    clause_token first = clause_first(s->query);
-    for (size_t i = 0; i < BASE_COUNT(writers); i++) {
-        if (clause_is(&first, writers[i])) split_refuse(s, SPLIT_WRITES);
-    }
-    if (!clause_starts_select(s->query)) return split_array_kind();
-    bool is_sql =
-        !clause_is(&first, "select") || split_probe(s->job, "%s", s->query) || split_names_table(s);
+const split_kind *split_kind_of(split *s, const char *text) {
+    clause_token first = clause_first(text);
+    if (clause_is(&first, ".")) return split_plot_kind();
+    if (split_is_one_of(&first, "insert update delete replace create drop alter "))
+        split_refuse(s, SPLIT_WRITES);
+    if (!clause_starts_select(text)) return split_array_kind();
+    bool is_sql = !clause_is(&first, "select") || split_probe(s->job, "%s", text) ||
+                  split_names_table(s, text);
     return is_sql ? split_sql_kind() : split_array_kind();
 }
 
@@ -122,7 +117,7 @@ int split_plan(worker *w, sql_file *file, arena *a, const split_request *request
     for (shard_set *const *set = split_list_sets(&s); *set; set++) {
         out->shards_in_all += (*set)->count;
     }
-    const split_kind *kind = split_choose_kind(&s);
+    const split_kind *kind = split_kind_of(&s, s.query);
     if (split_ok(&s)) kind->plan(&s, request);
     if (split_ok(&s)) split_put(&opened, "kind", kind->name);
     uint8_t mark[sizeof((split_receipt *)0)->job];
@@ -143,7 +138,7 @@ int split_plan(worker *w, sql_file *file, arena *a, const split_request *request
 
 /* NULL after a failure. */
 static const split_kind *split_open_job(split *s, const char *path) {
-    const split_kind *kinds[] = {split_array_kind(), split_sql_kind()};
+    const split_kind *kinds[] = {split_array_kind(), split_sql_kind(), split_plot_kind()};
     split_open(s, path, false, s->job);
     s->query = split_get(s->job, "query");
     span shares = split_get_bytes(s->job, "units");
@@ -293,6 +288,7 @@ int split_collect(worker *w, sql_file *file, arena *a, const char *result, const
         split_store(&opened, file, into);
         return split_end(&s);
     }
+    if (split_plot_collect(&opened)) return split_end(&s);
     const char *sql = split_get(&opened, SPLIT_NOTE_SHOW_SQL);
     const char *text = sql ? sql : split_get(&opened, SPLIT_NOTE_SHOW_ARRAYS);
     if (!text) split_fail(&s, ARRAYDB_ERROR, "'%s' is not the result of a job", result);

@@ -38,12 +38,13 @@ typedef struct split_units {
 
 /* Refuses the request with the reason, or prunes, and writes to `job` all that tasks need: the
  * request, the units, the global indexes, stored functions, and whatever else the query reads that
- * is not sharded. It only reads `file`, and opens no shard. A plot's path is made absolute here. */
+ * is not sharded. It only reads `file`, and opens a shard only for a
+ * value that the form of the query depends on. A plot's path is made absolute here. */
 INTERNAL int split_plan(worker *w, sql_file *file, arena *a, const split_request *request,
                         const char *job, split_units *out);
 
-/* Runs `count` units from `first` on, with the threads and the budget of `w`. It verifies their
- * shards before and after. */
+/* Runs `count` units from `first` on, with the threads and the budget of `w`. It verifies the
+ * shards that it is known to read before and after, and any other as it opens it. */
 INTERNAL int split_run(worker *w, const char *job, size_t first, size_t count, const char *partial);
 
 /* The ranges of `partials` follow each other, and it fails unless they hold each unit once. The

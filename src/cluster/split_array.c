@@ -12,6 +12,10 @@ static const char *split_share_name(split *s, size_t first_unit) {
     return split_format(s, "units%llu", (unsigned long long)first_unit);
 }
 
+static const char *split_column_array(split *s, int column) {
+    return split_format(s, "column%d", column);
+}
+
 static view split_view_of(const source **cells, arraydb_field *field) {
     *field = (arraydb_field){.type = (*cells)->type};
     return (view){{.domain = (*cells)->domain, .field_count = 1, .fields = field}, cells, {NULL}};
@@ -40,16 +44,15 @@ static bool split_are_numbers(const split_graph *sg) {
     return true;
 }
 
-static bool split_is_one_array(const split_graph *sg) {
-    return sg->has_row && sg->column_count == 1 && value_rank(sg->columns[0]) > 0;
-}
-
 static void split_array_plan(split *s, const split_request *request) {
     split_graph sg;
     if (request->merge) split_refuse(s, "--merge is for SQL; an array query merges by itself");
     if (split_graph_open(s, s->query, &sg)) {
-        if (!sg.origins) split_refuse(s, SPLIT_NO_SHARDS);
-        if (request->into && !split_are_numbers(&sg) && !split_is_one_array(&sg))
+        if (!*split_list_sets(s)) split_refuse(s, SPLIT_NO_SHARDS);
+        if (!sg.origins)
+            split_refuse(s,
+                         "it reads no sharded array, nor the density or raster of a sharded table");
+        if (request->into && !split_are_numbers(&sg) && !split_graph_one_array(&sg))
             split_refuse(s, SPLIT_CANNOT_STORE);
         split_choose_pieces(&sg);
     }
@@ -137,6 +140,7 @@ typedef struct split_merger {
     split_graph sg;
     split_file *result;
     array_txn spare;
+    const char **shown;  /* for each column that is written, how the result gives it */
     split_basin *basins; /* for each vertex */
 } split_merger;
 
@@ -149,19 +153,24 @@ static void split_replace(split_graph *sg, const split_vertex *v, const source *
 }
 
 static void split_write_column(split_merger *m, int column) {
+    split *s = m->sg.split;
     graph *g = m->sg.g;
     const value *v = m->sg.columns[column];
+    if (v->kind != VALUE_CELLS) { /* a point or a domain, which shows as text */
+        m->shown[column] = split_format(s, "'%s'", statement_column(g, v).bytes.bytes);
+        return;
+    }
+    const char *name = m->shown[column] = split_column_array(s, column);
     if (value_rank(v) == 0) {
         value *cell = value_like(g, v, frame_of_domain(g, &split_one_cell));
         for (int i = 0; cell && i < v->count; i++) {
             cell->fields[i].node = plan_constant(g, v->fields[i].node);
         }
-        m->sg.columns[column] = value_done(g, cell);
-        v = m->sg.columns[column];
+        v = value_done(g, cell);
+        m->shown[column] = split_format(s, "%s[0]", name);
     }
     const view *cells = value_to_view(g, v);
-    if (split_graph_check(&m->sg))
-        split_write_view(m->result, split_format(m->sg.split, "column%d", column), cells, true);
+    if (split_graph_check(&m->sg)) split_write_view(m->result, name, cells, true);
 }
 
 /* The column that is nothing but this piece, if no other reads it; or -1. */
@@ -173,7 +182,8 @@ static int split_find_sole_column(const split_graph *sg, const split_vertex *v) 
     }
     for (int i = 0; v->uses == 1 && i < sg->column_count; i++) {
         const value *column = sg->columns[i];
-        if (column && !value_is_struct(column) && split_graph_root(sg, column->fields->node) == v)
+        if (column->kind == VALUE_CELLS && !value_is_struct(column) &&
+            split_graph_root(sg, column->fields->node) == v)
             return i;
     }
     return -1;
@@ -190,10 +200,9 @@ static void split_open_basin(split_merger *m, const split_vertex *v, split_way w
     }
     int column = split_find_sole_column(&m->sg, v);
     if (column >= 0) {
-        *basin = (split_basin){true, NULL, split_format(s, "column%d", column), true};
+        *basin = (split_basin){true, NULL, split_column_array(s, column), true};
         split_replace(&m->sg, v, NULL);
         split_write_column(m, column);
-        m->sg.columns[column] = NULL;
         return;
     }
     if (!m->spare.store) plan_open_temporary(m->sg.g, &m->spare);
@@ -278,31 +287,28 @@ static const char *split_quote_name(split *s, const char *name) {
 
 static void split_note_display(split_merger *m) {
     split *s = m->sg.split;
-    const char *text = "select";
+    const char *text = "";
     for (int i = 0; i < m->sg.column_count; i++) {
-        const char *cells = split_format(s, "column%d", i);
-        if (m->sg.has_row && value_rank(m->sg.columns[i]) == 0)
-            cells = split_format(s, "%s[0]", cells);
-        text = split_format(s, "%s%s %s as `%s`", text, i > 0 ? "," : "",
-                            m->sg.has_row ? cells : "0", split_quote_name(s, m->sg.names[i]));
+        const char *cells = m->sg.has_row ? m->shown[i] : "0";
+        text = split_extend(
+            s, text, split_format(s, "%s as `%s`", cells, split_quote_name(s, m->sg.names[i])));
     }
     split_put(m->result, SPLIT_NOTE_SHOW_ARRAYS,
-              m->sg.has_row ? text : split_format(s, "%s where false", text));
-    if (split_is_one_array(&m->sg)) split_put(m->result, SPLIT_NOTE_ONE_ARRAY, "");
-    if (!split_are_numbers(&m->sg)) return;
-    split_put(m->result, SPLIT_NOTE_COLUMNS,
-              split_define_columns(s, m->sg.names, NULL, m->sg.column_count));
-    split_create_rows(m->result, m->sg.column_count);
+              split_format(s, "select %s%s", text, m->sg.has_row ? "" : " where false"));
+    if (split_graph_one_array(&m->sg)) split_put(m->result, SPLIT_NOTE_ONE_ARRAY, "");
 }
 
 /* Single numbers are a row of SQL too, which can be stored as a table. */
 static void split_write_numbers(split_merger *m) {
     split *s = m->sg.split;
+    split_put(m->result, SPLIT_NOTE_COLUMNS,
+              split_define_columns(s, m->sg.names, NULL, m->sg.column_count));
+    split_create_rows(m->result, m->sg.column_count);
     const char *values = "";
     for (int i = 0; i < m->sg.column_count; i++) {
-        values = split_format(s, "%s%sarray_value('column%d[0]')", values, i > 0 ? ", " : "", i);
+        values = split_extend(s, values, split_format(s, "array_value(%Q)", m->shown[i]));
     }
-    split_execute(m->result, "INSERT INTO " SPLIT_ROWS " VALUES (%s)", values);
+    if (m->sg.has_row) split_execute(m->result, "INSERT INTO " SPLIT_ROWS " VALUES (%s)", values);
 }
 
 static void split_merge_partials(split_merger *m) {
@@ -323,17 +329,17 @@ static void split_merge_partials(split_merger *m) {
 static void split_array_merge(split *s, split_file *result) {
     split_merger m = {.result = result};
     if (split_graph_open(s, s->query, &m.sg)) {
-        bool are_numbers = m.sg.has_row && split_are_numbers(&m.sg);
+        m.shown = split_allocate(s, (size_t)m.sg.column_count * sizeof(const char *));
         m.basins = split_allocate(s, (m.sg.count + 1) * sizeof *m.basins);
-        split_note_display(&m);
         split_merge_partials(&m);
         for (size_t n = 0; n < m.sg.count && split_graph_check(&m.sg); n++) {
             split_finish_piece(&m, m.sg.vertices[n]);
         }
         for (int i = 0; i < m.sg.column_count && split_graph_check(&m.sg); i++) {
-            if (m.sg.columns[i]) split_write_column(&m, i);
+            if (m.sg.has_row && !m.shown[i]) split_write_column(&m, i);
         }
-        if (are_numbers) split_write_numbers(&m);
+        if (split_graph_check(&m.sg)) split_note_display(&m);
+        if (split_ok(s) && split_are_numbers(&m.sg)) split_write_numbers(&m);
     }
     split_graph_close(&m.sg);
 }

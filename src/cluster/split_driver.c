@@ -225,8 +225,11 @@ static unsigned split_divisible_arguments(const char *name) {
     static const struct {
         const char *name;
         unsigned arguments;
-    } functions[] = {
-        {"spatial_join", 1 | 2}, {"nearest_join", 1}, {"zonal_stats", 2}, {"array_sample", 2}};
+    } functions[] = {{"spatial_join", 1 | 2},
+                     {"nearest_join", 1},
+                     {"tube", 1},
+                     {"zonal_stats", 2},
+                     {"array_sample", 2}};
     for (size_t i = 0; i < BASE_COUNT(functions); i++) {
         if (sqlite3_stricmp(name, functions[i].name) == 0) return functions[i].arguments;
     }
@@ -244,11 +247,52 @@ static bool split_try_function(split *s, split_select *select, const split_sourc
                               ? split_divide_rows(s, arguments.items[i], by_range, driver)
                               : NULL;
         if (own) divided = own;
-        list = split_format(s, "%s%s%s", list, i > 0 ? ", " : "", own ? own : arguments.items[i]);
+        list = split_extend(s, list, own ? own : arguments.items[i]);
     }
     if (divided)
         split_replace_source(s, select, source, split_format(s, "%s(%s)", source->name, list));
     return divided != NULL;
+}
+
+/* What gives a function's rows from those that it gave for parts, or NULL. */
+static const char *split_merge_whole(split *s, const char *name, const split_list *arguments) {
+    if (sqlite3_stricmp(name, "convex_hull") == 0)
+        return "(SELECT ST_ConvexHullAgg(geom) AS geom FROM " SPLIT_ROWS ")";
+    if (sqlite3_stricmp(name, "polygon_union") == 0)
+        return "(SELECT ST_Union(geom) AS geom FROM " SPLIT_ROWS ")";
+    if (sqlite3_stricmp(name, "column_histogram") == 0 && arguments->count == 5) {
+        for (int i = 2; i < arguments->count; i++) { /* a null would stand for the task's own */
+            if (!split_probe(s->job, "SELECT %s", arguments->items[i]) ||
+                !split_ask(s->job, "SELECT %s", arguments->items[i]))
+                return NULL;
+        }
+        return "(SELECT bin, low, high, sum(count) AS count FROM " SPLIT_ROWS " GROUP BY bin)";
+    }
+    if (sqlite3_stricmp(name, "skyline") != 0) return NULL;
+    const char *candidates =
+        split_format(s, "\"%w\" WHERE _rowid_ IN (SELECT id FROM " SPLIT_ROWS ")",
+                     split_parse_rows(s, arguments->items[0]).table);
+    return split_format(s, "skyline(%Q, %s)", candidates,
+                        arguments->count > 1 ? arguments->items[1] : "NULL");
+}
+
+static bool split_try_whole(split *s, split_select *select, const split_source *source,
+                            split_driver *driver) {
+    split_list arguments = split_parse_list(s, source->inner);
+    split_driver own = {0};
+    const char *list =
+        arguments.count > 0 ? split_divide_rows(s, arguments.items[0], false, &own) : NULL;
+    const char *merged = list ? split_merge_whole(s, source->name, &arguments) : NULL;
+    if (!merged) return false;
+    for (int i = 1; i < arguments.count; i++) {
+        if (!split_probe(s->job, "SELECT %s", arguments.items[i])) return false;
+        list = split_extend(s, list, arguments.items[i]);
+    }
+    *driver = own;
+    driver->task_call = split_format(s, "%s(%s)", source->name, list);
+    driver->whole_call = split_cut(s, source->start, source->end);
+    split_replace_source(s, select, source, merged);
+    return true;
 }
 
 static bool split_try_zones(split *s, split_select *select, const split_source *source,
@@ -258,7 +302,8 @@ static bool split_try_zones(split *s, split_select *select, const split_source *
     const char *array = split_literal(s, arguments.items[0]);
     const char *zones = split_literal(s, arguments.items[1]);
     if (!array || !zones || !split_zonal_divides(s, array)) return false;
-    *driver = (split_driver){SPLIT_ZONES, .array = array, .zones = zones};
+    *driver = (split_driver){SPLIT_ZONES, .array = array, .zones = zones,
+                             .whole_call = split_cut(s, source->start, source->end)};
     split_replace_source(s, select, source, split_zonal_merge());
     return true;
 }
@@ -269,7 +314,7 @@ static bool split_try_zones(split *s, split_select *select, const split_source *
 static bool split_is_plain(const split_search *search, split_select select) {
     split *s = search->split;
     if (select.is_distinct || select.has_window || *select.tail) return false;
-    if (split_has_word(select.where, "_near")) return false;
+    if (split_is_near(&select)) return false;
     select.with = search->with;
     for (int i = 0; i < select.columns.count; i++) {
         const char *column = select.columns.items[i];
@@ -341,7 +386,9 @@ static bool split_search_from(const split_search *search, split_select *select, 
     for (clause_token t = clause_first(select->from); t.kind != CLAUSE_END && split_ok(s);) {
         split_source source = split_take_source(s, &t, &is_optional);
         bool is_call = source.name && source.inner;
-        if (is_call && depth == 0 && split_try_zones(s, select, &source, search->driver))
+        if (is_call && depth == 0 &&
+            (split_try_zones(s, select, &source, search->driver) ||
+             split_try_whole(s, select, &source, search->driver)))
             return true;
         if (source.is_optional) continue;
         bool is_common = false;
@@ -369,6 +416,7 @@ bool split_find_driver(split *s, split_select *select, bool looks_anywhere, spli
     if (select->from && (split_search_from(&search, select, false, 0) ||
                          split_search_from(&search, select, true, 0)))
         return split_ok(s);
-    return split_refuse(s, "its FROM has nothing to divide among tasks: a table, the cells of a "
-                           "sharded array, or a join or a plain selection of such");
+    return split_refuse(
+        s, "its FROM has nothing to divide among tasks: a table, the cells of a "
+           "sharded array, a plain selection from those, or a function whose parts merge");
 }

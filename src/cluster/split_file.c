@@ -8,6 +8,7 @@
 
 #define SPLIT_NOTES "arraydb_notes"
 #define SPLIT_STEPS_UNCHECKED 100000 /* of SQLite's virtual machine */
+#define SPLIT_MOST_PLANNING_CHECKS 1000
 
 /* ---- Failures and texts ---- */
 
@@ -72,14 +73,26 @@ const char *split_format(split *s, const char *format, ...) {
     return text;
 }
 
+const char *split_extend(split *s, const char *list, const char *item) {
+    return split_format(s, "%s%s%s", list, *list ? ", " : "", item);
+}
+
 /* ---- Files ---- */
 
 static int split_forward_progress(void *context, double share) {
     return worker_report_progress(((split *)context)->caller, share) != ARRAYDB_OK;
 }
 
+/* SQL that planning must run, each task must run too. */
 static int split_forward_interrupt(void *context) {
-    return worker_check_interrupt(((split_file *)context)->w) != ARRAYDB_OK;
+    split_file *f = context;
+    split *s = f->split;
+    if (s->plan_arena && f == s->job && ++s->checks > SPLIT_MOST_PLANNING_CHECKS) {
+        return !split_refuse(s,
+                             "each task would run a condition or a SELECT of a text over all rows; "
+                             "submit that first, with --into");
+    }
+    return worker_check_interrupt(f->w) != ARRAYDB_OK;
 }
 
 static void split_take_settings(split_file *f) {

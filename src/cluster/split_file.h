@@ -52,6 +52,7 @@ struct split {
     arena *plan_arena; /* outlives the call */
     buffer units;
     size_t shards_read;
+    size_t checks; /* for an interruption, by SQL in the job */
 
     /* While merging. */
     const char *const *partials;
@@ -77,6 +78,9 @@ INTERNAL void split_append(split *s, buffer *b, const void *item, size_t size);
 
 /* These take the formats of sqlite3_mprintf(). */
 INTERNAL const char *split_format(split *s, const char *format, ...);
+
+/* A list that commas part, with one more item. */
+INTERNAL const char *split_extend(split *s, const char *list, const char *item);
 
 /* ---- Files ---- */
 

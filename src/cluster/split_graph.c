@@ -154,6 +154,11 @@ static node *split_make_root(split_graph *sg, node *n, const box *domain, buffer
     return node_cells(sg->g, root, NULL);
 }
 
+const value *split_graph_one_array(const split_graph *sg) {
+    const value *v = sg->has_row && sg->column_count == 1 ? sg->columns[0] : NULL;
+    return v && v->kind == VALUE_CELLS && value_rank(v) > 0 ? v : NULL;
+}
+
 split_vertex *split_graph_root(const split_graph *sg, const node *field) {
     return field->kind == NODE_CELLS && field->stage->visitor != sg ? field->stage->visitor : NULL;
 }
@@ -335,7 +340,7 @@ static void split_bind_columns(split_graph *sg) {
         sg->names[sg->column_count++] = column->items[1]->text;
         g->at = column->at;
         const value *v = sg->has_row ? bind_expression(&q->binder, column->items[0]) : NULL;
-        if (v && v->kind != VALUE_CELLS) {
+        if (v && (v->kind == VALUE_TEXT || v->kind == VALUE_BLOB)) {
             split_refuse(sg->split, "%s is %s, and only arrays and numbers are computed in parts",
                          sg->names[i], value_describe(g, v));
         } else if (v) {
@@ -348,16 +353,27 @@ static void split_bind_columns(split_graph *sg) {
     sg->origins = origins;
 }
 
+static void split_root_column(split_graph *sg, value *v, buffer *vertices) {
+    static const box single = {0};
+    graph *g = sg->g;
+    bool has_cells = v->kind == VALUE_CELLS;
+    if (has_cells) v->fields = graph_copy(g, v->fields, (size_t)v->count * sizeof *v->fields);
+    if (!has_cells) v->bounds = graph_copy(g, v->bounds, (size_t)v->count * sizeof *v->bounds);
+    for (int i = 0; i < v->count && g->status == ARRAYDB_OK; i++) {
+        if (has_cells) {
+            v->fields[i].node = split_make_root(sg, v->fields[i].node, &v->frame->domain, vertices);
+        } else {
+            v->bounds[i].lo = split_make_root(sg, v->bounds[i].lo, &single, vertices);
+            v->bounds[i].hi = split_make_root(sg, v->bounds[i].hi, &single, vertices);
+        }
+    }
+}
+
 static void split_find_vertices(split_graph *sg) {
     graph *g = sg->g;
     buffer vertices = {0};
     for (int i = 0; sg->has_row && i < sg->column_count; i++) {
-        value *v = sg->columns[i];
-        v->fields = graph_copy(g, v->fields, (size_t)v->count * sizeof *v->fields);
-        for (int k = 0; k < v->count && g->status == ARRAYDB_OK; k++) {
-            v->fields[k].node =
-                split_make_root(sg, v->fields[k].node, &v->frame->domain, &vertices);
-        }
+        split_root_column(sg, sg->columns[i], &vertices);
     }
     if (graph_check(g, buffer_status(&vertices)) && vertices.size > 0)
         sg->vertices = graph_copy(g, vertices.bytes, vertices.size);

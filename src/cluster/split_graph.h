@@ -84,6 +84,9 @@ INTERNAL void split_graph_close(split_graph *sg);
 /* Takes on the failure of the query's graph. Returns whether all is well. */
 INTERNAL bool split_graph_check(split_graph *sg);
 
+/* NULL unless the answer is just that. */
+INTERNAL const value *split_graph_one_array(const split_graph *sg);
+
 /* The vertex of a column's field, or NULL. */
 INTERNAL split_vertex *split_graph_root(const split_graph *sg, const node *field);
 

@@ -18,6 +18,13 @@ typedef struct split_kind {
 
 INTERNAL const split_kind *split_array_kind(void);
 INTERNAL const split_kind *split_sql_kind(void);
+INTERNAL const split_kind *split_plot_kind(void);
+
+/* The kind of a query, by the shell's rule for its language. */
+INTERNAL const split_kind *split_kind_of(split *s, const char *text);
+
+/* Writes the picture that a result holds. Returns whether it holds one. */
+INTERNAL bool split_plot_collect(split_file *result);
 
 /* The notes of a result. */
 #define SPLIT_NOTE_SHOW_SQL "show in SQL"       /* a statement that prints the answer */

@@ -37,10 +37,6 @@ static const char *split_column_name(split *s, int column) {
     return split_format(s, "arraydb_%d", column);
 }
 
-static const char *split_extend(split *s, const char *list, const char *item) {
-    return split_format(s, "%s%s%s", list, *list ? ", " : "", item);
-}
-
 /* The merge's name for an expression that each task computes. */
 static const char *split_ship(split_writer *wr, const char *task, const char *model) {
     split *s = wr->split;
@@ -353,7 +349,7 @@ static const char *split_order_by_distance(split_writer *wr, const split_driver 
                                            const char *order) {
     split *s = wr->split;
     const split_select *select = wr->select;
-    if (!split_has_word(select->where, "_near")) return order;
+    if (!split_is_near(select)) return order;
     bool is_alone = driver->name && split_parse_list(s, select->from).count == 1 &&
                     !split_has_word(select->from, "join");
     if (!is_alone || select->is_distinct) {
@@ -414,7 +410,7 @@ void split_rewrite(split *s, const split_select *whole, const split_select *divi
         split_refuse(s, "a window function needs rows of other tasks; use it in --merge SQL");
     split_writer wr = {s, whole, .task_list = "", .model_list = ""};
     const char *results = split_translate_results(&wr);
-    bool has_groups = wr.has_aggregate || whole->group;
+    bool has_groups = wr.has_aggregate || whole->group || whole->having;
     const char *task_tail;
     const char *tail = has_groups ? split_merge_groups(&wr, &task_tail)
                                   : split_merge_rows(&wr, driver, &task_tail);

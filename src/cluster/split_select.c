@@ -31,11 +31,15 @@ bool split_is_one_of(const clause_token *t, const char *words) {
     return false;
 }
 
+static bool split_is_name(const clause_token *t, const char *word) {
+    clause_token inner = {CLAUSE_WORD, t->text + 1, t->size - 2};
+    return clause_is(t->kind == CLAUSE_QUOTED ? &inner : t, word);
+}
+
 bool split_has_word(const char *text, const char *word) {
     for (clause_token t = clause_first(text ? text : ""); t.kind != CLAUSE_END;
          clause_advance(&t)) {
-        clause_token inner = {CLAUSE_WORD, t.text + 1, t.size - 2};
-        if (clause_is(t.kind == CLAUSE_QUOTED ? &inner : &t, word)) return true;
+        if (split_is_name(&t, word)) return true;
     }
     return false;
 }
@@ -100,15 +104,16 @@ static const char *split_take_clause(split *s, clause_token *t, const char *word
     return split_cut(s, start, *end);
 }
 
-static bool split_has_window(const char *text) {
+bool split_has_own_word(const char *text, const char *before, const char *word) {
+    bool may_match = !before;
     for (clause_token t = clause_first(text ? text : ""); t.kind != CLAUSE_END;) {
-        bool follows_call = clause_is(&t, ")");
+        if (may_match && split_is_name(&t, word)) return true;
+        may_match = !before || clause_is(&t, before);
         if (split_opens_select(&t)) {
             split_pass(&t);
         } else {
             clause_advance(&t);
         }
-        if (follows_call && clause_is(&t, "over")) return true;
     }
     return false;
 }
@@ -138,7 +143,8 @@ split_select split_parse_select(split *s, const char *text) {
     select.order = split_take_clause(s, &t, "order", &end);
     select.limit = split_take_clause(s, &t, "limit", &end);
     select.is_compound = !split_is_end(&t);
-    select.has_window = split_has_window(columns) || split_has_window(select.order);
+    select.has_window =
+        split_has_own_word(columns, ")", "over") || split_has_own_word(select.order, ")", "over");
     select.tail = split_cut(s, tail, end);
     return select;
 }

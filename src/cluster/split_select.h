@@ -47,6 +47,15 @@ INTERNAL const char *split_unquote(split *s, const clause_token *t);
 INTERNAL bool split_is_one_of(const clause_token *t, const char *words); /* each ends in a blank */
 INTERNAL bool split_has_word(const char *text, const char *word);
 
+/* The same outside its subqueries, and after the token `before` unless that is NULL. */
+INTERNAL bool split_has_own_word(const char *text, const char *before, const char *word);
+
+/* Whether it is a nearest search, whose rows have an order of their own. */
+static inline bool split_is_near(const split_select *select) {
+    return split_has_own_word(select->where, NULL, "_near") ||
+           split_has_own_word(select->from, NULL, "_near");
+}
+
 /* Whether a token is a parenthesis around a SELECT. */
 INTERNAL bool split_opens_select(const clause_token *t);
 
@@ -84,6 +93,10 @@ typedef struct split_driver {
     int64_t hi;
     const char *array; /* the arguments of zonal_stats() */
     const char *zones;
+    /* For a function of all rows: a task's call of it, and the call as it was. The statement is
+     * then the merge, as for SPLIT_ZONES. */
+    const char *task_call;
+    const char *whole_call;
 } split_driver;
 
 /* Rewrites the FROM and the WHERE of `select`, or refuses. It looks into subqueries whose rows are
@@ -113,7 +126,7 @@ INTERNAL void split_rewrite(split *s, const split_select *whole, const split_sel
 /* What stands for zonal_stats() in the merge. */
 INTERNAL const char *split_zonal_merge(void);
 INTERNAL bool split_zonal_divides(split *s, const char *array);
-INTERNAL void split_zonal_plan(split *s, const split_driver *driver, split_statements *out);
+INTERNAL void split_zonal_plan(split *s, const split_driver *driver);
 INTERNAL void split_zonal_run(split *s, const split_share *share, bool is_first,
                               split_file *partial);
 

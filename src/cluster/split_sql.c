@@ -106,17 +106,20 @@ static split_statements split_plan_driver(split *s, const split_select *whole, b
     if (!split_find_driver(s, &divided, has_merge, &driver)) return statements;
     split_put(s->job, "driver", split_driver_names[driver.kind]);
     const char *text = split_compose(s, &divided);
-    if (driver.kind == SPLIT_ZONES) {
-        split_zonal_plan(s, &driver, &statements);
-        statements.merge = text;
+    if (driver.kind == SPLIT_ZONES || driver.task_call) {
+        statements = (split_statements){
+            driver.task_call ? split_format(s, "SELECT * FROM %s", driver.task_call) : NULL,
+            split_format(s, "SELECT * FROM %s", driver.whole_call), "", text};
         if (has_merge) split_put(s->job, "partials", text);
-        return statements;
-    }
-    if (has_merge) {
+    } else if (has_merge) {
         statements = (split_statements){text, split_compose(s, whole), "", NULL};
         split_put(s->job, "partials", "SELECT * FROM " SPLIT_GATHERED);
     } else {
         split_rewrite(s, whole, &divided, &driver, &statements);
+    }
+    if (driver.kind == SPLIT_ZONES) {
+        split_zonal_plan(s, &driver);
+        return statements;
     }
     for (shard_set *const *set = split_list_sets(s); *set; set++) {
         s->shards_read += (*set)->count;

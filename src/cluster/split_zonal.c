@@ -17,8 +17,8 @@ const char *split_zonal_merge(void) {
 
 /* NULL unless the one column is a plain array that depends on shards. */
 static split_vertex *split_zonal_vertex(const split_graph *sg) {
-    const value *v = sg->has_row && sg->column_count == 1 ? sg->columns[0] : NULL;
-    return v && v->count == 1 && value_rank(v) > 0 ? split_graph_root(sg, v->fields->node) : NULL;
+    const value *v = split_graph_one_array(sg);
+    return v && v->count == 1 ? split_graph_root(sg, v->fields->node) : NULL;
 }
 
 bool split_zonal_divides(split *s, const char *array) {
@@ -28,13 +28,12 @@ bool split_zonal_divides(split *s, const char *array) {
     return divides;
 }
 
-void split_zonal_plan(split *s, const split_driver *driver, split_statements *out) {
+void split_zonal_plan(split *s, const split_driver *driver) {
     split_graph sg;
     if (split_graph_open(s, driver->array, &sg)) split_choose_slabs(&sg, split_zonal_vertex(&sg));
     split_graph_close(&sg);
     split_put(s->job, "array", driver->array);
     split_put(s->job, "zones", driver->zones);
-    *out = (split_statements){.model = "SELECT * FROM zonal_stats(NULL, NULL)", .names = ""};
 }
 
 static int split_zonal_open(const stream_call *call, row_stream **out) {

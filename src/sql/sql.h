@@ -96,6 +96,9 @@ INTERNAL int sql_refresh(sql_connection *connection, char **message);
 INTERNAL int sql_refresh_table(sql_connection *connection, const char *name, bool *learned,
                                char **message);
 
+/* Cuts the next word, which may be in quotes, out of a command. NULL if none is left. */
+INTERNAL char *tables_next_word(char **rest);
+
 /* arraydb_sqlite_register() for a connection whose main database is of the VFS, which it gives. */
 INTERNAL int sql_register_main(sqlite3 *db, sql_file **out);
 

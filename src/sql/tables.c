@@ -26,8 +26,7 @@ static int tables_run(roster *rows, call_query *query, char **message) {
 
 #define TABLES_BLANKS " \t\r\n"
 
-/* Cuts the next word, which may be in quotes, out of a command. NULL if none is left. */
-static char *tables_next_word(char **rest) {
+char *tables_next_word(char **rest) {
     char *word = *rest + strspn(*rest, TABLES_BLANKS);
     if (!*word) return NULL;
     char *end = *word == '\'' || *word == '"' ? strchr(word + 1, *word) : NULL;

@@ -88,8 +88,7 @@ static int plot_resolve(worker *w, arena *a, void *context, const char *text, la
     catalog_entry entry = {0};
     int rc = name ? catalog_find(w, txn.store, name, &entry) : ARRAYDB_NOMEM;
     if (rc != ARRAYDB_OK) return rc;
-    if (entry.kind == CATALOG_RECORDS || entry.kind == CATALOG_EXTERNAL_RECORDS)
-        return search_open(w, txn, a, text, &out->records);
+    if (catalog_is_records(entry.kind)) return search_open(w, txn, a, text, &out->records);
     if (entry.kind != CATALOG_NOTHING || !host) return plot_open_arrays(w, a, txn, text, out);
     const char *sql = arena_format(w, a, "SELECT * FROM %s", text);
     return sql ? plot_open_select(w, a, txn, text, sql, out) : ARRAYDB_NOMEM;
@@ -167,6 +166,10 @@ static int plot_write_picture(worker *w, arena *a, scene *s, const char *path, b
     return output_finish(w, &file, rc);
 }
 
+int transfer_open_scene(worker *w, arena *a, array_txn txn, const char *text, scene **out) {
+    return scene_open(w, a, text, plot_resolve, &txn, out);
+}
+
 int transfer_plot(worker *w, arena *a, array_txn txn, const char *path, const char *text) {
     const char *extension = strrchr(path, '.');
     if (!cf_is_one_of(extension, ".png .gif .html")) {
@@ -174,7 +177,7 @@ int transfer_plot(worker *w, arena *a, array_txn txn, const char *path, const ch
                            path[0] == '-' ? "; options follow the file's name" : "");
     }
     scene *s = NULL;
-    int rc = scene_open(w, a, text, plot_resolve, &txn, &s);
+    int rc = transfer_open_scene(w, a, txn, text, &s);
     if (rc != ARRAYDB_OK) return rc;
     if (cf_same_word(extension, ".html")) return plot_write_map(w, a, s, path);
     return plot_write_picture(w, a, s, path, cf_same_word(extension, ".gif"));

@@ -40,4 +40,9 @@ INTERNAL int transfer_export(worker *w, arena *a, array_txn txn, const char *pat
                              const char *text);
 INTERNAL int transfer_plot(worker *w, arena *a, array_txn txn, const char *path, const char *text);
 
+/* The layers of a plot, with their queries resolved. */
+struct scene;
+INTERNAL int transfer_open_scene(worker *w, arena *a, array_txn txn, const char *text,
+                                 struct scene **out);
+
 #endif

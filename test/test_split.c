@@ -39,6 +39,9 @@ static const char tables[] =
     "UPDATE events SET energy = iif(id = 1, 9e999, -9e999), run = 9 WHERE id < 3;"
     "CREATE TABLE tracks(event INTEGER, pt REAL);"
     "INSERT INTO tracks SELECT nullif(a %% 420, 5), b / 10.0 FROM dice;"
+    "CREATE TABLE names(name TEXT); CREATE TABLE words(word TEXT COLLATE NOCASE);"
+    "INSERT INTO names VALUES ('1'), ('10'), ('9'), ('A'), ('B'), ('a'), ('b'), (NULL);"
+    "INSERT INTO words SELECT * FROM names;"
     "CREATE TABLE runs(run INTEGER PRIMARY KEY, beam TEXT);"
     "INSERT INTO runs VALUES (1, 'p'), (2, 'Pb'), (3, 'p'), (40, 'e');"
     "CREATE VIEW hot AS SELECT id, energy FROM events WHERE energy > 100;"
@@ -129,6 +132,8 @@ static int start(void **state) {
             shard(t, names[n], n == 0 || n == 5 ? count : 3, NULL, NULL);
         }
         shard(t, "quakes", count, i ? "grid" : "hilbert", NULL);
+        shard(t, "names", 3, "name", NULL);
+        shard(t, "words", 3, "word", NULL);
         shard(t, "tracks", count, "event", "events");
     }
     return 0;
@@ -503,6 +508,9 @@ static void pruning(void **state) {
     assert_int_equal(shards_read("SELECT * FROM events WHERE id > 400.5"), 0);
     assert_int_equal(shards_read("SELECT * FROM events WHERE id = 7 OR run = 1"), 9);
     assert_int_equal(shards_read("SELECT * FROM events WHERE id < '7'"), 9);
+    assert_int_equal(shards_read("SELECT * FROM names WHERE name = 'b'"), 1);
+    check_sql("SELECT * FROM names WHERE name > 5");
+    check_sql("SELECT * FROM words WHERE word = 'a'");
     assert_int_equal(shards_read("SELECT * FROM quakes WHERE mag > 99"), 0);
     assert_int_equal(
         shards_read("SELECT * FROM quakes WHERE ST_Within(geom, ST_MakeEnvelope(1, 1, 4, 4))"), 1);

@@ -61,14 +61,20 @@ static bool split_has_text_keys(const shard_set *set) {
     return false;
 }
 
+static bool split_has_binary_keys(split *s, const shard_set *set) {
+    const char *collation = NULL;
+    int code = sqlite3_table_column_metadata(s->job->sql, "main", set->name, set->key, NULL,
+                                             &collation, NULL, NULL, NULL);
+    return code == SQLITE_OK && sqlite3_stricmp(collation, "BINARY") == 0;
+}
+
 /* Takes a literal that no affinity changes, and that compares with the keys as they are sorted. */
 static bool split_take_key(split *s, const shard_set *set, clause_token *t, shard_key *out) {
     const char *start = t->text;
     bool is_text = t->kind == CLAUSE_STRING;
     clause_accept(t, "-");
     if (!is_text && t->kind != CLAUSE_NUMBER) return false;
-    if (is_text ? split_has_word(set->declaration, "collate") : split_has_text_keys(set))
-        return false;
+    if (is_text ? !split_has_binary_keys(s, set) : split_has_text_keys(set)) return false;
     const char *literal = split_cut(s, start, split_pass(t));
     sqlite3_stmt *stmt =
         split_prepare(s->job, "SELECT %s, CAST(%s AS NUMERIC) = %s", literal, literal, literal);

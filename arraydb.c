@@ -184,6 +184,7 @@
 #include "src/records/nearest_stream.c"
 #include "src/records/nearest_vicinity.c"
 #include "src/records/piece.c"
+#include "src/records/piece_bytes.c"
 #include "src/records/radix.c"
 #include "src/records/records.c"
 #include "src/records/row_source.c"

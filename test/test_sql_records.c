@@ -210,6 +210,16 @@ static void test_many_searches_of_a_table_with_a_time(void **state) {
         "select count(*), sum(left_id = right_id), max(distance) from nearest_join('g', 'g')");
 }
 
+static void test_texts_that_share_their_ends(void **state) {
+    test_sql *t = *state;
+    const char *text = "case n % 9 when 0 then null when 1 then '' else printf('%.*c%d%.*c',"
+                       " n % 5 * 70, 'a', n, n % 7 * 50, 'a') end";
+    add_grid(t);
+    assert_rows(t, "10000",
+                "update g set tag = %s; select count(*) from g where tag is %s and n = rowid - 1",
+                text, text);
+}
+
 static void test_a_tested_column_may_be_shown_late(void **state) {
     test_sql *t = *state;
     add_grid(t);
@@ -313,6 +323,7 @@ int main(void) {
         TEST_IN_SQL_FILE(test_plans_say_what_the_index_does),
         TEST_IN_SQL_FILE(test_joins_take_the_right_order),
         TEST_IN_SQL_FILE(test_many_searches_of_a_table_with_a_time),
+        TEST_IN_SQL_FILE(test_texts_that_share_their_ends),
         TEST_IN_SQL_FILE(test_a_tested_column_may_be_shown_late),
         TEST_IN_SQL_FILE(test_a_table_may_have_more_columns_than_sqlite_counts),
         TEST_IN_SQL_FILE(test_texts_may_hold_any_select),

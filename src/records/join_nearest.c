@@ -19,8 +19,9 @@
 
 /* From so many rows, a table with a time is cut into periods that each search must visit. */
 #define JOIN_NEAREST_MANY_PERIODS (8 * ROW_BLOCK_MAX)
-#define JOIN_NEAREST_ROWS_PER_SEARCH 64 /* that are indexed anew in the time that this costs one \
-                                         */
+#define JOIN_NEAREST_ROWS_PER_SEARCH                            \
+    64 /* that are indexed anew in the time that this costs one \
+        */
 
 typedef struct join_nearest_stream {
     join_stream join;
@@ -154,17 +155,30 @@ static int join_nearest_run_task(worker *w, search_waves *s, search_task *task) 
     return rc;
 }
 
+/* Bounds do not tell how many rows a filter keeps. */
+static int join_nearest_count(worker *w, const row_source *rows, uint64_t enough, uint64_t *out) {
+    arena a = {0};
+    row_stream *ids = NULL;
+    const bool *none = arena_allocate(w, &a, (size_t)rows->table.column_count * sizeof *none);
+    int rc = none ? search_stream(w, &a, rows, none, &ids) : ARRAYDB_NOMEM;
+    arraydb_rows some = {.count = 1};
+    for (*out = 0; rc == ARRAYDB_OK && some.count > 0 && *out < enough; *out += some.count) {
+        rc = ids->next(w, ids, &some);
+    }
+    arena_free(w, &a);
+    return rc;
+}
+
 /* Many searches repay an index of the right side by place alone. */
 static int join_nearest_shed_time(worker *w, arena *a, const row_source *left,
                                   const row_source **right) {
-    if ((*right)->time < 0) return ARRAYDB_OK;
-    row_node searches;
-    row_node rows;
-    int rc = search_survey(w, left, &searches);
-    if (rc == ARRAYDB_OK) rc = search_survey(w, *right, &rows);
-    bool pays = rc == ARRAYDB_OK && rows.count >= JOIN_NEAREST_MANY_PERIODS &&
-                searches.count >= rows.count / JOIN_NEAREST_ROWS_PER_SEARCH;
-    return pays ? search_index_places(w, a, *right, right) : rc;
+    row_node all = {0};
+    int rc = (*right)->time < 0 ? ARRAYDB_OK : search_survey(w, *right, &all);
+    if (rc != ARRAYDB_OK || all.count < JOIN_NEAREST_MANY_PERIODS) return rc;
+    uint64_t enough = all.count / JOIN_NEAREST_ROWS_PER_SEARCH;
+    uint64_t searches;
+    rc = join_nearest_count(w, left, enough, &searches);
+    return rc == ARRAYDB_OK && searches >= enough ? search_index_places(w, a, *right, right) : rc;
 }
 
 int join_nearest(worker *w, arena *a, const row_source *left, const row_source *right, int64_t k,

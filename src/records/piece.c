@@ -1,10 +1,7 @@
-/* piece.c: the encodings of columns. */
+/* piece.c: the encodings of numbers, points and boxes. */
 #include "piece.h"
 
-#define PIECE_SLOTS (2 * PIECE_ROWS)
-#define PIECE_LONGEST_WORD 1024 /* longer values are not worth looking up */
-
-static int piece_malformed(worker *w) {
+int piece_malformed(worker *w) {
     return worker_fail(w, ARRAYDB_CORRUPT, "a piece of a column is malformed");
 }
 
@@ -14,10 +11,8 @@ static int piece_malformed(worker *w) {
  * little, and takes a third of the time of a scan. They are stored as differences from the least,
  * in slices of 4, 2 and 1 bytes. */
 
-#define PIECE_SLICED 0x8000 /* in the place of a stream's size, with the bytes of a value */
-#define PIECE_SLICED_SLACK                                                \
-    4 /* they may be longer than the codec's block by 1 part in this many \
-       */
+#define PIECE_SLICED 0x8000  /* in the place of a stream's size, with the bytes of a value */
+#define PIECE_SLICED_SLACK 4 /* slices may exceed a block by 1 part in so many */
 
 CPU_INLINE void piece_cut_width(const uint8_t *restrict doubles, uint64_t least, size_t width,
                                 size_t count, uint8_t *restrict low) {
@@ -189,102 +184,4 @@ int piece_get_lanes(worker *w, bytes_reader *in, const piece_lanes *lanes, size_
     if (rc != ARRAYDB_OK || lanes->count == 1 || in->left == 0) return rc;
     *has_nulls = true;
     return piece_get_stream(w, in, ARRAYDB_BOOL, count, nulls, NULL, NULL);
-}
-
-/* ---- Text, blobs and WKB ---- */
-
-typedef struct piece_dictionary {
-    size_t count;
-    span words[PIECE_ROWS];
-    uint8_t codes[PIECE_ROWS];
-    uint64_t saved; /* bytes of values that recur */
-} piece_dictionary;
-
-static span piece_value(const arraydb_values *values, size_t row) {
-    return (span){(const uint8_t *)values->values + values->offsets[row],
-                  (size_t)(values->offsets[row + 1] - values->offsets[row])};
-}
-
-static void piece_make_dictionary(const worker *w, const arraydb_values *values, size_t first,
-                                  size_t count, piece_dictionary *d) {
-    uint16_t slots[PIECE_SLOTS] = {0}; /* a word's number, from 1 */
-    d->count = 0;
-    d->saved = 0;
-    for (size_t i = 0; i < count; i++) {
-        span word = piece_value(values, first + i);
-        size_t slot = store_checksum(w, word.bytes, BASE_MIN(word.size, PIECE_LONGEST_WORD));
-        for (slot %= PIECE_SLOTS; slots[slot]; slot = (slot + 1) % PIECE_SLOTS) {
-            span known = d->words[slots[slot] - 1];
-            if (known.size == word.size && word.size <= PIECE_LONGEST_WORD &&
-                key_compare(known, word) == 0) {
-                break;
-            }
-        }
-        if (slots[slot]) {
-            d->saved += word.size;
-        } else {
-            d->words[d->count++] = word;
-            slots[slot] = (uint16_t)d->count;
-        }
-        d->codes[i] = (uint8_t)(slots[slot] - 1);
-    }
-}
-
-static int piece_put_words(worker *w, const span *words, const uint8_t *nulls, size_t count,
-                           buffer *out) {
-    uint32_t sizes[PIECE_ROWS] = {0};
-    for (size_t i = 0; i < count; i++) {
-        sizes[i] = (uint32_t)words[i].size;
-    }
-    int rc = piece_put_stream(w, ARRAYDB_UINT32, sizes, nulls, count, out);
-    for (size_t i = 0; i < count; i++) {
-        buffer_append(w, out, words[i].bytes, words[i].size);
-    }
-    return rc == ARRAYDB_OK ? buffer_status(out) : rc;
-}
-
-int piece_put_bytes(worker *w, const arraydb_values *values, size_t first, size_t count,
-                    buffer *out) {
-    const uint8_t *nulls = values->nulls ? values->nulls + first : NULL;
-    piece_dictionary d;
-    piece_make_dictionary(w, values, first, count, &d);
-    if (d.saved > count / 2) {
-        ledger_put_varint(w, out, d.count);
-        int rc = piece_put_stream(w, ARRAYDB_UINT8, d.codes, nulls, count, out);
-        return rc == ARRAYDB_OK ? piece_put_words(w, d.words, NULL, d.count, out) : rc;
-    }
-    for (size_t i = 0; i < count; i++) {
-        d.words[i] = piece_value(values, first + i);
-    }
-    ledger_put_varint(w, out, 0);
-    return piece_put_words(w, d.words, nulls, count, out);
-}
-
-static int piece_get_words(worker *w, bytes_reader *in, size_t count, span *words, uint8_t *nulls,
-                           bool *has_nulls) {
-    uint32_t sizes[PIECE_ROWS];
-    int rc = piece_get_stream(w, in, ARRAYDB_UINT32, count, sizes, nulls, has_nulls);
-    if (rc != ARRAYDB_OK) return rc;
-    for (size_t i = 0; i < count; i++) {
-        words[i] = (span){bytes_take(in, sizes[i]), sizes[i]};
-    }
-    return in->failed ? piece_malformed(w) : ARRAYDB_OK;
-}
-
-int piece_get_bytes(worker *w, bytes_reader *in, size_t count, span *values, uint8_t *nulls,
-                    bool *has_nulls) {
-    uint64_t word_count = bytes_read_varint(in);
-    if (word_count == 0) return piece_get_words(w, in, count, values, nulls, has_nulls);
-    if (word_count > count) return piece_malformed(w);
-    uint8_t codes[PIECE_ROWS];
-    span words[PIECE_ROWS];
-    int rc = piece_get_stream(w, in, ARRAYDB_UINT8, count, codes, nulls, has_nulls);
-    if (rc == ARRAYDB_OK) rc = piece_get_words(w, in, (size_t)word_count, words, NULL, NULL);
-    if (rc != ARRAYDB_OK) return rc;
-    for (size_t i = 0; i < count; i++) {
-        if (codes[i] >= word_count) return piece_malformed(w);
-        values[i] = words[codes[i]];
-        if (*has_nulls && nulls[i]) values[i].size = 0;
-    }
-    return ARRAYDB_OK;
 }

@@ -10,6 +10,8 @@
 /* Readers give ARRAYDB_CORRUPT for bytes that are no piece, and need CODEC_PADDING after them.
  * Writers take nulls that are 0 or 1, or NULL. */
 
+INTERNAL int piece_malformed(worker *w);
+
 /* ---- Streams, of which pieces and other parts are made: a size, then a block of the codec ---- */
 
 INTERNAL int piece_put_stream(worker *w, arraydb_type type, const void *values,
@@ -45,7 +47,7 @@ INTERNAL int piece_get_lanes(worker *w, bytes_reader *in, const piece_lanes *lan
 INTERNAL int piece_put_bytes(worker *w, const arraydb_values *values, size_t first, size_t count,
                              buffer *out);
 
-/* Gives where each value lies in the input. */
+/* It takes all the rest of the input. The values lie there or in scratch memory. */
 INTERNAL int piece_get_bytes(worker *w, bytes_reader *in, size_t count, span *values,
                              uint8_t *nulls, bool *has_nulls);
 

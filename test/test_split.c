@@ -1,4 +1,5 @@
 /* test_split.c: a query that is planned, run and merged gives the answer of the unsharded file. */
+#include "random_query.h"
 #include "sql_file.h"
 
 #include "../src/cluster/split.h"
@@ -8,7 +9,9 @@
 
 #define MOST_TASKS 7
 #define LAYOUTS 2
+#define QUERIES_PER_WORLD 25
 
+static test_sql_disk disk;
 static test_sql plain;
 static test_sql sharded[LAYOUTS];
 
@@ -49,6 +52,18 @@ static const char tables[] =
     "= e'),"
     "  ('passes', 'e, least', 'hardest(e) > least');"
     "DROP TABLE dice";
+
+/* The files here need not outlive a crash. */
+static int skip_sync(void *file) {
+    (void)file;
+    return 0;
+}
+
+static int skip_sync_name(void *context, const char *path) {
+    (void)context;
+    (void)path;
+    return 0;
+}
 
 static void execute(test_sql *t, const char *text) {
     if (strncmp(test_sql_run(t, "%s", text), "error", 5) == 0) fail_msg("%s: %s", text, t->rows);
@@ -101,8 +116,28 @@ static void make_cube(test_sql *t, test_random random) {
             "create function anomaly(a) as a - avg_cells(a along time by month of year)"));
 }
 
+/* The connection holds on to its sql_file until leave(). */
+static test_sql join(const char *path) {
+    test_sql t = {.path = path};
+    sql_file *file = NULL;
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
+    assert_int_equal(sqlite3_open_v2(path, &t.connection, flags, "unsynced"), SQLITE_OK);
+    assert_int_equal(sql_register_main(t.connection, &file), SQLITE_OK);
+    assert_int_equal(arraydb_from_sqlite(t.connection, NULL, &t.db), SQLITE_OK);
+    return t;
+}
+
+static sql_file *file_of(const test_sql *t) {
+    return ((sql_share *)t->db->owner_context)->file;
+}
+
+static void leave(test_sql *t) {
+    sql_file_release(file_of(t));
+    test_sql_leave(t);
+}
+
 static test_sql make_file(const char *name, test_random random) {
-    test_sql t = test_sql_join(test_path(name), "arraydb");
+    test_sql t = join(test_path(name));
     execute(&t, "BEGIN");
     make_cube(&t, random);
     char *text = sqlite3_mprintf(tables, (int)test_random_between(&random, 1, 1 << 30));
@@ -121,6 +156,11 @@ static void shard(test_sql *t, const char *name, int count, const char *by, cons
 
 static int start(void **state) {
     (void)state;
+    disk.os = *arraydb_default_os();
+    disk.os.sync = skip_sync;
+    disk.os.sync_name = skip_sync_name;
+    vfs_describe(&disk.vfs, "unsynced", &disk.os);
+    sqlite3_vfs_register(&disk.vfs.base, 0);
     test_random random = test_random_start();
     plain = make_file("plain.adb", random);
     for (int i = 0; i < LAYOUTS; i++) {
@@ -141,20 +181,14 @@ static int start(void **state) {
 
 static int stop(void **state) {
     (void)state;
-    test_sql_leave(&plain);
+    leave(&plain);
     for (int i = 0; i < LAYOUTS; i++) {
-        test_sql_leave(&sharded[i]);
+        leave(&sharded[i]);
     }
     return 0;
 }
 
 /* ---- A submission ---- */
-
-/* The files here need not outlive a crash. */
-static int skip_sync(void *file) {
-    (void)file;
-    return 0;
-}
 
 typedef struct submission {
     runtime runtime;
@@ -179,16 +213,9 @@ static const char *empty_file(const char *name) {
 
 static int plan(submission *s, test_sql *t, split_request request) {
     *s = (submission){.w = &s->runtime.caller, .job = empty_file("job")};
-    arraydb_os os = *arraydb_default_os();
-    os.sync = skip_sync;
-    runtime_init(&s->runtime, NULL, &os);
+    runtime_init(&s->runtime, NULL, &disk.os);
     s->runtime.threads = 2;
-    sql_share *share = NULL;
-    char *message = NULL;
-    assert_int_equal(share_of_schema(t->connection, "main", &share), SQLITE_OK);
-    assert_non_null(share->file);
-    assert_int_equal(sql_file_of_schema(share->file->connection, "main", &s->file, &message),
-                     SQLITE_OK);
+    s->file = file_of(t);
     return split_plan(s->w, s->file, &s->arena, &request, s->job, &s->units);
 }
 
@@ -211,7 +238,6 @@ static int merge(submission *s) {
 }
 
 static void finish(submission *s) {
-    sql_file_release(s->file);
     arena_free(s->w, &s->arena);
     runtime_destroy(&s->runtime);
 }
@@ -394,6 +420,77 @@ static void records_on_grids(void **state) {
                  "rasterize(lots, dem)");
     check_arrays("avg_cells(case when rasterize(zones where name < 'z4', dem) is not null then dem "
                  "else null end)");
+}
+
+static bool has_answer(arraydb *db, const char *query) {
+    arraydb_stmt *stmt = NULL;
+    sqlite3_str *text = sqlite3_str_new(NULL);
+    bool has = arraydb_prepare(db, query, &stmt, NULL) == ARRAYDB_OK &&
+               arraydb_step(stmt) == ARRAYDB_ROW &&
+               (arraydb_column_type(stmt, 0) == ARRAYDB_NULL ||
+                arraydb_column_print(stmt, 0, add_text, text) == ARRAYDB_OK);
+    arraydb_finalize(stmt);
+    sqlite3_free(sqlite3_str_finish(text));
+    return has;
+}
+
+/* Returns whether it names a sharded array. */
+static bool check_random_query(test_sql *whole, test_sql *parts, const char *query, size_t tasks) {
+    submission s;
+    int rc = plan(&s, parts, (split_request){.query = query});
+    bool is_refused = rc != ARRAYDB_OK && strstr(s.w->message, "reads no sharded");
+    if (rc == ARRAYDB_OK) rc = run(&s, tasks);
+    if (rc == ARRAYDB_OK) rc = merge(&s);
+    if (rc == ARRAYDB_OK) rc = split_collect(s.w, s.file, &s.arena, s.result, NULL, &s.display);
+    if (rc != ARRAYDB_OK && !is_refused) fail_msg("%s: %s", query, s.w->message);
+    if (!is_refused) {
+        test_sql result = test_sql_join(s.result, "arraydb");
+        assert_alike(query, ask_arrays(whole, query), ask_arrays(&result, s.display.statement));
+        test_sql_leave(&result);
+    }
+    finish(&s);
+    return !is_refused;
+}
+
+static int check_world(worker *w, test_random *random, int number) {
+    twin t = {.w = w};
+    world arrays;
+    world_create(&arrays, random, &t, test_random_between(random, 30, 2000));
+    char name[32];
+    snprintf(name, sizeof name, "world%d.adb", number);
+    const char *path = test_path(name);
+    assert_ok(arrays.db, arraydb_backup(arrays.db, path));
+    test_sql whole = {.db = arrays.db};
+    test_sql parts = join(path);
+    for (int i = 1; i < WORLD_ARRAYS; i++) {
+        shard(&parts, arrays.arrays[i]->text, (int)test_random_between(random, 1, 5), NULL, NULL);
+    }
+    int checked = 0;
+    for (int i = 0; i < QUERIES_PER_WORLD; i++) {
+        scratch_mark mark = scratch_save(w);
+        const char *query = random_query(&arrays, random, &t)->text;
+        size_t tasks = (size_t)test_random_between(random, 1, 4);
+        checked += has_answer(arrays.db, query) && check_random_query(&whole, &parts, query, tasks);
+        scratch_restore(w, mark);
+    }
+    leave(&parts);
+    assert_ok(arrays.db, arraydb_close(arrays.db));
+    scratch_free(w);
+    return checked;
+}
+
+static void random_expressions(void **state) {
+    (void)state;
+    runtime rt;
+    runtime_init(&rt, NULL, NULL);
+    test_random random = test_random_start();
+    int checked = 0;
+    for (int round = 0; round < test_rounds(4); round++) {
+        checked += check_world(&rt.caller, &random, round);
+    }
+    runtime_destroy(&rt);
+    print_message("%d expressions\n", checked);
+    assert_true(checked > QUERIES_PER_WORLD);
 }
 
 /* ---- SQL ---- */
@@ -629,6 +726,15 @@ static void refusals(void **state) {
     execute(&sharded[0], "DROP TABLE temp.runs");
 }
 
+static void planning_reads_little(void **state) {
+    (void)state;
+    test_sql *t = &sharded[0];
+    assert_ok(t->db,
+              arraydb_exec(t->db, "create array big as marray x in [0:4199, 0:4199] values 2f"));
+    shard(t, "big", 2, NULL, NULL);
+    assert_refused("histogram(sqrt(big), 4)", "submit that first");
+}
+
 static void a_merge_takes_each_unit_once(void **state) {
     (void)state;
     submission s;
@@ -672,6 +778,7 @@ int main(void) {
         cmocka_unit_test(expressions_and_stencils),
         cmocka_unit_test(condensers),
         cmocka_unit_test(records_on_grids),
+        cmocka_unit_test(random_expressions),
         cmocka_unit_test(selections),
         cmocka_unit_test(aggregates),
         cmocka_unit_test(searches_and_joins),
@@ -681,6 +788,7 @@ int main(void) {
         cmocka_unit_test(storing),
         cmocka_unit_test(plots),
         cmocka_unit_test(refusals),
+        cmocka_unit_test(planning_reads_little),
         cmocka_unit_test(a_merge_takes_each_unit_once),
         cmocka_unit_test(a_missing_shard_is_named),
     };

@@ -309,7 +309,7 @@ static char *ask_sql(test_sql *t, const char *query, bool is_ordered) {
     return sqlite3_str_finish(text);
 }
 
-/* Frees both. Numbers with a point may differ by rounding. */
+/* Frees both. Numbers but small whole ones may differ by rounding. */
 static void assert_alike(const char *query, char *expected, char *actual) {
     const char *a = expected;
     const char *b = actual;
@@ -319,7 +319,7 @@ static void assert_alike(const char *query, char *expected, char *actual) {
         bool are_numbers = *a >= '0' && *a <= '9' && *b >= '0' && *b <= '9';
         double x = are_numbers ? strtod(a, &a_end) : 0;
         double y = are_numbers ? strtod(b, &b_end) : 0;
-        bool is_whole = x == floor(x) && y == floor(y);
+        bool is_whole = x == floor(x) && y == floor(y) && x < 1e6;
         if (are_numbers ? x != y && (is_whole || fabs(x - y) > 1e-6 * fmax(x, 1)) : *a != *b)
             fail_msg("%s gives\n%.200s\nand not\n%.200s", query, b - BASE_MIN(b - actual, 60),
                      a - BASE_MIN(a - expected, 60));

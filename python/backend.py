@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -28,7 +29,7 @@ Provides-Extra: geopandas
 Requires-Dist: geopandas; extra == "geopandas"
 """
 SOURCES = ["LICENSE", "Makefile", "README.md", "arraydb.c", "arraydb.h", "pyproject.toml",
-           "shell.c", "ext", "install", "python", "src", "tools"]
+           "shell.c", "ext", "install", "python", "src", "test", "tools"]
 ENTRY_POINTS = "[xarray.backends]\narraydb = arraydb.xarray_read:Backend\n"
 
 
@@ -61,15 +62,18 @@ def pack(package: Path, folder: Path) -> str:
 def build_wheel(wheel_directory: str, config_settings: Any = None,
                 metadata_directory: Any = None) -> str:
     """For pip. This wheel uses the SQLite, GEOS and GDAL of the machine that builds it."""
-    command = ["make", "python", f"PYTHON={sys.executable}", "WARNINGS="]
+    build = Path("build", "pip")  # with other flags, it would have the checkout's compiled anew
+    package = ROOT / build / "python" / "arraydb"
+    shutil.rmtree(package, ignore_errors=True)  # it may hold files of an earlier version
+    command = ["make", "python", f"BUILD={build}", f"PYTHON={sys.executable}", "WARNINGS="]
     subprocess.run(command, cwd=ROOT, check=True)
-    return pack(ROOT / "build" / "python" / "arraydb", Path(wheel_directory))
+    return pack(package, Path(wheel_directory))
 
 
 def build_sdist(sdist_directory: str, config_settings: Any = None) -> str:
     """For pip and `python -m build`: all that build_wheel needs."""
     top = f"arraydb-{VERSION}"
-    with tarfile.open(Path(sdist_directory) / f"{top}.tar.gz", "w:gz") as archive:
+    with tarfile.open(Path(sdist_directory) / f"{top}.tar.gz", "w:gz", compresslevel=1) as archive:
         for source in SOURCES:
             archive.add(ROOT / source, f"{top}/{source}",
                         filter=lambda entry: None if "__pycache__" in entry.name else entry)

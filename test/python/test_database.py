@@ -5,7 +5,10 @@ import gc
 import os
 import pickle
 import re
+import runpy
+import shutil
 import signal
+import subprocess
 import threading
 import time
 from pathlib import Path
@@ -242,3 +245,10 @@ def test_files(db, tmp_path):
     db.compact()
     db.backup(tmp_path / "copy.adb")
     assert arraydb.connect(tmp_path / "copy.adb")["a"].shape == (6, 3)
+
+
+def test_the_source_archive_has_all_that_make_asks_for(tmp_path):
+    name = runpy.run_path(str(ROOT / "python" / "backend.py"))["build_sdist"](tmp_path)
+    shutil.unpack_archive(tmp_path / name, tmp_path)
+    subprocess.run(["make", "--dry-run", "python"], cwd=tmp_path / name.removesuffix(".tar.gz"),
+                   env={"PATH": os.environ["PATH"]}, stdout=subprocess.DEVNULL, check=True)

@@ -55,7 +55,7 @@ static const shell_topic shell_topics[] = {
      "  --on local|slurm      where; Slurm is the default\n"
      "  --wait                wait, and collect\n"
      "  --into NAME           store the result\n"
-     "  --merge SQL           a SELECT over the rows of all tasks, the table partial\n"
+     "  --merge SQL           a SELECT over the rows of all tasks, the table partials\n"
      "  --tasks N, --threads N, --time T\n"
      "  --partition P, --account A, --memory M    for sbatch\n"
      "  --folder DIR          where the job's files lie, if not beside the database\n"},

@@ -44,7 +44,7 @@ END
     done <queries
     by_shop='SELECT shop, sum(amount) AS amount FROM'
     echo "$by_shop sales GROUP BY shop" >>queries
-    quietly ".submit --tasks 3 --merge '$by_shop partial GROUP BY shop' $(tail -n 1 queries)" >/dev/null
+    quietly ".submit --tasks 3 --merge '$by_shop partials GROUP BY shop' $(tail -n 1 queries)" >/dev/null
     job=0
     while read -r query; do
         job=$((job + 1))

@@ -360,6 +360,7 @@
 
 /* plot: pictures */
 #include "src/plot/canvas.c"
+#include "src/plot/caption.c"
 #include "src/plot/chart.c"
 #include "src/plot/colour.c"
 #include "src/plot/curve.c"
@@ -396,6 +397,7 @@
 #include "src/transfer/output.c"
 #include "src/transfer/place.c"
 #include "src/transfer/plot_file.c"
+#include "src/transfer/plot_query.c"
 #include "src/transfer/quilt.c"
 #include "src/transfer/stack.c"
 #include "src/transfer/wildcard.c"

@@ -212,6 +212,26 @@ static void axes_and_a_colour_bar_surround_the_cells(void **state) {
     assert_true(picture_file_find(0x292929ff, low) > 0); /* text */
 }
 
+static void the_bar_of_a_constant_has_one_colour(void **state) {
+    arraydb *db = *state;
+    int ends[4];
+    store(db, (arraydb_schema){.domain = {2, {0, 0}, {1, 1}}}, NUMBERS(5, 5, 5, 5));
+    picture_file_plot(db, "--size 400 a");
+    assert_true(picture_file_find(MIDDLE, ends) > 0);
+    assert_int_equal(picture_file_find(LOWEST, ends) + picture_file_find(HIGHEST, ends), 0);
+}
+
+static void no_array_is_drawn_at_the_coordinates_of_another(void **state) {
+    arraydb *db = *state;
+    arraydb_schema schema = {.domain = {1, {0}, {3}}};
+    schema.axes[0] = (arraydb_axis){.coordinates = ARRAYDB_COORDINATES_REGULAR, .step = 10};
+    store(db, schema, NUMBERS(1, 2, 4, 3));
+    picture_file_plot(db, "--size 300 a, -a");
+    assert_null(strstr(sample_notices(), "paired"));
+    picture_file_plot(db, "--size 300 a[0:1], shift(a[2:3], [-2])");
+    assert_contains(sample_notices(), "paired by their indexes");
+}
+
 static void threads_and_the_budget_change_no_pixel(void **state) {
     arraydb *db = *state;
     const char *text = "marray i in [0:299, 0:2999] values sin(i[0] * i[1] / 9000.0) + i[0] / 30";
@@ -248,6 +268,8 @@ static void mistakes_are_named(void **state) {
         {"--by x a", "no --by"},
         {"a; a[0, *:*]", "layer 2 has no place on layer 1"},
         {"a; nothing", "column 4: no such array"},
+        {"a div 0", "column 3: expected an operator"},
+        {"a[0, 0]", "gives a single value"},
         {"{a, a}", "pick one"},
         {"a, a[0:0, *:*]", "one domain"},
         {"marray i in [0:1, 0:1, 0:1] values 1", "write a .gif"},
@@ -335,6 +357,8 @@ int main(void) {
         sample_test(three_fields_are_red_green_and_blue),
         sample_test(longitudes_a_turn_apart_line_up),
         sample_test(axes_and_a_colour_bar_surround_the_cells),
+        sample_test(the_bar_of_a_constant_has_one_colour),
+        sample_test(no_array_is_drawn_at_the_coordinates_of_another),
         sample_test(threads_and_the_budget_change_no_pixel),
         sample_test(mistakes_are_named),
         cmocka_unit_test(any_allocation_may_fail),

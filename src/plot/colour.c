@@ -2,6 +2,7 @@
 #include "colour.h"
 
 #include "../format/cf.h"
+#include "caption.h"
 
 #include <stdlib.h>
 
@@ -171,14 +172,12 @@ void colour_stretch(double low, double high, bool is_log, colour_scale *out) {
 
 /* Zero is no middle of a temperature, though it is of a difference, which has lost its units. */
 static const char *colour_usual_name(double low, double high, const char *units) {
-    static const char degrees[] = "degc deg_c degree_c degrees_c celsius degree_celsius "
-                                  "degrees_celsius degf deg_f fahrenheit c \302\260c \302\260f";
     double shorter = BASE_MIN(-low, high);
-    bool is_temperature = cf_is_one_of(units, degrees) || (units && cf_same_word(units, "deg c"));
+    bool is_temperature = cf_is_one_of(units, "C " CAPTION_CELSIUS " " CAPTION_FAHRENHEIT);
     if (shorter <= 0 || shorter < COLOUR_DIVERGING_SHARE * BASE_MAX(-low, high)) return "viridis";
     if (is_temperature && shorter < BASE_MAX(-low, high) * (1 - COLOUR_DIVERGING_SHARE))
         return "viridis";
-    return cf_is_one_of(units, "m meter meters metre metres km ft feet") ? "relief" : "blue-red";
+    return cf_is_one_of(units, "m km ft") ? "relief" : "blue-red";
 }
 
 void colour_choose(const style_layer *asked, const survey_range *range, const char *units,
@@ -198,6 +197,11 @@ void colour_choose(const style_layer *asked, const survey_range *range, const ch
     out->clips_low = !range->is_empty && range->least < low;
     out->clips_high = !range->is_empty && range->greatest > high;
     colour_fill(map, name, out->colours);
+
+    /* The bar of a constant shows no colour that stands for nothing. */
+    for (int i = 1; low == high && i <= COLOUR_STEPS; i++) {
+        out->colours[i] = out->colours[1 + COLOUR_HALF];
+    }
 }
 
 void colour_choose_for_counts(const style_layer *asked, double most, colour_scale *out) {

@@ -78,7 +78,7 @@ static void curve_stroke(worker *w, const curve *c, pen *p, const double *xy, si
     size_t kept = pen_cut(w, p, xy, count, 0, &p->reach, INFINITY);
     pen_add(p, kept);
     bool is_lone = bounds.xmin == bounds.xmax && bounds.ymin == bounds.ymax;
-    p->draw->paint(p->surface, 0, c->base.ink, is_lone ? 2 * width : width);
+    p->draw->paint(p->surface, 0, c->base.ink, is_lone ? width + 3 * CURVE_WIDTH : width);
 }
 
 static int curve_draw_line(worker *w, const layer *l, const viewport *v, int64_t step, canvas *to) {

@@ -10,6 +10,7 @@
 #define DECOR_TICK 4
 #define DECOR_X_ROOM 75 /* between marks */
 #define DECOR_Y_ROOM 45
+#define DECOR_LEAST_ROOM 18 /* that an axis with few marks may ask for */
 #define DECOR_GRID 0xffe6e6e6U
 
 /* A bare array is reduced by a whole factor to the first, or enlarged by one to the second. */
@@ -30,10 +31,18 @@ void decor_fill_box(const decor *d, draw_surface *surface, double x, double y, d
     d->scene->draw->paint(surface, colour, 0, 0);
 }
 
+static size_t decor_count_letters(const char *text) {
+    size_t count = 0;
+    for (; *text; text++) {
+        count += (*text & 0xc0) != 0x80;
+    }
+    return count;
+}
+
 double decor_write(const decor *d, draw_surface *surface, draw_text text) {
     if (!text.text || !text.text[0]) return 0;
     text.size *= d->zoom;
-    text.runs_up &= strlen(text.text) > DECOR_SHORT;
+    text.runs_up &= decor_count_letters(text.text) > DECOR_SHORT;
     if (!text.colour) text.colour = DECOR_TEXT;
     if (surface) d->scene->draw->write(surface, &text);
     return d->scene->draw->measure(text.text, text.size);
@@ -82,14 +91,19 @@ static void decor_choose_ticks(decor *d) {
     const layer_frame *f = &d->scene->frame;
     const geo_box *b = &f->bounds;
     double least = f->x.kind == TICKS_NAMES ? DECOR_GAP : DECOR_X_ROOM;
-    for (int room = (int)(d->area.width / d->zoom / least);; room = room * 4 / 5) {
+    double width = d->area.width / d->zoom;
+    double ample =
+        ticks_ample_room(&f->x, b->xmin, b->xmax, floor(width / least), width / DECOR_LEAST_ROOM);
+    for (int room = (int)ample;; room = room * 4 / 5) {
         ticks_choose(&f->x, b->xmin, b->xmax, room, &d->x);
         if (d->x.count < 2 || room <= 1) break;
         double apart = (d->x.marks[1].place - d->x.marks[0].place) / d->viewport.dx;
         if (apart > decor_widest(d, &d->x) + DECOR_SMALL * d->zoom) break;
     }
-    double room = d->area.height / d->zoom / DECOR_Y_ROOM;
-    ticks_choose(&f->y, b->ymin, b->ymax, BASE_MAX(room, 4), &d->y);
+    double height = d->area.height / d->zoom;
+    ample = ticks_ample_room(&f->y, b->ymin, b->ymax, BASE_MAX(height / DECOR_Y_ROOM, 4),
+                             height / DECOR_LEAST_ROOM);
+    ticks_choose(&f->y, b->ymin, b->ymax, ample, &d->y);
     d->y_label_width = decor_widest(d, &d->y);
 }
 
@@ -218,7 +232,7 @@ static void decor_draw_axes(const decor *d, draw_surface *surface) {
                             a->y + a->height / 2.0, 0.5, true});
 }
 
-/* A title that is too long for its room is written smaller. */
+/* A title that is too long for its room is written smaller, and a subtitle left out. */
 static void decor_draw_heading(const decor *d, int64_t step, draw_surface *surface) {
     const draw_window *a = &d->area;
     draw_text title = {d->scene->title, DECOR_LARGE, 0, a->x, a->y - 19 * d->zoom, 0, false};
@@ -232,6 +246,10 @@ static void decor_draw_heading(const decor *d, int64_t step, draw_surface *surfa
     if (width > room) title.size = BASE_MAX(floor(title.size * room / width), DECOR_SMALL - 3);
     decor_write(d, surface, title);
     decor_write(d, surface, when);
+    draw_text part = {
+        d->scene->subtitle, DECOR_SMALL, DECOR_LINE, a->x + a->width, title.y, 1, false};
+    if (!when.text && width + gap + decor_write(d, NULL, part) <= a->width)
+        decor_write(d, surface, part);
 }
 
 void decor_draw_over(const decor *d, int64_t step, draw_surface *surface) {

@@ -3,12 +3,11 @@
 
 #include "../format/cf.h"
 #include "../format/spacing.h"
+#include "caption.h"
 #include "plane.h"
 
 #define GRIDDED_MAX_STEPS 10000
-#define GRIDDED_SQUARE_RATIO                                            \
-    8 /* cells of an array that is longer than this are not kept square \
-       */
+#define GRIDDED_SQUARE_RATIO 8 /* the cells of a longer array are not kept square */
 #define GRIDDED_RISING_NAMES "y z height altitude alt elevation frequency freq energy"
 
 typedef struct gridded {
@@ -192,6 +191,21 @@ static int gridded_make_frame(worker *w, arena *a, gridded *g, bool is_map) {
 
 /* ---- Steps ---- */
 
+/* The coarsest spacing, in nanoseconds, at which each time is written unlike the one before it. */
+static double gridded_time_grain(const cf_time_units *units, const double *places, size_t count) {
+    double apart = INFINITY;
+    for (size_t i = 1; i < count; i++) {
+        apart = fmin(apart, fabs(places[i] - places[i - 1]) * units->nanoseconds);
+    }
+    for (size_t i = 1; i < count && apart > (double)CF_TIME_DAY; i++) {
+        char texts[2][TICKS_LABEL_SIZE];
+        ticks_write_time(units, places[i - 1], apart, texts[0]);
+        ticks_write_time(units, places[i], apart, texts[1]);
+        if (strcmp(texts[0], texts[1]) == 0) apart = (double)CF_TIME_DAY;
+    }
+    return apart;
+}
+
 static int gridded_label_steps(worker *w, arena *a, gridded *g) {
     const arraydb_axis *axis = &g->view.schema.axes[g->step_axis];
     const box *domain = &g->view.schema.domain;
@@ -200,22 +214,21 @@ static int gridded_label_steps(worker *w, arena *a, gridded *g) {
     bool is_bare = axis->coordinates == ARRAYDB_COORDINATES_NONE;
     const char **labels = (const char **)arena_allocate(w, a, count * sizeof *labels);
     double *places = arena_allocate(w, a, count * sizeof *places);
+    const char *units = NULL;
     ticks_axis kind;
     int rc = labels && places ? layer_describe_axis(w, a, axis, &kind) : ARRAYDB_NOMEM;
+    if (rc == ARRAYDB_OK && !is_bare) rc = caption_of_units(w, a, axis->units, &units);
     if (rc == ARRAYDB_OK && !is_bare)
         rc = view_read_coordinates(w, &g->view, g->step_axis, first, domain->hi[g->step_axis],
                                    places);
-    double apart = INFINITY;
-    for (size_t i = 1; rc == ARRAYDB_OK && i < count; i++) {
-        apart = fmin(apart, fabs(places[i] - places[i - 1]) * kind.time.nanoseconds);
-    }
+    if (rc != ARRAYDB_OK) return rc;
+    double apart = kind.kind == TICKS_TIMES ? gridded_time_grain(&kind.time, places, count) : 0;
     for (size_t i = 0; rc == ARRAYDB_OK && i < count; i++) {
         char text[TICKS_LABEL_SIZE];
         const char *label = text;
         if (kind.kind == TICKS_TIMES) {
             ticks_write_time(&kind.time, places[i], apart, text);
         } else {
-            const char *units = is_bare ? NULL : axis->units;
             ticks_write_number(is_bare ? (double)(first + (int64_t)i) : places[i], text);
             label = arena_format(w, a, "%s = %s%s%s", axis->name ? axis->name : "step", text,
                                  units ? " " : "", units ? units : "");

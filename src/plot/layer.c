@@ -3,6 +3,7 @@
 
 #include "../format/cf.h"
 #include "../format/projection.h"
+#include "caption.h"
 
 int layer_long_axes(const view *v, int axes[ARRAYDB_MAX_RANK]) {
     int count = 0;
@@ -31,27 +32,16 @@ int layer_title(worker *w, arena *a, const char *name, const char *units, const 
     return *out ? ARRAYDB_OK : ARRAYDB_NOMEM;
 }
 
-static int layer_standard_name(worker *w, arena *a, const arraydb_schema *schema,
-                               const char **out) {
-    int rc = cf_schema_text(w, a, schema, "standard_name", out);
-    if (rc != ARRAYDB_OK || !*out) return rc;
-    char *words = arena_text(w, a, *out);
-    for (char *c = words; c && *c; c++) {
-        if (*c == '_') *c = ' ';
-    }
-    *out = words;
-    return words ? ARRAYDB_OK : ARRAYDB_NOMEM;
-}
-
 int layer_describe(worker *w, arena *a, const arraydb_schema *schema, layer *l) {
     const char *name = NULL;
     const char *units = NULL;
-    int rc = cf_schema_text(w, a, schema, "long_name", &name);
-    if (rc == ARRAYDB_OK && !name) rc = layer_standard_name(w, a, schema, &name);
+    int rc = caption_of_array(w, a, schema, &name);
     if (rc == ARRAYDB_OK) rc = cf_schema_text(w, a, schema, "units", &units);
-    if (rc == ARRAYDB_OK && name && !l->style.label) rc = layer_title(w, a, name, NULL, &l->name);
-    if (cf_is_one_of(units, "1 none unknown")) units = NULL;
-    return rc == ARRAYDB_OK ? layer_title(w, a, NULL, units, &l->units) : rc;
+    if (name && !l->style.label) {
+        l->part = l->name && strchr(l->name, '[') ? l->name : NULL;
+        l->name = name;
+    }
+    return rc == ARRAYDB_OK ? caption_of_units(w, a, units, &l->units) : rc;
 }
 
 int layer_describe_axis(worker *w, arena *a, const arraydb_axis *axis, ticks_axis *out) {
@@ -65,7 +55,9 @@ int layer_describe_axis(worker *w, arena *a, const arraydb_axis *axis, ticks_axi
     if (axis->units && cf_time_parse(axis->units, cf_time_calendar(axis->calendar), &out->time))
         out->kind = TICKS_TIMES;
     if (out->kind != TICKS_NUMBERS) return ARRAYDB_OK;
-    return layer_title(w, a, axis->name, axis->units, &out->title);
+    const char *units = NULL;
+    int rc = caption_of_units(w, a, axis->units, &units);
+    return rc == ARRAYDB_OK ? layer_title(w, a, axis->name, units, &out->title) : rc;
 }
 
 /* ---- Places ---- */

@@ -67,10 +67,11 @@ struct layer {
     int index;         /* in the scene */
     bool is_over_data; /* an array lies under it */
     double detail;     /* the pixels across the scene that show all it has */
-    const char *name;  /* these two may be NULL */
+    const char *name;  /* these three may be NULL */
     const char *units;
-    uint32_t ink; /* for what has one colour */
-    bool has_ink; /* it shows that, where polygons by default show only greys */
+    const char *part; /* the query, if it cuts the array that the name is of */
+    uint32_t ink;     /* for what has one colour */
+    bool has_ink;     /* it shows that, where polygons by default show only greys */
     int64_t step_count;
     const char **step_labels; /* NULL if there is just one */
 

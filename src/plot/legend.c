@@ -14,6 +14,7 @@ void legend_choose_ticks(const layer *l, const colour_scale *scale, double room,
     if (scale->is_log) axis.kind = TICKS_POWERS;
     if (axis.kind == TICKS_WHOLE && floor(scale->high) <= ceil(scale->low))
         axis.kind = TICKS_NUMBERS;
+    room = ticks_ample_room(&axis, scale->low, scale->high, room, 2 * room);
     ticks_choose(&axis, scale->low, scale->high, room, out);
     int count = out->count;
     out->count = 0;

@@ -13,8 +13,7 @@
 #define SCENE_FLATTEST 0.25 /* ratio around shapes */
 #define SCENE_FINEST 1e-11  /* of its values: doubles have too few digits for a narrower extent */
 #define SCENE_TALLEST 1.6
-#define SCENE_REGION \
-    90.0 /* degrees of latitude, below which a map is true to shape in its middle */
+#define SCENE_REGION 90.0 /* degrees of latitude, below which a map's middle is true to shape */
 #define SCENE_LONGEST_NAME 60
 
 /* ---- Layers ---- */
@@ -234,6 +233,7 @@ static int scene_arrange(worker *w, arena *a, scene *s) {
         if (s->layers[i]->has_bar || s->layers[i]->kind != CANVAS_INK) chief = s->layers[i];
     }
     s->title = s->asked.title ? s->asked.title : chief ? chief->name : NULL;
+    s->subtitle = chief && !s->asked.title ? chief->part : NULL;
     if (s->title && !s->title[0]) s->title = NULL;
     return rc;
 }

@@ -8,6 +8,7 @@ typedef struct scene {
     style_picture asked;
     const draw_table *draw; /* NULL without the plug-in */
     const char *title;      /* or NULL */
+    const char *subtitle;   /* or NULL */
     layer_frame frame;
     double ratio; /* of its height to its width, where it has one of its own; else a usual one */
     int layer_count;

@@ -9,13 +9,14 @@
 
 #define TICKS_SLACK 1e-9 /* of a step, by which a mark may miss the axis */
 #define TICKS_MINUS "\342\210\222"
-#define TICKS_RAISED_MINUS "\342\201\273"
 #define TICKS_TIMES_SIGN "\303\227"
 #define TICKS_PLAIN_POWER 5
 #define TICKS_DEGREE "\302\260"
 #define TICKS_DAY_SECONDS 86400.0
 #define TICKS_MONTH_DAYS 30.0
 #define TICKS_DIGITS 6
+#define TICKS_AMPLE 3
+#define TICKS_CLIMATOLOGY_DAYS 400 /* a year, with its margins */
 
 /* ---- Labels ---- */
 
@@ -42,29 +43,36 @@ void ticks_write_number(double value, char out[TICKS_LABEL_SIZE]) {
     ticks_write_digits(ticks_round(value, BASE_MIN(exponent, 0)), "", out);
 }
 
+const char *ticks_raised_digit(int digit) {
+    static const char *const raised[] = {
+        "\342\201\260", "\302\271",     "\302\262",     "\302\263",     "\342\201\264",
+        "\342\201\265", "\342\201\266", "\342\201\267", "\342\201\270", "\342\201\271"};
+    return raised[digit];
+}
+
 void ticks_write_time(const cf_time_units *units, double time, double apart,
                       char out[TICKS_LABEL_SIZE]) {
     cf_time_text text = cf_time_format(units, time);
     char *clock = strchr(text.text, 'T');
     double days = apart / (double)CF_TIME_DAY;
-    ptrdiff_t size = 0;
-    if (clock && strncmp(text.text, "0000-", 5) == 0 && days >= 27.5 && days < 360) {
-        /* The year 0 is that of a climatology. */
-        static const char months[] = "JanFebMarAprMayJunJulAugSepOctNovDec";
-        ptrdiff_t month = (clock[-5] - '0') * 10 + clock[-4] - '1';
-        snprintf(out, TICKS_LABEL_SIZE, "%.3s", months + 3 * month);
+    out[0] = '\0';
+    if (!clock) return;
+    *clock = ' ';
+    clock[days >= 360                    ? -(ptrdiff_t)strlen("-01-01")
+          : days >= 27.5                 ? -(ptrdiff_t)strlen("-01")
+          : days >= 1                    ? 0
+          : apart >= 60 * CF_TIME_SECOND ? (ptrdiff_t)strlen(" 00:00")
+                                         : (ptrdiff_t)strcspn(clock, "Z")] = '\0';
+    if (strncmp(text.text, "0000-", strlen("0000-")) != 0) {
+        snprintf(out, TICKS_LABEL_SIZE, "%s", text.text);
         return;
     }
-    if (clock) {
-        *clock = ' ';
-        size = clock - text.text;
-        size += days >= 360                    ? -(ptrdiff_t)strlen("-01-01")
-                : days >= 27.5                 ? -(ptrdiff_t)strlen("-01")
-                : days >= 1                    ? 0
-                : apart >= 60 * CF_TIME_SECOND ? (ptrdiff_t)strlen(" 00:00")
-                                               : (ptrdiff_t)strcspn(clock, "Z");
-    }
-    snprintf(out, TICKS_LABEL_SIZE, "%.*s", (int)size, text.text);
+
+    /* The year 0 is that of a climatology. */
+    static const char months[] = "JanFebMarAprMayJunJulAugSepOctNovDec";
+    ptrdiff_t month = (clock[-5] - '0') * 10 + clock[-4] - '1';
+    const char *day = clock[-3] ? clock - 2 + (clock[-2] == '0') : "";
+    snprintf(out, TICKS_LABEL_SIZE, "%.3s%s%.32s", months + 3 * month, *day ? " " : "", day);
 }
 
 cf_time_units ticks_seconds(cf_calendar calendar) {
@@ -123,9 +131,6 @@ static void ticks_of_degrees(bool is_longitude, double low, double high, double 
 
 /* The mark of factor x 10^exponent, which is written so where some marks would have many zeros. */
 static void ticks_add_power(int factor, int exponent, double low, double high, ticks *out) {
-    static const char *const raised[] = {
-        "\342\201\260", "\302\271",     "\302\262",     "\302\263",     "\342\201\264",
-        "\342\201\265", "\342\201\266", "\342\201\267", "\342\201\270", "\342\201\271"};
     double place = log10(factor) + exponent;
     if (place < low - TICKS_SLACK || place > high + TICKS_SLACK || out->count == TICKS_MOST) return;
     ticks_mark *mark = &out->marks[out->count++];
@@ -137,8 +142,8 @@ static void ticks_add_power(int factor, int exponent, double low, double high, t
     int size = abs(exponent);
     snprintf(mark->label, sizeof mark->label, "%.0d%s10%s%s%s%s", factor > 1 ? factor : 0,
              factor > 1 ? TICKS_TIMES_SIGN : "", exponent < 0 ? TICKS_RAISED_MINUS : "",
-             size >= 100 ? raised[size / 100] : "", size >= 10 ? raised[size / 10 % 10] : "",
-             raised[size % 10]);
+             size >= 100 ? ticks_raised_digit(size / 100) : "",
+             size >= 10 ? ticks_raised_digit(size / 10 % 10) : "", ticks_raised_digit(size % 10));
 }
 
 static void ticks_of_powers(double low, double high, double room, ticks *out) {
@@ -172,7 +177,7 @@ static void ticks_add_time(const cf_time_units *units, cf_instant when, double a
     ticks_write_time(units, place, starts_day ? BASE_MAX(apart, CF_TIME_DAY) : apart, mark->label);
 
     /* The date stands only where it is new. */
-    const char *clock = strchr(mark->label, ' ');
+    const char *clock = starts_day ? NULL : strrchr(mark->label, ' ');
     if (clock && out->count > 1) memmove(mark->label, clock + 1, strlen(clock));
 }
 
@@ -202,9 +207,15 @@ static void ticks_of_times(const cf_time_units *units, double low, double high, 
     int64_t count = llround(step > 0 ? step : 12 * ticks_round_step(BASE_MAX(least / 12.2, 1)));
     cf_date date = cf_time_date(units->calendar, start.day);
     int64_t first = floor_divide(date.year * 12 + date.month - 1, count);
+
+    /* A climatology's month is a name for its values, and so stands in their middle. */
+    bool is_climatology = end.day - start.day < TICKS_CLIMATOLOGY_DAYS &&
+                          cf_time_date(units->calendar, start.day / 2 + end.day / 2).year == 0;
     for (int64_t i = 0; i < TICKS_MOST; i++) {
-        ticks_add_time(units, cf_time_month_start(units->calendar, (first + i) * count),
-                       (double)count * TICKS_MONTH_DAYS * (double)CF_TIME_DAY, low, high, out);
+        cf_instant when = cf_time_month_start(units->calendar, (first + i) * count);
+        if (is_climatology) when.day += (int64_t)TICKS_MONTH_DAYS / 2;
+        ticks_add_time(units, when, (double)count * TICKS_MONTH_DAYS * (double)CF_TIME_DAY, low,
+                       high, out);
     }
 }
 
@@ -241,4 +252,13 @@ void ticks_choose(const ticks_axis *axis, double low, double high, double room, 
         least = axis->kind == TICKS_WHOLE ? BASE_MAX(least, 1) : least;
         ticks_of_numbers(low, high, ticks_round_step(least), out);
     }
+}
+
+double ticks_ample_room(const ticks_axis *axis, double low, double high, double room, double most) {
+    ticks marks;
+    for (int more = 0; room + more <= BASE_MIN(most, TICKS_MOST); more++) {
+        ticks_choose(axis, low, high, room + more, &marks);
+        if (marks.count >= TICKS_AMPLE) return room + more;
+    }
+    return room;
 }

@@ -6,6 +6,7 @@
 
 #define TICKS_MOST 64
 #define TICKS_LABEL_SIZE 64
+#define TICKS_RAISED_MINUS "\342\201\273"
 
 typedef enum ticks_kind {
     TICKS_NUMBERS,
@@ -38,6 +39,13 @@ typedef struct ticks {
 /* Those from `low` to `high`, with about as many steps between the two as `room`, or fewer. */
 INTERNAL void ticks_choose(const ticks_axis *axis, double low, double high, double room,
                            ticks *out);
+
+/* The least room from `room` to `most` that gives three marks: with fewer, a scale is hard to read.
+ */
+INTERNAL double ticks_ample_room(const ticks_axis *axis, double low, double high, double room,
+                                 double most);
+
+INTERNAL const char *ticks_raised_digit(int digit);
 
 /* The least of 1, 2 and 5 times a power of ten that is at least so long. */
 INTERNAL double ticks_round_step(double least);

@@ -48,12 +48,12 @@ static bool statement_sees_expression(parser *p) {
            bind_find_function(parser_peek(p, 0)->text);
 }
 
-static void statement_parse(parser *p, statement *out) {
+static void statement_parse(parser *p, bool expects_query, statement *out) {
     out->kind = statement_find_kind(p);
     syntax *s = parser_make(p, SYNTAX_CALL, "statement");
     if (out->kind) {
         parser_accept(p, out->kind->words);
-    } else if (statement_sees_expression(p)) {
+    } else if (expects_query || statement_sees_expression(p)) {
         out->kind = statement_select_kinds();
     } else {
         parser_expected(p, "a statement such as select, create array or drop array");
@@ -71,19 +71,24 @@ static void statement_parse(parser *p, statement *out) {
     out->parameter_count = p->parameter_count;
 }
 
-int query_parse(worker *w, arena *a, const char *text, statement **out, const char **tail) {
+static int statement_parse_text(worker *w, arena *a, const char *text, bool expects_query,
+                                statement **out, const char **tail) {
     *out = NULL;
     parser p = parser_start(w, a, text);
     while (parser_sees(&p, 0, ";")) {
         parser_take(&p);
     }
     statement parsed = {0};
-    if (parser_peek(&p, 0)->kind != TOKEN_END) statement_parse(&p, &parsed);
+    if (parser_peek(&p, 0)->kind != TOKEN_END) statement_parse(&p, expects_query, &parsed);
     if (p.status != ARRAYDB_OK) return p.status;
     if (tail) *tail = text + p.cursor.offset;
     if (!parsed.kind) return ARRAYDB_OK;
     *out = arena_copy(w, a, &parsed, sizeof parsed);
     return *out ? ARRAYDB_OK : ARRAYDB_NOMEM;
+}
+
+int query_parse(worker *w, arena *a, const char *text, statement **out, const char **tail) {
+    return statement_parse_text(w, a, text, false, out, tail);
 }
 
 query_effect query_effect_of(const statement *s) {
@@ -123,7 +128,7 @@ static int query_arrays_with(worker *w, arena *a, array_txn txn, const char *tex
     statement *s;
     statement *second = NULL;
     const char *tail;
-    int rc = query_parse(w, a, text, &s, &tail);
+    int rc = statement_parse_text(w, a, text, true, &s, &tail);
     if (rc == ARRAYDB_OK) rc = query_parse(w, a, tail, &second, NULL);
     if (rc != ARRAYDB_OK) return rc;
     if (!s || second || s->kind->effect != QUERY_READS) {
@@ -144,7 +149,8 @@ static int query_arrays_with(worker *w, arena *a, array_txn txn, const char *tex
         has_arrays = column->type == ARRAYDB_ARRAY && column->array->schema.domain.rank > 0;
     }
     if (!has_arrays) {
-        return worker_fail(w, ARRAYDB_ERROR, "the query must give one array");
+        return worker_fail(w, ARRAYDB_ERROR, "the query must give one array, but gives %s",
+                           rc == ARRAYDB_ROW ? "a single value" : "no row");
     }
     if (rows_has_more(q, s->syntax)) {
         return worker_fail(w, ARRAYDB_ERROR, "the query must give one array, but has several rows");

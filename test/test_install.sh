@@ -42,6 +42,14 @@ test_the_shell_imports_and_draws() {
     holds a.png PNG
 }
 
+test_the_extension_finds_the_shell_for_a_job() {
+    make_file
+    "$prefix/bin/arraydb" seven.adb '.shard a 1 shards' 2>notices
+    host sqlite3 :memory: ".load $prefix/lib/arraydb.so" "SELECT array_open('seven.adb')" \
+        "SELECT * FROM arraydb_submit('add_cells(a)', 'on=local')" >printed
+    prints 84 "$prefix/bin/arraydb" seven.adb '.collect --wait 1'
+}
+
 test_a_program_builds_with_pkg_config() {
     needs_plain_build
     write_program

@@ -91,8 +91,10 @@ def in_tables(text):
 
 
 def run_statements(folder, found, world):
-    script = []
+    submits = any(statement.startswith(".submit") for statement in found)
+    script = [f".shard {name} 4 shards" for name in ("sst", "quakes") if submits]
     for statement in found:
+        statement = statement.replace(".submit ", ".submit --on local --wait ", 1)
         made = CREATES.match(statement)
         name = made and (made[1] or made[2])
         if name in world:

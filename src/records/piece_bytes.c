@@ -53,7 +53,7 @@ typedef struct piece_ends {
 static bool piece_find_ends(const span *words, size_t count, piece_ends *out) {
     uint64_t shared = 0;
     uint64_t total = 0;
-    span last = {0};
+    span last = {(const uint8_t *)"", 0};
     for (size_t i = 0; i < count; i++) {
         span word = words[i];
         size_t both = BASE_MIN(word.size, last.size);

@@ -17,7 +17,9 @@ typedef struct split_meter {
 static int split_meter_read(worker *w, const source *s, const box *b, cell_buffer *out) {
     const split_meter *meter = (const split_meter *)s;
     split_graph *sg = meter->sg;
-    if (sg->is_binding && (sg->cells_read += box_cells(b)) > SPLIT_MOST_BINDING_CELLS)
+    uint64_t cells = box_cells(b);
+    if (sg->is_binding &&
+        atomic_fetch_add(&sg->cells_read, cells) + cells > SPLIT_MOST_BINDING_CELLS)
         return worker_fail(w, ARRAYDB_TOOBIG, "too many cells");
     return source_read(w, meter->cells, b, out);
 }
@@ -297,7 +299,7 @@ const source *split_graph_plan(split_graph *sg, const split_share *share) {
 /* ---- Binding ---- */
 
 bool split_graph_check(split_graph *sg) {
-    if (sg->cells_read > SPLIT_MOST_BINDING_CELLS) {
+    if (atomic_load(&sg->cells_read) > SPLIT_MOST_BINDING_CELLS) {
         split_refuse(sg->split,
                      "a value that its form depends on, such as a bound, the range of a histogram "
                      "or a where clause, takes more than %" PRIu64 " cells of the shards; submit "

@@ -221,14 +221,19 @@ static void split_copy_object(split_file *from, const split_object *object, spli
     }
 }
 
-/* A temporary table would hide one that tasks read in its place. */
+/* A temporary table, or one of the main database, would hide one that tasks read in its place. */
 static void split_refuse_temporary(split_file *from, const char *text) {
     sqlite3_stmt *list =
-        split_prepare(from, "SELECT name FROM temp.sqlite_schema WHERE type IN ('table', 'view')");
+        split_prepare(from,
+                      "SELECT name FROM (SELECT * FROM temp.sqlite_schema UNION ALL SELECT * FROM "
+                      "main.sqlite_schema WHERE %Q <> 'main') WHERE type IN ('table', 'view')",
+                      from->schema);
     while (split_step(from, list)) {
         const char *name = (const char *)sqlite3_column_text(list, 0);
         if (name && split_mentions(text, name))
-            split_refuse(from->split, "%s is temporary, and tasks see only the file", name);
+            split_refuse(from->split,
+                         "%s is temporary or in another database, and tasks see only the file",
+                         name);
     }
     sqlite3_finalize(list);
 }

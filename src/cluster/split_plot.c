@@ -22,7 +22,10 @@ static bool split_open_picture(split *s, split_picture *out) {
     *out = (split_picture){0};
     array_txn txn = split_snapshot(job);
     const char *layers = split_get(job, "layers");
-    if (!layers) return split_fail(s, ARRAYDB_ERROR, "the job lacks its layers");
+    if (!layers) {
+        split_fail(s, ARRAYDB_ERROR, "the job lacks its layers");
+        return false;
+    }
     int rc = transfer_open_scene(job->w, &job->arena, txn, layers, &out->scene);
     if (rc == ARRAYDB_OK) rc = easel_new(job->w, &job->arena, out->scene, &out->easel);
     if (rc == ARRAYDB_OK) out->viewport = easel_viewport(out->easel);
@@ -191,7 +194,7 @@ static void split_plot_merge(split *s, split_file *result) {
     split_file *job = s->job;
     split_picture picture;
     if (!split_open_picture(s, &picture)) return;
-    canvas canvases[STYLE_MAX_LAYERS];
+    canvas canvases[STYLE_MAX_LAYERS] = {0};
     draw_window all = {0, 0, picture.viewport->width, picture.viewport->height};
     for (int i = 0; i < picture.scene->layer_count && split_ok(s); i++) {
         layer *l = picture.scene->layers[i];

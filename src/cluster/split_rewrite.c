@@ -145,7 +145,7 @@ static const char *split_take_name(split *s, clause_token *t, const char **last)
 
 /* In these quotes it can be neither a keyword nor a string. */
 static bool split_is_column(const split_writer *wr, const char *name) {
-    return !strchr(name, '`') &&
+    return name && !strchr(name, '`') &&
            split_is_rowwise(wr->split, wr->select, split_format(wr->split, "`%s`", name));
 }
 

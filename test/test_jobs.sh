@@ -94,6 +94,9 @@ test_a_submission_that_was_cut_short_is_closed() {
     prints planning column 1 state
     refuses 'cut short' db '.collect 1'
     prints seal eval 'ls lab.adb-jobs/*'
+    db 'DELETE FROM arraydb_jobs' # as if it had been killed still sooner
+    quietly '.submit --on local --wait --into b a'
+    [ ! -e lab.adb-jobs ]
 }
 
 test_a_task_that_runs_twice_at_once_counts_once() {

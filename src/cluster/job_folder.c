@@ -174,7 +174,31 @@ static int job_write_seal(job *j, const char *path) {
     return error || fsync(j->seal) == 0 ? error : errno;
 }
 
+/* A submission that was killed before its row was committed leaves a sealed folder, with the number
+ * that the next job gets. One that holds more is of a job whose row was deleted, and stays. */
+static void job_sweep(const job *j, const char *parent) {
+    DIR *folders = opendir(parent);
+    if (!folders) return;
+    for (const struct dirent *entry; (entry = readdir(folders)) != NULL;) {
+        if (strtoll(entry->d_name, NULL, 10) != j->id) continue;
+        job stray = {.session = j->session, .w = j->w, .seal = -1, .id = j->id};
+        stray.state = JOB_CANCELLED;
+        stray.folder = arena_format(j->w, &stray.arena, "%s/%s", parent, entry->d_name);
+        job_claim claim;
+        if (job_claim_folder(&stray, &claim) == ARRAYDB_OK && claim == JOB_CLAIMED) {
+            job_place place = job_place_of(&stray);
+            const char *work = job_path(&place, JOB_FILE);
+            const char *result = job_path(&place, JOB_RESULT);
+            if (work && result && access(work, F_OK) != 0 && access(result, F_OK) != 0)
+                job_tidy(&stray);
+        }
+        job_free(&stray);
+    }
+    closedir(folders);
+}
+
 int job_make_folder(job *j, const char *parent) {
+    job_sweep(j, parent);
     if (mkdir(parent, 0777) != 0 && errno != EEXIST) return os_fail(j->w, errno, "create", parent);
     char *absolute = realpath(parent, NULL);
     if (!absolute) return os_fail(j->w, errno, "open", parent);

@@ -232,6 +232,32 @@ static void no_array_is_drawn_at_the_coordinates_of_another(void **state) {
     assert_contains(sample_notices(), "paired by their indexes");
 }
 
+/* The label of the axis is all that could tell the first picture from the second. */
+static void series_in_other_units_share_no_label(void **state) {
+    arraydb *db = *state;
+    static const arraydb_field field = {.type = ARRAYDB_FLOAT64};
+    static const char *const units[] = {"K", "m"};
+    for (int i = 0; i < 2; i++) {
+        arraydb_attribute given = {"units", ARRAYDB_TEXT, 1, units[i]};
+        arraydb_schema schema = {.domain = {1, {0}, {1}},
+                                 .field_count = 1,
+                                 .fields = &field,
+                                 .attribute_count = 1,
+                                 .attributes = &given};
+        assert_ok(db, arraydb_create(db, units[i], &schema));
+        assert_ok(db,
+                  arraydb_write(db, units[i], NULL, (double[]){i, 2}, 2 * sizeof(double), NULL));
+    }
+    size_t white[3];
+    int ends[4];
+    static const char *const plots[] = {"K; m", "--ylabel '' K; m", "--ylabel K K; m"};
+    for (size_t i = 0; i < BASE_COUNT(plots); i++) {
+        picture_file_plot(db, plots[i]);
+        white[i] = picture_file_find(WHITE, ends);
+    }
+    assert_true(white[0] == white[1] && white[0] != white[2]);
+}
+
 static void threads_and_the_budget_change_no_pixel(void **state) {
     arraydb *db = *state;
     const char *text = "marray i in [0:299, 0:2999] values sin(i[0] * i[1] / 9000.0) + i[0] / 30";
@@ -359,6 +385,7 @@ int main(void) {
         sample_test(axes_and_a_colour_bar_surround_the_cells),
         sample_test(the_bar_of_a_constant_has_one_colour),
         sample_test(no_array_is_drawn_at_the_coordinates_of_another),
+        sample_test(series_in_other_units_share_no_label),
         sample_test(threads_and_the_budget_change_no_pixel),
         sample_test(mistakes_are_named),
         cmocka_unit_test(any_allocation_may_fail),

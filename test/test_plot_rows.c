@@ -44,6 +44,19 @@ static void polygons_have_holes_and_soft_edges(void **state) {
     assert_int_equal(picture_file_at(0.215, 0.5), CLEAR);
 }
 
+static void an_outline_shows_on_dark_cells(void **state) {
+    test_sql *t = *state;
+    plot(t, "--bare --size 100 --colours greys --range 0:1 marray i in [0:99, 0:99] values 0; "
+            "SELECT ST_GeomFromText('POLYGON((20 20, 80 20, 80 80, 20 80, 20 20))')");
+    uint32_t lightest = 0;
+    for (size_t x = 15; x < 25; x++) {
+        uint32_t red = test_picture.pixels[(size_t)50 * 100 + x] >> 24;
+        if (red > lightest) lightest = red;
+    }
+    assert_true(lightest > 0x38);
+    assert_int_equal(picture_file_at(0.5, 0.5), 0x000000ff);
+}
+
 static void a_column_gives_the_colours(void **state) {
     test_sql *t = *state;
     make_table(t, 0);
@@ -186,6 +199,7 @@ static void one_column_is_a_histogram(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_IN_SQL_FILE(polygons_have_holes_and_soft_edges),
+        TEST_IN_SQL_FILE(an_outline_shows_on_dark_cells),
         TEST_IN_SQL_FILE(a_column_gives_the_colours),
         TEST_IN_SQL_FILE(shapes_meet_across_the_antimeridian),
         TEST_IN_SQL_FILE(layers_in_other_systems_line_up),

@@ -51,4 +51,10 @@ test_an_external_array_gives_the_same_files() {
     diff -r inside outside
 }
 
+test_the_cells_of_a_new_array_can_be_drawn() {
+    adb 'select 1' 'create array a as marray x in [0:1] values x' \
+        '.plot a.png --size 300 SELECT value FROM a_cells'
+    [ -s a.png ]
+}
+
 run_tests

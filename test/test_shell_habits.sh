@@ -100,6 +100,10 @@ test_output_and_once() {
     holds listed 'create array rain'
     ln db alias
     refuses 'the database itself' adb db '.output alias'
+    adb other 'create table t(x)' "attach 'file:plain?vfs=unix' as p" 'create table p.u(x)'
+    refuses 'is a database' adb db '.output other'
+    refuses 'is a database' adb db '.once plain'
+    prints ok adb other .check
     refuses 'cannot write' adb db '.once absent/file'
     prints ok adb db .check
     [ ! -w /dev/full ] || refuses 'cannot write the output' adb db '.once /dev/full' 'select 1'
@@ -167,6 +171,12 @@ test_did_you_mean() {
     guesses '.list?' 'show tables'
     guesses '.schema?' '.shcema'
     guesses '--append?' '.import --apend a b'
+    guesses '--title?' '.plot a.png --titel x rain'
+    adb db "create array sea (WHEN_(0:1) coordinates time) of int32"
+    guesses 'time?' 'select add_cells(sea along tmie)'
+    refuses 'An open bound is *' adb db 'select rain[:]'
+    refuses 'An open bound is *' adb db 'select rain[1:]'
+    refuses 'expected "," or "]"' adb db 'select rain[1 2]'
     guesses 'import?' '.help improt'
     refuses 'semicolon missing' adb db 'select 1
 select 2'

@@ -103,8 +103,9 @@ static int feed_open_array(worker *w, arena *a, const layer *base, feed_reader *
     if (f->has_coordinates) rc = layer_describe_axis(w, a, &schema->axes[r->axis], &f->axes[0]);
     r->axis_time = f->axes[0].time;
     if (f->axes[0].kind == TICKS_TIMES) f->axes[0].time = ticks_seconds(r->axis_time.calendar);
+    bool has_legend = schema->field_count > 1 && form != STYLE_SCATTER; /* an axis has the units */
     for (int i = 0; i < schema->field_count && rc == ARRAYDB_OK; i++) {
-        rc = layer_title(w, a, schema->fields[i].name, base->units,
+        rc = layer_title(w, a, schema->fields[i].name, has_legend ? NULL : base->units,
                          &f->axes[f->has_coordinates + i].title);
     }
     return rc;

@@ -10,14 +10,14 @@
 #define MARKS_BORDER 0xffa6a29aU
 #define MARKS_DARK 0xff262626U
 #define MARKS_HALO 0xb3ffffffU
+#define MARKS_CASING 0x59ffffffU /* under a dark outline, which dark cells would swallow */
+#define MARKS_CASING_WIDTH 1.4   /* beyond the outline's */
 #define MARKS_SEAM 0x66303030U
 #define MARKS_THIN 0.6
-#define MARKS_SEAM_SLACK 2e-3 /* degrees */
-#define MARKS_LEAST_OUTLINED                                                                   \
-    5                        /* pixels: the outline of a smaller polygon would hide its colour \
-                              */
-#define MARKS_CURVE_PARTS 32 /* across the reach, when a straight edge bends */
-#define MARKS_FEW 2000       /* more dots are smaller */
+#define MARKS_SEAM_SLACK 2e-3  /* degrees */
+#define MARKS_LEAST_OUTLINED 5 /* pixels: the outline of a smaller polygon would hide it */
+#define MARKS_CURVE_PARTS 32   /* across the reach, when a straight edge bends */
+#define MARKS_FEW 2000         /* more dots are smaller */
 
 typedef struct marks_job {
     browser base;
@@ -53,6 +53,7 @@ typedef struct marks_look {
     uint32_t fill;
     uint32_t outline;
     double width;
+    bool has_casing;
 } marks_look;
 
 static marks_look marks_polygon_look(const marks *m, uint32_t colour, bool is_tiny) {
@@ -60,10 +61,13 @@ static marks_look marks_polygon_look(const marks *m, uint32_t colour, bool is_ti
     bool is_coloured = m->by >= 0 || m->has_own_ink;
     bool is_filled =
         !asked->is_outlined && (asked->is_filled || m->by >= 0 || !m->base.is_over_data);
-    marks_look look = {MARKS_LAND, MARKS_BORDER, MARKS_THIN};
-    if (is_coloured) look = (marks_look){colour, is_tiny ? colour : MARKS_SEAM, MARKS_THIN};
-    if (!is_filled)
-        look = (marks_look){0, is_coloured ? colour : MARKS_DARK, is_coloured ? 1 : MARKS_THIN};
+    marks_look look = {MARKS_LAND, MARKS_BORDER, MARKS_THIN, false};
+    if (is_coloured) look = (marks_look){colour, is_tiny ? colour : MARKS_SEAM, MARKS_THIN, false};
+    if (!is_filled) {
+        bool has_casing = !is_coloured && !is_tiny && m->base.is_over_data;
+        look = (marks_look){0, is_coloured ? colour : MARKS_DARK,
+                            is_coloured || has_casing ? 1 : MARKS_THIN, has_casing};
+    }
     if (asked->width > 0) look.width = asked->width;
     return look;
 }
@@ -138,10 +142,13 @@ static int marks_draw_polygon(worker *w, marks_job *job, const geo_path *rings, 
         rc = marks_add_path(w, job, &rings[i], shift);
     }
     p->draw->paint(p->surface, look.fill, 0, 0);
-    for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
-        rc = marks_add_outline(w, job, &rings[i], shift);
+    for (int under = look.has_casing; under >= 0; under--) {
+        for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
+            rc = marks_add_outline(w, job, &rings[i], shift);
+        }
+        p->draw->paint(p->surface, 0, under ? MARKS_CASING : look.outline,
+                       look.width + under * MARKS_CASING_WIDTH);
     }
-    p->draw->paint(p->surface, 0, look.outline, look.width);
     return rc;
 }
 

@@ -138,6 +138,30 @@ static int scene_match(worker *w, scene *s, const layer *l) {
     return scene_match_steps(w, s, l);
 }
 
+static bool scene_same_text(const char *a, const char *b) {
+    return a == b || (a && b && strcmp(a, b) == 0);
+}
+
+/* An axis may not claim the first series' units for one that has others. The legend then has them.
+ */
+static int scene_match_units(worker *w, arena *a, scene *s) {
+    const char *first = s->layers[0]->units;
+    bool differ = false;
+    for (int i = 1; i < s->layer_count && s->frame.is_chart; i++) {
+        differ |= s->layers[i]->units && !scene_same_text(first, s->layers[i]->units);
+    }
+    if (!differ) return ARRAYDB_OK;
+    if (scene_same_text(s->frame.x.title, first)) s->frame.x.title = NULL;
+    if (scene_same_text(s->frame.y.title, first)) s->frame.y.title = NULL;
+    int rc = ARRAYDB_OK;
+    for (int i = 0; i < s->layer_count && rc == ARRAYDB_OK; i++) {
+        layer *l = s->layers[i];
+        if (l->swatch_count != 1 || scene_same_text(l->swatches[0].label, l->units)) continue;
+        rc = layer_title(w, a, l->swatches[0].label, l->units, &l->swatches[0].label);
+    }
+    return rc;
+}
+
 /* ---- The extent ---- */
 
 static void scene_widen(double *low, double *high, double share) {
@@ -213,8 +237,8 @@ static int scene_choose_extent(worker *w, scene *s) {
 
 static int scene_arrange(worker *w, arena *a, scene *s) {
     const layer *first = s->layers[0];
-    int rc = ARRAYDB_OK;
     s->frame = first->frame;
+    int rc = scene_match_units(w, a, s);
     s->frame.runs_down ^= s->asked.is_flipped;
     if (s->asked.x_title) s->frame.x.title = s->asked.x_title;
     if (s->asked.y_title) s->frame.y.title = s->asked.y_title;
@@ -226,16 +250,22 @@ static int scene_arrange(worker *w, arena *a, scene *s) {
         layer *l = s->layers[i];
         if (l->methods->place) rc = l->methods->place(w, a, l, &s->frame);
     }
+    return rc;
+}
 
-    /* The layer that the colour bar explains is what the picture is about. */
+/* The layer that the colour bar explains is what the picture is about, or else a name that all
+ * have. */
+static void scene_choose_title(scene *s) {
+    const layer *first = s->layers[0];
     const layer *chief = s->layer_count == 1 ? first : NULL;
+    const char *shared = first->name;
     for (int i = 0; i < s->layer_count && !chief; i++) {
         if (s->layers[i]->has_bar || s->layers[i]->kind != CANVAS_INK) chief = s->layers[i];
+        if (!scene_same_text(shared, s->layers[i]->name)) shared = NULL;
     }
-    s->title = s->asked.title ? s->asked.title : chief ? chief->name : NULL;
+    s->title = s->asked.title ? s->asked.title : chief ? chief->name : shared;
     s->subtitle = chief && !s->asked.title ? chief->part : NULL;
     if (s->title && !s->title[0]) s->title = NULL;
-    return rc;
 }
 
 /* Without the plug-in there are still plain pictures. */
@@ -267,7 +297,9 @@ int scene_open(worker *w, arena *a, const char *text, scene_resolver resolve, vo
             worker_add_context(w, "layer %d", i + 1);
         if (rc != ARRAYDB_OK) return rc;
     }
-    return scene_arrange(w, a, s);
+    rc = scene_arrange(w, a, s);
+    if (rc == ARRAYDB_OK) scene_choose_title(s);
+    return rc;
 }
 
 /* ---- Pixels ---- */

@@ -39,17 +39,22 @@ bool shell_command_import(shell *sh, const shell_arguments *arguments) {
     return shell_check(sh, rc, NULL);
 }
 
-bool shell_command_export(shell *sh, const shell_arguments *arguments) {
+typedef int shell_file_writer(arraydb *db, const char *path, const char *query);
+
+static bool shell_write_query(shell *sh, const shell_arguments *arguments,
+                              shell_file_writer *writer) {
     const char *query = arguments->query;
     if (!shell_open(sh, SHELL_ANY)) return false;
     shell_sql_offer_cells(sh, query);
-    return shell_check(sh, arraydb_export(sh->db, arguments->words[0], query), query);
+    return shell_check(sh, writer(sh->db, arguments->words[0], query), query);
+}
+
+bool shell_command_export(shell *sh, const shell_arguments *arguments) {
+    return shell_write_query(sh, arguments, arraydb_export);
 }
 
 bool shell_command_plot(shell *sh, const shell_arguments *arguments) {
-    const char *query = arguments->query;
-    return shell_open(sh, SHELL_ANY) &&
-           shell_check(sh, arraydb_plot(sh->db, arguments->words[0], query), query);
+    return shell_write_query(sh, arguments, arraydb_plot);
 }
 
 static bool shell_is_in_transaction(shell *sh) {

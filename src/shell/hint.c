@@ -215,6 +215,12 @@ static bool shell_lacks_semicolon(const char *text, const char *place) {
     return shell_starts_with_command(place);
 }
 
+/* As NumPy leaves one out, in a[:, 5:]. */
+static bool shell_lacks_bound(const char *message, const char *text, const char *place) {
+    return strstr(message, "expected an expression") && strchr(text, '[') &&
+           (*place == ':' || (place > text && place[-1] == ':'));
+}
+
 static bool shell_is_known(const shell_words *words, shell_token token) {
     for (size_t i = 0; i < words->count; i++) {
         const char *word = words->items[i];
@@ -249,8 +255,10 @@ static void shell_hint_keyword(shell *sh, const char *text, const char *place) {
 static void shell_hint_option(const char *message) {
     static const char before[] = " has no option ";
     const char *end = strstr(message, before);
-    const shell_command *command =
-        end ? shell_find_command(message, (size_t)(end - message)) : NULL;
+    if (!end) return;
+    bool is_plot = strncmp(message, "a plot ", strlen("a plot ")) == 0;
+    const shell_command *command = is_plot ? shell_find_command(".plot", strlen(".plot"))
+                                           : shell_find_command(message, (size_t)(end - message));
     if (!command) return;
     const char *typed = end + strlen(before);
     shell_words options = {0};
@@ -273,6 +281,9 @@ void shell_explain(shell *sh, const char *message, const char *text, int offset)
     if (place && shell_hint_condenser(sh, text)) return;
     if (kinds) {
         (void)shell_hint_spelling(sh, name, kinds, text);
+    } else if (place && shell_lacks_bound(message, text, place)) {
+        fputs("An open bound is *, as in a[0, 5:*, *:*]. An interval includes both ends.\n",
+              stderr);
     } else if (place && shell_lacks_semicolon(text, place)) {
         fputs("Is a semicolon missing before that line?\n", stderr);
     } else if (place && (strstr(message, "syntax error") || strstr(message, "expected "))) {

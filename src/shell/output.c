@@ -71,7 +71,23 @@ bool shell_end_once(shell *sh, bool was_statement) {
     return !is_used || shell_restore_output(sh);
 }
 
-static bool shell_is_database(const shell *sh, const char *path) {
+/* Such as a shard, or one that is attached. A pipe or a device is not read. */
+static bool shell_is_any_database(const char *path) {
+    static const char *const signatures[] = {"arraydb", "SQLite format 3"};
+    struct stat status;
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rb") : NULL;
+    if (!file) return false;
+    char start[sizeof "SQLite format 3"];
+    size_t size = fread(start, 1, sizeof start, file);
+    fclose(file);
+    for (size_t i = 0; i < SHELL_COUNT(signatures); i++) {
+        size_t with_zero = strlen(signatures[i]) + 1;
+        if (size >= with_zero && memcmp(start, signatures[i], with_zero) == 0) return true;
+    }
+    return false;
+}
+
+static bool shell_is_own_database(const shell *sh, const char *path) {
     struct stat named;
     struct stat own;
     return strcmp(path, sh->path) == 0 ||
@@ -83,7 +99,9 @@ bool shell_command_output(shell *sh, const shell_arguments *arguments) {
     if (!shell_restore_output(sh)) return false;
     if (arguments->count == 0 || strcmp(arguments->words[0], "stdout") == 0) return true;
     const char *path = arguments->words[0];
-    if (shell_is_database(sh, path)) return shell_fail(sh, "'%s' is the database itself", path);
+    if (shell_is_own_database(sh, path)) return shell_fail(sh, "'%s' is the database itself", path);
+    if (shell_is_any_database(path))
+        return shell_fail(sh, "'%s' is a database, which output never replaces", path);
     if (*path == '|') return shell_fail(sh, "the output goes to a file, not to a program");
     FILE *file = fopen(path, "wb");
     if (!file) return shell_fail(sh, "cannot write '%s': %s", path, strerror(errno));

@@ -146,6 +146,15 @@ static bool shell_sql_has_star(const char *text) {
     return false;
 }
 
+/* Whether a message is `start` and then the name of an array. */
+static bool shell_sql_misses_array(shell *sh, const char *message, const char *start) {
+    if (strncmp(message, start, strlen(start)) != 0) return false;
+    arraydb_schema *schema = NULL;
+    bool found = arraydb_describe(sh->db, message + strlen(start), &schema) == ARRAYDB_OK;
+    arraydb_free(sh->db, schema);
+    return found;
+}
+
 /* Of a statement that neither language takes, the one that read further explains the fault. */
 bool shell_is_sql(shell *sh, const char *text) {
     if (!sh->sql || sh->language == SHELL_ARRAYS) return sh->language == SHELL_SQL;
@@ -163,23 +172,17 @@ bool shell_is_sql(shell *sh, const char *text) {
     bool is_syntax = sqlite3_strglob("*syntax error", sqlite3_errmsg(sh->sql)) == 0 ||
                      sqlite3_strglob("unrecognized token*", sqlite3_errmsg(sh->sql)) == 0 ||
                      strcmp(sqlite3_errmsg(sh->sql), "incomplete input") == 0;
+    /* SQLite takes a subset after an array's name for an alias, however wrong it is. */
+    bool is_subset = strchr(text, '[') &&
+                     shell_sql_misses_array(sh, sqlite3_errmsg(sh->sql), "no such column: ");
     if (shell_sql_names_table(sh, text) || (!is_syntax && shell_sql_has_star(text))) return true;
     arraydb_stmt *parsed = NULL;
     bool parses = arraydb_prepare(sh->db, text, &parsed, NULL) == ARRAYDB_OK;
     arraydb_finalize(parsed);
-    return !parses && (!is_syntax || reached > arraydb_error_offset(sh->db));
+    return !parses && !is_subset && (!is_syntax || reached > arraydb_error_offset(sh->db));
 }
 
 /* ---- Running ---- */
-
-/* Whether a message is `start` and then the name of an array. */
-static bool shell_sql_misses_array(shell *sh, const char *message, const char *start) {
-    if (strncmp(message, start, strlen(start)) != 0) return false;
-    arraydb_schema *schema = NULL;
-    bool found = arraydb_describe(sh->db, message + strlen(start), &schema) == ARRAYDB_OK;
-    arraydb_free(sh->db, schema);
-    return found;
-}
 
 /* What SQLite's message leaves out, since it knows nothing of arrays. */
 static const char *shell_sql_advice(shell *sh, const char *message) {

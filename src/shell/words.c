@@ -87,6 +87,13 @@ static void shell_gather_cells_tables(shell *sh, shell_words *words) {
 
 /* ---- Fields, axes and columns ---- */
 
+/* What the array language calls an axis whatever its own name is, or NULL. */
+static const char *shell_role_name(arraydb_role role) {
+    if (role == ARRAYDB_ROLE_LATITUDE) return "lat";
+    if (role == ARRAYDB_ROLE_LONGITUDE) return "lon";
+    return role == ARRAYDB_ROLE_TIME ? "time" : NULL;
+}
+
 static void shell_gather_of_array(const arraydb_schema *schema, bool as_table, shell_words *words) {
     for (int i = 0; i < schema->field_count; i++) {
         const char *name = schema->fields[i].name;
@@ -96,6 +103,7 @@ static void shell_gather_of_array(const arraydb_schema *schema, bool as_table, s
         const char *name = schema->axes[axis].name;
         shell_take_word(words, name);
         if (name && as_table) shell_take_joined(words, name, "_index");
+        if (!as_table) shell_take_word(words, shell_role_name(schema->axes[axis].role));
     }
 }
 

@@ -247,7 +247,7 @@ static int shell_preview_plane(const shell_preview *p, const int64_t *at) {
     for (int axis = 0; axis < box.rank - 2; axis++) {
         box.lo[axis] = box.hi[axis] = at[axis];
         shell_format(&grid.texts[0][0], "%s%" PRId64 "%s", axis ? "" : "[", at[axis],
-                     axis == box.rank - 3 ? ",*,*]" : ",");
+                     axis == box.rank - 3 ? ",*:*,*:*]" : ",");
     }
     shell_preview_indexes(&grid, columns, across, true);
     if (box.rank > 1) shell_preview_indexes(&grid, rows, down, false);

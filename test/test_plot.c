@@ -97,6 +97,9 @@ static void both_signs_diverge_from_zero(void **state) {
     store(db, schema, NUMBERS(-20, 10, 10, 40));
     plot(db, "a");
     assert_corners(LOWEST, MIDDLE, MIDDLE, HIGHEST);
+    store(db, schema, NUMBERS(-4, 0, 0, 2));
+    plot(db, "a");
+    assert_true(channel(picture_file_at(0, 1), 'r') > 240);
 }
 
 /* Each pixel covers 2 x 2 cells, whose mean is 1, 2 or 3 by thirds of the array's rows. */
@@ -219,6 +222,17 @@ static void the_bar_of_a_constant_has_one_colour(void **state) {
     picture_file_plot(db, "--size 400 a");
     assert_true(picture_file_find(MIDDLE, ends) > 0);
     assert_int_equal(picture_file_find(LOWEST, ends) + picture_file_find(HIGHEST, ends), 0);
+}
+
+static void a_series_of_nulls_is_said_to_be_blank(void **state) {
+    arraydb *db = *state;
+    store(db, (arraydb_schema){.domain = {1, {0}, {1}}}, NUMBERS(NAN, NAN));
+    picture_file_plot(db, "--size 300 --histogram a");
+    assert_contains(sample_notices(), "layer 1 is blank");
+    picture_file_plot(db, "--size 300 a");
+    assert_contains(sample_notices(), "layer 1 is blank");
+    int ends[4];
+    assert_int_equal(picture_file_find(0xe6e6e6ff, ends) / 100, 0); /* no grid */
 }
 
 static void no_array_is_drawn_at_the_coordinates_of_another(void **state) {
@@ -384,6 +398,7 @@ int main(void) {
         sample_test(longitudes_a_turn_apart_line_up),
         sample_test(axes_and_a_colour_bar_surround_the_cells),
         sample_test(the_bar_of_a_constant_has_one_colour),
+        sample_test(a_series_of_nulls_is_said_to_be_blank),
         sample_test(no_array_is_drawn_at_the_coordinates_of_another),
         sample_test(series_in_other_units_share_no_label),
         sample_test(threads_and_the_budget_change_no_pixel),

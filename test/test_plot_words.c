@@ -95,12 +95,40 @@ static void a_short_axis_has_three_marks(void **state) {
     assert_labels(&marks, "−50,0,50");
 }
 
+static void large_numbers_have_powers_of_ten(void **state) {
+    (void)state;
+    ticks marks;
+    ticks_choose(&(ticks_axis){.kind = TICKS_NUMBERS}, -5e8, 1.5e9, 4, &marks);
+    assert_labels(&marks, "−5×10⁸,0,5×10⁸,1×10⁹,1.5×10⁹");
+    ticks_choose(&(ticks_axis){.kind = TICKS_POWERS}, -11, -10, 4, &marks);
+    assert_labels(&marks, "10⁻¹¹,2×10⁻¹¹,5×10⁻¹¹,10⁻¹⁰");
+}
+
+static void marks_of_names_are_evenly_spaced_and_exist(void **state) {
+    (void)state;
+    const char *names[200];
+    for (size_t count = 1; count <= BASE_COUNT(names); count++) {
+        names[count - 1] = "name";
+        ticks_axis axis = {.kind = TICKS_NAMES, .names = names, .name_count = count};
+        for (int room = 1; room < 70; room += 3) {
+            ticks marks;
+            ticks_choose(&axis, -0.6, (double)count - 0.4, room, &marks);
+            assert_true(marks.count > 0 && marks.marks[marks.count - 1].place < (double)count);
+            for (int i = 1; i < marks.count; i++) {
+                assert_true(marks.marks[i].place == i * marks.marks[1].place);
+            }
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(units_are_written_as_symbols),
         cmocka_unit_test(titles_do_not_shout),
         cmocka_unit_test(a_climatology_has_no_year),
         cmocka_unit_test(a_short_axis_has_three_marks),
+        cmocka_unit_test(large_numbers_have_powers_of_ten),
+        cmocka_unit_test(marks_of_names_are_evenly_spaced_and_exist),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

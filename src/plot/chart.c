@@ -100,6 +100,10 @@ static int chart_open_bars(chart *c, int series, int column, int heights) {
     }
     if (rc != ARRAYDB_OK) return rc;
     c->layers[series] = curve_finish(bars);
+    if (range.is_empty) {
+        layer_notice_blank(c->w, &base);
+        c->layers[series]->frame.bounds = GEO_NO_BOX;
+    }
     c->layers[series]->style.has_range &= heights >= 0; /* it was that of the bins */
     return ARRAYDB_OK;
 }
@@ -194,13 +198,17 @@ static int chart_open_series(chart *c) {
     if (!is_scatter) {
         bool is_ordered = false;
         rc = chart_open_lines(c, &is_ordered);
-        if (rc != ARRAYDB_OK || form == STYLE_LINE || f->has_coordinates) return rc;
-        if (f->axes[0].kind == TICKS_NAMES && c->count == 1 && is_ordered)
+        bool is_free = rc == ARRAYDB_OK && form != STYLE_LINE && !f->has_coordinates;
+        if (is_free && f->axes[0].kind == TICKS_NAMES && c->count == 1 && is_ordered)
             return chart_open_bars(c, 0, 0, 1);
-        is_scatter = !is_ordered;
+        is_scatter = is_free && !is_ordered;
     }
-    for (int i = 0; is_scatter && i < c->count && rc == ARRAYDB_OK; i++) {
-        rc = chart_open_scatter(c, i);
+    for (int i = 0; i < c->count && rc == ARRAYDB_OK; i++) {
+        if (is_scatter) {
+            rc = chart_open_scatter(c, i);
+        } else if (geo_box_is_empty(&c->layers[i]->frame.bounds)) {
+            layer_notice_blank(c->w, c->layers[i]);
+        }
     }
     return rc;
 }

@@ -14,6 +14,7 @@
 
 /* Values diverge from zero if the shorter side is at least this share of the longer. */
 #define COLOUR_DIVERGING_SHARE 0.2
+#define COLOUR_ANOMALY 10 /* degrees, within which temperatures of both signs are differences */
 
 _Static_assert(COLOUR_STEPS == 2 * COLOUR_HALF + 1, "a map has a middle step");
 
@@ -170,12 +171,14 @@ void colour_stretch(double low, double high, bool is_log, colour_scale *out) {
     out->middle = out->low / 2 + out->high / 2;
 }
 
-/* Zero is no middle of a temperature, though it is of a difference, which has lost its units. */
+/* Zero is no middle of a temperature, though it is of a difference, which has lost its units
+ * or is small. */
 static const char *colour_usual_name(double low, double high, const char *units) {
     double shorter = BASE_MIN(-low, high);
     bool is_temperature = cf_is_one_of(units, "C " CAPTION_CELSIUS " " CAPTION_FAHRENHEIT);
     if (shorter <= 0 || shorter < COLOUR_DIVERGING_SHARE * BASE_MAX(-low, high)) return "viridis";
-    if (is_temperature && shorter < BASE_MAX(-low, high) * (1 - COLOUR_DIVERGING_SHARE))
+    if (is_temperature && BASE_MAX(-low, high) > COLOUR_ANOMALY &&
+        shorter < BASE_MAX(-low, high) * (1 - COLOUR_DIVERGING_SHARE))
         return "viridis";
     return cf_is_one_of(units, "m km ft") ? "relief" : "blue-red";
 }

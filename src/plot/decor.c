@@ -87,22 +87,41 @@ static void decor_lay_out_bare(decor *d) {
     d->viewport = scene_viewport(s, d->width, d->height);
 }
 
+static bool decor_x_labels_fit(const decor *d) {
+    if (d->x.count < 2) return true;
+    double apart = (d->x.marks[1].place - d->x.marks[0].place) / d->viewport.dx;
+    return apart > decor_widest(d, &d->x) + DECOR_SMALL * d->zoom;
+}
+
+/* A bar means nothing without its name, so names are turned rather than left out. */
+static void decor_choose_names(decor *d) {
+    const layer_frame *f = &d->scene->frame;
+    int32_t height = d->scene->asked.height ? d->scene->asked.height : DECOR_HEIGHT;
+    ticks_choose(&f->x, f->bounds.xmin, f->bounds.xmax, d->area.width / d->zoom / DECOR_SMALL,
+                 &d->x);
+    d->x_label_height = decor_x_labels_fit(d) ? 0 : fmin(decor_widest(d, &d->x), height / 3.0);
+}
+
+static void decor_choose_places(decor *d) {
+    const layer_frame *f = &d->scene->frame;
+    const geo_box *b = &f->bounds;
+    double width = d->area.width / d->zoom;
+    double ample = ticks_ample_room(&f->x, b->xmin, b->xmax, floor(width / DECOR_X_ROOM),
+                                    width / DECOR_LEAST_ROOM);
+    for (int room = (int)ample;; room = room * 4 / 5) {
+        ticks_choose(&f->x, b->xmin, b->xmax, room, &d->x);
+        if (room <= 1 || decor_x_labels_fit(d)) break;
+    }
+}
+
 static void decor_choose_ticks(decor *d) {
     const layer_frame *f = &d->scene->frame;
     const geo_box *b = &f->bounds;
-    double least = f->x.kind == TICKS_NAMES ? DECOR_GAP : DECOR_X_ROOM;
-    double width = d->area.width / d->zoom;
-    double ample =
-        ticks_ample_room(&f->x, b->xmin, b->xmax, floor(width / least), width / DECOR_LEAST_ROOM);
-    for (int room = (int)ample;; room = room * 4 / 5) {
-        ticks_choose(&f->x, b->xmin, b->xmax, room, &d->x);
-        if (d->x.count < 2 || room <= 1) break;
-        double apart = (d->x.marks[1].place - d->x.marks[0].place) / d->viewport.dx;
-        if (apart > decor_widest(d, &d->x) + DECOR_SMALL * d->zoom) break;
-    }
+    if (f->is_blank) return;
+    (f->x.kind == TICKS_NAMES ? decor_choose_names : decor_choose_places)(d);
     double height = d->area.height / d->zoom;
-    ample = ticks_ample_room(&f->y, b->ymin, b->ymax, BASE_MAX(height / DECOR_Y_ROOM, 4),
-                             height / DECOR_LEAST_ROOM);
+    double ample = ticks_ample_room(&f->y, b->ymin, b->ymax, BASE_MAX(height / DECOR_Y_ROOM, 4),
+                                    height / DECOR_LEAST_ROOM);
     ticks_choose(&f->y, b->ymin, b->ymax, ample, &d->y);
     d->y_label_width = decor_widest(d, &d->y);
 }
@@ -113,7 +132,7 @@ static bool decor_fit_area(decor *d) {
     const style_picture *asked = &s->asked;
     double left = ceil(d->y_label_width + d->zoom * (decor_has_title(&s->frame.y) ? 44 : 22));
     double top = round(d->zoom * (s->title || s->step_labels ? 42 : 18));
-    double bottom = round(d->zoom * (decor_has_title(&s->frame.x) ? 54 : 34));
+    double bottom = round(d->x_label_height + d->zoom * (decor_has_title(&s->frame.x) ? 54 : 34));
     double right = ceil(legend_draw(d, NULL));
     double most_width = (asked->width ? asked->width : DECOR_WIDTH) - left - right;
     double tallest = asked->width ? STYLE_MAX_SIDE : DECOR_HEIGHT;
@@ -144,7 +163,7 @@ int decor_lay_out(worker *w, const scene *s, decor *out) {
 
     /* The labels depend on the area, and the area on the labels. */
     out->area.height = DECOR_HEIGHT / 2;
-    for (int round = 0; round < 2; round++) {
+    for (int round = 0; round < 3; round++) {
         if (!decor_fit_area(out)) {
             return worker_fail(w, ARRAYDB_ERROR,
                                "the size leaves no room between the axes and the legend: give a "
@@ -214,7 +233,9 @@ static void decor_draw_axes(const decor *d, draw_surface *surface) {
                            bottom + 15 * z,     0.5,         false};
         decor_fill_box(d, surface, label.x, bottom, z, tick, DECOR_LINE);
         double half = decor_write(d, NULL, label) / 2 + 2;
-        label.x = BASE_MIN(BASE_MAX(label.x, half), d->width - half);
+        label.runs_up = d->x_label_height > 0;
+        if (label.runs_up) label.y = bottom + 8 * z + half;
+        if (!label.runs_up) label.x = BASE_MIN(BASE_MAX(label.x, half), d->width - half);
         decor_write(d, surface, label);
     }
     for (int i = 0; i < d->y.count; i++) {
@@ -225,8 +246,8 @@ static void decor_draw_axes(const decor *d, draw_surface *surface) {
             (draw_text){d->y.marks[i].label, DECOR_SMALL, 0, a->x - 9 * z, y + 0.5, 1, false});
     }
     decor_write(d, surface,
-                (draw_text){f->x.title, DECOR_MEDIUM, 0, a->x + a->width / 2.0, bottom + 36 * z,
-                            0.5, false});
+                (draw_text){f->x.title, DECOR_MEDIUM, 0, a->x + a->width / 2.0,
+                            bottom + d->x_label_height + 36 * z, 0.5, false});
     decor_write(d, surface,
                 (draw_text){f->y.title, DECOR_MEDIUM, 0, a->x - d->y_label_width - 25 * z,
                             a->y + a->height / 2.0, 0.5, true});

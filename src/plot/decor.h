@@ -21,6 +21,7 @@ typedef struct decor {
     ticks x;
     ticks y;
     double y_label_width;
+    double x_label_height; /* of names that are turned on end for lack of room; else 0 */
 } decor;
 
 /* Before the layers' scales are known. */

@@ -21,6 +21,11 @@ int layer_require_plugin(worker *w, const layer *l, const char *what) {
                        what);
 }
 
+void layer_notice_blank(worker *w, const layer *l) {
+    worker_notice(w, "layer %d is blank: it has no %svalues in view", l->index + 1,
+                  l->style.is_log ? "positive " : "");
+}
+
 /* ---- Words ---- */
 
 int layer_title(worker *w, arena *a, const char *name, const char *units, const char **out) {
@@ -125,8 +130,7 @@ void layer_survey_finish(worker *w, const layer_survey *s, layer *l) {
     for (int i = 0; s->channels[i]; i++) {
         survey_range range = survey_finish(s->channels[i]);
         if (range.is_empty && i == 0) {
-            worker_notice(w, "layer %d is blank: it has no %svalues in view", l->index + 1,
-                          l->style.is_log ? "positive " : "");
+            layer_notice_blank(w, l);
             l->has_bar = false;
         }
         if (l->kind == CANVAS_COUNTS) {

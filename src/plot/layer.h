@@ -30,6 +30,7 @@ typedef struct layer_frame {
     bool in_degrees; /* about the true pole or a rotated one */
     bool is_indexes; /* an array that has no coordinates */
     bool is_equal;   /* a unit of x is as long as one of y */
+    bool is_blank;   /* a chart with no values, whose bounds mean nothing */
     bool runs_down;
     bool stands_on_floor; /* bars, which need no margin below them */
     int32_t columns;      /* of an array; else 0 */
@@ -106,6 +107,9 @@ INTERNAL int chart_open(worker *w, arena *a, const layer *base, const layer_inpu
 
 /* Says that some of a plot needs the plug-in, if the layer has none. */
 INTERNAL int layer_require_plugin(worker *w, const layer *l, const char *what);
+
+/* Tells the user that the layer shows nothing. */
+INTERNAL void layer_notice_blank(worker *w, const layer *l);
 
 /* "name (units)" in the arena. Either may be NULL, and *out is if both are. */
 INTERNAL int layer_title(worker *w, arena *a, const char *name, const char *units,

@@ -188,9 +188,9 @@ static double scene_ratio(const layer_frame *f) {
 
 static void scene_add_margins(layer_frame *f) {
     geo_box *b = &f->bounds;
-    double floor = b->ymin;
     if (geo_box_is_empty(b))
         *b = f->is_lonlat ? (geo_box){-180, -90, 180, 90} : (geo_box){0, 0, 1, 1};
+    double floor = b->ymin;
     scene_widen(&b->xmin, &b->xmax, f->is_chart ? SCENE_MARGIN / 2 : SCENE_MARGIN);
     scene_widen(&b->ymin, &b->ymax, f->is_chart ? 2 * SCENE_MARGIN : SCENE_MARGIN);
     if (f->stands_on_floor) b->ymin = floor;
@@ -209,6 +209,7 @@ static int scene_choose_extent(worker *w, scene *s) {
     layer_frame *f = &s->frame;
     geo_box *b = &f->bounds;
     bool is_log = f->y.kind == TICKS_POWERS;
+    f->is_blank = f->is_chart && geo_box_is_empty(b) && !s->asked.has_extent;
     if (f->columns == 0) scene_add_margins(f);
     if (s->asked.has_extent) {
         *b = s->asked.extent;

@@ -16,6 +16,7 @@
 #define TICKS_MONTH_DAYS 30.0
 #define TICKS_DIGITS 6
 #define TICKS_AMPLE 3
+#define TICKS_LONG_STEP 5e6        /* from which zeros are too many to count */
 #define TICKS_CLIMATOLOGY_DAYS 400 /* a year, with its margins */
 
 /* ---- Labels ---- */
@@ -106,10 +107,27 @@ static void ticks_space(double low, double high, double step, ticks *out) {
     }
 }
 
+static void ticks_write_power(int exponent, char *out, size_t room) {
+    int size = abs(exponent);
+    snprintf(out, room, "10%s%s%s%s", exponent < 0 ? TICKS_RAISED_MINUS : "",
+             size >= 100 ? ticks_raised_digit(size / 100) : "",
+             size >= 10 ? ticks_raised_digit(size / 10 % 10) : "", ticks_raised_digit(size % 10));
+}
+
 static void ticks_of_numbers(double low, double high, double step, ticks *out) {
     ticks_space(low, high, step, out);
     for (int i = 0; i < out->count; i++) {
-        ticks_write_digits(out->marks[i].place, "", out->marks[i].label);
+        double place = out->marks[i].place;
+        char *label = out->marks[i].label;
+        if (step < TICKS_LONG_STEP || place == 0) {
+            ticks_write_digits(place, "", label);
+            continue;
+        }
+        double exponent = floor(log10(fabs(place)) + TICKS_SLACK);
+        double last = BASE_MIN(floor(log10(step) + TICKS_SLACK) - exponent, 0);
+        ticks_write_digits(ticks_round(place / pow(10, exponent), last), TICKS_TIMES_SIGN, label);
+        size_t used = strlen(label);
+        ticks_write_power((int)exponent, label + used, TICKS_LABEL_SIZE - used);
     }
 }
 
@@ -139,11 +157,9 @@ static void ticks_add_power(int factor, int exponent, double low, double high, t
         ticks_write_number(factor * pow(10, exponent), mark->label);
         return;
     }
-    int size = abs(exponent);
-    snprintf(mark->label, sizeof mark->label, "%.0d%s10%s%s%s%s", factor > 1 ? factor : 0,
-             factor > 1 ? TICKS_TIMES_SIGN : "", exponent < 0 ? TICKS_RAISED_MINUS : "",
-             size >= 100 ? ticks_raised_digit(size / 100) : "",
-             size >= 10 ? ticks_raised_digit(size / 10 % 10) : "", ticks_raised_digit(size % 10));
+    int used =
+        factor > 1 ? snprintf(mark->label, sizeof mark->label, "%d" TICKS_TIMES_SIGN, factor) : 0;
+    ticks_write_power(exponent, mark->label + used, sizeof mark->label - (size_t)used);
 }
 
 static void ticks_of_powers(double low, double high, double room, ticks *out) {
@@ -221,9 +237,12 @@ static void ticks_of_times(const cf_time_units *units, double low, double high, 
 
 static void ticks_of_names(const ticks_axis *axis, double low, double high, double least,
                            ticks *out) {
-    ticks_space(BASE_MAX(low, 0), BASE_MIN(high, (double)axis->name_count - 1), ceil(least), out);
-    for (int i = 0; i < out->count; i++) {
-        const char *name = axis->names[(size_t)out->marks[i].place];
+    size_t step = (size_t)BASE_MIN(ceil(least), (double)axis->name_count);
+    for (size_t at = 0; at < axis->name_count && out->count < TICKS_MOST; at += step) {
+        if ((double)at < low || (double)at > high) continue;
+        int i = out->count++;
+        const char *name = axis->names[at];
+        out->marks[i].place = (double)at;
         size_t size = BASE_MIN(strlen(name), TICKS_LABEL_SIZE - 1);
         while ((name[size] & 0xc0) == 0x80) { /* not inside a character */
             size--;

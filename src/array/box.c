@@ -293,3 +293,27 @@ uint64_t grid_part_count(const grid *g, const box *within) {
     grid_cover(g, within, &tiles);
     return box_cells(&tiles);
 }
+
+uint64_t grid_tile_cells(const grid *g, const box *within) {
+    uint64_t cells = 1;
+    for (int axis = 0; axis < within->rank; axis++) {
+        cells = size_multiply(cells, (uint64_t)BASE_MIN(g->step[axis], box_extent(within, axis)));
+    }
+    return cells;
+}
+
+void grid_coarsen(grid *g, const box *within, uint64_t least) {
+    for (int axis = within->rank - 1; axis >= 0; axis--) {
+        while (grid_tile_cells(g, within) < least && g->step[axis] < box_extent(within, axis)) {
+            g->step[axis] *= 2;
+        }
+    }
+}
+
+void grid_refine(grid *g, const box *within, uint64_t most) {
+    for (int axis = 0; axis < within->rank; axis++) {
+        while (grid_tile_cells(g, within) > most && g->step[axis] > 1) {
+            g->step[axis] = (BASE_MIN(g->step[axis], box_extent(within, axis)) + 1) / 2;
+        }
+    }
+}

@@ -84,6 +84,14 @@ INTERNAL void grid_cells(const grid *g, const box *tiles, const box *within, box
 INTERNAL void grid_part(const grid *g, const box *within, uint64_t n, box *part);
 INTERNAL uint64_t grid_part_count(const grid *g, const box *within);
 
+/* The cells in a whole tile, as far as `within` reaches. */
+INTERNAL uint64_t grid_tile_cells(const grid *g, const box *within);
+
+/* Double the steps from the last axis on until a tile has at least so many cells, or halve them
+ * from the first until it has at most so many. */
+INTERNAL void grid_coarsen(grid *g, const box *within, uint64_t least);
+INTERNAL void grid_refine(grid *g, const box *within, uint64_t most);
+
 /* Z-order interleaves the bits of a point's indexes, highest first and axis 0 first, with the
  * sign bit inverted. This cuts a box of several points into the two boxes that its highest
  * differing bit tells apart, so all of `low` comes before all of `high`. Either may be `b`. */

@@ -277,29 +277,11 @@ static int view_read_stretch(worker *w, void *argument, size_t stretch) {
     return rc;
 }
 
-static uint64_t view_part_cells(const grid *g, const box *within) {
-    uint64_t cells = 1;
-    for (int axis = 0; axis < within->rank; axis++) {
-        cells = size_multiply(cells, (uint64_t)BASE_MIN(g->step[axis], box_extent(within, axis)));
-    }
-    return cells;
-}
-
 /* The source's own tiles, joined if they are tiny, and cut if the budget does not hold one. */
 static grid view_choose_parts(const worker *w, const source *s, const box *b) {
     grid parts = s->tiles;
-    for (int axis = b->rank - 1; axis >= 0; axis--) {
-        while (view_part_cells(&parts, &s->domain) < SOURCE_TILE_CELLS / 4 &&
-               parts.step[axis] < box_extent(&s->domain, axis)) {
-            parts.step[axis] *= 2;
-        }
-    }
-    uint64_t most = BASE_MAX(worker_budget(w) / 32, 2 * (size_t)SOURCE_TILE_CELLS);
-    for (int axis = 0; axis < b->rank; axis++) {
-        while (view_part_cells(&parts, b) > most && parts.step[axis] > 1) {
-            parts.step[axis] = (BASE_MIN(parts.step[axis], box_extent(b, axis)) + 1) / 2;
-        }
-    }
+    grid_coarsen(&parts, &s->domain, SOURCE_TILE_CELLS / 4);
+    grid_refine(&parts, b, BASE_MAX(worker_budget(w) / 32, 2 * (size_t)SOURCE_TILE_CELLS));
     return parts;
 }
 
@@ -336,7 +318,7 @@ int view_read(worker *w, const view *v, const box *b, void *cells, size_t size, 
                    (uintptr_t)cells % type_size(first->type) == 0 &&
                    !(nulls && type_is_float(first->type));
     job.parts = view_choose_parts(w, first, b);
-    job.weaves = view_can_weave(w, &job, view_part_cells(&job.parts, b));
+    job.weaves = view_can_weave(w, &job, grid_tile_cells(&job.parts, b));
     job.part_count = (size_t)grid_part_count(&job.parts, b);
     bool is_shared =
         box_cells(b) >= VIEW_LEAST_SHARED_CELLS || job.part_count >= VIEW_LEAST_SHARED_PARTS;

@@ -77,7 +77,7 @@ static int climatology_prepare(graph *g, stage *s) {
     *tiles = s->operands[0].source->tiles;
     tiles->origin[self->axis] = 0;
     tiles->step[self->axis] = 1;
-    while (plan_tile_cells(tiles, &s->source.domain) <= SOURCE_TILE_CELLS / 2 &&
+    while (grid_tile_cells(tiles, &s->source.domain) <= SOURCE_TILE_CELLS / 2 &&
            tiles->step[self->axis] < box_extent(&s->source.domain, self->axis)) {
         tiles->step[self->axis] *= 2;
     }

@@ -175,7 +175,7 @@ static int group_finish(worker *w, const stage *s, const box *b, number *states,
 static double group_tile_input(const group *self) {
     const source *s = &self->base.source;
     return (double)box_cells(&self->input->domain) / (double)BASE_MAX(box_cells(&s->domain), 1) *
-           (double)plan_tile_cells(&s->tiles, &s->domain);
+           (double)grid_tile_cells(&s->tiles, &s->domain);
 }
 
 /* A tile of results holds all the groups that recur, or at least those of one tile of the input,
@@ -197,7 +197,7 @@ static void group_grow_tiles(group *self) {
         int own = self->result_axes[axis];
         if (own < 0 || self->by.axes[axis].role == GROUP_KEPT) continue;
         while (s->tiles.step[own] < box_extent(&s->domain, own) &&
-               plan_tile_cells(&s->tiles, &s->domain) <= SOURCE_TILE_CELLS / 2 &&
+               grid_tile_cells(&s->tiles, &s->domain) <= SOURCE_TILE_CELLS / 2 &&
                group_tile_input(self) <= (double)GROUP_TILE_INPUT) {
             s->tiles.step[own] *= 2;
         }
@@ -207,7 +207,7 @@ static void group_grow_tiles(group *self) {
 /* Halves the longest kept axis while there is one, since that costs no second pass. */
 static void group_shrink_tiles(group *self) {
     source *s = &self->base.source;
-    while (plan_tile_cells(&s->tiles, &s->domain) > GROUP_MOST_STATES) {
+    while (grid_tile_cells(&s->tiles, &s->domain) > GROUP_MOST_STATES) {
         int chosen = 0;
         int64_t longest = 1;
         bool is_kept = false;
@@ -228,12 +228,12 @@ static void group_shrink_tiles(group *self) {
 static void group_choose_chunks(group *self) {
     const box *domain = &self->input->domain;
     const source *s = &self->base.source;
-    uint64_t wanted = GROUP_CELLS_PER_STATE * plan_tile_cells(&s->tiles, &s->domain);
+    uint64_t wanted = GROUP_CELLS_PER_STATE * grid_tile_cells(&s->tiles, &s->domain);
     self->chunks = self->tiles;
     for (int axis = domain->rank - 1; axis >= 0; axis--) {
         while (self->by.axes[axis].role != GROUP_KEPT &&
                self->chunks.step[axis] < box_extent(domain, axis) &&
-               plan_tile_cells(&self->chunks, domain) < BASE_MAX(wanted, GROUP_CHUNK_CELLS)) {
+               grid_tile_cells(&self->chunks, domain) < BASE_MAX(wanted, GROUP_CHUNK_CELLS)) {
             self->chunks.step[axis] *= 2;
         }
     }

@@ -9,31 +9,13 @@
 
 #define PLAN_LEAST_COMPOUNDED_PASSES 8
 
-uint64_t plan_tile_cells(const grid *tiles, const box *domain) {
-    uint64_t cells = 1;
-    for (int axis = 0; axis < domain->rank; axis++) {
-        cells =
-            size_multiply(cells, (uint64_t)BASE_MIN(tiles->step[axis], box_extent(domain, axis)));
-    }
-    return cells;
-}
-
 void plan_fit_tiles(grid *tiles, const box *domain) {
-    for (int axis = domain->rank - 1; axis >= 0; axis--) {
-        while (plan_tile_cells(tiles, domain) < PLAN_LEAST_TILE_CELLS &&
-               tiles->step[axis] < box_extent(domain, axis)) {
-            tiles->step[axis] *= 2;
-        }
-    }
-    for (int axis = 0; axis < domain->rank; axis++) {
-        while (plan_tile_cells(tiles, domain) > PLAN_MOST_TILE_CELLS && tiles->step[axis] > 1) {
-            tiles->step[axis] = (BASE_MIN(tiles->step[axis], box_extent(domain, axis)) + 1) / 2;
-        }
-    }
+    grid_coarsen(tiles, domain, PLAN_LEAST_TILE_CELLS);
+    grid_refine(tiles, domain, PLAN_MOST_TILE_CELLS);
 }
 
 void plan_shrink_tiles(grid *tiles, const box *domain, unsigned fixed, uint64_t most) {
-    while (plan_tile_cells(tiles, domain) > most) {
+    while (grid_tile_cells(tiles, domain) > most) {
         int longest = -1;
         int64_t length = 1;
         for (int axis = 0; axis < domain->rank; axis++) {

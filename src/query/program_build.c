@@ -206,7 +206,7 @@ grid program_choose_tiles(const source *s, const affine *index, const box *domai
     /* The axes that the source leaves free fill up the tile. */
     for (int axis = domain->rank - 1; axis >= 0; axis--) {
         if (inherited.step[axis] != 0) continue;
-        while (plan_tile_cells(&tiles, domain) <= SOURCE_TILE_CELLS / 2 &&
+        while (grid_tile_cells(&tiles, domain) <= SOURCE_TILE_CELLS / 2 &&
                tiles.step[axis] < box_extent(domain, axis)) {
             tiles.step[axis] *= 2;
         }

@@ -311,7 +311,7 @@ static int program_read_part(worker *w, const source *s, const box *b, cell_buff
 
 int program_read(worker *w, const source *s, const box *b, cell_buffer *out) {
     bool about_a_tile =
-        box_cells(b) <= 2 * BASE_MAX(plan_tile_cells(&s->tiles, &s->domain), SOURCE_TILE_CELLS);
+        box_cells(b) <= 2 * BASE_MAX(grid_tile_cells(&s->tiles, &s->domain), SOURCE_TILE_CELLS);
     return about_a_tile ? program_read_part(w, s, b, out)
                         : stage_read_by_tile(w, s, b, program_read_part, out);
 }

@@ -297,7 +297,7 @@ static void resample_choose_tiles(const worker *w, resample *self) {
         most = BASE_MIN(RESAMPLE_MOST_SHUFFLED_CELLS, worker_budget(w) / RESAMPLE_BYTES_A_CELL);
         tiles->step[axis] = (int64_t)most;
     }
-    while (plan_tile_cells(tiles, domain) > most) {
+    while (grid_tile_cells(tiles, domain) > most) {
         resample_halve_tiles(self, tiles, domain);
     }
 }

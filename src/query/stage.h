@@ -111,9 +111,6 @@ INTERNAL void plan_fit_tiles(grid *tiles, const box *domain);
  * `most` cells or can get no smaller. */
 INTERNAL void plan_shrink_tiles(grid *tiles, const box *domain, unsigned fixed, uint64_t most);
 
-/* The cells in a whole tile, as far as the domain reaches. */
-INTERNAL uint64_t plan_tile_cells(const grid *tiles, const box *domain);
-
 /* For a `read` method that works on one of its own tiles at a time: calls `read_tile` for each
  * part of the box, on all cores if it may, and puts the parts together. */
 typedef int (*stage_reader)(worker *w, const source *s, const box *b, cell_buffer *out);

@@ -47,9 +47,9 @@ static const value *bind_shift(binder *b, const syntax *call, const bind_functio
 static const value *bind_flip(binder *b, const syntax *call, const bind_function *self) {
     (void)self;
     graph *g = b->graph;
-    const value *array = geometry_array(b, call, 0);
-    frame *f = array ? frame_copy(g, array->frame) : NULL;
-    int axis = f ? geometry_along(b, call, f) : -1;
+    const value *array;
+    frame *f;
+    int axis = geometry_along(b, call, &array, &f);
     if (axis < 0) return NULL;
     int64_t ends = f->domain.lo[axis] + f->domain.hi[axis];
     substitution s;
@@ -238,10 +238,10 @@ static const value *bind_concat(binder *b, const syntax *call, const bind_functi
     int count = syntax_argument_count(call);
     const value **parts = graph_allocate(g, (size_t)count * sizeof(const value *));
     operand *pieces = graph_allocate(g, (size_t)count * sizeof *pieces);
-    const value *first = geometry_array(b, call, 0);
-    frame *f = first && parts && pieces ? frame_copy(g, first->frame) : NULL;
-    int along = f ? geometry_along(b, call, f) : -1;
-    if (along < 0) return NULL;
+    const value *first;
+    frame *f;
+    int along = geometry_along(b, call, &first, &f);
+    if (along < 0 || !parts || !pieces) return NULL;
     parts[0] = first;
     for (int i = 1; i < count; i++) {
         const value *next = geometry_array(b, call, i);

@@ -187,9 +187,9 @@ static node *sort_line(binder *b, node *cells, stage *order) {
 static const value *bind_sort(binder *b, const syntax *call, const bind_function *self) {
     (void)self;
     graph *g = b->graph;
-    const value *array = geometry_array(b, call, 0);
-    frame *f = array ? frame_copy(g, array->frame) : NULL;
-    int axis = f ? geometry_along(b, call, f) : -1;
+    const value *array;
+    frame *f;
+    int axis = geometry_along(b, call, &array, &f);
     if (axis < 0) return NULL;
     box line = {1, {f->domain.lo[axis]}, {f->domain.hi[axis]}};
     if (box_is_empty(&line)) return array;

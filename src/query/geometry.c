@@ -11,9 +11,12 @@ const value *geometry_array(binder *b, const syntax *call, int argument) {
     return v && bind_need_fixed(b, frame_variables(v->frame)) ? v : NULL;
 }
 
-int geometry_along(binder *b, const syntax *call, const frame *f) {
+int geometry_along(binder *b, const syntax *call, const value **array, frame **copy) {
+    *array = geometry_array(b, call, 0);
+    *copy = *array ? frame_copy(b->graph, (*array)->frame) : NULL;
+    if (!*copy) return -1;
     const syntax *along = syntax_clause(call, "along");
-    if (along && along->count == 1) return bind_axis(b, along->items[0], f);
+    if (along && along->count == 1) return bind_axis(b, along->items[0], *copy);
     graph_fail(b->graph, ARRAYDB_ERROR, "%s needs one axis after \"along\"", call->text);
     return -1;
 }

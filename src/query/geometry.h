@@ -7,8 +7,8 @@
 /* An argument of a call, as an array whose domain is the same in every turn of the loops. */
 INTERNAL const value *geometry_array(binder *b, const syntax *call, int argument);
 
-/* The one axis in a call's `along` clause, or -1. */
-INTERNAL int geometry_along(binder *b, const syntax *call, const frame *f);
+/* Binds the first argument, and copies its frame. Returns the one axis after `along`, or -1. */
+INTERNAL int geometry_along(binder *b, const syntax *call, const value **array, frame **copy);
 
 /* bind_domain(), which must have the rank of the frame. */
 INTERNAL bool geometry_domain(binder *b, const syntax *s, const frame *f, box *out);

@@ -87,10 +87,16 @@ twin_cell twin_real(arraydb_type type, double value, double slack) {
     return (twin_cell){.value = rounded, .slack = slack + FUNCTION_ULPS * ulp};
 }
 
+/* A long double holds every 64-bit integer on the platforms that are tested. */
+static long double exactly(arraydb_type type, number x) {
+    if (type_is_float(type)) return x.f;
+    return type_is_signed(type) ? (long double)x.i : (long double)x.u;
+}
+
 int twin_compare(arraydb_type x_type, number x, arraydb_type y_type, number y) {
     if (type_is_float(x_type) || type_is_float(y_type)) {
-        double a = twin_double(x_type, x);
-        double b = twin_double(y_type, y);
+        long double a = exactly(x_type, x);
+        long double b = exactly(y_type, y);
         return (a > b) - (a < b);
     }
     bool x_is_negative = type_is_signed(x_type) && x.i < 0;

@@ -268,10 +268,36 @@ static node *cellwise_compare_signs(graph *g, operation op, node *x, node *y) {
     return cellwise_pair(g, OPERATION_AND_NOT, ARRAYDB_BOOL, by_size, negative, NULL, NULL);
 }
 
+/* Whether rounding an integer to float64 could change how it compares with a float. */
+static bool cellwise_rounding_matters(const node *whole, const node *real) {
+    if (type_is_float(whole->type) || !type_is_float(real->type)) return false;
+    if (real->kind == NODE_CONSTANT && fabs(number_to_double(real->type, real->value)) < 0x1p53)
+        return false;
+    return fmax(-whole->range.least, whole->range.greatest) >= 0x1p53;
+}
+
+/* Rounding keeps order, so only a tie needs the integers. The rounded number is kept below the top
+ * of its type, so that a float which ties with it fits that type. */
+static node *cellwise_compare_exactly(graph *g, operation op, node *x, node *y) {
+    bool x_is_whole = !type_is_float(x->type);
+    node *whole = x_is_whole ? x : y;
+    node *real = cellwise_cast(g, x_is_whole ? y : x, ARRAYDB_FLOAT64);
+    node *top = node_real(g, nextafter(type_is_signed(whole->type) ? 0x1p63 : 0x1p64, 0));
+    node *rounded = cellwise_arithmetic(g, OPERATION_MIN, whole, top);
+    node *tied = cellwise_cast(g, real, whole->type);
+    node *by_integers = cellwise_compare(g, op, x_is_whole ? x : tied, x_is_whole ? tied : y);
+    node *by_floats =
+        cellwise_compare(g, op, x_is_whole ? rounded : real, x_is_whole ? real : rounded);
+    return cellwise_select(g, cellwise_compare(g, OPERATION_EQUAL, rounded, real), by_integers,
+                           by_floats);
+}
+
 node *cellwise_compare(graph *g, operation op, node *x, node *y) {
     if (!x || !y) return NULL;
     node *quicker = g->w->runtime->use_rewrites ? rewrite_comparison(g, op, x, y) : NULL;
     if (quicker) return quicker;
+    if (cellwise_rounding_matters(x, y) || cellwise_rounding_matters(y, x))
+        return cellwise_compare_exactly(g, op, x, y);
     arraydb_type type = cellwise_common_type(x->type, y->type);
     if (!type_is_float(type)) {
         bool x_fits = node_range_fits(x->range, y->type);

@@ -126,10 +126,6 @@ INTERNAL value *bind_spread(graph *g, const value *v, const arraydb_schema *type
 /* Makes null the cells that equal a number in a list, or lie in one of its intervals. */
 INTERNAL const value *bind_null_values(graph *g, const value *v, const value *list);
 
-/* Trims and slices by index, with an entry for each axis. */
-INTERNAL const value *bind_subset_by_index(binder *b, const value *array,
-                                           const value_bounds *entries);
-
 /* Whether an entry of a subset is like `lat(-5:5)`. Its axis, or -1, which is added to `named`. */
 INTERNAL bool bind_names_axis(binder *b, const syntax *entry, const frame *f);
 INTERNAL int bind_named_axis(binder *b, const syntax *entry, const frame *f, unsigned *named);

@@ -111,7 +111,9 @@ static bool bind_is_worth_sharing(const node *cells, const bind_cut *cut) {
            !(cells->variables & ~NODE_AXIS_VARIABLES);
 }
 
-const value *bind_subset_by_index(binder *b, const value *array, const value_bounds *entries) {
+/* Trims and slices by index, with an entry for each axis. */
+static const value *bind_subset_by_index(binder *b, const value *array,
+                                         const value_bounds *entries) {
     graph *g = b->graph;
     const frame *f = array->frame;
     int rank = f->domain.rank;

@@ -101,6 +101,12 @@ static const uint8_t *strip_strict_faults(strip_masks m, const strip_operation *
     return strip_keep(m, strip_and_not(m, faults, true_nulls, out), out);
 }
 
+/* Whether the kernel's flags are faults, rather than nulls. */
+static bool strip_can_fault(operation op) {
+    return op == OPERATION_ADD_CHECKED || op == OPERATION_SUBTRACT_CHECKED ||
+           op == OPERATION_MULTIPLY_CHECKED || op == OPERATION_QUOTIENT || op == OPERATION_REQUIRE;
+}
+
 strip strip_finish_strict(const strip_operation *o, const strip *const *operands, bool flagged,
                           const strip_room *room, size_t count) {
     strip_masks m = {o->isa, count};
@@ -186,11 +192,6 @@ static strip strip_add_present(strip_masks m, const strip_operation *o, const st
 bool strip_is_strict(operation op) {
     return op != OPERATION_AND && op != OPERATION_OR && op != OPERATION_IS_NULL &&
            op != OPERATION_SELECT && op != OPERATION_ADD_PRESENT;
-}
-
-bool strip_can_fault(operation op) {
-    return op == OPERATION_ADD_CHECKED || op == OPERATION_SUBTRACT_CHECKED ||
-           op == OPERATION_MULTIPLY_CHECKED || op == OPERATION_QUOTIENT || op == OPERATION_REQUIRE;
 }
 
 static kernel strip_find_kernel(cpu_isa isa, operation op, arraydb_type type, arraydb_type first) {

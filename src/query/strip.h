@@ -41,9 +41,6 @@ INTERNAL strip_operation strip_prepare(cpu_isa isa, operation op, arraydb_type t
 /* Whether a null in any operand makes the result null. */
 INTERNAL bool strip_is_strict(operation op);
 
-/* Whether the kernel's flags are faults, rather than nulls. */
-INTERNAL bool strip_can_fault(operation op);
-
 /* The parts of strip_apply() that deal with masks. The first follows a strict kernel. */
 INTERNAL strip strip_finish_strict(const strip_operation *o, const strip *const *operands,
                                    bool flagged, const strip_room *room, size_t count);

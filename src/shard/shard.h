@@ -108,8 +108,6 @@ INTERNAL int shard_unpack(worker *w, array_txn txn, const char *name, span packe
 
 /* ---- Pruning. Each clears the flags of shards that cannot match, and opens none. ---- */
 
-INTERNAL void shard_prune_box(const shard_set *set, const box *cells, bool *chosen);
-
 /* `rows` is from shard_rows() or search_open(), with any filters on it. */
 INTERNAL int shard_prune_rows(worker *w, const shard_set *set, const row_source *rows,
                               bool *chosen);

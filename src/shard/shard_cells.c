@@ -75,13 +75,6 @@ static size_t shard_touched(const shard_array *array, const box *cells, size_t m
     return count;
 }
 
-void shard_prune_box(const shard_set *set, const box *cells, bool *chosen) {
-    for (size_t i = 0; i < set->count; i++) {
-        box both;
-        chosen[i] = chosen[i] && box_intersect(&set->entries[i].cells, cells, &both);
-    }
-}
-
 /* ---- One shard ---- */
 
 /* To the shard's own indexes if `sign` is -1, and back if it is 1. */

@@ -73,9 +73,6 @@ INTERNAL int store_check_process(worker *w, const store *s);
 /* Brings `head` up to date. The caller knows that another handle may have committed. */
 INTERNAL int store_refresh(worker *w, store *s);
 
-/* Lists as uint64_t, in order, the snapshots that the writer must keep. */
-INTERNAL int store_list_snapshots(worker *w, store *s, buffer *list);
-
 INTERNAL int store_check_readable(worker *w, const store_txn *txn);
 
 /* Looks in a salvage's scan for a key whose place in the tree gave `failure`. */

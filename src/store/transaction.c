@@ -37,7 +37,8 @@ static int store_lock_newest(worker *w, store *s) {
 }
 
 /* The publisher is asked before the kernel, as a commit that it has left behind is under T1. */
-int store_list_snapshots(worker *w, store *s, buffer *list) {
+/* Lists as uint64_t, in order, the snapshots that the writer must keep. */
+static int store_list_snapshots(worker *w, store *s, buffer *list) {
     int rc = store_list_add(w, list, &s->head.commit, sizeof s->head.commit);
     if (rc == ARRAYDB_OK) rc = publish_list_snapshots(w, &s->publisher, list);
     if (rc != ARRAYDB_OK) return rc;

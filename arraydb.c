@@ -409,6 +409,7 @@
 #include "src/api/files.c"
 #include "src/api/handle.c"
 #include "src/api/import_words.c"
+#include "src/api/pass.c"
 #include "src/api/records.c"
 #include "src/api/statement.c"
 #include "src/api/upkeep.c"

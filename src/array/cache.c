@@ -33,6 +33,7 @@ struct array_cache {
     cache_lane *lanes[WORKER_MAX_THREADS];
     cache_external external;
     cache_guest guest;
+    const atomic_size_t *sharers; /* or NULL */
 };
 
 cache_external *cache_external_of(array_cache *cache) {
@@ -74,7 +75,17 @@ void array_cache_clear(worker *w, array_cache *cache) {
         memory_free(w, lane);
     }
     if (cache->guest.object) cache->guest.release(w, cache->guest.object);
-    *cache = (array_cache){.external = cache->external};
+    *cache = (array_cache){.external = cache->external, .sharers = cache->sharers};
+}
+
+void cache_share(array_cache *cache, const atomic_size_t *sharers) {
+    cache->sharers = sharers;
+}
+
+size_t cache_budget(const worker *w, const array_cache *cache) {
+    size_t own = worker_budget(w) / 2;
+    if (!cache->sharers) return own;
+    return own / 2 / atomic_load_explicit(cache->sharers, memory_order_relaxed);
 }
 
 cache_guest *cache_guest_of(array_cache *cache) {
@@ -132,19 +143,15 @@ void cache_release_schema(worker *w, void *entry) {
 
 /* ---- Blocks ---- */
 
-static size_t cache_block_budget(const worker *w) {
-    return worker_budget(w) / 2;
-}
-
 static int cache_open_lane(worker *w, array_cache *cache, cache_lane **out) {
     if (!cache->lanes[w->index]) cache->lanes[w->index] = memory_allocate_zeroed(w, sizeof **out);
     *out = cache->lanes[w->index];
     return *out ? ARRAYDB_OK : ARRAYDB_NOMEM;
 }
 
-static int cache_make_slots(worker *w, cache_lane *lane) {
+static int cache_make_slots(worker *w, cache_lane *lane, size_t budget) {
     size_t count = CACHE_WAYS;
-    while (count < CACHE_MOST_SLOTS && count * CACHE_BYTES_PER_SLOT < cache_block_budget(w)) {
+    while (count < CACHE_MOST_SLOTS && count * CACHE_BYTES_PER_SLOT < budget) {
         count *= 2;
     }
     lane->slots = memory_allocate_zeroed(w, count * sizeof *lane->slots);
@@ -188,11 +195,11 @@ static cache_block **cache_choose_place(cache_lane *lane, uint64_t array_id, int
     return &chosen->block;
 }
 
-static int cache_make_room(worker *w, cache_lane *lane, cache_block **place, size_t size) {
+static int cache_make_room(worker *w, cache_lane *lane, cache_block **place, size_t size, size_t budget) {
     if (*place && (*place)->size == size) return ARRAYDB_OK;
     cache_evict(w, lane, place);
     size_t least = lane->spare ? lane->spare->size : 0;
-    while (lane->size > least && lane->size + size > cache_block_budget(w)) {
+    while (lane->size > least && lane->size + size > budget) {
         cache_evict(w, lane, &lane->slots[lane->hand++ % lane->slot_count].block);
     }
     *place = memory_allocate(w, size);
@@ -205,7 +212,7 @@ int cache_get_block(worker *w, array_txn txn, uint64_t array_id, int field, arra
                     const box *cells, cache_block **out) {
     cache_lane *lane;
     int rc = cache_open_lane(w, txn.cache, &lane);
-    if (rc == ARRAYDB_OK && !lane->slots) rc = cache_make_slots(w, lane);
+    if (rc == ARRAYDB_OK && !lane->slots) rc = cache_make_slots(w, lane, cache_budget(w, txn.cache));
     if (rc != ARRAYDB_OK) return rc;
     cache_block **place = cache_choose_place(lane, array_id, field, cells);
     uint64_t stamp = store_stamp(txn.store);
@@ -214,7 +221,7 @@ int cache_get_block(worker *w, array_txn txn, uint64_t array_id, int field, arra
         !box_equal(&(*place)->cells, cells)) {
         size_t count = (size_t)box_cells(cells);
         size_t size = sizeof **place + count * (type_size(type) + !type_is_float(type));
-        rc = cache_make_room(w, lane, place, size);
+        rc = cache_make_room(w, lane, place, size, cache_budget(w, txn.cache));
         if (rc != ARRAYDB_OK) return rc;
         uint8_t *values = (uint8_t *)(*place + 1);
         uint8_t *nulls = type_is_float(type) ? NULL : values + count * type_size(type);

@@ -67,6 +67,13 @@ INTERNAL const cache_block *cache_recent_block(const worker *w, array_txn txn, u
 #define CACHE_BUFFERS 2
 INTERNAL int cache_borrow_buffers(worker *w, array_cache *cache, buffer **out);
 
+/* The bytes of blocks that a cache may hold for one worker. */
+INTERNAL size_t cache_budget(const worker *w, const array_cache *cache);
+
+/* Makes this one of several that together hold half as much as a cache by itself. Their number,
+ * which counts this one, may change, and must outlive the cache. */
+INTERNAL void cache_share(array_cache *cache, const atomic_size_t *sharers);
+
 /* What a higher layer keeps in the cache, and how clearing the cache frees it. */
 typedef struct cache_guest {
     void *object;

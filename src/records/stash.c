@@ -10,7 +10,6 @@
 #define STASH_TABLES 32
 #define STASH_CHUNK ((size_t)128 << 10)
 #define STASH_MOST_CHUNKS 4096
-#define STASH_SHARE 4 /* of a worker's budget, for each shelf */
 #define STASH_WAYS 4
 #define STASH_BYTES_PER_SLOT 2048
 #define STASH_MIXER 0x9e3779b97f4a7c15
@@ -101,10 +100,10 @@ void stash_release_table(worker *w, void *table) {
 
 /* ---- Bytes ---- */
 
-static int stash_new_ring(worker *w, stash_ring **out) {
+static int stash_new_ring(worker *w, size_t budget, stash_ring **out) {
     size_t chunks = 2;
     while (chunks < STASH_MOST_CHUNKS &&
-           2 * chunks * STASH_CHUNK <= worker_budget(w) / STASH_SHARE) {
+           2 * chunks * STASH_CHUNK <= budget) {
         chunks *= 2;
     }
     size_t slot_count = chunks * (STASH_CHUNK / STASH_BYTES_PER_SLOT);
@@ -168,7 +167,7 @@ int stash_add(worker *w, const ledger *t, stash_shelf shelf, const stash_key *ke
     size = (sizeof *key + size + 7) / 8 * 8;
     if (!s || size > STASH_CHUNK) return ARRAYDB_OK;
     stash_ring **own = &s->rings[w->index][shelf];
-    int rc = *own ? ARRAYDB_OK : stash_new_ring(w, own);
+    int rc = *own ? ARRAYDB_OK : stash_new_ring(w, cache_budget(w, t->txn.cache) / STASH_SHELVES, own);
     if (rc != ARRAYDB_OK) return rc;
     stash_ring *ring = *own;
     uint64_t hash = stash_hash(key);

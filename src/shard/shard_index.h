@@ -23,6 +23,7 @@ typedef struct shard_handle {
     bool is_trusting;
     shard_limit *limits; /* latest first */
     atomic_uint_least64_t openings;
+    atomic_size_t pool_count;
 } shard_handle;
 
 static inline shard_handle *shard_handle_of(array_cache *cache) {

@@ -5,6 +5,7 @@
 
 struct shard_pool {
     const shard_set *set;
+    atomic_size_t *pool_count; /* P3 */
     shard_preparer prepare;
     const void *context;
     thread_mutex mutex; /* guards the rest */
@@ -90,6 +91,7 @@ static void shard_pool_free(worker *w, void *object) {
         memory_free(w, p->files[i]);
     }
     array_cache_free(w, p->cache);
+    (*p->pool_count)--;
     thread_mutex_destroy(&p->mutex);
 }
 
@@ -98,6 +100,8 @@ int shard_pool_new(worker *w, arena *a, const shard_set *set, shard_preparer pre
     shard_pool *p = arena_allocate(w, a, sizeof *p);
     if (!p) return ARRAYDB_NOMEM;
     p->set = set;
+    p->pool_count = &set->handle->pool_count;
+    (*p->pool_count)++;
     p->prepare = prepare;
     p->context = context;
     thread_mutex_init(&p->mutex);
@@ -130,6 +134,7 @@ static int shard_pool_find(worker *w, shard_pool *p, size_t shard, shard_file **
     int rc = p->cache ? ARRAYDB_OK : array_cache_new(w, &p->cache);
     shard_file *file = rc == ARRAYDB_OK ? shard_pool_make_room(w, p) : NULL;
     if (!file) return ARRAYDB_NOMEM;
+    cache_share(p->cache, p->pool_count);
     p->set->handle->openings++;
     scratch_mark mark = scratch_save(w);
     rc = shard_file_open_indexed(w, p->set, shard, p->cache, file);

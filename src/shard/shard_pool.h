@@ -3,7 +3,8 @@
  * P1. A file that a worker holds stays open. Others are closed, the longest unused first, so that
  *     no more than SHARD_MOST_OPEN are open unless all are held.
  * P2. The files share one cache, in which a shard's number is its stamp. By D2 that stays good when
- *     a file is opened again. */
+ *     a file is opened again.
+ * P3. The pools of a handle divide one budget among their caches. */
 #ifndef SHARD_SHARD_POOL_H
 #define SHARD_SHARD_POOL_H
 

@@ -348,8 +348,29 @@ static void a_follower_waits_for_commits(void **state) {
     assert_ok(writer, arraydb_close(writer));
 }
 
+static void an_empty_axis_takes_the_coordinates_of_its_first_frames(void **state) {
+    (void)state;
+    arraydb *db;
+    assert_ok(db, arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &db));
+    assert_ok(db, arraydb_exec(db, "create array a (t(0:*), x(0:1)) of uint8;"
+                                   "create array b (t(0:*), x(0:1)) of uint8"));
+    const uint8_t frame[] = {1, 2};
+    const double times[] = {0.25, 0.75};
+    for (int i = 0; i < 2; i++) {
+        assert_ok(db, arraydb_append(db, "a", 0, 1, frame, sizeof frame, NULL, &times[i]));
+    }
+    double found[2];
+    assert_ok(db, arraydb_read_coordinates(db, "a", 0, 0, 1, found));
+    assert_memory_equal(found, times, sizeof times);
+    assert_ok(db, arraydb_append(db, "b", 0, 1, frame, sizeof frame, NULL, NULL));
+    assert_fails(db, arraydb_append(db, "b", 0, 1, frame, sizeof frame, NULL, times), ARRAYDB_ERROR,
+                 "would be lost");
+    assert_ok(db, arraydb_close(db));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_empty_axis_takes_the_coordinates_of_its_first_frames),
         cmocka_unit_test(a_schema_comes_back_as_it_went_in),
         cmocka_unit_test(wrong_schemas_and_names_are_refused),
         cmocka_unit_test(wrong_boxes_are_refused_and_change_nothing),

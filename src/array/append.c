@@ -201,6 +201,23 @@ static int append_list_coordinates(worker *w, append_job *job) {
     return rc == ARRAYDB_OK ? write_field(w, array->view.coordinates[job->axis], old) : rc;
 }
 
+/* An empty axis has no cells that lack a coordinate, so it can start to list them. */
+static int append_adopt_axis(worker *w, append_job *job) {
+    arraydb_schema schema = job->array.view.schema;
+    if (box_extent(&schema.domain, job->axis) > 0) {
+        return worker_fail(w, ARRAYDB_ERROR,
+                           "axis %d has no coordinates, so those of the new cells would be lost",
+                           job->axis);
+    }
+    arraydb_axis *own = &schema.axes[job->axis];
+    const arraydb_axis *given = &job->cells->schema.axes[job->axis];
+    own->coordinates = ARRAYDB_COORDINATES_LISTED;
+    if (!own->role) own->role = given->role;
+    if (!own->units) own->units = given->units;
+    if (!own->calendar) own->calendar = given->calendar;
+    return stored_set_schema(w, &job->array, &schema);
+}
+
 /* Sets *out to the coordinates to write, if there are any. */
 static int append_take_coordinates(worker *w, append_job *job, const source **out) {
     int axis = job->axis;
@@ -211,14 +228,10 @@ static int append_take_coordinates(worker *w, append_job *job, const source **ou
         return worker_fail(w, ARRAYDB_ERROR,
                            "axis %d lists its coordinates, but the new cells have none", axis);
     }
-    if (given && kind == ARRAYDB_COORDINATES_NONE) {
-        return worker_fail(w, ARRAYDB_ERROR,
-                           "axis %d has no coordinates, so those of the new cells would be lost",
-                           axis);
-    }
     if (!given) return ARRAYDB_OK;
-    bool regular;
-    int rc = append_check_order(w, job, &regular);
+    bool regular = false;
+    int rc = kind == ARRAYDB_COORDINATES_NONE ? append_adopt_axis(w, job) : ARRAYDB_OK;
+    if (rc == ARRAYDB_OK) rc = append_check_order(w, job, &regular);
     if (rc != ARRAYDB_OK || regular) return rc;
     if (kind == ARRAYDB_COORDINATES_REGULAR) rc = append_list_coordinates(w, job);
     if (rc != ARRAYDB_OK) return rc;

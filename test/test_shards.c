@@ -395,6 +395,18 @@ static void test_a_job_file_reads_a_subset(void **state) {
     test_sql_leave(&job);
 }
 
+static void test_a_table_is_not_taken_for_a_missing_array(void **state) {
+    twins *t = *state;
+    assert_rows(&t->split, "",
+                "CREATE TABLE plain(a); CREATE TABLE parted(a);"
+                "INSERT INTO parted VALUES (1), (2)");
+    split(t, "parted", 2, NULL);
+    test_sql_run(&t->split, "SELECT arraydb_claim_names()");
+    arraydb *db = t->split.db;
+    assert_fails(db, arraydb_exec(db, "select plain"), ARRAYDB_NOTFOUND, "it takes SQL");
+    assert_fails(db, arraydb_exec(db, "select 1 from parted"), ARRAYDB_NOTFOUND, "it takes SQL");
+}
+
 int main(void) {
 #define WITH_TWINS(test) cmocka_unit_test_setup_teardown(test, start, stop)
     const struct CMUnitTest tests[] = {
@@ -407,6 +419,7 @@ int main(void) {
         WITH_TWINS(test_random_tables),
         WITH_TWINS(test_tables_of_events_are_split_alike),
         WITH_TWINS(test_a_commit_during_a_query_never_gives_a_mixture),
+        WITH_TWINS(test_a_table_is_not_taken_for_a_missing_array),
         WITH_TWINS(test_a_job_file_reads_a_subset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -123,11 +123,8 @@ static int stored_load(worker *w, store_txn *txn, const char *name, uint64_t *id
     catalog_entry entry;
     *out = NULL;
     int rc = catalog_find(w, txn, name, &entry);
-    if (rc == ARRAYDB_OK && catalog_is_records(entry.kind)) {
-        rc = worker_fail(w, ARRAYDB_NOTFOUND, "'%s' is a record table, not an array", name);
-    } else if (rc == ARRAYDB_OK && entry.kind != CATALOG_ARRAY) {
-        rc = worker_fail(w, ARRAYDB_NOTFOUND, "no such array: '%s'", name);
-    }
+    if (rc == ARRAYDB_OK && entry.kind != CATALOG_ARRAY)
+        rc = catalog_fail_no_array(w, txn, name, "array");
     if (rc == ARRAYDB_OK) rc = stored_load_schema(w, txn, entry.id, entry.state, out);
     if (rc == ARRAYDB_CORRUPT) worker_add_context(w, "array '%s'", name);
     *id = entry.id;

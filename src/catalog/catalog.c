@@ -102,6 +102,23 @@ int catalog_check_free(worker *w, store_txn *txn, const char *name) {
     return worker_fail(w, ARRAYDB_ERROR, "the name '%s' is already in use", name);
 }
 
+int catalog_fail_no_array(worker *w, store_txn *txn, const char *name, const char *wanted) {
+    catalog_entry entry;
+    catalog_key key;
+    span table = {0};
+    int rc = catalog_find(w, txn, name, &entry);
+    if (rc == ARRAYDB_OK && strlen(name) <= ARRAYDB_MAX_NAME)
+        rc = store_get(w, txn, catalog_name_key(KEY_SQL_NAME, name, &key), &table);
+    if (rc != ARRAYDB_OK) return rc;
+    if (catalog_is_records(entry.kind))
+        return worker_fail(w, ARRAYDB_NOTFOUND, "'%s' is a record table, not an array", name);
+    if (table.bytes || entry.kind == CATALOG_SHARDED_TABLE) {
+        return worker_fail(w, ARRAYDB_NOTFOUND, "'%s' is not an array: it takes SQL to read it",
+                           name);
+    }
+    return worker_fail(w, ARRAYDB_NOTFOUND, "no such %s: '%s'", wanted, name);
+}
+
 int catalog_take_id(worker *w, store_txn *txn, uint64_t above, uint64_t *id) {
     static const uint8_t counter[] = {KEY_LAST_ID};
     span last;

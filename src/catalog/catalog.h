@@ -36,6 +36,9 @@ typedef struct catalog_entry {
 
 /* What these give is in scratch memory. A missing name has the kind CATALOG_NOTHING. */
 INTERNAL int catalog_find(worker *w, store_txn *txn, const char *name, catalog_entry *out);
+
+/* Always fails, and tells what has the name instead. `wanted` is a noun, such as "array". */
+INTERNAL int catalog_fail_no_array(worker *w, store_txn *txn, const char *name, const char *wanted);
 INTERNAL int catalog_get_definition(worker *w, store_txn *txn, uint64_t id, span *out);
 
 /* The spare of a name, or no bytes. For salvage. */

@@ -79,13 +79,11 @@ static void rows_add_source(query *q, rows *r, const syntax *variable, bool is_t
     rows_source *added = &r->sources[r->count++];
     *added = (rows_source){.variable = variable, .kind = entry.kind};
     if (entry.kind == CATALOG_ARRAY || entry.kind == CATALOG_COLLECTION) return;
-    if (catalog_is_records(entry.kind)) {
-        graph_fail(g, ARRAYDB_NOTFOUND, "'%s' is a record table, not an array", name->text);
-        return;
-    }
-    added->texts = is_target ? NULL : statement_catalog_rows(&q->binder, name->text);
-    if (!added->texts)
-        graph_fail(g, ARRAYDB_NOTFOUND, "no such array or collection: '%s'", name->text);
+    if (!is_target && entry.kind == CATALOG_NOTHING)
+        added->texts = statement_catalog_rows(&q->binder, name->text);
+    if (added->texts || g->status != ARRAYDB_OK) return;
+    graph_check(
+        g, catalog_fail_no_array(g->w, q->binder.txn.store, name->text, "array or collection"));
 }
 
 static rows *rows_start(query *q, const syntax *s) {

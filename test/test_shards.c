@@ -3,6 +3,7 @@
 #include "sql_file.h"
 
 #include "../src/shard/shard.h"
+#include "failing_allocator.h"
 
 /* Two files that get the same data. It is split in the second, on a disk that syncs nothing. */
 typedef struct twins {
@@ -407,6 +408,41 @@ static void test_a_table_is_not_taken_for_a_missing_array(void **state) {
     assert_fails(db, arraydb_exec(db, "select 1 from parted"), ARRAYDB_NOTFOUND, "it takes SQL");
 }
 
+static void test_many_data_sets_keep_within_one_budget(void **state) {
+    enum {
+        USES = 12,
+        BUDGET = 16 << 20
+    };
+    twins *t = *state;
+    arraydb *db = t->split.db;
+    assert_ok(db, arraydb_exec(db, "create array a as marray i in [0:1023, 0:1023] values "
+                                   "i[0] * 0.5 + i[1]"));
+    split(t, "a", 2, NULL);
+    static failing_allocator memory;
+    arraydb_allocator allocator = failing_allocator_table(&memory);
+    assert_ok(db, arraydb_open_with(t->split.path, ARRAYDB_OPEN_READONLY, &allocator, NULL, &db));
+    assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, 1));
+    assert_ok(db, arraydb_set_option(db, ARRAYDB_MEMORY, BUDGET));
+    arraydb_stmt *uses[USES];
+    for (int i = 0; i < USES; i++) {
+        assert_ok(db, arraydb_prepare(db, "select a", &uses[i], NULL));
+        assert_int_equal(arraydb_step(uses[i]), ARRAYDB_ROW);
+    }
+    for (int64_t place = 0; place < (int64_t)USES * 256; place++) {
+        int64_t y = place / 16 % 16 * 64;
+        int64_t x = place % 16 * 64;
+        double cell;
+        assert_ok(db, arraydb_column_read(uses[place / 256], 0, &(arraydb_box){2, {y, x}, {y, x}},
+                                          &cell, sizeof cell, NULL));
+        assert_true(cell == (double)y * 0.5 + (double)x);
+    }
+    assert_in_range(memory.peak_bytes, 0, BUDGET);
+    for (int i = 0; i < USES; i++) {
+        arraydb_finalize(uses[i]);
+    }
+    assert_ok(db, arraydb_close(db));
+}
+
 int main(void) {
 #define WITH_TWINS(test) cmocka_unit_test_setup_teardown(test, start, stop)
     const struct CMUnitTest tests[] = {
@@ -420,6 +456,7 @@ int main(void) {
         WITH_TWINS(test_tables_of_events_are_split_alike),
         WITH_TWINS(test_a_commit_during_a_query_never_gives_a_mixture),
         WITH_TWINS(test_a_table_is_not_taken_for_a_missing_array),
+        WITH_TWINS(test_many_data_sets_keep_within_one_budget),
         WITH_TWINS(test_a_job_file_reads_a_subset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -452,7 +452,7 @@ ARRAYDB_API int arraydb_records_delete(arraydb *db, const char *name, const int6
 
 /* All zero asks for every row and column. */
 typedef struct arraydb_search {
-    const double *window;       /* west, south, east, north; west > east spans the antimeridian */
+    const double *window;       /* west, south, east, north; in degrees it may wrap: west > east */
     const int64_t *times;       /* the first and the last */
     const int64_t *id;          /* one row */
     const char *where;          /* a further condition, in SQL */

@@ -129,6 +129,9 @@ static void a_window_spans_the_antimeridian(void **state) {
     assert_string_equal(find(db, "l", WINDOW(170, -10, -170, 10)), "1");
     assert_string_equal(find(db, "l", WINDOW(5, 0, 5, 0)), "1");
     assert_string_equal(find(db, "l", WINDOW(-INFINITY, 20, INFINITY, INFINITY)), "2");
+    fill(db, "flat", ARRAYDB_POINT, 0, "POINT(1 1);POINT(300 3)");
+    assert_string_equal(find(db, "flat", WINDOW(5, 0, 0, 5)),
+                        "flat lies in a plane, so a window cannot run from 5 back to 0");
 }
 
 static void the_nearest_on_the_sphere(void **state) {

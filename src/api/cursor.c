@@ -23,6 +23,11 @@ static int api_search_filter(worker *w, arena *a, const arraydb_search *search,
                                "a window is west, south, east and north, not %g, %g, %g and %g",
                                edges[0], edges[1], edges[2], edges[3]);
         }
+        if (edges[0] > edges[2] && geo_metric_of((*rows)->table.srid) != GEO_SPHERE) {
+            return worker_fail(w, ARRAYDB_ERROR,
+                               "%s lies in a plane, so a window cannot run from %g back to %g",
+                               (*rows)->name, edges[0], edges[2]);
+        }
         conditions[count++] = (search_condition){.test = SEARCH_WINDOW,
                                                  .box = {edges[0], edges[1], edges[2], edges[3]}};
     }

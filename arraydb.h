@@ -1,9 +1,14 @@
-/* arraydb.h: n-dimensional arrays in one crash-safe file.
+/* arraydb.h: n-dimensional arrays, spatial records and SQL tables in one crash-safe file.
+ *
+ * After the types come handles, transactions, arrays, record tables, the upkeep of a file,
+ * statements of the array language, other files and pictures, and SQLite. All but the last work in
+ * the minimal build, `cc arraydb.c -lz -lm -pthread`; what needs more fails and names it. Sharded
+ * and external data is read by the same calls as stored data. doc/c-api.md is the guide.
  *
  * Rules for the whole API:
  * - A function that returns int returns ARRAYDB_OK or an error code, and arraydb_errmsg() then
  *   names the cause. A call that fails changes nothing in the database.
- * - A handle, with its statements, is for one thread at a time. Open one for each thread.
+ * - A handle, with its statements and cursors, is for one thread at a time. Open one for each.
  * - Outside arraydb_begin(), each call is a transaction of its own, durable when it returns.
  * - Pointers that are passed in are used only during the call, unless it says otherwise.
  * - Text is UTF-8. Cells in memory are in the machine's byte order, with the last axis varying
@@ -58,8 +63,8 @@ enum {
     ARRAYDB_MISUSE = 21,   /* the call breaks a rule of this header */
     ARRAYDB_RANGE = 25,    /* a box outside the domain, or no such parameter or column */
     ARRAYDB_NOTADB = 26,   /* not an arraydb file, or one that needs a later version */
-    ARRAYDB_ROW = 100,     /* arraydb_step() has a row */
-    ARRAYDB_DONE = 101     /* arraydb_step() has finished */
+    ARRAYDB_ROW = 100,     /* a statement has a row, or a cursor has some */
+    ARRAYDB_DONE = 101     /* a statement or a cursor has finished */
 };
 
 /* ---- Describing arrays ---- */
@@ -255,8 +260,8 @@ ARRAYDB_API int arraydb_open(const char *path, int flags, arraydb **db);
 ARRAYDB_API int arraydb_open_with(const char *path, int flags, const arraydb_allocator *allocator,
                                   const arraydb_os *os, arraydb **db);
 
-/* Rolls back an open transaction and frees the handle, which may be NULL. With a statement that
- * is not finalized it returns ARRAYDB_BUSY and does nothing. */
+/* Rolls back an open transaction and frees the handle, which may be NULL. While a statement or
+ * a cursor is open it returns ARRAYDB_BUSY and does nothing. */
 ARRAYDB_API int arraydb_close(arraydb *db);
 
 /* The cause of the last failure, valid until the next call on the handle. */
@@ -294,7 +299,7 @@ ARRAYDB_API void arraydb_notices(arraydb *db, void (*callback)(void *context, co
 /* Frees what the library allocated for the caller. It accepts NULL. */
 ARRAYDB_API void arraydb_free(arraydb *db, void *memory);
 
-/* ---- Transactions ---- */
+/* ---- Transactions (doc/transactions.md) ---- */
 
 enum {                /* modes of arraydb_begin */
     ARRAYDB_READ = 0, /* every call sees one snapshot, whatever others commit */
@@ -317,7 +322,7 @@ ARRAYDB_API int arraydb_release(arraydb *db, int level);
  */
 ARRAYDB_API int arraydb_wait(arraydb *db, int64_t milliseconds);
 
-/* ---- Arrays ---- */
+/* ---- Arrays (doc/c-api.md) ---- */
 
 ARRAYDB_API int arraydb_create(arraydb *db, const char *name, const arraydb_schema *schema);
 ARRAYDB_API int arraydb_drop(arraydb *db, const char *name);
@@ -344,7 +349,7 @@ ARRAYDB_API int arraydb_write(arraydb *db, const char *name, const arraydb_box *
  * other axes, and `cells`, `size` and `nulls` are as for arraydb_write() of that box.
  * `coordinates` has one number for each frame, and is needed if the axis lists them. They must
  * continue those before them strictly monotonically, so a time that is already there is refused.
- * Regular coordinates become listed if these do not agree with them. */
+ * Regular coordinates become listed if these disagree with them, and an empty axis takes them. */
 ARRAYDB_API int arraydb_append(arraydb *db, const char *name, int axis, int64_t count,
                                const void *cells, size_t size, const uint8_t *nulls,
                                const double *coordinates);
@@ -455,7 +460,7 @@ typedef struct arraydb_search {
     const double *window;       /* west, south, east, north; in degrees it may wrap: west > east */
     const int64_t *times;       /* the first and the last */
     const int64_t *id;          /* one row */
-    const char *where;          /* a further condition, in SQL */
+    const char *where;          /* comparisons joined by AND; any SQL with arraydb_from_sqlite() */
     const double *around;       /* x and y: rows come nearest first, with their distances */
     const double *radius;       /* with `around`; in metres for longitude and latitude */
     uint64_t limit;             /* 0 is none */
@@ -481,7 +486,7 @@ ARRAYDB_API int arraydb_check(arraydb *db, arraydb_reporter report, void *contex
 
 /* Writes a compact copy of what the handle sees, while others go on writing. The file appears at
  * `path` whole or not at all. It replaces only an arraydb file, and none that a handle is reading
- * or has open for writing. */
+ * or has open for writing. Shards and external files are referred to, and not copied. */
 ARRAYDB_API int arraydb_backup(arraydb *db, const char *path);
 
 /* Merges the tiles that partial writes have fragmented, and shrinks the file in place. Call it
@@ -555,7 +560,7 @@ ARRAYDB_API int arraydb_column_read(arraydb_stmt *stmt, int column, const arrayd
 ARRAYDB_API int arraydb_column_coordinates(arraydb_stmt *stmt, int column, int axis, int64_t lo,
                                            int64_t hi, double *coordinates);
 
-/* ---- Other files (doc/files.md) ---- */
+/* ---- Other files (doc/files.md, doc/files-records.md) and pictures (doc/plots.md) ---- */
 
 typedef struct arraydb_import_options {
     const char *variable; /* of a file with several; NULL takes each, as NAME_variable */
@@ -599,8 +604,8 @@ ARRAYDB_API int arraydb_import_parse(char **words, int count, arraydb_import_com
 ARRAYDB_API int arraydb_inspect(arraydb *db, const char *path, arraydb_reporter report,
                                 void *context);
 
-/* Write the array that `query` gives (an expression or a select) to a file, in the format of its
- * extension, or draw the layers of doc/plots.md. The file appears whole or not at all. */
+/* Write what `query` gives (an expression, a select or a table's name) to a file, in the format of
+ * its extension, or draw its layers. The file appears whole or not at all. */
 ARRAYDB_API int arraydb_export(arraydb *db, const char *path, const char *query);
 ARRAYDB_API int arraydb_plot(arraydb *db, const char *path, const char *query);
 

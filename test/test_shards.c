@@ -404,8 +404,10 @@ static void test_a_table_is_not_taken_for_a_missing_array(void **state) {
     split(t, "parted", 2, NULL);
     test_sql_run(&t->split, "SELECT arraydb_claim_names()");
     arraydb *db = t->split.db;
-    assert_fails(db, arraydb_exec(db, "select plain"), ARRAYDB_NOTFOUND, "it takes SQL");
-    assert_fails(db, arraydb_exec(db, "select 1 from parted"), ARRAYDB_NOTFOUND, "it takes SQL");
+    assert_int_equal(arraydb_exec(db, "select plain"), ARRAYDB_NOTFOUND);
+    assert_contains(arraydb_errmsg(db), "it takes SQL");
+    assert_int_equal(arraydb_exec(db, "select 1 from parted"), ARRAYDB_NOTFOUND);
+    assert_contains(arraydb_errmsg(db), "it takes SQL");
 }
 
 static void test_many_data_sets_keep_within_one_budget(void **state) {

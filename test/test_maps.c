@@ -259,13 +259,10 @@ static void test_summaries_answer_only_what_they_can(void **state) {
     assert_int_equal(tiles_read(t, "178.212931", "round(mean, 6)"), 4);
 }
 
-static void test_states_merge_through_their_bytes(void **state) {
+static void test_states_merge(void **state) {
     (void)state;
-    uint8_t bytes[ZONAL_STATE_SIZE];
-    zonal_store(&(zonal_state){0.5, -2, 5, -20, -4, -4}, bytes);
-    assert_memory_equal(bytes, "\0\0\0\0\0\0\xe0\x3f", 8);
     zonal_state all = {0};
-    zonal_state part = zonal_load(bytes);
+    zonal_state part = {0.5, -2, 5, -20, -4, -4};
     zonal_merge(&all, &part);
     zonal_merge(&all, &(zonal_state){0});
     zonal_merge(&all, &(zonal_state){1, -3, 8, -24, -3, -3});
@@ -443,7 +440,7 @@ int main(void) {
         TEST_IN_SQL_FILE(test_unfinished_shapes_wait_in_a_file),
         TEST_IN_SQL_FILE(test_records_in_another_system_are_transformed),
         TEST_IN_SQL_FILE(test_summaries_answer_only_what_they_can),
-        cmocka_unit_test(test_states_merge_through_their_bytes),
+        cmocka_unit_test(test_states_merge),
         TEST_IN_SQL_FILE(test_density_spans_an_extent),
         TEST_IN_SQL_FILE(test_a_condition_takes_parameters_as_values),
         TEST_IN_SQL_FILE(test_many_rows_are_burnt_through_the_index),

@@ -20,11 +20,7 @@ typedef struct zonal_state {
     double max;
 } zonal_state;
 
-#define ZONAL_STATE_SIZE 48
-
 INTERNAL void zonal_merge(zonal_state *into, const zonal_state *other);
-INTERNAL void zonal_store(const zonal_state *state, uint8_t out[ZONAL_STATE_SIZE]);
-INTERNAL zonal_state zonal_load(const uint8_t bytes[ZONAL_STATE_SIZE]);
 
 /* The states of some zones in some steps, which are counted from 0. A zone's lie together. */
 typedef struct zonal_results {

@@ -1,4 +1,4 @@
-/* zonal_rows.c: zonal states, merged, as bytes and as rows. */
+/* zonal_rows.c: zonal states, merged and as rows. */
 #include "zonal.h"
 
 #define ZONAL_ROWS_AT_ONCE 4096
@@ -11,19 +11,6 @@ void zonal_merge(zonal_state *into, const zonal_state *other) {
     into->sum += other->sum;
     into->weight += other->weight;
     into->weighted += other->weighted;
-}
-
-/* Six little-endian doubles, as bytes.h makes sure. */
-_Static_assert(sizeof(zonal_state) == ZONAL_STATE_SIZE, "a zonal state has no padding");
-
-void zonal_store(const zonal_state *state, uint8_t out[ZONAL_STATE_SIZE]) {
-    memcpy(out, state, ZONAL_STATE_SIZE);
-}
-
-zonal_state zonal_load(const uint8_t bytes[ZONAL_STATE_SIZE]) {
-    zonal_state state;
-    memcpy(&state, bytes, ZONAL_STATE_SIZE);
-    return state;
 }
 
 void zonal_add_row(worker *w, row_builder *b, int64_t id, const zonal_state *state) {

@@ -195,7 +195,8 @@ static cache_block **cache_choose_place(cache_lane *lane, uint64_t array_id, int
     return &chosen->block;
 }
 
-static int cache_make_room(worker *w, cache_lane *lane, cache_block **place, size_t size, size_t budget) {
+static int cache_make_room(worker *w, cache_lane *lane, cache_block **place, size_t size,
+                           size_t budget) {
     if (*place && (*place)->size == size) return ARRAYDB_OK;
     cache_evict(w, lane, place);
     size_t least = lane->spare ? lane->spare->size : 0;
@@ -212,7 +213,8 @@ int cache_get_block(worker *w, array_txn txn, uint64_t array_id, int field, arra
                     const box *cells, cache_block **out) {
     cache_lane *lane;
     int rc = cache_open_lane(w, txn.cache, &lane);
-    if (rc == ARRAYDB_OK && !lane->slots) rc = cache_make_slots(w, lane, cache_budget(w, txn.cache));
+    if (rc == ARRAYDB_OK && !lane->slots)
+        rc = cache_make_slots(w, lane, cache_budget(w, txn.cache));
     if (rc != ARRAYDB_OK) return rc;
     cache_block **place = cache_choose_place(lane, array_id, field, cells);
     uint64_t stamp = store_stamp(txn.store);

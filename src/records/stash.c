@@ -102,8 +102,7 @@ void stash_release_table(worker *w, void *table) {
 
 static int stash_new_ring(worker *w, size_t budget, stash_ring **out) {
     size_t chunks = 2;
-    while (chunks < STASH_MOST_CHUNKS &&
-           2 * chunks * STASH_CHUNK <= budget) {
+    while (chunks < STASH_MOST_CHUNKS && 2 * chunks * STASH_CHUNK <= budget) {
         chunks *= 2;
     }
     size_t slot_count = chunks * (STASH_CHUNK / STASH_BYTES_PER_SLOT);
@@ -167,7 +166,8 @@ int stash_add(worker *w, const ledger *t, stash_shelf shelf, const stash_key *ke
     size = (sizeof *key + size + 7) / 8 * 8;
     if (!s || size > STASH_CHUNK) return ARRAYDB_OK;
     stash_ring **own = &s->rings[w->index][shelf];
-    int rc = *own ? ARRAYDB_OK : stash_new_ring(w, cache_budget(w, t->txn.cache) / STASH_SHELVES, own);
+    int rc =
+        *own ? ARRAYDB_OK : stash_new_ring(w, cache_budget(w, t->txn.cache) / STASH_SHELVES, own);
     if (rc != ARRAYDB_OK) return rc;
     stash_ring *ring = *own;
     uint64_t hash = stash_hash(key);

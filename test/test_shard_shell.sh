@@ -120,6 +120,9 @@ test_what_cannot_be_split_is_refused_and_leaves_no_files() {
     refuses usage adb '.shard a 2'
     refuses 'a foreign key of child' adb 'pragma foreign_keys = on' \
         'create table child(id references e on delete cascade)' '.shard e 2 s'
+    refuses 'a foreign key of child' adb 'pragma foreign_keys = on' '.shard child 2 s'
+    refuses 'INDEXED BY in the view w' adb 'create index by_v on e(v)' \
+        'create view w as select v from e indexed by by_v' '.shard e 2 s'
     refuses 'the trigger t' adb 'create trigger t after insert on e begin select 1; end' '.shard e 2 s'
     prints 'a-00001.adb' ls s
     prints mine cat s/a-00001.adb

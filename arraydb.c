@@ -500,6 +500,7 @@
 #include "src/cluster/slurm.c"
 #include "src/cluster/split.c"
 #include "src/cluster/split_array.c"
+#include "src/cluster/split_chance.c"
 #include "src/cluster/split_choice.c"
 #include "src/cluster/split_driver.c"
 #include "src/cluster/split_file.c"

@@ -726,6 +726,27 @@ static void refusals(void **state) {
     execute(&sharded[0], "DROP TABLE temp.runs");
 }
 
+static void tasks_share_no_random_draw(void **state) {
+    (void)state;
+    execute(&sharded[0], "CREATE VIEW tickets AS SELECT id, random() AS lot FROM events;"
+                         "CREATE VIEW winners AS SELECT id FROM tickets WHERE lot > 0;"
+                         "INSERT INTO arraydb_functions(name, args, body) "
+                         "VALUES ('coin', 'x', 'iif(random() > 0, x, NULL)')");
+    assert_refused("SELECT id FROM events WHERE id IN (SELECT id FROM events ORDER BY random() "
+                   "LIMIT 9)",
+                   "random()");
+    assert_refused("SELECT id FROM events WHERE id IN winners", "random()");
+    assert_refused("SELECT id FROM events WHERE id > (SELECT coin(5))", "random()");
+    assert_refused("WITH c AS MATERIALIZED (SELECT id, randomblob(4) AS r FROM events) "
+                   "SELECT count(*) FROM c JOIN c AS d USING (id, r)",
+                   "random()");
+    assert_refused("SELECT * FROM spatial_join('quakes', 'towns WHERE random() > 0')", "random()");
+    assert_refused("SELECT avg(coin(5)) FROM events", "random() twice");
+    execute(&sharded[0], "DROP VIEW winners; DROP VIEW tickets;"
+                         "DELETE FROM arraydb_functions WHERE name = 'coin'");
+    check_sql("SELECT count(*) FROM events WHERE random() IS NOT NULL");
+}
+
 static void planning_reads_little(void **state) {
     (void)state;
     test_sql *t = &sharded[0];
@@ -788,6 +809,7 @@ int main(void) {
         cmocka_unit_test(storing),
         cmocka_unit_test(plots),
         cmocka_unit_test(refusals),
+        cmocka_unit_test(tasks_share_no_random_draw),
         cmocka_unit_test(planning_reads_little),
         cmocka_unit_test(a_merge_takes_each_unit_once),
         cmocka_unit_test(a_missing_shard_is_named),

@@ -63,6 +63,8 @@ static const char *split_ship_call(split_writer *wr, const char *name, const cha
 /* Infinities of both signs add up to NULL, which the merge must not take for a sum of nothing. */
 static const char *split_merge_sum(split_writer *wr, const clause_token *name, const char *rest) {
     split *s = wr->split;
+    if (split_draws(s, rest))
+        split_refuse(s, "a task would draw random() twice for a sum or a mean" SPLIT_ADVICE);
     const char *adder = clause_is(name, "sum") ? "sum" : "total";
     const char *sum = split_ship_call(wr, adder, rest);
     const char *count = split_ship_call(wr, "count", rest);

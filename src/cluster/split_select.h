@@ -108,6 +108,14 @@ INTERNAL bool split_find_driver(split *s, split_select *select, bool looks_anywh
 
 INTERNAL void split_prune(split *s, const split_driver *driver, bool *chosen);
 
+/* ---- split_chance.c ---- */
+
+/* Whether a text calls random() or randomblob(), be it through views and stored functions. */
+INTERNAL bool split_draws(split *s, const char *text);
+
+/* Refuses a statement with a draw that all tasks would have to share. */
+INTERNAL void split_check_chance(split *s, const split_select *select);
+
 /* ---- split_rewrite.c ---- */
 
 typedef struct split_statements {

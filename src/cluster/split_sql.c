@@ -138,6 +138,7 @@ static void split_sql_plan(split *s, const split_request *request) {
     }
     if (!*split_list_sets(s)) split_refuse(s, SPLIT_NO_SHARDS);
     split_select whole = split_parse_select(s, s->query);
+    if (!request->merge) split_check_chance(s, &whole);
     split_statements statements = split_plan_driver(s, &whole, request->merge != NULL);
     if (request->merge) statements.merge = request->merge;
     split_put(job, "task", statements.task);

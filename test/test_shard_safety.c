@@ -1,6 +1,8 @@
 /* test_shard_safety.c: crashes and failures in a split lose nothing, and shards need no locks. */
 #include "sql_file.h"
 
+#include "../src/api/handle.h"
+
 #include <errno.h>
 
 #define DATA                                                                                       \
@@ -67,8 +69,31 @@ static struct {
     size_t size;
 } original;
 
+/* One count for the handle's memory and for SQLite's. */
+static struct {
+    atomic_long countdown;
+    arraydb_allocator own;
+    sqlite3_mem_methods sqlite;
+} famine;
+
+static bool is_refused(void) {
+    return atomic_fetch_sub(&famine.countdown, 1) == 1;
+}
+
+static void *allocate_own(void *context, size_t size) {
+    return is_refused() ? NULL : famine.own.allocate(context, size);
+}
+
+static void *allocate_for_sqlite(int size) {
+    return is_refused() ? NULL : famine.sqlite.xMalloc(size);
+}
+
 static int start(void **state) {
     (void)state;
+    assert_int_equal(sqlite3_config(SQLITE_CONFIG_GETMALLOC, &famine.sqlite), SQLITE_OK);
+    sqlite3_mem_methods methods = famine.sqlite;
+    methods.xMalloc = allocate_for_sqlite;
+    assert_int_equal(sqlite3_config(SQLITE_CONFIG_MALLOC, &methods), SQLITE_OK);
     database = test_path("lab.adb");
     (void)snprintf(folder, sizeof folder, "%.*s", (int)(strrchr(database, '/') - database),
                    database);
@@ -146,6 +171,96 @@ static void test_a_failure_at_any_point_loses_nothing(void **state) {
     }
 }
 
+/* Gives whether the Nth allocation was reached. The answer is right, or there is none. */
+static bool starve(bench *b, long nth, const char *query, const char *expected) {
+    famine.own = b->sql.db->runtime.allocator;
+    b->sql.db->runtime.allocator.allocate = allocate_own;
+    sqlite3_stmt *stmt = NULL;
+    assert_int_equal(sqlite3_prepare_v2(b->sql.connection, query, -1, &stmt, NULL), SQLITE_OK);
+    famine.countdown = nth;
+    int code = sqlite3_step(stmt);
+    bool has_failed = atomic_exchange(&famine.countdown, 0) <= 0;
+    if (code == SQLITE_ROW) assert_string_equal(sqlite3_column_text(stmt, 0), expected);
+    assert_true(code == SQLITE_ROW || has_failed);
+    sqlite3_finalize(stmt);
+    b->sql.db->runtime.allocator = famine.own;
+    return has_failed;
+}
+
+static long next_allocation(test_random *random, long nth) {
+    return nth + (long)test_random_between(random, 1, 1 + (20 + nth / 10) / test_rounds(1));
+}
+
+static void test_a_split_without_memory_loses_nothing(void **state) {
+    (void)state;
+    test_random random = test_random_start();
+    for (size_t i = 0; i < BASE_COUNT(names); i++) {
+        char *query = sqlite3_mprintf("SELECT arraydb_shard(%Q, 2, %Q)", names[i], folder);
+        bool has_failed = true;
+        for (long nth = 1; has_failed; nth = next_allocation(&random, nth)) {
+            bench b;
+            bench_start(&b, original.bytes, original.size);
+            has_failed = starve(&b, nth, query, "2");
+            (void)test_sql_run(&b.sql, "COMMIT");
+            bench_close(&b);
+            assert_sound(b.disk);
+            simulated_disk_free(b.disk);
+        }
+        sqlite3_free(query);
+    }
+}
+
+static long steps_left;
+
+static int interrupt_in_time(void *context, int action, const char *first, const char *second,
+                             const char *schema, const char *view) {
+    (void)action;
+    (void)first;
+    (void)second;
+    (void)schema;
+    (void)view;
+    if (--steps_left == 0) sqlite3_interrupt(context);
+    return SQLITE_OK;
+}
+
+/* The authorizer hears of each step. The host then commits whatever it finds open. */
+static void test_an_interrupted_split_loses_nothing(void **state) {
+    (void)state;
+    int closed = 0;
+    for (long nth = 1, left = 0; left <= 0; nth++) {
+        bench b;
+        bench_start(&b, original.bytes, original.size);
+        sqlite3_set_authorizer(b.sql.connection, interrupt_in_time, b.sql.connection);
+        steps_left = nth;
+        (void)split(&b, "e");
+        left = steps_left;
+        steps_left = 0;
+        closed += sqlite3_get_autocommit(b.sql.connection);
+        (void)test_sql_run(&b.sql, "COMMIT");
+        bench_close(&b);
+        assert_sound(b.disk);
+        simulated_disk_free(b.disk);
+    }
+    assert_true(closed > 100);
+}
+
+static void test_a_scan_without_memory_is_right_or_fails(void **state) {
+    (void)state;
+    test_random random = test_random_start();
+    bench b;
+    bench_start(&b, original.bytes, original.size);
+    for (size_t i = 0; i < BASE_COUNT(names); i++) {
+        assert_string_equal(split(&b, names[i]), "2");
+    }
+    const char *query = "SELECT array_value('add_cells(a * 1)') + (SELECT sum(v) FROM q) + "
+                        "(SELECT sum(v) FROM e WHERE id > 0)";
+    for (long nth = 1; starve(&b, nth, query, "33498996");) {
+        nth = next_allocation(&random, nth);
+    }
+    bench_close(&b);
+    simulated_disk_free(b.disk);
+}
+
 static void test_a_rollback_brings_the_data_back(void **state) {
     (void)state;
     bench b;
@@ -191,6 +306,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_crash_at_any_point_loses_nothing),
         cmocka_unit_test(test_a_failure_at_any_point_loses_nothing),
+        cmocka_unit_test(test_a_split_without_memory_loses_nothing),
+        cmocka_unit_test(test_an_interrupted_split_loses_nothing),
+        cmocka_unit_test(test_a_scan_without_memory_is_right_or_fails),
         cmocka_unit_test(test_a_rollback_brings_the_data_back),
         cmocka_unit_test(test_shards_are_read_without_locks),
     };

@@ -130,6 +130,15 @@ test_what_cannot_be_split_is_refused_and_leaves_no_files() {
     refuses 'sharded already' adb '.shard q 2 s' '.shard q 2 t'
 }
 
+test_a_table_is_cut_like_one_that_filled_fewer_shards() {
+    with_data
+    adb 'create table f(id integer primary key)' 'insert into f values (1), (51)' \
+        '.shard f 5 s' 2>notices
+    refuses 'cannot be less' adb '.shard --like f e 1 s'
+    adb '.shard --like f e 5 s' 2>notices
+    prints '1,51' adb "select group_concat(least_key) from arraydb_shards where name = 'e'"
+}
+
 # year FILE UNITS VALUE: two days of two cells.
 year() {
     on "$1" "create array t as marray i in [0:1, 0:1] values $3 + i[0]" \

@@ -31,21 +31,24 @@ typedef struct shard_division {
 
 /* DROP TABLE would lose a trigger, delete the rows that refer to the table, stop guarding those
  * that it refers to, and break what names one of its indexes. */
-#define SHARD_ASK_DEPENDENTS \
+#define SHARD_ASK_DEPENDENTS                                                                       \
     "WITH s AS (SELECT * FROM \"%w\".sqlite_schema), own AS (SELECT * FROM s WHERE tbl_name = ?1 " \
-    "COLLATE NOCASE) SELECT 'the trigger ' || name FROM own WHERE type = 'trigger' " \
-    "UNION ALL SELECT 'a foreign key of ' || s.name FROM pragma_foreign_keys AS p, s, " \
-    "pragma_foreign_key_list(s.name, %Q) AS k WHERE p.foreign_keys AND s.type = 'table' AND " \
-    "?1 COLLATE NOCASE IN (s.name, k.\"table\") " \
-    "UNION ALL SELECT 'INDEXED BY in the ' || s.type || ' ' || s.name FROM s, own WHERE s.type IN " \
-    "('view', 'trigger') AND own.type = 'index' AND lower(s.sql) GLOB '*indexed*by*' AND " \
+    "COLLATE NOCASE) SELECT 'the trigger ' || name FROM own WHERE type = 'trigger' "               \
+    "UNION ALL SELECT 'a foreign key of ' || s.name FROM pragma_foreign_keys AS p, s, "            \
+    "pragma_foreign_key_list(s.name, %Q) AS k WHERE p.foreign_keys AND s.type = 'table' AND "      \
+    "?1 COLLATE NOCASE IN (s.name, k.\"table\") "                                                  \
+    "UNION ALL SELECT 'INDEXED BY in the ' || s.type || ' ' || s.name FROM s, own WHERE s.type "   \
+    "IN "                                                                                          \
+    "('view', 'trigger') AND own.type = 'index' AND lower(s.sql) GLOB '*indexed*by*' AND "         \
     "instr(lower(s.sql), lower(own.name))"
 
 static int shard_check_dependents(worker *w, shard_division *d) {
     sqlite3_stmt *found = NULL;
     bool has_row = false;
-    int rc = shard_sql_prepare(w, &d->reading, d->db, &found, SHARD_ASK_DEPENDENTS, d->schema, d->schema);
-    if (rc == ARRAYDB_OK) rc = shard_sql_status(w, d->db, sqlite3_bind_text(found, 1, d->name, -1, SQLITE_STATIC));
+    int rc = shard_sql_prepare(w, &d->reading, d->db, &found, SHARD_ASK_DEPENDENTS, d->schema,
+                               d->schema);
+    if (rc == ARRAYDB_OK)
+        rc = shard_sql_status(w, d->db, sqlite3_bind_text(found, 1, d->name, -1, SQLITE_STATIC));
     if (rc == ARRAYDB_OK) rc = shard_sql_step(w, found, &has_row);
     if (!has_row) return rc;
     return worker_fail(w, ARRAYDB_ERROR, "%s needs the table to stay in this file",
@@ -251,8 +254,8 @@ static int shard_write_table(worker *w, shard_division *d, size_t shard) {
 static int shard_write_tables(worker *w, shard_division *d) {
     shard_maker *m = &d->maker;
     size_t count = (size_t)BASE_MIN(m->request->count, BASE_MAX(d->total, 1));
-    if (d->model && d->model->count != m->request->count) {
-        return worker_fail(w, ARRAYDB_ERROR, "'%s' has %zu shards, so the count must be that too",
+    if (d->model && d->model->count > m->request->count) {
+        return worker_fail(w, ARRAYDB_ERROR, "'%s' has %zu shards, so the count cannot be less",
                            d->model->name, d->model->count);
     }
     int rc = shard_maker_claim(w, m, d->model ? d->model->count : count);

@@ -39,7 +39,7 @@ typedef struct sql_share {
 
     struct sql_batch *batch; /* or NULL */
     bool spares_batch;       /* set around a read that cannot be of the batch's array */
-    bool has_lost_cells;     /* or rows, of a batch, so that the writer can only abort */
+    bool has_lost_cells;     /* or rows, so that the writer can only abort */
     struct record_batch *record_batches;
     int selects; /* that the handle's row_host is running */
 } sql_share;

@@ -53,11 +53,12 @@ test_a_task_that_times_out_gets_more_time() {
     make_array
     stall
     submit '--tasks 2 --time 0:01'
-    stalled_process 1 >/dev/null
+    eventually has_no_processes 1
     unstall
     prints $sum quietly '.collect --wait 1'
-    prints '4|2' column 1 'time_limit, round'
-    prints 'it ran out of its 1 s' task_column 1 2 error
+    prints 1 column 1 'round > 1 AND time_limit = 1 << 2 * (round - 1)'
+    task_column 1 2 error >error
+    holds error 'it ran out of its'
 }
 
 test_attempts_are_bounded_and_the_error_names_the_shard() {

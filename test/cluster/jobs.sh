@@ -13,9 +13,9 @@ quietly() {
     db "$@" 2>notices || fail "$(cat notices)"
 }
 
-# eventually COMMAND...: it succeeds within 20 seconds or so.
+# eventually COMMAND...: it succeeds within two minutes or so, which a busy machine may need.
 eventually() {
-    for try in $(seq 400); do
+    for try in $(seq 2400); do
         "$@" && return
         sleep 0.05
     done

@@ -69,6 +69,12 @@ def make_world(folder):
     (folder / "tiles").mkdir(parents=True)
     script = (HERE / "world.txt").read_text()
     shell(folder, script)
+    (folder / "years").mkdir()
+    for year in range(2):
+        days = f"sst[time(index {year * 100}:{year * 100 + 99})]"
+        shell(folder, f".export year.nc {days}")
+        shell(folder, ".import year.nc t2m", f"years/{year}.adb")
+        (folder / "year.nc").unlink()
     run(["gdal_translate", "-q", "-of", "GRIB", "-a_srs", "EPSG:4326", "dem.tif", "forecast.grib2"],
         folder)
     (folder / "camera.bin").write_bytes(bytes(1024 + 2 * 512 * 512))

@@ -59,6 +59,7 @@
 #include "src/codec/layout.c"
 #include "src/codec/mask.c"
 #include "src/codec/stream.c"
+#include "src/codec/weave.c"
 
 /* catalog: names, cell types and attributes */
 #include "src/catalog/catalog.c"
@@ -90,7 +91,6 @@
 #include "src/array/tiling.c"
 #include "src/array/update.c"
 #include "src/array/view.c"
-#include "src/array/weave.c"
 #include "src/array/write.c"
 #include "src/array/zorder.c"
 

@@ -219,6 +219,8 @@ struct arraydb_os {
     int (*write)(void *file, const void *bytes, size_t size, uint64_t offset);
     /* A hint that a range will soon be synced, so that the disk can start on it. May be NULL. */
     void (*write_back)(void *file, uint64_t offset, uint64_t size);
+    /* A hint that a range will soon be read. It is given after slow reads. May be NULL. */
+    void (*read_ahead)(void *file, uint64_t offset, uint64_t size);
     /* Returns when the file's bytes and size would survive a loss of power. */
     int (*sync)(void *file);
     int (*size)(void *file, uint64_t *size);

@@ -36,6 +36,24 @@ static int field_read_tiles(worker *w, const stored_field *field, const run_targ
     return rc;
 }
 
+int field_foresee(worker *w, const source *s, const box *b) {
+    if (s->methods != field_methods()) return ARRAYDB_OK;
+    const stored_field *field = (const stored_field *)s;
+    box tiles;
+    tiling_cover(&field->tiling, b, &tiles);
+    int64_t index[ARRAYDB_MAX_RANK];
+    memcpy(index, tiles.lo, sizeof index);
+    int rc;
+    do {
+        scratch_mark mark = scratch_save(w);
+        tile t;
+        rc = tile_load(w, field, index, &t);
+        if (rc == ARRAYDB_OK) rc = run_foresee_tile(w, field, &t, b);
+        scratch_restore(w, mark);
+    } while (rc == ARRAYDB_OK && box_next_point(&tiles, index));
+    return rc;
+}
+
 /* Finds the block around a box, clipped to the domain, if there is just one. */
 static bool field_find_block(const stored_field *field, const box *b, box *block) {
     box index;

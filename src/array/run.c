@@ -266,6 +266,32 @@ static void run_fill_blank(arraydb_type type, const box *part, const run_target 
     cell_buffer_fill_null(type, part, target->frame, target->cells);
 }
 
+/* The axis of the block's columns, if `part` has only some of them, and else -1. */
+static int run_find_cut_columns(const box *block, const box *part) {
+    int axis = block->rank - 1;
+    while (axis > 0 && box_extent(block, axis) == 1) {
+        axis--;
+    }
+    return box_extent(part, axis) < box_extent(block, axis) ? axis : -1;
+}
+
+/* Copies a part of a decoded block, which holds one slice after another along `axis`, or with -1
+ * has the usual order. */
+static void run_copy_part(const box *part, size_t size, const box *block, int axis,
+                          const uint8_t *from, const box *frame, void *to) {
+    if (axis < 0) {
+        box_copy(part, size, block, from, frame, to);
+        return;
+    }
+    box slice = *block;
+    box wanted = *part;
+    for (int64_t at = part->lo[axis]; at <= part->hi[axis]; at++) {
+        slice.lo[axis] = slice.hi[axis] = wanted.lo[axis] = wanted.hi[axis] = at;
+        size_t start = (size_t)(at - block->lo[axis]) * (size_t)box_cells(&slice);
+        box_copy(&wanted, size, &slice, from + start * size, frame, to);
+    }
+}
+
 /* Decodes a block, of which `part` is wanted. */
 static int run_decode_block(worker *w, run_reader *r, const box *block, const box *part,
                             span bytes) {
@@ -284,13 +310,19 @@ static int run_decode_block(worker *w, run_reader *r, const box *block, const bo
     }
     int rc = run_need_spare(w, r->field, &r->spare);
     if (rc != ARRAYDB_OK) return rc;
-    const codec_format *format = &layout.format;
+    codec_format split;
+    int axis =
+        codec_split_channels(&layout.format, &split) ? run_find_cut_columns(block, part) : -1;
+    const codec_format *format = axis < 0 ? &layout.format : &split;
     codec_cells place = {r->spare.values, r->spare.nulls, format->columns,
                          (size_t)format->columns * format->rows};
     rc = codec_decode(w, format, bytes, &place);
     if (rc != ARRAYDB_OK) return rc;
-    box_copy(part, type_size(format->type), block, r->spare.values, frame, cells->values);
-    if (has_nulls && cells->nulls) box_copy(part, 1, block, r->spare.nulls, frame, cells->nulls);
+    run_copy_part(part, type_size(format->type), block, axis, r->spare.values, frame,
+                  cells->values);
+    if (has_nulls && cells->nulls) {
+        run_copy_part(part, 1, block, axis, r->spare.nulls, frame, cells->nulls);
+    }
     return ARRAYDB_OK;
 }
 
@@ -375,5 +407,34 @@ int run_read_tile(worker *w, const stored_field *field, const tile *t, const box
         scratch_restore(w, mark);
     }
     if (rc == ARRAYDB_CORRUPT || rc == ARRAYDB_IOERR) tile_add_context(w, field, part);
+    return rc;
+}
+
+static int run_foresee(worker *w, const stored_field *field, const tile *t, const tile_run *run,
+                       const box *part) {
+    tiling_cursor c;
+    tiling_cursor_start(&c, &field->tiling, &t->frame, &run->cells, part);
+    run_entry *entries = NULL;
+    size_t count = 0;
+    int rc = run_list_entries(w, run, &c, &entries, &count);
+    uint64_t end = 0;
+    for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
+        if (entries[i].size == 0 || entries[i].start < end) continue;
+        size_t size = run_fetch_size(&entries[i], count - i);
+        store_read_ahead(field->txn.store, run->extent.offset + entries[i].start, size);
+        end = entries[i].start + size;
+    }
+    return rc;
+}
+
+int run_foresee_tile(worker *w, const stored_field *field, const tile *t, const box *part) {
+    box shown[TILE_MAX_RUNS];
+    bool overlapping;
+    run_find_shown(t, part, shown, &overlapping);
+    int rc = ARRAYDB_OK;
+    for (int i = 0; i < t->run_count && rc == ARRAYDB_OK; i++) {
+        if (box_is_empty(&shown[i]) || t->runs[i].bytes) continue;
+        rc = run_foresee(w, field, t, &t->runs[i], &shown[i]);
+    }
     return rc;
 }

@@ -15,6 +15,9 @@ typedef struct run_target {
 INTERNAL int run_read_tile(worker *w, const stored_field *field, const tile *t, const box *part,
                            const run_target *target);
 
+/* Hints at the bytes that such a read will fetch. */
+INTERNAL int run_foresee_tile(worker *w, const stored_field *field, const tile *t, const box *part);
+
 /* Appends the blocks of a new run to `bytes`, and their entries to `directory`. */
 INTERNAL int run_encode(worker *w, const stored_field *field, const tile *t, const box *run,
                         const box *frame, const cell_buffer *cells, buffer *directory,

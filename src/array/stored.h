@@ -41,6 +41,9 @@ INTERNAL int stored_first_layer(const stored_array *array, int field);
 /* The methods of a stored_field. */
 INTERNAL const source_methods *field_methods(void);
 
+/* Hints that a box will soon be read, if the source is a stored_field. */
+INTERNAL int field_foresee(worker *w, const source *s, const box *b);
+
 /* The decoded block that the worker's last small read was from, if that was of this source. */
 INTERNAL const struct cache_block *field_recent_block(const worker *w, const source *s);
 

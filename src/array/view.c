@@ -2,9 +2,10 @@
  * and a null mask for every type. */
 #include "view.h"
 
+#include "../base/os.h"
 #include "../base/pool.h"
-#include "tiling.h"
-#include "weave.h"
+#include "../codec/weave.h"
+#include "stored.h"
 
 #include <math.h>
 
@@ -15,6 +16,10 @@
 /* Threads that first touch one huge page of the result together would each clear one. So each takes
  * long stretches, but enough of them to end at about the same time. */
 #define VIEW_STRETCHES_PER_THREAD 16
+
+/* How far the disk is asked to run ahead of a read that had to wait for it. */
+#define VIEW_PARTS_AHEAD 128
+#define VIEW_PARTS_HINTED_TOGETHER 8
 
 size_t view_cell_size(const arraydb_schema *schema) {
     size_t size = 0;
@@ -160,7 +165,9 @@ typedef struct view_reading {
     bool weaves;   /* whether the fields are few and of one size */
     grid parts;
     size_t part_count;
-    size_t stretch_parts; /* that one thread takes in a row */
+    size_t stretch_parts;       /* that one thread takes in a row */
+    atomic_size_t first_hinted; /* 0 until a read waits for the disk */
+    atomic_size_t hinted;
 } view_reading;
 
 static int view_refuse_null(worker *w, const box *part, const uint8_t *nulls) {
@@ -229,10 +236,10 @@ static int view_weave_fields(worker *w, const view_reading *job, const box *part
     }
     void *woven = scratch_allocate(w, size_multiply(count, job->cell_size));
     if (!woven) return ARRAYDB_NOMEM;
-    weave(w, values, field_count, type_size(job->v->fields[0]->type), count, woven);
+    weave(w->runtime->isa, values, field_count, type_size(job->v->fields[0]->type), count, woven);
     box_copy(part, job->cell_size, part, woven, job->frame, job->cells);
     if (!job->nulls) return ARRAYDB_OK;
-    weave(w, nulls, field_count, 1, count, woven);
+    weave(w->runtime->isa, nulls, field_count, 1, count, woven);
     box_copy(part, (size_t)field_count, part, woven, job->frame, job->nulls);
     return ARRAYDB_OK;
 }
@@ -265,13 +272,38 @@ static int view_read_part(worker *w, const view_reading *job, size_t index) {
     return job->weaves ? view_weave_fields(w, job, &part) : view_copy_fields(w, job, &part);
 }
 
+/* A failure is left for the read of that part, so that the first is the one reported. */
+static void view_foresee(worker *w, const view_reading *job, size_t first, size_t count) {
+    for (size_t index = first; index < first + count && index < job->part_count; index++) {
+        box part;
+        grid_part(&job->parts, job->frame, index, &part);
+        for (int field = 0; field < job->v->schema.field_count; field++) {
+            if (field_foresee(w, job->v->fields[field], &part) != ARRAYDB_OK) return;
+        }
+    }
+}
+
+/* Follows the reading of a part. Once a thread has waited for the disk, all join in hinting at the
+ * next parts, since finding those waits too. From then on each part hints at one more. */
+static void view_look_ahead(worker *w, view_reading *job, size_t index) {
+    size_t none = 0;
+    if (os_is_cold(w)) atomic_compare_exchange_strong(&job->first_hinted, &none, index + 1);
+    if (job->first_hinted == 0) return;
+    while (job->hinted < VIEW_PARTS_AHEAD) {
+        size_t taken = atomic_fetch_add(&job->hinted, VIEW_PARTS_HINTED_TOGETHER);
+        view_foresee(w, job, job->first_hinted + taken, VIEW_PARTS_HINTED_TOGETHER);
+    }
+    view_foresee(w, job, index + VIEW_PARTS_AHEAD, 1);
+}
+
 static int view_read_stretch(worker *w, void *argument, size_t stretch) {
-    const view_reading *job = argument;
+    view_reading *job = argument;
     size_t end = BASE_MIN((stretch + 1) * job->stretch_parts, job->part_count);
     int rc = ARRAYDB_OK;
     for (size_t index = stretch * job->stretch_parts; index < end && rc == ARRAYDB_OK; index++) {
         scratch_mark mark = scratch_save(w);
         rc = view_read_part(w, job, index);
+        if (rc == ARRAYDB_OK) view_look_ahead(w, job, index);
         scratch_restore(w, mark);
     }
     return rc;

@@ -3,6 +3,12 @@
 
 #include <errno.h>
 
+/* A read from the system's cache takes less than this, and one from a disk more. A long copy
+ * is now and then slower, so the first slow read must be so by a wide margin. */
+#define OS_CACHED_MICROSECONDS 15
+#define OS_CACHED_BYTES_PER_MICROSECOND 4096
+#define OS_FIRST_SLOW_BYTES_PER_MICROSECOND 512
+
 static int os_error_code(int error) {
     switch (error) {
     case ENOSPC:
@@ -60,8 +66,19 @@ void os_close(os_file *file) {
 
 int os_read_some(worker *w, const os_file *file, void *bytes, size_t size, uint64_t offset,
                  size_t *done) {
+    const arraydb_os *os = file->os;
     *done = 0;
-    return os_status(w, file, file->os->read(file->handle, bytes, size, offset, done), "read");
+    uint64_t start = os->read_ahead ? os->now(os->context) : 0;
+    int error = os->read(file->handle, bytes, size, offset, done);
+    uint64_t taken = os->read_ahead ? os->now(os->context) - start : 0;
+    size_t rate =
+        w->slow_reads ? OS_CACHED_BYTES_PER_MICROSECOND : OS_FIRST_SLOW_BYTES_PER_MICROSECOND;
+    w->slow_reads = taken > OS_CACHED_MICROSECONDS + size / rate ? w->slow_reads + 1 : 0;
+    return os_status(w, file, error, "read");
+}
+
+void os_read_ahead(const os_file *file, uint64_t offset, uint64_t size) {
+    if (file->os->read_ahead) file->os->read_ahead(file->handle, offset, size);
 }
 
 int os_read(worker *w, const os_file *file, void *bytes, size_t size, uint64_t offset) {

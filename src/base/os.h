@@ -28,6 +28,14 @@ INTERNAL int os_read(worker *w, const os_file *file, void *bytes, size_t size, u
 INTERNAL int os_read_some(worker *w, const os_file *file, void *bytes, size_t size, uint64_t offset,
                           size_t *done);
 
+/* Whether the worker's latest reads waited for the disk, so that hints are worth their cost. One
+ * slow read alone may only have lost its core. */
+static inline bool os_is_cold(const worker *w) {
+    return w->slow_reads >= 2;
+}
+
+INTERNAL void os_read_ahead(const os_file *file, uint64_t offset, uint64_t size);
+
 INTERNAL int os_write(worker *w, const os_file *file, const void *bytes, size_t size,
                       uint64_t offset);
 INTERNAL void os_write_back(const os_file *file, uint64_t offset, uint64_t size);

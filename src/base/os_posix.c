@@ -107,6 +107,16 @@ static void posix_write_back(void *file, uint64_t offset, uint64_t size) {
 #endif
 }
 
+static void posix_read_ahead(void *file, uint64_t offset, uint64_t size) {
+#ifdef POSIX_FADV_WILLNEED
+    (void)posix_fadvise(posix_descriptor(file), (off_t)offset, (off_t)size, POSIX_FADV_WILLNEED);
+#else
+    (void)file;
+    (void)offset;
+    (void)size;
+#endif
+}
+
 static int posix_sync_descriptor(int descriptor, bool is_folder) {
     int result;
     do {
@@ -193,6 +203,7 @@ const arraydb_os *arraydb_default_os(void) {
         .read = posix_read,
         .write = posix_write,
         .write_back = posix_write_back,
+        .read_ahead = posix_read_ahead,
         .sync = posix_sync,
         .size = posix_size,
         .truncate = posix_truncate,

@@ -25,7 +25,8 @@ typedef struct worker {
     int index; /* below WORKER_MAX_THREADS; lets other modules keep state for each thread */
     struct scratch_chunk *scratch;
     struct scratch_chunk *spare_scratch;
-    int error_offset; /* in the statement's text, or -1 */
+    unsigned slow_reads; /* how many of its latest reads in a row waited for the disk */
+    int error_offset;    /* in the statement's text, or -1 */
     char message[WORKER_MESSAGE_SIZE];
 } worker;
 

@@ -57,4 +57,8 @@ INTERNAL bool codec_has_nulls(const codec_format *format, span block);
 INTERNAL int codec_decode(worker *w, const codec_format *format, span block,
                           const codec_cells *cells);
 
+/* Whether a block is coded one column after another, as short rows are. Then it also decodes in
+ * the format `out`, whose planes are those columns, and more quickly so. */
+INTERNAL bool codec_split_channels(const codec_format *format, codec_format *out);
+
 #endif

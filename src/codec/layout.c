@@ -1,13 +1,28 @@
 /* layout.c: the order of a block's axes, and strided copies. */
 #include "layout.h"
 
+#include "weave.h"
+
 /* Shorter rows would leave most of a vector idle. */
 #define CODEC_SHORT_ROW 8
+
+static bool codec_has_short_rows(codec_shape shape) {
+    return shape.columns < CODEC_SHORT_ROW && shape.columns < BASE_MAX(shape.planes, shape.rows);
+}
+
+bool codec_split_channels(const codec_format *format, codec_format *out) {
+    *out = *format;
+    out->planes = format->columns;
+    out->rows = format->planes;
+    out->columns = format->rows;
+    return codec_has_short_rows((codec_shape){format->planes, format->rows, format->columns}) &&
+           !codec_has_short_rows((codec_shape){out->planes, out->rows, out->columns});
+}
 
 void codec_arrange(const codec_format *format, const codec_cells *cells, codec_layout *layout) {
     codec_shape shape = {format->planes, format->rows, format->columns};
     codec_strides strides = {cells->plane_stride, cells->row_stride, 1};
-    while (shape.columns < CODEC_SHORT_ROW && shape.columns < BASE_MAX(shape.planes, shape.rows)) {
+    while (codec_has_short_rows(shape)) {
         shape = (codec_shape){shape.columns, shape.planes, shape.rows};
         strides = (codec_strides){strides.column, strides.plane, strides.row};
     }
@@ -87,9 +102,35 @@ void codec_gather(cpu_isa isa, const codec_layout *layout, size_t size, const vo
         &(codec_copy){shape, size, dense, codec_dense_strides(shape), box, layout->strides});
 }
 
+/* Scatters on vectors, if the first axis is a few channels that lie side by side in the box. */
+static bool codec_weave(cpu_isa isa, const codec_layout *layout, size_t size, const uint8_t *dense,
+                        uint8_t *box) {
+    const codec_shape *shape = &layout->shape;
+    bool is_flat = shape->planes == 1;
+    size_t channels = is_flat ? shape->rows : shape->planes;
+    size_t rows = is_flat ? 1 : shape->rows;
+    if (layout->strides.column != channels || channels < 2 || channels > WEAVE_MAX_FIELDS ||
+        (is_flat ? layout->strides.row : layout->strides.plane) != 1 ||
+        ((uintptr_t)dense | (uintptr_t)box) % size != 0) {
+        return false;
+    }
+    bool rows_touch = layout->strides.row == shape->columns * channels;
+    size_t joined = rows_touch ? rows : 1;
+    for (size_t row = 0; row < rows; row += joined) {
+        const void *lines[WEAVE_MAX_FIELDS];
+        for (size_t channel = 0; channel < channels; channel++) {
+            lines[channel] = dense + (channel * rows + row) * shape->columns * size;
+        }
+        weave(isa, lines, (int)channels, size, joined * shape->columns,
+              box + row * layout->strides.row * size);
+    }
+    return true;
+}
+
 void codec_scatter(cpu_isa isa, const codec_layout *layout, size_t size, const void *dense,
                    void *box) {
     const codec_shape *shape = &layout->shape;
+    if (codec_weave(isa, layout, size, dense, box)) return;
     codec_copiers[isa](
         &(codec_copy){shape, size, box, layout->strides, dense, codec_dense_strides(shape)});
 }

@@ -22,6 +22,12 @@ int store_read(worker *w, store_txn *txn, uint64_t offset, size_t size, void *ou
     return rc == ARRAYDB_OK ? os_read(w, &txn->tree.pager->file, out, size, offset) : rc;
 }
 
+void store_read_ahead(store_txn *txn, uint64_t offset, size_t size) {
+    if (size > 0 && size_add(offset, size) <= txn->tree.end) {
+        os_read_ahead(&txn->tree.pager->file, offset, size);
+    }
+}
+
 /* Writing whole pages spares the kernel from reading the last, and leaves no old data in it. */
 static int store_write_padded(worker *w, const os_file *file, span bytes, uint64_t offset) {
     size_t rest = bytes.size % STORE_PAGE_SIZE;

@@ -150,6 +150,9 @@ INTERNAL void store_expect_put(store_txn *txn, size_t key_size, size_t value_siz
 /* Reads from an extent. A range outside the snapshot's file is ARRAYDB_CORRUPT. */
 INTERNAL int store_read(worker *w, store_txn *txn, uint64_t offset, size_t size, void *out);
 
+/* Hints that such a read will follow. */
+INTERNAL void store_read_ahead(store_txn *txn, uint64_t offset, size_t size);
+
 /* CRC-32C. */
 INTERNAL uint32_t store_checksum(const worker *w, const void *bytes, size_t size);
 

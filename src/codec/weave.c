@@ -29,11 +29,11 @@
 WEAVE_WIDTHS(WEAVE_KERNEL)
 #undef WEAVE_KERNEL
 
-void weave(const worker *w, const void *const *fields, int field_count, size_t size, size_t count,
+void weave(cpu_isa isa, const void *const *fields, int field_count, size_t size, size_t count,
            void *out) {
 #define WEAVE_ENTRY(bits) [(bits) / 8] = CPU_TABLE(weave##bits),
     static void (*const kernels[][CPU_ISA_COUNT])(const void *const *, int, size_t,
                                                   void *restrict) = {WEAVE_WIDTHS(WEAVE_ENTRY)};
 #undef WEAVE_ENTRY
-    kernels[size][w->runtime->isa](fields, field_count, count, out);
+    kernels[size][isa](fields, field_count, count, out);
 }

@@ -1,0 +1,144 @@
+/* test_read_paths.c: the shortcuts of a read, which are hints to a slow disk and short last axes.
+ */
+#include "support.h"
+
+#include "array_model.h"
+
+#define CELLS (1 << 22)
+#define MOST_HINTS 1024
+
+/* Real files, with a clock that only reads advance. */
+static struct {
+    uint64_t time;
+    uint64_t read_time;
+    uint64_t hints[MOST_HINTS][2];
+    size_t hint_count;
+    size_t unhinted_bytes;
+} disk;
+
+static uint64_t tell_time(void *context) {
+    (void)context;
+    return disk.time;
+}
+
+static void note_hint(void *file, uint64_t offset, uint64_t size) {
+    (void)file;
+    assert_true(disk.hint_count < MOST_HINTS);
+    disk.hints[disk.hint_count][0] = offset;
+    disk.hints[disk.hint_count++][1] = offset + size;
+}
+
+static int read_slowly(void *file, void *bytes, size_t size, uint64_t offset, size_t *done) {
+    bool is_hinted = false;
+    for (size_t i = 0; i < disk.hint_count; i++) {
+        is_hinted = is_hinted || (disk.hints[i][0] <= offset && offset + size <= disk.hints[i][1]);
+    }
+    if (!is_hinted) {
+        disk.time += disk.read_time;
+        disk.unhinted_bytes += size;
+    }
+    return arraydb_default_os()->read(file, bytes, size, offset, done);
+}
+
+static uint8_t written[CELLS];
+static uint8_t found[CELLS];
+
+/* Noise of 5 bits, which packs. */
+static int make_cells(void **state) {
+    (void)state;
+    uint32_t noise = 1;
+    for (size_t i = 0; i < CELLS; i++) {
+        noise = noise * 1664525 + 1013904223;
+        written[i] = (uint8_t)(noise >> 27);
+    }
+    return 0;
+}
+
+static void read_from_disk(const char *path, uint64_t read_time) {
+    arraydb_os os = *arraydb_default_os();
+    os.now = tell_time;
+    os.read = read_slowly;
+    os.read_ahead = note_hint;
+    memset(&disk, 0, sizeof disk);
+    disk.read_time = read_time;
+    arraydb *db;
+    assert_ok(db, arraydb_open_with(path, ARRAYDB_OPEN_READONLY, NULL, &os, &db));
+    assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, 1));
+    memset(found, 0, CELLS);
+    assert_ok(db, arraydb_read(db, "a", NULL, found, CELLS, NULL));
+    assert_memory_equal(found, written, CELLS);
+    assert_ok(db, arraydb_close(db));
+}
+
+static void only_a_slow_disk_is_told_what_is_coming(void **state) {
+    (void)state;
+    const char *path = test_path("cold.adb");
+    arraydb *db;
+    assert_ok(db, arraydb_open(path, ARRAYDB_OPEN_CREATE, &db));
+    model_create_plain(db, "a", ARRAYDB_UINT8, (arraydb_box){2, {0, 0}, {2047, 2047}}, 0);
+    assert_ok(db, arraydb_write(db, "a", NULL, written, CELLS, NULL));
+    assert_ok(db, arraydb_close(db));
+    read_from_disk(path, 1);
+    assert_int_equal(disk.hint_count, 0);
+    size_t all_bytes = disk.unhinted_bytes;
+    read_from_disk(path, 1000);
+    assert_true(disk.unhinted_bytes < all_bytes / 10);
+}
+
+#define HEIGHT 37
+#define WIDTH 75
+
+static void check_channels(arraydb *db, size_t size, size_t channels, const uint8_t *nulls,
+                           arraydb_box box) {
+    static uint8_t found_nulls[HEIGHT * WIDTH * 8];
+    size_t bytes = model_box_cells(&box) * size;
+    assert_ok(db, arraydb_read(db, "a", &box, found, bytes, found_nulls));
+    size_t at = 0;
+    for (int64_t y = box.lo[0]; y <= box.hi[0]; y++) {
+        for (int64_t x = box.lo[1]; x <= box.hi[1]; x++) {
+            for (int64_t channel = box.lo[2]; channel <= box.hi[2]; channel++, at++) {
+                size_t cell = (size_t)(y * WIDTH + x) * channels + (size_t)channel;
+                assert_int_equal(found_nulls[at], nulls[cell]);
+                if (nulls[cell]) continue;
+                assert_memory_equal(found + at * size, written + cell * size, size);
+            }
+        }
+    }
+}
+
+static void any_of_a_few_channels_can_be_read(void **state) {
+    (void)state;
+    static const arraydb_type types[] = {ARRAYDB_UINT8, ARRAYDB_INT16, ARRAYDB_INT32,
+                                         ARRAYDB_INT64};
+    static uint8_t nulls[HEIGHT * WIDTH * 8];
+    for (size_t i = 0; i < sizeof nulls / 8; i += 13) {
+        nulls[i] = 1;
+    }
+    arraydb *db = model_open("channels.adb");
+    assert_ok(db, arraydb_exec(db, "begin"));
+    for (size_t type = 0; type < 4; type++) {
+        size_t size = (size_t)1 << type;
+        for (int64_t last = 1; last < 8; last++) {
+            size_t channels = (size_t)last + 1;
+            arraydb_box all = {3, {0, 0, 0}, {HEIGHT - 1, WIDTH - 1, last}};
+            model_create_plain(db, "a", types[type], all, 0);
+            assert_ok(db,
+                      arraydb_write(db, "a", NULL, written, model_box_cells(&all) * size, nulls));
+            check_channels(db, size, channels, nulls, all);
+            check_channels(db, size, channels, nulls, (arraydb_box){3, {2, 5, 0}, {35, 70, last}});
+            check_channels(db, size, channels, nulls, (arraydb_box){3, {2, 5, 1}, {35, 70, last}});
+            check_channels(db, size, channels, nulls, (arraydb_box){3, {0, 3, 0}, {36, 74, 0}});
+            assert_ok(db, arraydb_exec(db, "drop array a"));
+        }
+    }
+    assert_ok(db, arraydb_exec(db, "commit"));
+    assert_ok(db, arraydb_close(db));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_a_slow_disk_is_told_what_is_coming),
+        cmocka_unit_test(any_of_a_few_channels_can_be_read),
+    };
+    return cmocka_run_group_tests(tests, make_cells, NULL);
+}

@@ -23,6 +23,7 @@ typedef struct resample_pass {
     size_t count;
     size_t inner;
     const resample_run *runs;
+    size_t even_taps; /* of every run, if they lie end to end as their weights do, and else 0 */
 } resample_pass;
 
 #define RESAMPLE_KERNELS(code, name, T)                                                            \
@@ -66,7 +67,29 @@ typedef struct resample_pass {
             }                                                                                      \
         }                                                                                          \
     }                                                                                              \
+    /* With a constant number of taps, the results of a row go on vectors. */                      \
+    CPU_INLINE void resample_even_##name(const resample_pass *p, size_t taps,                      \
+                                         const T *restrict in, double *restrict out) {             \
+        const double *weight = p->runs[0].weights;                                                 \
+        size_t count = p->count;                                                                   \
+        for (size_t row = 0; row < p->outer; row++, out += count) {                                \
+            const T *cell = in + row * p->length + p->runs[0].first;                               \
+            for (size_t k = 0; k < count; k++) {                                                   \
+                double sum = weight[k * taps] * (double)cell[k * taps];                            \
+                RESAMPLE_UNROLLED                                                                  \
+                for (size_t tap = 1; tap < taps; tap++) {                                          \
+                    sum += weight[k * taps + tap] * (double)cell[k * taps + tap];                  \
+                }                                                                                  \
+                out[k] = sum;                                                                      \
+            }                                                                                      \
+        }                                                                                          \
+    }                                                                                              \
     CPU_INLINE void resample_any_##name(const resample_pass *p, const T *in, double *out) {        \
+        if (p->inner == 1 && (p->even_taps == 2 || p->even_taps == 4)) {                           \
+            if (p->even_taps == 2) resample_even_##name(p, 2, in, out);                            \
+            if (p->even_taps == 4) resample_even_##name(p, 4, in, out);                            \
+            return;                                                                                \
+        }                                                                                          \
         size_t o = 0;                                                                              \
         for (; p->inner > 1 && o < p->outer; o++) {                                                \
             resample_down_##name(p, in + o * p->length * p->inner, out + o * p->count * p->inner); \
@@ -100,10 +123,14 @@ static int resample_plan_pass(worker *w, const resample_part *part, int axis, co
     }
     double *weights = scratch_allocate(w, total * sizeof *weights);
     if (!weights) return ARRAYDB_NOMEM;
-    *out = (resample_pass){1, shape[axis], line->count, 1, runs};
+    *out = (resample_pass){1, shape[axis], line->count, 1, runs, runs[0].count};
     for (size_t k = 0; k < line->count; k++) {
         const resample_taps *taps = &line->taps[line->members[k]];
         runs[k].weights = weights;
+        if (runs[k].count != out->even_taps ||
+            runs[k].first != runs[0].first + k * out->even_taps) {
+            out->even_taps = 0;
+        }
         for (int64_t i = lo + runs[k].first; i < lo + runs[k].first + runs[k].count; i++) {
             bool is_end = i == taps->first || i == taps->last;
             double end = i == taps->first ? taps->first_weight : taps->last_weight;

@@ -456,6 +456,7 @@
 #include "src/sql/routine_guard.c"
 #include "src/sql/routine_own.c"
 #include "src/sql/routine_table.c"
+#include "src/sql/savepoint.c"
 #include "src/sql/shard_describe.c"
 #include "src/sql/shard_divide.c"
 #include "src/sql/shard_function.c"

@@ -1,6 +1,7 @@
 /* split.c: the four steps, as far as they are the same for every kind of query. */
 #include "split.h"
 
+#include "../sql/savepoint.h"
 #include "split_select.h"
 
 #define SPLIT_UNITS_PER_SHARD 4
@@ -238,7 +239,8 @@ static void split_store_rows(split_file *result, const char *columns, split_file
                              const char *name) {
     split *s = user->split;
     /* SQLite refuses a savepoint inside a statement that writes, but undoes that if this fails. */
-    int code = sqlite3_exec(user->sql, "SAVEPOINT arraydb_collect", NULL, NULL, NULL);
+    sql_savepoint point;
+    int code = savepoint_begin(user->file->share, user->sql, &point);
     if (code != SQLITE_BUSY) split_check_sql(user, code);
     const char *table = split_format(s, "\"%w\".\"%w\"", user->schema, name);
     sqlite3_stmt *create = split_prepare(user, "CREATE TABLE %s(%s)", table, columns);
@@ -246,10 +248,8 @@ static void split_store_rows(split_file *result, const char *columns, split_file
     sqlite3_finalize(create);
     split_copy_rows(result, split_prepare(result, "SELECT * FROM " SPLIT_ROWS), user, table);
     if (code != SQLITE_OK) return;
-    split_execute(user, "RELEASE arraydb_collect");
-    if (split_ok(s)) return;
-    (void)sqlite3_exec(user->sql, "ROLLBACK TO arraydb_collect; RELEASE arraydb_collect", NULL,
-                       NULL, NULL);
+    if (split_ok(s)) split_check_sql(user, savepoint_release(&point));
+    savepoint_end(&point, split_ok(s));
 }
 
 static void split_store_array(split_file *result, split_file *user, const char *name) {

@@ -2,6 +2,7 @@
  * the connection's main one. */
 #include "host.h"
 
+#include "savepoint.h"
 #include "record_value.h"
 
 #include "../catalog/catalog.h"
@@ -89,19 +90,14 @@ int host_store(worker *w, const row_host *host, const char *name, row_stream *ro
     int rc = host_share(w, &share);
     if (rc != ARRAYDB_OK) return rc;
     /* SQLite refuses a savepoint inside a statement that writes, but undoes that if this fails. */
-    int code = sqlite3_exec(share->connection, "SAVEPOINT arraydb_store", NULL, NULL, NULL);
+    sql_savepoint point;
+    int code = savepoint_begin(share, share->connection, &point);
     bool has_savepoint = code == SQLITE_OK;
     if (!has_savepoint && code != SQLITE_BUSY) return host_report(w, share, code);
     rc = host_create(w, share, name, &rows->table, append);
     if (rc == ARRAYDB_OK) rc = host_insert(w, share, name, rows);
     if (!has_savepoint) return rc;
-    if (rc == ARRAYDB_OK) {
-        code = sqlite3_exec(share->connection, "RELEASE arraydb_store", NULL, NULL, NULL);
-        rc = host_report(w, share, code);
-    }
-    if (rc != ARRAYDB_OK) {
-        (void)sqlite3_exec(share->connection, "ROLLBACK TO arraydb_store; RELEASE arraydb_store",
-                           NULL, NULL, NULL);
-    }
+    if (rc == ARRAYDB_OK) rc = host_report(w, share, savepoint_release(&point));
+    savepoint_end(&point, rc == ARRAYDB_OK);
     return rc;
 }

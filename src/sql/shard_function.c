@@ -10,7 +10,7 @@
 #include "../transfer/wildcard.h"
 #include "host.h"
 #include "roster.h"
-#include "share.h"
+#include "savepoint.h"
 
 #define SHARD_FIXED_ARGUMENTS 3 /* of arraydb_adopt(), before its files */
 
@@ -175,34 +175,19 @@ static int shard_take_arguments(shard_call *c, const shard_function *function) {
     return worker_fail(c->w, ARRAYDB_MISUSE, "usage: %s(%s)", function->name, function->usage);
 }
 
-/* After an interruption, or without memory, SQLite runs nothing until the caller's statement ends,
- * not even ROLLBACK. But it rolls back for a statement that writes and then fails, as `writer`
- * will. If that does not end the transaction either, half a swap must at least never be committed.
- */
-static void shard_roll_back(shard_call *c, sqlite3_stmt *writer, bool is_alone) {
-    sqlite3 *db = c->file->connection->sqlite;
-    const char *undo = is_alone ? "ROLLBACK" : "ROLLBACK TO arraydb_shard; RELEASE arraydb_shard";
-    if (sqlite3_get_autocommit(db) || sqlite3_exec(db, undo, NULL, NULL, NULL) == SQLITE_OK) return;
-    (void)sqlite3_step(writer);
-    sqlite3_reset(writer);
-    if (c->file->share->writer) c->file->share->has_lost_cells = true;
-}
-
 /* The catalogue and SQL's schema change together or not at all. */
 static int shard_run_atomically(shard_call *c, const shard_function *function, char **message) {
     sqlite3 *db = c->file->connection->sqlite;
-    bool is_alone = sqlite3_get_autocommit(db);
-    sqlite3_stmt *writer = NULL;
+    sql_savepoint point;
     int rc = shard_take_arguments(c, function);
-    if (rc == ARRAYDB_OK) rc = shard_sql_prepare(c->w, &c->arena, db, &writer, "BEGIN IMMEDIATE");
-    if (rc == ARRAYDB_OK) rc = shard_sql_run(c->w, db, "SAVEPOINT arraydb_shard");
+    if (rc == ARRAYDB_OK)
+        rc = shard_sql_status(c->w, db, savepoint_begin(c->file->share, db, &point));
     if (rc != ARRAYDB_OK) return sql_fail(rc, c->w->message, message);
     rc = function->run(c);
-    if (rc == ARRAYDB_OK) rc = shard_sql_run(c->w, db, "RELEASE arraydb_shard");
-    if (rc == ARRAYDB_OK) return SQLITE_OK;
-    rc = sql_fail(rc, c->w->message, message);
-    shard_roll_back(c, writer, is_alone);
-    return rc;
+    if (rc == ARRAYDB_OK) rc = shard_sql_status(c->w, db, savepoint_release(&point));
+    int code = rc == ARRAYDB_OK ? SQLITE_OK : sql_fail(rc, c->w->message, message);
+    savepoint_end(&point, rc == ARRAYDB_OK);
+    return code;
 }
 
 static void shard_function_call(sqlite3_context *context, int count, sqlite3_value **values) {

@@ -50,14 +50,17 @@ static void btree_free_node(worker *w, const btree *tree, page_node *node) {
     memory_free(w, node);
 }
 
-void btree_release(worker *w, const btree *tree, page_ref root) {
-    page_node *node = root.node;
-    if (!node || --node->references > 0) return;
+/* Frees a node that has lost its last holder, and lets go of its children. */
+static void btree_discard(worker *w, const btree *tree, page_node *node) {
     for (size_t i = btree_child_count(node->bytes); i-- > 0;) {
-        page_ref child = page_child(node->bytes, i);
-        if (child.node) btree_release(w, tree, child);
+        page_node *child = page_child(node->bytes, i).node;
+        if (child && --child->references == 0) btree_discard(w, tree, child);
     }
     btree_free_node(w, tree, node);
+}
+
+void btree_release(worker *w, const btree *tree, page_ref root) {
+    if (root.node && --root.node->references == 0) btree_discard(w, tree, root.node);
 }
 
 /* Makes *ref a node that no other version shares. */

@@ -56,7 +56,7 @@ class Ours:
     @contextmanager
     def open(self, path: Path) -> Iterator[Any]:
         with self.context.connect(path) as database:
-            with database._link as handle:
+            with database._link.turn() as handle:
                 handle.option(SUMMARIES, 0)
             yield database["a"]
 

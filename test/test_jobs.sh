@@ -32,6 +32,13 @@ test_a_result_is_stored_once() {
     prints $sum quietly '.submit --on local --wait --tasks 1 select add_cells(a)'
 }
 
+test_a_stored_text_stays_text() {
+    db "CREATE TABLE t(id); CREATE TABLE s(id INT, code ANY) STRICT;
+        INSERT INTO t VALUES (1); INSERT INTO s VALUES (1, '007')" '.shard t 1 shards'
+    quietly '.submit --on local --wait --into kept SELECT code FROM t JOIN s USING (id)'
+    prints 007 db 'SELECT code FROM kept'
+}
+
 test_a_killed_task_runs_again() {
     check_a_killed_task_runs_again
     prints 'killed by signal 9' task_column 1 4 error

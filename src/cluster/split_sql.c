@@ -56,7 +56,9 @@ static void split_note_columns(split *s, sqlite3_stmt *stmt) {
     for (int i = 0; names && i < count; i++) {
         const char *type = sqlite3_column_decltype(stmt, i);
         names[i] = split_format(s, "%s", sqlite3_column_name(stmt, i));
-        names[count + i] = type && *type ? split_format(s, "\"%w\"", type) : "";
+        /* Outside a strict table, ANY would turn texts into numbers. */
+        bool has_type = type && *type && sqlite3_stricmp(type, "ANY") != 0;
+        names[count + i] = has_type ? split_format(s, "\"%w\"", type) : "";
         list = split_format(s, "%s%sc%d AS \"%w\"", list, i > 0 ? ", " : "", i, names[i]);
     }
     sqlite3_finalize(stmt);

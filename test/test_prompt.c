@@ -34,7 +34,7 @@ static void forget_moves(terminal *t) {
     for (char *move = t->seen; (move = strstr(move, "\r\033["));) {
         char *end = move + 3 + strspn(move + 3, "0123456789");
         if (*end == 'G') {
-            memmove(move, end + 1, strlen(end));
+            memmove(move, end + 1, strlen(end + 1) + 1);
             t->size -= (size_t)(end + 1 - move);
         } else {
             move++;

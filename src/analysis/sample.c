@@ -125,7 +125,7 @@ static int sample_visit(worker *w, browser *b, const row_block *block, size_t fi
     const placing *p = &s->atlas.placing;
     const double *x;
     const double *y;
-    const int64_t *ids;
+    const int64_t *ids = NULL;
     row_part times = {0};
     int rc = browse_points(w, s->rows, block, first, count, NULL, &x, &y);
     if (rc == ARRAYDB_OK)

@@ -28,7 +28,7 @@ INTERNAL star_spot star_crossing(const double first[4], const double second[4]);
 typedef uint32_t star_cells;
 
 static inline star_cells star_cell(geo_place first, geo_place second, int dimension) {
-    return ((2u << dimension) - 1) << 3 * (3 * first + second);
+    return ((1u << (dimension + 1)) - 1) << 3 * (3 * first + second);
 }
 
 /* Memory for one spot after another. It starts as all zero. */

@@ -167,13 +167,14 @@ static void shell_put_value(shell_table *table, const shell_string *text, shell_
 
 static void shell_put_cell(shell_table *table, const shell_string *text, shell_kind kind) {
     shell_layout layout = table->mode.layout;
+    bool ends_row = (table->count + 1) % table->columns == 0;
     if (!table->array) {
         shell_put_before_cell(table);
         shell_put_value(table, text, kind);
     } else if (layout == SHELL_CSV) {
         putchar('"');
     }
-    if ((table->count + 1) % table->columns == 0) putchar(layout == SHELL_JSON ? '}' : '\n');
+    if (ends_row) putchar(layout == SHELL_JSON ? '}' : '\n');
 }
 
 /* Moves the cell in progress to a place among those that are kept, and takes over its memory. */

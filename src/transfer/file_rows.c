@@ -71,7 +71,7 @@ int tabular_find_layer(worker *w, const tabular_file *file, const char *name) {
         buffer_format(w, &names, "%s%s", i > 0 ? ", " : "", contents.names[i]);
     }
     worker_describe(w, "no layer is named '%s'; the file has %s%s", name,
-                    names.failed ? "others" : (const char *)names.bytes,
+                    names.bytes ? (const char *)names.bytes : "none",
                     names.size < TABULAR_LISTED_BYTES ? "" : " and more");
     buffer_free(w, &names);
     return -1;

@@ -315,6 +315,7 @@ $(PEERS)/bin/python:
 
 # OpenBLAS is to choose its own kernels.
 bench: all python $(PEERS)/bin/python
+	@tools/packages.sh libsqlite3-mod-spatialite time
 	@env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE \
 	    $(PEERS)/bin/python bench/run.py --build $(BUILD) $(BENCH)
 

@@ -103,7 +103,7 @@ def works(cells: Array) -> Iterator[tuple[str, Callable[[Any, Any], Any], Any]]:
     boxes = random_boxes(cells.shape)
     yield "read", lambda _, array: array[...], cells
     yield "boxes", lambda _, array: [array[box] for box in boxes][-1], cells[boxes[-1]]
-    for axis in [None] if cells.ndim == 1 else [None, 0, cells.ndim - 1]:
+    for axis in (None, 0, cells.ndim - 1)[:1 if cells.ndim == 1 else 3]:
         def mean(contender: Any, array: Any, axis: int | None = axis) -> Any:
             return contender.mean(array, axis)
         title = "mean" if axis is None else f"mean along {axis}"

@@ -43,4 +43,6 @@ def draw(rows: list[tuple[str, str, str, str]]) -> str:
 
 
 if __name__ == "__main__":
-    (DOC / "speed.svg").write_text(draw(ROW.findall((DOC / "speed.md").read_text())))
+    paragraphs = (DOC / "speed.md").read_text().split("\n\n")
+    tables = "\n".join(text for text in paragraphs if "| ratio | target |" in text)
+    (DOC / "speed.svg").write_text(draw(ROW.findall(tables)))

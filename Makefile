@@ -233,7 +233,10 @@ sanitize: $(AFTER_DEPS)
 AMALGAMATION = $(BUILD)/amalgamation
 CHECKED = $(BUILD)/amalgamation-test
 AS_A_USER = $(CC) -std=c11 $(WARNINGS)
-PUBLIC_TESTS = $(filter-out $(call tests_with,include "../(src|ext)/|sql_file|TEST_BUILD_FOLDER),$(TESTS))
+# Tests that call what the amalgamation hides, themselves or through their support, are left out.
+INNER_SUPPORT = random_map|search_twin|shape_trial|sql_file
+INNER_TESTS = $(call tests_with,include "(../src/|../ext/|$(INNER_SUPPORT))|TEST_BUILD_FOLDER)
+PUBLIC_TESTS = $(filter-out $(INNER_TESTS),$(TESTS))
 
 amalgamation: $(addprefix $(AMALGAMATION)/,arraydb.c arraydb.h shell.c arraydb_formats.c \
     arraydb_draw.c)

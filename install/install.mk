@@ -75,8 +75,8 @@ dist: amalgamation
 	@mkdir -p $(BUILD)/dist
 	git archive --prefix=arraydb-$(VERSION)/ -o $(BUILD)/dist/arraydb-$(VERSION).tar.gz HEAD
 	tar -czf $(BUILD)/dist/arraydb-amalgamation-$(VERSION).tar.gz --owner=0 --group=0 \
-	    --transform 's|^\(amalgamation/\)\?|arraydb-amalgamation-$(VERSION)/|' LICENSE \
-	    -C $(BUILD) amalgamation
+	    --transform 's|^|arraydb-amalgamation-$(VERSION)/|' LICENSE \
+	    -C $(AMALGAMATION) $$(ls $(AMALGAMATION))
 
 # ---- Tests ----
 

@@ -71,8 +71,9 @@ static void test_points_are_coordinates_until_another_shape_comes(void **state) 
     row_builder *b;
     assert_int_equal(row_builder_new(w, &a, &table, &b), ARRAYDB_OK);
     row_value value = {0};
+    value.bytes = (span){value.point, geo_write_point(1, 2, NAN, 4326, value.point)};
+    row_add(w, b, 0, &value);
     value.bytes = (span){value.point, geo_write_point(3, 4, 5, 4326, value.point)};
-    row_add_point(w, b, 0, 1, 2);
     row_add(w, b, 0, &(row_value){.is_null = true});
     row_add(w, b, 0, &value);
     const arraydb_values numbers = {.values = (int16_t[]){10, 11, 12},

@@ -53,7 +53,6 @@ INTERNAL int row_builder_new(worker *w, arena *a, const arraydb_table *table, ro
 
 /* Each adds to one column. Plain points stay coordinates until another shape comes. */
 INTERNAL void row_add(worker *w, row_builder *b, int column, const row_value *value);
-INTERNAL void row_add_point(worker *w, row_builder *b, int column, double x, double y);
 
 /* Adds values[picks[0]], values[picks[1]] and so on, or with NULL the first `count`. */
 INTERNAL void row_add_picked(worker *w, row_builder *b, int column, const arraydb_values *values,

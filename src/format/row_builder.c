@@ -181,17 +181,6 @@ void row_add(worker *w, row_builder *b, int column, const row_value *value) {
     row_pile_count(w, p, value->is_null);
 }
 
-void row_add_point(worker *w, row_builder *b, int column, double x, double y) {
-    row_pile *p = &b->piles[column];
-    if (p->offsets.size == 0) {
-        row_pile_add_coordinates(w, p, x, y, NAN);
-    } else {
-        uint8_t point[GEO_POINT_SIZE_MAX];
-        row_pile_add_bytes(w, p, (span){point, geo_write_point(x, y, NAN, b->table->srid, point)});
-    }
-    row_pile_count(w, p, false);
-}
-
 /* ---- Many values ---- */
 
 static inline void row_gather_sized(uint8_t *restrict to, const uint8_t *from, size_t size,

@@ -223,6 +223,10 @@ test-newest-sqlite: $(NEWEST_SQLITE)/bin/sqlite3 $(PRODUCTS) $(EXAMPLES) \
 
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
+# The runtimes of GCC 12 and Clang 14 guess where a plug-in's thread-local storage lies. For some
+# addresses they guess wrong, and the leak check crashes (google/sanitizers#1322).
+export ASAN_OPTIONS ?= intercept_tls_get_addr=0
+
 # A host that loads the sanitized extension must load the sanitizer's runtime first.
 sanitize: $(AFTER_DEPS)
 	@ARRAYDB_TEST_PRELOAD=$$($(CC) -print-file-name=libasan.so) \

@@ -469,6 +469,7 @@
 #include "src/sql/st_aggregate.c"
 #include "src/sql/st_call.c"
 #include "src/sql/st_constructor.c"
+#include "src/sql/st_course.c"
 #include "src/sql/st_operation.c"
 #include "src/sql/st_prepared.c"
 #include "src/sql/st_relation.c"

@@ -103,12 +103,33 @@ static double distance_to_edge(const double *a, const double *b, const double *x
     return BASE_MIN(to_line, to_ends);
 }
 
-/* For edges that do not cross. */
-static double distance_between_edges(const double *a, const double *b, const double *c,
-                                     const double *d) {
-    if (c == d) return distance_to_edge(a, b, c);
-    return fmin(fmin(distance_to_edge(a, b, c), distance_to_edge(a, b, d)),
-                fmin(distance_to_edge(c, d, a), distance_to_edge(c, d, b)));
+/* The point `xy` is that end of the gap, and the other lies on the edge. */
+static void distance_narrow_to_point(const double *a, const double *b, const double *xy, int end,
+                                     geo_gap *least) {
+    double distance = distance_to_edge(a, b, xy);
+    if (!(distance < least->distance)) return;
+    double dx = b[0] - a[0];
+    double dy = b[1] - a[1];
+    double share = ((xy[0] - a[0]) * dx + (xy[1] - a[1]) * dy) / (dx * dx + dy * dy);
+    share = fmin(fmax(share, 0), 1); /* NaN, for an edge of no length, gives 0 */
+    least->distance = distance;
+    for (int axis = 0; axis < 2; axis++) {
+        least->ends[end][axis] = xy[axis];
+        least->ends[!end][axis] = geo_between(a[axis], b[axis], share);
+    }
+}
+
+void geo_narrow_gap(geo_metric metric, const double a[2], const double b[2], const double c[2],
+                    const double d[2], geo_gap *least) {
+    if (metric == GEO_SPHERE) {
+        sphere_narrow_gap(a, b, c, d, least);
+        return;
+    }
+    distance_narrow_to_point(a, b, c, 1, least);
+    if (c == d) return;
+    distance_narrow_to_point(a, b, d, 1, least);
+    distance_narrow_to_point(c, d, a, 0, least);
+    distance_narrow_to_point(c, d, b, 0, least);
 }
 
 /* ---- The nearest edge of an index ---- */
@@ -116,8 +137,8 @@ static double distance_between_edges(const double *a, const double *b, const dou
 typedef struct distance_search {
     geo_metric metric;
     const geo_index *index;
-    double best;
-    double enough; /* it ends once the best is no more than this */
+    geo_gap least;
+    double enough; /* it ends once the least is no more than this */
     const edges_run *run;
     const geo_box *box; /* of that run, which is the other figure's */
 } distance_search;
@@ -134,13 +155,10 @@ static void distance_visit_edge(distance_search *s, const double *a, const doubl
         const double *d = edges_end(s->run, i);
         geo_box box = geo_box_of(c, d);
         double bound = distance_bound(s, &own, &box);
-        if (bound >= s->best) continue;
-        if (s->metric == GEO_SPHERE) {
-            s->best = sphere_edge_distance(a, b, c, d, s->best);
-        } else {
-            double distance = distance_between_edges(a, b, c, d);
-            s->best = BASE_MIN(BASE_MAX(distance, bound), s->best);
-        }
+        if (bound >= s->least.distance) continue;
+        geo_narrow_gap(s->metric, a, b, c, d, &s->least);
+        /* Rounding must not take a distance below its bound. */
+        s->least.distance = BASE_MAX(s->least.distance, bound);
     }
 }
 
@@ -155,12 +173,12 @@ static void distance_visit(distance_search *s, int level, size_t first) {
                           : s->index->levels[level].boxes[first + i];
         bounds[i] = distance_bound(s, &box, s->box);
     }
-    while (s->best > s->enough) {
+    while (s->least.distance > s->enough) {
         size_t nearest = 0;
         for (size_t i = 1; i < count; i++) {
             if (bounds[i] < bounds[nearest]) nearest = i;
         }
-        if (!(bounds[nearest] < s->best)) return;
+        if (!(bounds[nearest] < s->least.distance)) return;
         bounds[nearest] = INFINITY;
         if (run) {
             distance_visit_edge(s, edges_start(run, nearest), edges_end(run, nearest));
@@ -171,7 +189,7 @@ static void distance_visit(distance_search *s, int level, size_t first) {
 }
 
 static void distance_visit_run(distance_search *s, const edges_run *run, const geo_box *box) {
-    if (distance_bound(s, &s->index->figure->facts.box, box) >= s->best) return;
+    if (distance_bound(s, &s->index->figure->facts.box, box) >= s->least.distance) return;
     s->run = run;
     s->box = box;
     distance_visit(s, s->index->level_count - 1, 0);
@@ -191,12 +209,12 @@ double geo_distance_to_point(geo_metric metric, const geo_index *index, double x
         return geo_distance_points(metric, f->paths->xy[0], f->paths->xy[1], x, y);
     }
     if (geo_locate(index, x, y) != GEO_OUTSIDE) return 0;
-    distance_search s = {.metric = metric, .index = index, .best = INFINITY};
+    distance_search s = {.metric = metric, .index = index, .least.distance = INFINITY};
     distance_visit_point(&s, (double[]){x, y});
-    return s.best;
+    return s.least.distance;
 }
 
-/* A long path that draws ever nearer would otherwise improve on the best with every edge. */
+/* A long path that draws ever nearer would otherwise narrow the gap with every edge. */
 static void distance_sample(distance_search *s, const geo_figure *other) {
     size_t stride = other->facts.point_count / DISTANCE_SAMPLES;
     size_t next = 0;
@@ -212,25 +230,38 @@ static double distance_to_figure(distance_search *s, const geo_figure *other) {
     if (s->index->figure->path_count == 0 || other->path_count == 0) return INFINITY;
     geo_index walked;
     edges_borrow(other, &walked);
-    if (edges_intersect(s->index, &walked)) return 0;
-    if (distance_bound(s, &s->index->figure->facts.box, &other->facts.box) >= s->best) {
-        return s->best;
+    if (edges_intersect(s->index, &walked, s->least.ends[0])) {
+        memcpy(s->least.ends[1], s->least.ends[0], sizeof s->least.ends[0]);
+        return 0;
+    }
+    if (distance_bound(s, &s->index->figure->facts.box, &other->facts.box) >= s->least.distance) {
+        return s->least.distance;
     }
     distance_sample(s, other);
     edges_cursor c;
-    for (edges_open(&c, &walked, &other->facts.box); s->best > s->enough && edges_next(&c);) {
+    for (edges_open(&c, &walked, &other->facts.box);
+         s->least.distance > s->enough && edges_next(&c);) {
         distance_visit_run(s, c.run, c.box);
     }
-    return s->best;
+    return s->least.distance;
 }
 
 double geo_distance(geo_metric metric, const geo_index *index, const geo_figure *other) {
-    return distance_to_figure(&(distance_search){metric, index, .best = INFINITY}, other);
+    return distance_to_figure(&(distance_search){metric, index, .least.distance = INFINITY}, other);
+}
+
+geo_gap geo_least_gap(geo_metric metric, const geo_index *index, const geo_figure *other) {
+    const double *own = index->figure->paths->xy;
+    const double *xy = other->paths->xy;
+    distance_search s = {metric, index, .least = {INFINITY, {{own[0], own[1]}, {xy[0], xy[1]}}}};
+    s.least.distance = distance_to_figure(&s, other);
+    return s.least;
 }
 
 bool geo_is_within_distance(geo_metric metric, const geo_index *index, const geo_figure *other,
                             double limit) {
     limit = BASE_MIN(DBL_MAX, limit); /* an empty figure is within no distance */
-    distance_search s = {metric, index, .best = nextafter(limit, INFINITY), .enough = limit};
+    distance_search s = {metric, index, .least.distance = nextafter(limit, INFINITY),
+                         .enough = limit};
     return limit >= 0 && distance_to_figure(&s, other) <= limit;
 }

@@ -228,7 +228,8 @@ static inline unsigned edges_near(const edges_run *run, const geo_box *window) {
     return near;
 }
 
-static bool edges_runs_meet(const edges_run *a, const edges_run *b, const geo_box *b_box) {
+static bool edges_runs_meet(const edges_run *a, const edges_run *b, const geo_box *b_box,
+                            edges_pair *met) {
     for (unsigned of_a = edges_near(a, b_box); of_a; of_a &= of_a - 1) {
         size_t i = (size_t)__builtin_ctz(of_a);
         const double *start = edges_start(a, i);
@@ -236,45 +237,80 @@ static bool edges_runs_meet(const edges_run *a, const edges_run *b, const geo_bo
         geo_box box = geo_box_of(start, end);
         for (unsigned of_b = edges_near(b, &box); of_b; of_b &= of_b - 1) {
             size_t k = (size_t)__builtin_ctz(of_b);
-            if (edges_meet(start, end, edges_start(b, k), edges_end(b, k))) return true;
+            if (!edges_meet(start, end, edges_start(b, k), edges_end(b, k))) continue;
+            *met = (edges_pair){{{start, end}, {edges_start(b, k), edges_end(b, k)}}};
+            return true;
         }
     }
     return false;
 }
 
-bool edges_touch(const geo_index *index, const geo_index *other) {
+bool edges_touch(const geo_index *index, const geo_index *other, edges_pair *met) {
     edges_cursor walked;
     edges_cursor found;
     for (edges_open(&walked, other, &index->figure->facts.box); edges_next(&walked);) {
         for (edges_open(&found, index, walked.box); edges_next(&found);) {
-            if (edges_runs_meet(found.run, walked.run, walked.box)) return true;
+            if (edges_runs_meet(found.run, walked.run, walked.box, met)) return true;
         }
     }
     return false;
 }
 
-bool edges_start_inside(const geo_index *paths, const geo_index *area) {
-    if (area->dimension < 2) return false;
+const double *edges_start_inside(const geo_index *paths, const geo_index *area) {
+    if (area->dimension < 2) return NULL;
     const geo_figure *f = paths->figure;
     if (!paths->runs || f->path_count <= EDGES_FANOUT) {
         for (size_t i = 0; i < f->path_count; i++) {
-            if (geo_locate(area, f->paths[i].xy[0], f->paths[i].xy[1]) != GEO_OUTSIDE) return true;
+            const double *start = f->paths[i].xy;
+            if (geo_locate(area, start[0], start[1]) != GEO_OUTSIDE) return start;
         }
-        return false;
+        return NULL;
     }
     edges_cursor c;
     for (edges_open(&c, paths, &area->figure->facts.box); edges_next(&c);) {
         if (!c.run->starts_path) continue;
-        if (geo_locate(area, c.run->xy[0], c.run->xy[1]) != GEO_OUTSIDE) return true;
+        if (geo_locate(area, c.run->xy[0], c.run->xy[1]) != GEO_OUTSIDE) return c.run->xy;
     }
-    return false;
+    return NULL;
 }
 
-bool edges_intersect(const geo_index *index, const geo_index *other) {
+/* An end of one edge that lies on the other, or else their crossing, rounded. */
+static void edges_meeting_point(const edges_pair *met, double out[2]) {
+    for (int i = 0; i < 4; i++) {
+        const double *end = met->ends[i / 2][i % 2];
+        const double *const *edge = met->ends[!(i / 2)];
+        geo_box box = geo_box_of(edge[0], edge[1]);
+        geo_box point = geo_box_of(end, end);
+        if (!geo_box_meets(&box, &point) || geo_orientation(edge[0], edge[1], end) != 0) continue;
+        memcpy(out, end, 2 * sizeof *out);
+        return;
+    }
+    const double *a = met->ends[0][0];
+    const double *b = met->ends[0][1];
+    const double *c = met->ends[1][0];
+    const double *d = met->ends[1][1];
+    double a_aside = fabs((d[0] - c[0]) * (a[1] - c[1]) - (d[1] - c[1]) * (a[0] - c[0]));
+    double b_aside = fabs((d[0] - c[0]) * (b[1] - c[1]) - (d[1] - c[1]) * (b[0] - c[0]));
+    double share = fmin(a_aside / (a_aside + b_aside), 1);
+    out[0] = geo_between(a[0], b[0], share);
+    out[1] = geo_between(a[1], b[1], share);
+}
+
+bool edges_intersect(const geo_index *index, const geo_index *other, double shared[2]) {
     const geo_box *box = &other->figure->facts.box;
     if (!geo_box_meets(&index->figure->facts.box, box)) return false;
-    if (edges_start_inside(other, index)) return true;
-    bool is_worth_a_look = index->grid.places || other->figure->facts.point_count > EDGES_PER_RUN;
-    if (is_worth_a_look && geo_locate_box(index, box) == GEO_OUTSIDE) return false;
-    return edges_touch(index, other) || edges_start_inside(index, other);
+    const double *inside = edges_start_inside(other, index);
+    if (!inside) {
+        bool is_worth_a_look =
+            index->grid.places || other->figure->facts.point_count > EDGES_PER_RUN;
+        if (is_worth_a_look && geo_locate_box(index, box) == GEO_OUTSIDE) return false;
+        edges_pair met;
+        if (edges_touch(index, other, &met)) {
+            if (shared) edges_meeting_point(&met, shared);
+            return true;
+        }
+        inside = edges_start_inside(index, other);
+    }
+    if (inside && shared) memcpy(shared, inside, 2 * sizeof *shared);
+    return inside != NULL;
 }

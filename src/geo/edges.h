@@ -110,13 +110,18 @@ INTERNAL bool edges_next(edges_cursor *c);
 
 /* ---- Two figures ---- */
 
-/* Whether an edge of one meets an edge of the other. The second is walked, the first searched. */
-INTERNAL bool edges_touch(const geo_index *index, const geo_index *other);
+typedef struct edges_pair {
+    const double *ends[2][2]; /* of each edge */
+} edges_pair;
 
-/* Whether some path of `paths` starts inside a polygon of `area`, given that no edges touch. */
-INTERNAL bool edges_start_inside(const geo_index *paths, const geo_index *area);
+/* Whether an edge of one meets an edge of the other; if so, *met is those. The second figure is
+ * walked, the first searched. */
+INTERNAL bool edges_touch(const geo_index *index, const geo_index *other, edges_pair *met);
 
-/* Whether the figures have a point in common. */
-INTERNAL bool edges_intersect(const geo_index *index, const geo_index *other);
+/* The start of some path of `paths` that lies in `area`, if that has polygons; or NULL. */
+INTERNAL const double *edges_start_inside(const geo_index *paths, const geo_index *area);
+
+/* Whether the figures have a point in common. If so, `shared`, unless it is NULL, is one. */
+INTERNAL bool edges_intersect(const geo_index *index, const geo_index *other, double shared[2]);
 
 #endif

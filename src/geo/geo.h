@@ -60,6 +60,11 @@ static inline geo_box geo_box_of(const double a[2], const double b[2]) {
                      BASE_MAX(a[1], b[1])};
 }
 
+/* The coordinate that lies a share of the way between two. Shares of 0 and 1 give those exactly. */
+static inline double geo_between(double from, double to, double share) {
+    return share == 1 ? to : from + share * (to - from);
+}
+
 /* ---- Coordinate systems, by EPSG code. 0 is a plain plane. ---- */
 
 typedef enum geo_metric {
@@ -181,6 +186,20 @@ INTERNAL double geo_distance(geo_metric metric, const geo_index *index, const ge
 INTERNAL bool geo_is_within_distance(geo_metric metric, const geo_index *index,
                                      const geo_figure *other, double limit);
 
+/* Two points and the distance between them. */
+typedef struct geo_gap {
+    double distance;
+    double ends[2][2];
+} geo_gap;
+
+/* A point of each at the least distance, the index's first. Neither may be empty. */
+INTERNAL geo_gap geo_least_gap(geo_metric metric, const geo_index *index, const geo_figure *other);
+
+/* The same for the edges from a to b and from c to d, which may have no length, and do not cross.
+ * It replaces *least if they are nearer than that. */
+INTERNAL void geo_narrow_gap(geo_metric metric, const double a[2], const double b[2],
+                             const double c[2], const double d[2], geo_gap *least);
+
 /* No distance that those give between points of the two boxes is less, or greater. */
 INTERNAL double geo_least_distance(geo_metric metric, const geo_box *a, const geo_box *b);
 INTERNAL double geo_greatest_distance(geo_metric metric, const geo_box *a, const geo_box *b);
@@ -188,6 +207,12 @@ INTERNAL double geo_greatest_distance(geo_metric metric, const geo_box *a, const
 /* Boxes that hold all within a distance of a box. Returns how many: two across the antimeridian,
  * which do not meet, and none for an empty box or a negative distance. */
 INTERNAL int geo_box_reach(geo_metric metric, const geo_box *b, double distance, geo_box out[2]);
+
+INTERNAL double geo_edge_length(geo_metric metric, const double a[2], const double b[2]);
+
+/* The share of the way from a to b at which the edge has come `length` of its `whole` length. */
+INTERNAL double geo_edge_share(geo_metric metric, const double a[2], const double b[2],
+                               double length, double whole);
 
 INTERNAL double geo_length(geo_metric metric, const geo_figure *f);    /* of its lines */
 INTERNAL double geo_perimeter(geo_metric metric, const geo_figure *f); /* of its rings */

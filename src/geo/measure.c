@@ -2,6 +2,8 @@
 #include "sphere.h"
 
 #define MEASURE_STEP 2.0 /* degrees of latitude for one round of quadrature */
+#define MEASURE_MOST_STEPS 60
+#define MEASURE_TOLERANCE 1e-13 /* of an edge's length */
 
 /* The integral of the distance along the edge, by Gauss's rule of three points. */
 static double measure_edge_on_sphere(const double *a, const double *b) {
@@ -23,13 +25,35 @@ static double measure_edge_on_sphere(const double *a, const double *b) {
     return sum / steps * (GEO_DEGREE * GEO_EARTH_RADIUS);
 }
 
+double geo_edge_length(geo_metric metric, const double a[2], const double b[2]) {
+    if (metric == GEO_SPHERE) return measure_edge_on_sphere(a, b);
+    return geo_distance_points(metric, a[0], a[1], b[0], b[1]);
+}
+
+/* On the sphere by Newton's method, which halves instead where a step would leave the bracket. */
+double geo_edge_share(geo_metric metric, const double a[2], const double b[2], double length,
+                      double whole) {
+    if (length <= 0 || length >= whole) return length > 0;
+    double share = length / whole;
+    double bracket[] = {0, 1};
+    for (int step = 0; metric == GEO_SPHERE && step < MEASURE_MOST_STEPS; step++) {
+        double at[] = {geo_between(a[0], b[0], share), geo_between(a[1], b[1], share)};
+        double excess = measure_edge_on_sphere(a, at) - length;
+        if (fabs(excess) <= MEASURE_TOLERANCE * whole) break;
+        bracket[excess > 0] = share;
+        double pace = hypot((b[0] - a[0]) * sphere_cos(at[1]), b[1] - a[1]);
+        share -= excess / (pace * (GEO_DEGREE * GEO_EARTH_RADIUS));
+        if (!(share > bracket[0] && share < bracket[1])) share = (bracket[0] + bracket[1]) / 2;
+    }
+    return share;
+}
+
 static double measure_paths(geo_metric metric, const geo_figure *f, bool of_rings) {
     double sum = 0;
     for (const geo_path *path = f->paths; path < f->paths + f->path_count; path++) {
         if ((path->kind >= GEO_PATH_SHELL) != of_rings) continue;
         for (const double *a = path->xy; a < path->xy + 2 * (path->count - 1); a += 2) {
-            sum += metric == GEO_SPHERE ? measure_edge_on_sphere(a, a + 2)
-                                        : geo_distance_points(metric, a[0], a[1], a[2], a[3]);
+            sum += geo_edge_length(metric, a, a + 2);
         }
     }
     return sum;

@@ -138,8 +138,10 @@ static relation_verdict relation_cover(const geo_index *outer, const geo_index *
     if (places & 1u << GEO_OUTSIDE) return RELATION_NONE;
     if (inner->dimension == 0)
         return !strictly || places & 1u << GEO_INSIDE ? RELATION_ALL : RELATION_SOME;
-    bool is_clear = places == 1u << GEO_INSIDE && outer->dimension == 2 &&
-                    !(outer->runs ? edges_touch(outer, inner) : edges_touch(inner, outer));
+    edges_pair met;
+    bool is_clear =
+        places == 1u << GEO_INSIDE && outer->dimension == 2 &&
+        !(outer->runs ? edges_touch(outer, inner, &met) : edges_touch(inner, outer, &met));
     return is_clear && !edges_start_inside(outer, inner) ? RELATION_ALL : RELATION_SOME;
 }
 
@@ -150,7 +152,7 @@ static relation_verdict relation_meet_partly(const geo_index *index, const geo_i
     if (kind == RELATION_CROSSES && index->dimension == other->dimension && other->dimension != 1) {
         return RELATION_NONE;
     }
-    return edges_intersect(index, other) ? RELATION_SOME : RELATION_NONE;
+    return edges_intersect(index, other, NULL) ? RELATION_SOME : RELATION_NONE;
 }
 
 static relation_verdict relation_equal(const geo_figure *a, const geo_figure *b) {
@@ -172,7 +174,8 @@ static relation_verdict relation_decide(const geo_index *index, const geo_index 
     switch (kind) {
     case RELATION_INTERSECTS:
     case RELATION_DISJOINT:
-        return relation_verdict_of(edges_intersect(index, other) == (kind == RELATION_INTERSECTS));
+        return relation_verdict_of(edges_intersect(index, other, NULL) ==
+                                   (kind == RELATION_INTERSECTS));
     case RELATION_WITHIN:
     case RELATION_COVERED_BY:
         return relation_cover(index, other, kind == RELATION_WITHIN);

@@ -90,6 +90,7 @@ double sphere_box_bound(const geo_box *a, const geo_box *b) {
 typedef struct sphere_piece {
     const double *from;
     const double *to;
+    int end; /* of a gap, that lies on it */
 } sphere_piece;
 
 static bool sphere_is_point(sphere_piece p) {
@@ -98,7 +99,7 @@ static bool sphere_is_point(sphere_piece p) {
 
 static void sphere_interpolate(sphere_piece p, double t, double out[2]) {
     for (int axis = 0; axis < 2; axis++) {
-        out[axis] = t == 1 ? p.to[axis] : p.from[axis] + t * (p.to[axis] - p.from[axis]);
+        out[axis] = geo_between(p.from[axis], p.to[axis], t);
     }
 }
 
@@ -119,7 +120,7 @@ static double sphere_slope_at(sphere_piece p, double t, sphere_piece target) {
     double at[2];
     double fixed[] = {target.from[0], target.from[1]};
     sphere_interpolate(p, t, at);
-    if (!sphere_is_point(target)) sphere_approach(target, (sphere_piece){at, at}, fixed);
+    if (!sphere_is_point(target)) sphere_approach(target, (sphere_piece){at, at, 0}, fixed);
     return sphere_slope(p, at, fixed);
 }
 
@@ -160,23 +161,32 @@ static double sphere_approach(sphere_piece p, sphere_piece target, double neares
 
 double sphere_nearest_share(const double a[2], const double b[2], const double xy[2]) {
     double nearest[2];
-    return sphere_approach((sphere_piece){a, b}, (sphere_piece){xy, xy}, nearest);
+    return sphere_approach((sphere_piece){a, b, 0}, (sphere_piece){xy, xy, 1}, nearest);
 }
 
-static double sphere_piece_to_point(sphere_piece p, const double xy[2]) {
+static void sphere_narrow_to_point(sphere_piece p, const double xy[2], geo_gap *least) {
     double nearest[] = {p.from[0], p.from[1]};
-    if (!sphere_is_point(p)) sphere_approach(p, (sphere_piece){xy, xy}, nearest);
-    return sphere_distance(nearest, xy);
+    if (!sphere_is_point(p)) sphere_approach(p, (sphere_piece){xy, xy, !p.end}, nearest);
+    double distance = sphere_distance(nearest, xy);
+    if (!(distance < least->distance)) return;
+    least->distance = distance;
+    memcpy(least->ends[p.end], nearest, sizeof nearest);
+    memcpy(least->ends[!p.end], xy, sizeof nearest);
 }
 
-static double sphere_between_pieces(sphere_piece p, sphere_piece q) {
-    if (sphere_is_point(q)) return sphere_piece_to_point(p, q.from);
-    if (sphere_is_point(p)) return sphere_piece_to_point(q, p.from);
-    double least = fmin(fmin(sphere_piece_to_point(p, q.from), sphere_piece_to_point(p, q.to)),
-                        fmin(sphere_piece_to_point(q, p.from), sphere_piece_to_point(q, p.to)));
+static void sphere_narrow_pieces(sphere_piece p, sphere_piece q, geo_gap *least) {
+    if (sphere_is_point(q)) {
+        sphere_narrow_to_point(p, q.from, least);
+        return;
+    }
+    sphere_narrow_to_point(q, p.from, least);
+    if (sphere_is_point(p)) return;
+    sphere_narrow_to_point(q, p.to, least);
+    sphere_narrow_to_point(p, q.from, least);
+    sphere_narrow_to_point(p, q.to, least);
     double nearest[2];
     double t = sphere_approach(p, q, nearest); /* curves may be nearest between their ends */
-    return t > 0 && t < 1 ? fmin(least, sphere_piece_to_point(q, nearest)) : least;
+    if (t > 0 && t < 1) sphere_narrow_to_point(q, nearest, least);
 }
 
 /* ---- Whole edges ---- */
@@ -191,23 +201,62 @@ static double sphere_piece_bound(sphere_piece p, sphere_piece q) {
     return sphere_box_bound(&a, &b);
 }
 
-static double sphere_halve(sphere_piece p, sphere_piece q, double best) {
-    if (sphere_extent(q) > sphere_extent(p)) return sphere_halve(q, p, best);
-    if (sphere_extent(p) <= SPHERE_PIECE) return fmin(best, sphere_between_pieces(p, q));
+static void sphere_halve(sphere_piece p, sphere_piece q, geo_gap *least) {
+    if (sphere_extent(q) > sphere_extent(p)) {
+        sphere_halve(q, p, least);
+        return;
+    }
+    if (sphere_extent(p) <= SPHERE_PIECE) {
+        sphere_narrow_pieces(p, q, least);
+        return;
+    }
     double middle[2];
     sphere_interpolate(p, 0.5, middle);
-    sphere_piece halves[] = {{p.from, middle}, {middle, p.to}};
+    sphere_piece halves[] = {{p.from, middle, p.end}, {middle, p.to, p.end}};
     double bounds[] = {sphere_piece_bound(halves[0], q), sphere_piece_bound(halves[1], q)};
     int nearer = bounds[1] < bounds[0];
-    if (bounds[nearer] < best) best = sphere_halve(halves[nearer], q, best);
-    return bounds[!nearer] < best ? sphere_halve(halves[!nearer], q, best) : best;
+    if (bounds[nearer] < least->distance) sphere_halve(halves[nearer], q, least);
+    if (bounds[!nearer] < least->distance) sphere_halve(halves[!nearer], q, least);
 }
 
-double sphere_edge_distance(const double a[2], const double b[2], const double c[2],
-                            const double d[2], double best) {
-    sphere_piece p = {a, b};
-    sphere_piece q = {c, d};
-    if (fmax(sphere_extent(p), sphere_extent(q)) <= 720) return sphere_halve(p, q, best);
-    /* These are no degrees, and their pieces would be past counting. */
-    return fmin(best, sphere_distance(a, c));
+void sphere_narrow_gap(const double a[2], const double b[2], const double c[2], const double d[2],
+                       geo_gap *least) {
+    sphere_piece p = {a, b, 0};
+    sphere_piece q = {c, d, 1};
+    if (fmax(sphere_extent(p), sphere_extent(q)) <= 720) {
+        sphere_halve(p, q, least);
+    } else {
+        /* These are no degrees, and their pieces would be past counting. */
+        sphere_narrow_to_point((sphere_piece){a, a, 0}, c, least);
+    }
+}
+
+/* ---- The map ---- */
+
+sphere_map sphere_map_about(const double degrees[2]) {
+    return (sphere_map){degrees[0], sin(degrees[1] * GEO_DEGREE), sphere_cos(degrees[1])};
+}
+
+void sphere_to_map(const sphere_map *map, const double degrees[2], double metres[2]) {
+    double turn = (degrees[0] - map->longitude) * GEO_DEGREE;
+    double sine = sin(degrees[1] * GEO_DEGREE);
+    double east = sphere_cos(degrees[1]) * sin(turn);
+    double outward = sphere_cos(degrees[1]) * cos(turn);
+    double north = map->cosine * sine - map->sine * outward;
+    double up = map->sine * sine + map->cosine * outward;
+    double aside = hypot(east, north);
+    double scale = aside > 0 ? GEO_EARTH_RADIUS * atan2(aside, up) / aside : 0;
+    metres[0] = east * scale;
+    metres[1] = north * scale;
+}
+
+void sphere_from_map(const sphere_map *map, const double metres[2], double degrees[2]) {
+    double radius = hypot(metres[0], metres[1]);
+    double angle = radius / GEO_EARTH_RADIUS;
+    double scale = radius > 0 ? sin(angle) / radius : 0;
+    double east = metres[0] * scale;
+    double outward = map->cosine * cos(angle) - map->sine * metres[1] * scale;
+    double polar = map->sine * cos(angle) + map->cosine * metres[1] * scale;
+    degrees[0] = map->longitude + atan2(east, outward) / GEO_DEGREE;
+    degrees[1] = atan2(polar, hypot(outward, east)) / GEO_DEGREE;
 }

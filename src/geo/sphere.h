@@ -25,12 +25,25 @@ INTERNAL double sphere_box_distance(const geo_box *a, const geo_box *b);
 /* No more than that, close to it for small boxes, and several times as quick. */
 INTERNAL double sphere_box_bound(const geo_box *a, const geo_box *b);
 
-/* The distance between the edges from a to b and from c to d, or `best` if that is less. They are
- * straight in x and y, may have no length, and do not cross. */
-INTERNAL double sphere_edge_distance(const double a[2], const double b[2], const double c[2],
-                                     const double d[2], double best);
+/* geo_narrow_gap(), for edges that are straight in x and y. */
+INTERNAL void sphere_narrow_gap(const double a[2], const double b[2], const double c[2],
+                                const double d[2], geo_gap *least);
 
 /* The share of the way from a to b, at most SPHERE_PIECE in x and in y, that is nearest to xy. */
 INTERNAL double sphere_nearest_share(const double a[2], const double b[2], const double xy[2]);
+
+/* ---- The azimuthal equidistant map about a centre, in metres east and north ---- */
+
+typedef struct sphere_map {
+    double longitude;
+    double sine; /* these two are of the latitude */
+    double cosine;
+} sphere_map;
+
+INTERNAL sphere_map sphere_map_about(const double degrees[2]);
+INTERNAL void sphere_to_map(const sphere_map *map, const double degrees[2], double metres[2]);
+
+/* The longitude lies within 180 degrees of the centre's. */
+INTERNAL void sphere_from_map(const sphere_map *map, const double metres[2], double degrees[2]);
 
 #endif

@@ -15,6 +15,7 @@
 #define WIDEN_TOLERANCE 5e-4   /* of the distance, by which a drawn edge may stray */
 #define WIDEN_LEAST_STRAY 1e-3 /* metres */
 #define WIDEN_WIDEST_EDGE 20   /* degrees of longitude */
+#define WIDEN_FARTHEST ((GEO_PI - 1e-6) * GEO_EARTH_RADIUS) /* short of the antipode */
 #define WIDEN_MAX_HALVINGS 16
 #define WIDEN_TURNS 2 /* by which a ring round a pole is repeated either way */
 
@@ -27,9 +28,7 @@ typedef struct widen_job {
     buffer xy;    /* a path, while it is drawn */
     double distance;
     const bridge_style *style;
-    double longitude; /* these three are of the map's centre */
-    double sine;
-    double cosine;
+    sphere_map map;
 } widen_job;
 
 static void *widen_copy(widen_job *j, buffer *from) {
@@ -87,33 +86,19 @@ typedef struct widen_point {
     double metres[2];
 } widen_point;
 
-static void widen_centre(widen_job *j, const double degrees[2]) {
-    j->longitude = degrees[0];
-    j->sine = sin(degrees[1] * GEO_DEGREE);
-    j->cosine = sphere_cos(degrees[1]);
-}
-
 static widen_point widen_from_degrees(const widen_job *j, double x, double y) {
-    double turn = (x - j->longitude) * GEO_DEGREE;
-    double east = sphere_cos(y) * sin(turn);
-    double outward = sphere_cos(y) * cos(turn);
-    double north = j->cosine * sin(y * GEO_DEGREE) - j->sine * outward;
-    double up = j->sine * sin(y * GEO_DEGREE) + j->cosine * outward;
-    double aside = hypot(east, north);
-    double scale = aside > 0 ? GEO_EARTH_RADIUS * atan2(aside, up) / aside : 0;
-    return (widen_point){{x, y}, {east * scale, north * scale}};
+    widen_point p = {.degrees = {x, y}};
+    sphere_to_map(&j->map, p.degrees, p.metres);
+    return p;
 }
 
 /* Its longitude is the one within 180 degrees of `near`. */
 static widen_point widen_from_metres(const widen_job *j, double x, double y, double near) {
-    double radius = hypot(x, y);
-    double angle = fmin(radius / GEO_EARTH_RADIUS, GEO_PI - 1e-6);
-    double scale = radius > 0 ? sin(angle) / radius : 0;
-    double outward = j->cosine * cos(angle) - j->sine * y * scale;
-    double polar = j->sine * cos(angle) + j->cosine * y * scale;
-    double longitude = j->longitude + atan2(x * scale, outward) / GEO_DEGREE;
-    double latitude = atan2(polar, hypot(outward, x * scale)) / GEO_DEGREE;
-    return (widen_point){{longitude - 360 * round((longitude - near) / 360), latitude}, {x, y}};
+    widen_point p = {.metres = {x, y}};
+    double kept = fmin(WIDEN_FARTHEST / hypot(x, y), 1);
+    sphere_from_map(&j->map, (double[]){x * kept, y * kept}, p.degrees);
+    p.degrees[0] -= 360 * round((p.degrees[0] - near) / 360);
+    return p;
 }
 
 static widen_point widen_place(const widen_job *j, bool onto_map, const double xy[2], double near) {
@@ -150,7 +135,7 @@ static geo_path *widen_draw(widen_job *j, bool onto_map, const geo_path *paths, 
     geo_path *drawn = arena_allocate(j->w, &j->arena, (uint64_t)count * sizeof *drawn);
     if (!drawn) j->rc = ARRAYDB_NOMEM;
     for (size_t i = 0; j->rc == ARRAYDB_OK && i < count; i++) {
-        widen_point at = widen_place(j, onto_map, paths[i].xy, j->longitude);
+        widen_point at = widen_place(j, onto_map, paths[i].xy, j->map.longitude);
         buffer_append(j->w, &j->xy, onto_map ? at.metres : at.degrees, sizeof at.metres);
         for (size_t k = 1; k < paths[i].count; k++) {
             widen_draw_edge(j, onto_map, &at, paths[i].xy + 2 * k, 0);
@@ -169,7 +154,7 @@ static bool widen_holds_pole(const widen_job *j, const geo_path *ring, double la
         .facts.box = {-INFINITY, -INFINITY, INFINITY, INFINITY}, .path_count = 1, .paths = &shell};
     geo_index index;
     edges_borrow(&f, &index);
-    double rise = latitude * GEO_DEGREE - atan2(j->sine, j->cosine);
+    double rise = latitude * GEO_DEGREE - atan2(j->map.sine, j->map.cosine);
     return geo_locate(&index, 0, rise * GEO_EARTH_RADIUS) != GEO_OUTSIDE;
 }
 
@@ -225,7 +210,7 @@ static bool widen_needs_cut(const widen_job *j, const geo_path *on_map, const ge
 /* The buffer of paths that lie near a centre. */
 static span widen_near(widen_job *j, const double centre[2], const geo_path *paths, size_t count,
                        double distance) {
-    widen_centre(j, centre);
+    j->map = sphere_map_about(centre);
     const geo_path *drawn = widen_draw(j, true, paths, count);
     span flat = widen_flat(j, widen_write(j, ARRAYDB_GEOMETRYCOLLECTION, drawn, count), distance);
     geo_figure f = {0};

@@ -10,10 +10,8 @@
 
 static int st_coordinate(st_call *c) {
     const st_geometry *g = &c->geometries[0];
-    if (g->facts.shape != ARRAYDB_POINT) {
-        return worker_fail(c->w, ARRAYDB_ERROR, "it needs a POINT, not a %s",
-                           geo_shape_name(g->facts.shape));
-    }
+    int rc = st_require_shape(c, 0, ARRAYDB_POINT);
+    if (rc != ARRAYDB_OK) return rc;
     double xyz[3] = {g->facts.box.xmin, g->facts.box.ymin, NAN};
     if (g->facts.point_count == 0) return ARRAYDB_OK;
     if (c->option == 2 && g->facts.has_z) {
@@ -202,6 +200,25 @@ static int st_envelope(st_call *c) {
     return st_give_geometry(c, ARRAYDB_OK);
 }
 
+/* On the sphere it holds all that lies within that many metres. */
+static int st_expand(st_call *c) {
+    const geo_facts *facts = &c->geometries[0].facts;
+    double by = c->numbers[1];
+    if (by < 0) return worker_fail(c->w, ARRAYDB_ERROR, "the distance is negative");
+    if (facts->point_count == 0) return st_envelope(c);
+    const geo_box *b = &facts->box;
+    geo_box wider = {b->xmin - by, b->ymin - by, b->xmax + by, b->ymax + by};
+    int rc = geo_check_bounds(c->w, facts->srid, b);
+    if (rc != ARRAYDB_OK) return rc;
+    if (geo_metric_of(facts->srid) == GEO_SPHERE) {
+        geo_box reach[2];
+        const geo_box *last = &reach[geo_box_reach(GEO_SPHERE, b, by, reach) - 1];
+        wider = (geo_box){fmin(fmax(reach->xmin, -180), 180), fmax(reach->ymin, -90),
+                          fmax(fmin(last->xmax, 180), -180), fmin(reach->ymax, 90)};
+    }
+    return st_give_checked(c, geo_write_envelope(c->w, &wider, facts->srid, c->out));
+}
+
 /* The cell of the box's centre. Without a length, it is the smallest that holds the box. */
 static int st_geohash(st_call *c) {
     const geo_facts *facts = &c->geometries[0].facts;
@@ -262,6 +279,7 @@ const st_function *st_accessors(void) {
         {"ST_Perimeter", "g", st_measure, 1},
         {"ST_Area", "g", st_measure, 2},
         {"ST_Envelope", "g", st_envelope, 0},
+        {"ST_Expand", "gn", st_expand, 0},
         {"ST_GeoHash", "g|i", st_geohash, 0},
         {0}};
     return functions;

@@ -91,6 +91,13 @@ int st_decode(st_call *c, int argument, char letter) {
     return st_refuse_argument(c, argument, "an integer of 32 bits");
 }
 
+int st_require_shape(st_call *c, int argument, arraydb_shape shape) {
+    arraydb_shape given = c->geometries[argument].facts.shape;
+    if (given == shape) return ARRAYDB_OK;
+    return worker_fail(c->w, ARRAYDB_ERROR, "it needs a %s, not a %s", geo_shape_name(shape),
+                       geo_shape_name(given));
+}
+
 static void st_empty_buffer(worker *w, buffer *b) {
     if (b->failed || b->capacity > ST_KEPT_BYTES) {
         buffer_free(w, b);
@@ -160,7 +167,7 @@ static void st_dispatch(sqlite3_context *context, int count, sqlite3_value **val
 /* ---- The state ---- */
 
 static const st_function *(*const st_families[])(void) = {st_relations, st_constructors,
-                                                          st_accessors, st_operations};
+                                                          st_accessors, st_operations, st_courses};
 
 st_state *st_state_new(sqlite3 *db, sql_connection *connection) {
     size_t count = ST_MOST_AGGREGATES;

@@ -45,6 +45,7 @@ INTERNAL const st_function *st_constructors(void);
 INTERNAL const st_function *st_accessors(void);
 INTERNAL const st_function *st_operations(void);
 INTERNAL const st_function *st_relations(void);
+INTERNAL const st_function *st_courses(void);
 
 /* The user data of a function. */
 typedef struct st_binding {
@@ -84,6 +85,9 @@ INTERNAL void st_finish(sqlite3_context *context, const st_binding *binding, int
 
 /* Decodes an argument that was declared as any value. */
 INTERNAL int st_decode(st_call *c, int argument, char letter);
+
+/* Refuses a geometry argument of another shape. */
+INTERNAL int st_require_shape(st_call *c, int argument, arraydb_shape shape);
 
 /* These give what is in c->out if rc is ARRAYDB_OK, and return a status. The last first inspects
  * it, and checks it against its system. */

@@ -96,10 +96,8 @@ static int st_put_ring(worker *w, void *out, const wkb_node *node, const wkb_poi
 
 static int st_make_polygon(st_call *c) {
     const st_geometry *g = &c->geometries[0];
-    if (g->facts.shape != ARRAYDB_LINESTRING) {
-        return worker_fail(c->w, ARRAYDB_ERROR, "it needs a LINESTRING, not a %s",
-                           geo_shape_name(g->facts.shape));
-    }
+    int rc = st_require_shape(c, 0, ARRAYDB_LINESTRING);
+    if (rc != ARRAYDB_OK) return rc;
     wkb_put_header(c->w, c->out, ARRAYDB_POLYGON, g->facts.has_z, g->facts.srid);
     wkb_put_count(c->w, c->out, 1);
     return st_give_checked(c,

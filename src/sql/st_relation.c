@@ -8,7 +8,9 @@
 typedef enum st_distance_kind {
     ST_DISTANCE,
     ST_DISTANCE_ON_SPHERE,
-    ST_DISTANCE_WITHIN
+    ST_DISTANCE_WITHIN,
+    ST_DISTANCE_CLOSEST_POINT,
+    ST_DISTANCE_SHORTEST_LINE
 } st_distance_kind;
 
 static bool st_is_point(sqlite3_value *value, double xyz[3], int *srid) {
@@ -124,28 +126,56 @@ static int st_distance_of_points(st_call *c, const st_points *p) {
     return rc;
 }
 
-static int st_distance(st_call *c) {
-    st_points points;
-    if (st_are_points(c, &points)) return st_distance_of_points(c, &points);
+/* Two geometries of any shape, ready to be measured. */
+typedef struct st_measured {
     st_pair pair;
     geo_figure other;
     geo_metric metric;
-    int rc = st_prepare_pair(c, &pair);
-    if (rc == ARRAYDB_OK) rc = geo_parse(c->w, NULL, pair.other, &other);
+    int srid;
+    bool has_empty;
+} st_measured;
+
+static int st_prepare_measure(st_call *c, st_measured *m) {
+    int rc = st_prepare_pair(c, &m->pair);
+    if (rc == ARRAYDB_OK) rc = geo_parse(c->w, NULL, m->pair.other, &m->other);
     if (rc != ARRAYDB_OK) return rc;
-    const geo_facts *own = &geo_index_figure(pair.index)->facts;
+    const geo_facts *own = &geo_index_figure(m->pair.index)->facts;
     int srids[2];
-    srids[pair.prepared] = own->srid;
-    srids[!pair.prepared] = other.facts.srid;
-    rc = st_choose_metric(c, srids, &own->box, &other.facts.box, &metric);
+    srids[m->pair.prepared] = own->srid;
+    srids[!m->pair.prepared] = m->other.facts.srid;
+    m->srid = srids[0] ? srids[0] : srids[1];
+    m->has_empty = own->point_count == 0 || m->other.path_count == 0;
+    return st_choose_metric(c, srids, &own->box, &m->other.facts.box, &m->metric);
+}
+
+static int st_distance(st_call *c) {
+    st_points points;
+    if (st_are_points(c, &points)) return st_distance_of_points(c, &points);
+    st_measured m;
+    int rc = st_prepare_measure(c, &m);
     if (rc != ARRAYDB_OK) return rc;
     if (c->option == ST_DISTANCE_WITHIN) {
-        bool is_within = geo_is_within_distance(metric, pair.index, &other, c->numbers[2]);
+        bool is_within = geo_is_within_distance(m.metric, m.pair.index, &m.other, c->numbers[2]);
         sqlite3_result_int(c->context, is_within);
-    } else if (own->point_count > 0 && other.path_count > 0) {
-        sqlite3_result_double(c->context, geo_distance(metric, pair.index, &other));
+    } else if (!m.has_empty) {
+        sqlite3_result_double(c->context, geo_distance(m.metric, m.pair.index, &m.other));
     }
     return ARRAYDB_OK;
+}
+
+static int st_give_gap(st_call *c) {
+    st_measured m;
+    int rc = st_prepare_measure(c, &m);
+    if (rc != ARRAYDB_OK || m.has_empty) return rc;
+    geo_gap gap = geo_least_gap(m.metric, m.pair.index, &m.other);
+    const double *first = gap.ends[m.pair.prepared];
+    const double *second = gap.ends[!m.pair.prepared];
+    if (c->option == ST_DISTANCE_CLOSEST_POINT) {
+        st_result_point(c->context, first[0], first[1], NAN, m.srid);
+        return ARRAYDB_OK;
+    }
+    geo_path line = {GEO_PATH_LINE, 2, (double[]){first[0], first[1], second[0], second[1]}};
+    return st_give_geometry(c, geo_write_paths(c->w, ARRAYDB_LINESTRING, &line, 1, m.srid, c->out));
 }
 
 const st_function *st_relations(void) {
@@ -165,6 +195,8 @@ const st_function *st_relations(void) {
         {"ST_Distance", "vv", st_distance, ST_DISTANCE},
         {"ST_DistanceSphere", "vv", st_distance, ST_DISTANCE_ON_SPHERE},
         {"ST_DWithin", "vvn", st_distance, ST_DISTANCE_WITHIN},
+        {"ST_ClosestPoint", "vv", st_give_gap, ST_DISTANCE_CLOSEST_POINT},
+        {"ST_ShortestLine", "vv", st_give_gap, ST_DISTANCE_SHORTEST_LINE},
         {0}};
     return functions;
 }

@@ -4,6 +4,9 @@
 
 #include "../src/plot/canvas.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 static void plot(arraydb *db, const char *text) {
     char bare[256];
     snprintf(bare, sizeof bare, "--bare --image %s", text);
@@ -356,6 +359,60 @@ static void any_allocation_may_fail(void **state) {
     assert_int_equal(memory.live_blocks, 0);
 }
 
+/* Tiles lie in real folders, so this disk is the real one but for the last steps of a map. */
+static enum {
+    FAILS_TO_SYNC_PAGE,
+    FAILS_TO_RENAME,
+    FAILS_TO_SYNC_NAME,
+    FAILS_NOWHERE
+} failure;
+
+static int sync_or_fail(void *file) {
+    return failure == FAILS_TO_SYNC_PAGE ? EIO : arraydb_default_os()->sync(file);
+}
+
+static int rename_or_fail(void *context, const char *from, const char *to) {
+    int error = failure == FAILS_TO_RENAME ? EIO : arraydb_default_os()->rename(context, from, to);
+    return failure == FAILS_TO_SYNC_NAME ? EIO : error;
+}
+
+static bool has_tiles(const char *page, int version) {
+    char path[4096];
+    snprintf(path, sizeof path, "%.*s_tiles/v%d/0-0-0-0-0.png", (int)(strrchr(page, '.') - page),
+             page, version);
+    return access(path, F_OK) == 0;
+}
+
+/* After a rename that fails, a loss of power may leave either page. */
+static void a_page_never_loses_its_tiles(void **state) {
+    (void)state;
+    arraydb_os os = *arraydb_default_os();
+    os.sync = sync_or_fail;
+    os.rename = rename_or_fail;
+    failure = FAILS_NOWHERE;
+    arraydb *db;
+    assert_ok(db, arraydb_open_with(":memory:", ARRAYDB_OPEN_CREATE, NULL, &os, &db));
+    store(db, (arraydb_schema){.domain = {2, {0, 0}, {1, 1}}}, NUMBERS(1, 2, NAN, 3));
+    const char *page = test_path("kept.html");
+    failure = FAILS_TO_SYNC_NAME;
+    assert_int_equal(arraydb_plot(db, page, "a"), ARRAYDB_IOERR);
+    assert_true(access(page, F_OK) == 0 && has_tiles(page, 1));
+    assert_int_equal(arraydb_plot(db, page, "a"), ARRAYDB_IOERR);
+    assert_true(has_tiles(page, 1) && has_tiles(page, 2));
+    failure = FAILS_TO_RENAME;
+    assert_int_equal(arraydb_plot(db, page, "a"), ARRAYDB_IOERR);
+    assert_true(has_tiles(page, 2));
+    failure = FAILS_TO_SYNC_PAGE;
+    assert_int_equal(arraydb_plot(db, page, "a"), ARRAYDB_IOERR);
+    assert_true(has_tiles(page, 2) && !has_tiles(page, 4));
+    failure = FAILS_NOWHERE;
+    assert_ok(db, arraydb_plot(db, page, "a"));
+    for (int version = 1; version <= 5; version++) {
+        assert_int_equal(has_tiles(page, version), version == 5);
+    }
+    assert_int_equal(arraydb_close(db), ARRAYDB_OK);
+}
+
 static void canvases_merge_after_a_trip_through_bytes(void **state) {
     (void)state;
     runtime rt;
@@ -404,6 +461,7 @@ int main(void) {
         sample_test(threads_and_the_budget_change_no_pixel),
         sample_test(mistakes_are_named),
         cmocka_unit_test(any_allocation_may_fail),
+        cmocka_unit_test(a_page_never_loses_its_tiles),
         cmocka_unit_test(canvases_merge_after_a_trip_through_bytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -25,7 +25,7 @@ bool gif_close(draw_gif *gif);
 
 int folder_start(draw_folder *folder);
 int folder_sync(const draw_folder *folder);
-void folder_end(draw_folder *folder, bool keep);
+void folder_end(draw_folder *folder, draw_kept kept);
 
 /* Files that the build embeds, with tools/embed.sh. */
 extern const char asset_font[];

@@ -92,7 +92,7 @@ int folder_start(draw_folder *folder) {
     *folder = (draw_folder){.path = folder->path, .handle = -1, .lock = -1};
     int error = folder_claim(folder);
     if (!error) error = folder_make_version(folder);
-    if (error) folder_end(folder, false);
+    if (error) folder_end(folder, DRAW_KEEP_OLD);
     return error;
 }
 
@@ -107,10 +107,11 @@ int folder_sync(const draw_folder *folder) {
 #endif
 }
 
-void folder_end(draw_folder *folder, bool keep) {
-    if (keep) folder_remove_others(folder);
-    if (!keep && folder->version[0]) folder_remove_version(folder->handle, folder->version);
-    if (!keep && folder->is_new) {
+void folder_end(draw_folder *folder, draw_kept kept) {
+    if (kept == DRAW_KEEP_NEW) folder_remove_others(folder);
+    if (kept == DRAW_KEEP_OLD && folder->version[0])
+        folder_remove_version(folder->handle, folder->version);
+    if (kept == DRAW_KEEP_OLD && folder->is_new) {
         unlinkat(folder->handle, FOLDER_MARK, 0);
         rmdir(folder->path);
     }

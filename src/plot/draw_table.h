@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define DRAW_VERSION 1
+#define DRAW_VERSION 2
 #define DRAW_FILE "arraydb_draw.so"
 #define DRAW_SYMBOL "arraydb_draw"
 
@@ -46,6 +46,13 @@ typedef struct draw_folder {
     bool is_new;
 } draw_folder;
 
+/* The versions of a map's tiles that stay. */
+typedef enum draw_kept {
+    DRAW_KEEP_OLD,
+    DRAW_KEEP_NEW,
+    DRAW_KEEP_ALL
+} draw_kept;
+
 typedef struct draw_table {
     int version;
 
@@ -68,11 +75,10 @@ typedef struct draw_table {
     bool (*gif_close)(draw_gif *gif);
 
     /* These return an errno value: ENOTEMPTY if something else has the folder's name, and EAGAIN if
-     * a map is being written to it. folder_end() must follow a start that succeeded. It removes
-     * the other versions if the new one is kept, and else the new one. */
+     * a map is being written to it. folder_end() must follow a start that succeeded. */
     int (*folder_start)(draw_folder *folder);
     int (*folder_sync)(const draw_folder *folder);
-    void (*folder_end)(draw_folder *folder, bool keep);
+    void (*folder_end)(draw_folder *folder, draw_kept kept);
 
     /* For the page of a map: Leaflet's and our own. */
     const char *styles;

@@ -51,5 +51,6 @@ static int output_sync(worker *w, const output *out) {
 int output_finish(worker *w, output *out, int rc) {
     if (rc == ARRAYDB_OK) rc = output_sync(w, out);
     os_close(&out->file);
+    out->may_be_in_place = rc == ARRAYDB_OK;
     return draft_end(w, out->temporary, out->path, rc);
 }

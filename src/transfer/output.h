@@ -10,6 +10,7 @@ typedef struct output {
     const char *temporary; /* beside `path`; another library may write it by this name */
     os_file file;          /* the same, open and empty */
     uint64_t size;         /* written through the sink */
+    bool may_be_in_place;  /* its rename was tried, which can fail after it has taken effect */
 } output;
 
 /* Refuses to replace a database. output_finish() must follow, unless it fails. */

@@ -66,7 +66,8 @@ static int plot_write_map(worker *w, arena *a, const scene *s, const char *path)
         int error = rc == ARRAYDB_OK && has_old ? s->draw->folder_sync(&folder) : 0;
         rc = output_finish(w, &page, error ? os_fail(w, error, "sync", folder.path) : rc);
     }
-    s->draw->folder_end(&folder, rc == ARRAYDB_OK);
+    draw_kept after_failure = page.may_be_in_place ? DRAW_KEEP_ALL : DRAW_KEEP_OLD;
+    s->draw->folder_end(&folder, rc == ARRAYDB_OK ? DRAW_KEEP_NEW : after_failure);
     return rc;
 }
 

@@ -494,6 +494,7 @@
 #include "src/cluster/job_control.c"
 #include "src/cluster/job_folder.c"
 #include "src/cluster/job_function.c"
+#include "src/cluster/job_record.c"
 #include "src/cluster/job_round.c"
 #include "src/cluster/job_submit.c"
 #include "src/cluster/job_tables.c"

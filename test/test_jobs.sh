@@ -60,7 +60,7 @@ test_a_task_that_times_out_gets_more_time() {
     make_array
     stall
     submit '--tasks 2 --time 0:01'
-    eventually has_no_processes 1
+    stalled_process 1 >/dev/null
     unstall
     prints $sum quietly '.collect --wait 1'
     prints 1 column 1 'round > 1 AND time_limit = 1 << 2 * (round - 1)'
@@ -75,11 +75,27 @@ test_attempts_are_bounded_and_the_error_names_the_shard() {
     for round in 1 2 3; do
         stalled_process 1 >/dev/null
         eventually task_is 1 3 done
-        kill -KILL $(processes 1)
+        all=$(processes 1)
+        kill -STOP $all # so that the sentry does not see its task die
+        kill -KILL $all
         eventually has_no_processes 1
         quietly .jobs >/dev/null
     done
     refuses "$shard) gave no result in 3 attempts: it was lost" db '.collect 1'
+}
+
+test_attempts_are_bounded_when_nobody_looks() {
+    make_array
+    stall
+    submit '--tasks 4'
+    for round in 1 2 3; do
+        eventually eval "test -e lab.adb-jobs/*/4.$round.started"
+        kill -KILL "$(stalled_process 1)"
+    done
+    eventually has_no_processes 1
+    prints 1 column 1 round
+    refuses "$shard) gave no result in 3 attempts: killed by signal 9" db '.collect 1'
+    prints '0,1,1,1,3|4' db 'SELECT group_concat(attempts), count(host) FROM arraydb_tasks'
 }
 
 test_a_waiting_shell_may_be_killed() {
@@ -206,6 +222,44 @@ test_accounting_tells_of_a_time_out() {
     holds calls '--time=60 --account=a b --mem=2G --array=1,3 '
     prints 'it was lost as CANCELLED by 0' task_column 1 1 error
     prints 'it ran out of its 1200 s' task_column 1 3 error
+}
+
+test_a_sentry_starts_the_next_round_and_the_user_follows() {
+    make_array
+    stand_in_slurm
+    prints 1 quietly "SELECT * FROM arraydb_submit('add_cells(a)', 'tasks=2', 'time=10', 'threads=2',
+        'account=a' || char(10) || 'b')"
+    holds calls '--cpus-per-task=1 --time=5 '
+    holds calls '--dependency=afterany:77,afternotok:77 '
+    folder=$(column 1 folder)
+    name=arraydb-${folder##*-}
+    "$arraydb" --task "$folder" 1 1
+    stand_in squeue "printf '77_2|$name-1|TIMEOUT|TimeLimit\n79|$name-sentry|RUNNING|None\n'"
+    rm calls
+    is 1 running
+    prints '' sed -n /^sbatch/p calls
+    "$arraydb" --task "$folder" 1 sentry
+    "$arraydb" --task "$folder" 1 sentry
+    prints 3 grep -c '^sbatch' calls
+    holds calls '--cpus-per-task=2 --time=40 --account=a'
+    holds calls 'b --array=2 '
+    db '.cancel 1'
+    holds calls "--name $name-2-merge"
+    prints '2|2400' column 1 'round, time_limit'
+    prints 'it ran out of its 600 s' task_column 1 2 error
+}
+
+test_a_site_may_refuse_the_sentry() {
+    make_array
+    stand_in_slurm
+    stand_in sbatch 'case "$*" in *-sentry*) echo too many jobs >&2; exit 1 ;; esac; echo 77'
+    prints 1 quietly '.submit --tasks 2 add_cells(a)'
+    holds notices 'retried only when it is looked at: too many jobs'
+    stand_in sbatch 'echo not from a node >&2; exit 1'
+    refuses 'not from a node' "$arraydb" --task "$(column 1 folder)" 1 sentry
+    stand_in_slurm
+    is 1 queued
+    prints '2|2' db 'SELECT round, attempts FROM arraydb_jobs JOIN arraydb_tasks USING (job) WHERE task = 1'
 }
 
 test_a_silent_controller_loses_no_task() {

@@ -2,6 +2,8 @@
  *
  * A job has tasks 1 to N, each a range of units, and its merge, which is task 0. It goes in rounds.
  * A round starts every task that has no result, and the next follows once none of them is alive.
+ * Either the user's process starts it, or the round's sentry: a process that runs after the round,
+ * knows the job only from its folder, and never ends it.
  *
  * J1. A task is done exactly if its result is in the job's folder, whatever a scheduler says. A
  *     result appears by rename and has one name, so it is whole, and is counted once.
@@ -10,7 +12,9 @@
  *     any point, and leaves nothing that the next cannot find.
  * J3. A file may come from anyone. Nothing is run, written or removed for a job unless its folder
  *     is the user's, and is sealed for this very file and job. Nothing in a folder is executed.
- * J4. Only the holder of the seal's lock acts for a job.
+ * J4. Of the user's processes, only the holder of the seal's lock acts for a job.
+ * J5. The folder too tells of a round before it starts, and the user's process starts none while a
+ *     sentry runs. No lock reaches across hosts, so both may yet start one round, which J1 allows.
  *
  * Results are arraydb's. */
 #ifndef CLUSTER_JOB_H
@@ -62,7 +66,7 @@ typedef struct job_session {
 } job_session;
 
 typedef struct job {
-    job_session *session;
+    job_session *session; /* NULL in a sentry */
     worker *w;
     arena arena;
     int seal; /* a descriptor, for J4, or -1 */
@@ -89,6 +93,10 @@ typedef struct job {
 
 static inline bool job_is_active(const job *j) {
     return j->state < JOB_DONE;
+}
+
+static inline bool job_is_in_sentry(const job *j) {
+    return !j->session;
 }
 
 /* ---- job_tables.c ---- */
@@ -133,6 +141,9 @@ INTERNAL int job_start_round(job *j);
 
 /* Brings the tables up to date with a job that the caller has claimed, and retries or ends it. */
 INTERNAL int job_advance(job *j);
+
+/* What a sentry does once its round is over: starts the next, if one may help. */
+INTERNAL int job_run_sentry(worker *w, const struct scheduler *by, const char *folder, int round);
 
 /* Stops what still runs, records the state, and removes the files that it does not need. */
 INTERNAL int job_end(job *j, job_state state);

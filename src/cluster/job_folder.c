@@ -116,8 +116,7 @@ int job_write_plan(const job_place *p, const job_plan *plan) {
     return rc;
 }
 
-/* After a failure *text is NULL. */
-static size_t job_plan_number(const char **text, size_t least, size_t most) {
+size_t job_take_number(const char **text, size_t least, size_t most) {
     char *end = NULL;
     unsigned long long value = *text ? strtoull(*text, &end, 10) : 0;
     *text = end != *text && value >= least && value <= most ? end : NULL;
@@ -133,13 +132,13 @@ int job_read_plan(const job_place *p, job_plan *out) {
                            p->folder);
     }
     text += strlen(JOB_PLAN_HEADING);
-    out->threads = (int)job_plan_number(&text, 1, WORKER_MAX_THREADS);
-    out->budget = job_plan_number(&text, WORKER_LEAST_BUDGET, SIZE_MAX);
-    out->task_count = job_plan_number(&text, 0, JOB_MOST_TASKS);
+    out->threads = (int)job_take_number(&text, 1, WORKER_MAX_THREADS);
+    out->budget = job_take_number(&text, WORKER_LEAST_BUDGET, SIZE_MAX);
+    out->task_count = job_take_number(&text, 0, JOB_MOST_TASKS);
     out->cuts = arena_allocate(p->w, p->arena, (out->task_count + 1) * sizeof *out->cuts);
     if (!out->cuts) return ARRAYDB_NOMEM;
     for (size_t task = 1; task <= out->task_count; task++) {
-        out->cuts[task] = job_plan_number(&text, out->cuts[task - 1], SIZE_MAX);
+        out->cuts[task] = job_take_number(&text, out->cuts[task - 1], SIZE_MAX);
     }
     if (text && strcmp(text, "\nend") == 0) return ARRAYDB_OK;
     return worker_fail(p->w, ARRAYDB_CORRUPT, "the plan in '%s' is damaged", p->folder);

@@ -3,10 +3,12 @@
  *     seal                 whose folder this is (J3)
  *     job.adb              the job file of split.h. Local tasks are stopped when it goes
  *     plan                 the settings of tasks, and the units of each, as text
+ *     round                the latest round that anybody has started (J5)
  *     script               what sbatch is given
  *     running              locked while a local process of the job lives
  *     T.adb, result.adb    the result of task T, and of the merge
  *     T.R.log              its output in round R
+ *     sentry.R.log         that of the round's sentry on Slurm
  *     T.R.MARK             a line of text, by which it tells how far it came */
 #ifndef CLUSTER_JOB_FOLDER_H
 #define CLUSTER_JOB_FOLDER_H
@@ -53,6 +55,9 @@ INTERNAL int job_write_text(const job_place *p, const char *path, const char *te
 /* Makes a network file system drop what it remembers of the folder. */
 INTERNAL void job_look_afresh(const job_place *p);
 
+/* Moves past white space and a number. After a failure *text is NULL. */
+INTERNAL size_t job_take_number(const char **text, size_t least, size_t most);
+
 /* ---- The plan ---- */
 
 typedef struct job_plan {
@@ -64,6 +69,13 @@ typedef struct job_plan {
 
 INTERNAL int job_write_plan(const job_place *p, const job_plan *plan);
 INTERNAL int job_read_plan(const job_place *p, job_plan *out);
+
+/* ---- job_record.c: the latest round ---- */
+
+INTERNAL int job_write_record(job *j);
+
+/* Takes over a round that is later than j->round, if there is one, and then sets *is_news. */
+INTERNAL int job_catch_up(job *j, bool *is_news);
 
 /* ---- The folder itself ---- */
 

@@ -176,11 +176,15 @@ static int job_call_collect(job_call *call) {
 static int job_call_work(job_call *call) {
     const char *option = NULL;
     const char *folder = NULL;
+    const char *task = NULL;
     int64_t round = 0;
     int64_t last = 0;
     int rc = job_text_argument(call, 0, &option);
     if (rc == ARRAYDB_OK) rc = job_text_argument(call, 1, &folder);
     if (rc == ARRAYDB_OK) rc = job_number_argument(call, 2, INT16_MAX, &round);
+    if (rc == ARRAYDB_OK) rc = job_text_argument(call, 3, &task);
+    if (rc == ARRAYDB_OK && strcmp(task, SLURM_SENTRY) == 0)
+        return job_run_sentry(call->w, slurm_scheduler(), folder, (int)round);
     if (rc == ARRAYDB_OK) rc = job_number_argument(call, 3, JOB_MOST_SECONDS, &last);
     if (rc != ARRAYDB_OK) return rc;
     if (strcmp(option, "--tasks") == 0)

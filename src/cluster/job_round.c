@@ -28,7 +28,9 @@ static size_t job_count(const job *j, job_state state) {
 
 int job_end(job *j, job_state state) {
     bool may_run = state != JOB_DONE && job_is_active(j) && j->round > 0 && j->seal >= 0;
-    int rc = may_run ? j->scheduler->stop(j) : ARRAYDB_OK;
+    bool is_news;
+    int rc = may_run && state == JOB_CANCELLED ? job_catch_up(j, &is_news) : ARRAYDB_OK;
+    if (may_run && rc == ARRAYDB_OK) rc = j->scheduler->stop(j);
     /* A failure is told even then. What still runs will find no job file. */
     if (rc != ARRAYDB_OK && state != JOB_FAILED) return rc;
     if (rc != ARRAYDB_OK) worker_notice(j->w, "%s", j->w->message);
@@ -68,6 +70,12 @@ static bool job_is_due(const job *j, size_t task, size_t done) {
     return j->tasks[task].state != JOB_DONE && (task != JOB_MERGE || done == j->task_count);
 }
 
+/* J2 and J5 */
+static int job_note_round(job *j) {
+    int rc = job_write_record(j);
+    return rc == ARRAYDB_OK && !job_is_in_sentry(j) ? job_save(j) : rc;
+}
+
 int job_start_round(job *j) {
     size_t done = job_count(j, JOB_DONE);
     for (size_t n = 0; n <= j->task_count; n++) {
@@ -79,9 +87,9 @@ int job_start_round(job *j) {
     j->round++;
     j->scheduler_ids = NULL;
     job_set(j, JOB_QUEUED, NULL);
-    int rc = job_save(j); /* J2 */
+    int rc = job_note_round(j);
     if (rc == ARRAYDB_OK) rc = j->scheduler->start(j);
-    return rc == ARRAYDB_OK ? job_save(j) : rc;
+    return rc == ARRAYDB_OK && j->scheduler_ids ? job_note_round(j) : rc;
 }
 
 /* A refusal uses up the attempt, so that one which lasts ends the job with its cause. */
@@ -99,30 +107,41 @@ static int job_note_refusal(job *j) {
     return job_save(j);
 }
 
+/* A task that is due and has had all its attempts, or SIZE_MAX. */
+static size_t job_find_spent(const job *j) {
+    size_t done = job_count(j, JOB_DONE);
+    for (size_t n = j->task_count + 1; n-- > 0;) {
+        if (job_is_due(j, n, done) && j->tasks[n].attempts >= JOB_MOST_ATTEMPTS) return n;
+    }
+    return SIZE_MAX;
+}
+
+/* Names the first of the tasks that have had the most attempts. */
+static int job_tell_of_retry(job *j) {
+    size_t example = JOB_MERGE;
+    for (size_t n = 1; n <= j->task_count; n++) {
+        if (j->tasks[n].attempts > j->tasks[example].attempts) example = n;
+    }
+    if (j->tasks[JOB_MERGE].attempts > 0) example = JOB_MERGE;
+    const char *name = job_name_task(j, example);
+    if (!name) return ARRAYDB_NOMEM;
+    const char *cause = j->tasks[example].error;
+    worker_notice(j->w, "job %" PRId64 ": %s: %s; what was not done is submitted again", j->id,
+                  name, cause ? cause : "no result");
+    return ARRAYDB_OK;
+}
+
 static int job_retry(job *j) {
     size_t done = job_count(j, JOB_DONE);
-    size_t example = JOB_MERGE;
     bool needs_time = false;
-    for (size_t n = j->task_count + 1; n-- > 0;) {
-        if (!job_is_due(j, n, done)) continue;
-        if (j->tasks[n].attempts >= JOB_MOST_ATTEMPTS) return job_give_up(j, n, false);
-        needs_time |= j->tasks[n].state == JOB_TIMED_OUT;
-        example = n;
+    for (size_t n = 0; n <= j->task_count; n++) {
+        needs_time |= job_is_due(j, n, done) && j->tasks[n].state == JOB_TIMED_OUT;
     }
-    (void)j->scheduler->stop(
-        j); /* only for tidiness: a merge may wait in vain, or a task be held */
-    int rc = ARRAYDB_OK;
-    if (needs_time) {
-        j->time_limit = BASE_MIN(j->time_limit * JOB_TIME_GROWTH, JOB_MOST_SECONDS);
-        rc = j->scheduler->cap_time(j);
-    }
-    const char *name = job_name_task(j, example);
-    if (rc != ARRAYDB_OK || !name) return name ? rc : ARRAYDB_NOMEM;
-    const char *cause = j->tasks[example].error;
-    worker_notice(j->w, "job %" PRId64 ": %s: %s; what is not done is submitted again", j->id, name,
-                  cause ? cause : "no result");
-    rc = job_start_round(j);
-    return rc == ARRAYDB_ERROR || rc == ARRAYDB_CANTOPEN ? job_note_refusal(j) : rc;
+    /* Only for tidiness: a merge or a sentry may wait in vain, or a task be held. */
+    (void)j->scheduler->stop(j);
+    if (needs_time) j->time_limit = BASE_MIN(j->time_limit * JOB_TIME_GROWTH, JOB_MOST_SECONDS);
+    int rc = needs_time ? j->scheduler->cap_time(j) : ARRAYDB_OK;
+    return rc == ARRAYDB_OK ? job_start_round(j) : rc;
 }
 
 /* ---- Looking ---- */
@@ -177,6 +196,7 @@ static int job_observe(job *j, size_t number, const scheduler_sighting *sighting
     job_place p = job_place_of(j);
     job_task *task = &j->tasks[number];
     const job_task before = *task;
+    if (number != JOB_MERGE) p.round = task->attempts; /* a sentry may have gone on without it */
     const char *start = job_mark_path(&p, number, JOB_MARK_STARTED);
     double finished = 0;
     int rc = job_file_time(&p, job_result_path(&p, number), &finished);
@@ -195,16 +215,56 @@ static int job_observe(job *j, size_t number, const scheduler_sighting *sighting
     return rc;
 }
 
-/* The scheduler is asked before the folder, so that a task which ends between them is not lost. */
+/* The scheduler is asked before the folder, so that a task which ends between them is not lost,
+ * and a round that a sentry starts is not missed. */
 static int job_survey(job *j, scheduler_sighting **out) {
-    job_place place = job_place_of(j);
-    *out = arena_allocate(j->w, &j->arena, (j->task_count + 1) * sizeof **out);
-    if (!*out) return ARRAYDB_NOMEM;
-    double finished = 0;
-    int rc = job_file_time(&place, job_result_path(&place, JOB_MERGE), &finished);
-    if (rc == ARRAYDB_OK && finished == 0) rc = j->scheduler->survey(j, *out);
-    job_look_afresh(&place);
+    int rc = ARRAYDB_OK;
+    for (bool is_news = true; is_news && rc == ARRAYDB_OK;) {
+        job_place place = job_place_of(j);
+        *out = arena_allocate(j->w, &j->arena, (j->task_count + 2) * sizeof **out);
+        if (!*out) return ARRAYDB_NOMEM;
+        double finished = 0;
+        rc = job_file_time(&place, job_result_path(&place, JOB_MERGE), &finished);
+        if (rc == ARRAYDB_OK && finished == 0) rc = j->scheduler->survey(j, *out);
+        if (rc == ARRAYDB_OK) rc = job_catch_up(j, &is_news);
+        if (rc == ARRAYDB_OK && is_news) rc = job_tell_of_retry(j);
+    }
     return rc;
+}
+
+typedef struct job_outlook {
+    size_t fault;                     /* a task that no attempt can mend, or SIZE_MAX */
+    const scheduler_sighting *living; /* of anything that must be waited for, or NULL */
+} job_outlook;
+
+/* Sets the states of the tasks. */
+static int job_take_stock(job *j, job_outlook *out) {
+    *out = (job_outlook){.fault = SIZE_MAX};
+    scheduler_sighting *sightings = NULL;
+    int rc = job_survey(j, &sightings);
+    if (rc != ARRAYDB_OK) return rc;
+    const scheduler_sighting *sentry = &sightings[j->task_count + 1];
+    if (sentry->is_alive) out->living = sentry;
+    size_t done = 0;
+    for (size_t step = 1; step <= j->task_count + 1 && rc == ARRAYDB_OK; step++) {
+        size_t n = step % (j->task_count + 1); /* the merge comes last */
+        bool is_fault = false;
+        if (job_is_due(j, n, done)) rc = job_observe(j, n, &sightings[n], &is_fault);
+        if (is_fault && out->fault == SIZE_MAX) out->fault = n;
+        if (job_is_due(j, n, done) && sightings[n].is_alive) out->living = &sightings[n];
+        done += j->tasks[n].state == JOB_DONE;
+    }
+    return rc;
+}
+
+static int job_retry_or_give_up(job *j) {
+    size_t spent = job_find_spent(j);
+    if (spent != SIZE_MAX) return job_give_up(j, spent, false);
+    int round = j->round;
+    int rc = job_retry(j);
+    if (rc == ARRAYDB_OK) return job_tell_of_retry(j);
+    bool is_refused = j->round > round && (rc == ARRAYDB_ERROR || rc == ARRAYDB_CANTOPEN);
+    return is_refused ? job_note_refusal(j) : rc;
 }
 
 int job_advance(job *j) {
@@ -216,26 +276,67 @@ int job_advance(job *j) {
         j->note = "the submission was cut short before any task started";
         return job_end(j, JOB_FAILED);
     }
-    scheduler_sighting *sightings = NULL;
-    int rc = job_survey(j, &sightings);
-    size_t done = 0;
-    size_t fault = SIZE_MAX;
-    const scheduler_sighting *living = NULL;
-    for (size_t step = 1; step <= j->task_count + 1 && rc == ARRAYDB_OK; step++) {
-        size_t n = step % (j->task_count + 1); /* the merge comes last */
-        bool is_fault = false;
-        if (job_is_due(j, n, done)) rc = job_observe(j, n, &sightings[n], &is_fault);
-        if (is_fault && fault == SIZE_MAX) fault = n;
-        if (job_is_due(j, n, done) && sightings[n].is_alive) living = &sightings[n];
-        done += j->tasks[n].state == JOB_DONE;
-    }
+    job_outlook outlook;
+    int rc = job_take_stock(j, &outlook);
     if (rc != ARRAYDB_OK) return rc;
     if (j->tasks[JOB_MERGE].state == JOB_DONE) return job_end(j, JOB_DONE);
-    if (fault != SIZE_MAX) return job_give_up(j, fault, true);
-    if (!living) return job_retry(j);
+    if (outlook.fault != SIZE_MAX) return job_give_up(j, outlook.fault, true);
+    if (!outlook.living) return job_retry_or_give_up(j);
     job_state state = job_count(j, JOB_QUEUED) == j->task_count ? JOB_QUEUED : JOB_RUNNING;
-    job_set(j, done == j->task_count ? JOB_MERGING : state, living->remark);
+    if (job_count(j, JOB_DONE) == j->task_count) state = JOB_MERGING;
+    job_set(j, state, outlook.living->remark);
     return job_save(j);
+}
+
+/* ---- The sentry ---- */
+
+/* It loads nothing if the job is over. A result goes only after the job file has gone. */
+static int job_load_from_folder(job *j) {
+    job_place place = job_place_of(j);
+    double finished = 0;
+    double planned = 0;
+    int rc = job_file_time(&place, job_result_path(&place, JOB_MERGE), &finished);
+    if (rc == ARRAYDB_OK) rc = job_file_time(&place, job_path(&place, JOB_FILE), &planned);
+    if (rc != ARRAYDB_OK || finished > 0 || planned == 0) return rc;
+    job_plan plan;
+    rc = job_read_plan(&place, &plan);
+    if (rc != ARRAYDB_OK) return rc;
+    j->threads = plan.threads;
+    j->task_count = plan.task_count;
+    j->tasks = arena_allocate(j->w, &j->arena, (j->task_count + 1) * sizeof *j->tasks);
+    bool is_news;
+    return j->tasks ? job_catch_up(j, &is_news) : ARRAYDB_NOMEM;
+}
+
+/* Some sites let no node submit. Such a refusal uses up no attempt, since the user's may succeed.
+ */
+static int job_retry_unattended(job *j) {
+    job before = *j;
+    before.tasks = arena_copy(j->w, &j->arena, j->tasks, (j->task_count + 1) * sizeof *j->tasks);
+    int rc = before.tasks ? job_retry(j) : ARRAYDB_NOMEM;
+    if (rc == ARRAYDB_OK || j->scheduler_ids || !before.tasks) return rc;
+    before.arena = j->arena;
+    *j = before;
+    (void)job_write_record(j);
+    return rc;
+}
+
+static int job_follow_round(job *j) {
+    int round = j->round;
+    job_outlook outlook;
+    int rc = job_take_stock(j, &outlook);
+    if (rc != ARRAYDB_OK || j->round != round || outlook.living) return rc;
+    bool may_help = j->tasks[JOB_MERGE].state != JOB_DONE && outlook.fault == SIZE_MAX &&
+                    job_find_spent(j) == SIZE_MAX;
+    return may_help ? job_retry_unattended(j) : ARRAYDB_OK;
+}
+
+int job_run_sentry(worker *w, const scheduler *by, const char *folder, int round) {
+    job j = {.w = w, .seal = -1, .state = JOB_RUNNING, .folder = folder, .scheduler = by};
+    int rc = job_load_from_folder(&j);
+    if (rc == ARRAYDB_OK && j.tasks && j.round == round) rc = job_follow_round(&j);
+    job_free(&j);
+    return rc;
 }
 
 #endif

@@ -1,7 +1,8 @@
 /* local.c: a round as processes on this machine.
  *
- * One detached process of the shell starts the tasks, and ends with them. Each has a locked file
- * as its standard input, so the lock tells whether any lives, and no process id is ever stored. */
+ * One detached process of the shell starts the tasks, and is their sentry. Each has a locked file
+ * as its standard input, so the lock tells whether any lives, and no process id is ever stored. A
+ * sentry hands its own on to the next round. */
 #include "scheduler.h"
 
 #ifndef _WIN32
@@ -23,7 +24,7 @@
 #define LOCAL_LONGEST_NAP 20000
 #define LOCAL_STOP_NAPS 100
 
-/* ---- In the user's process ---- */
+/* ---- The scheduler ---- */
 
 static int local_size(job *j, size_t units, uint64_t bytes) {
     (void)bytes;
@@ -55,6 +56,8 @@ static int local_lock(job *j, int *out) {
 }
 
 static int local_is_alive(job *j, bool *out) {
+    *out = false;
+    if (job_is_in_sentry(j)) return ARRAYDB_OK;
     int lock = -1;
     int rc = local_lock(j, &lock);
     if (rc == ARRAYDB_OK) close(lock);
@@ -69,6 +72,7 @@ static int local_start(job *j) {
     child_add_word(&command, j->folder);
     child_add(&command, "%d", j->round);
     child_add(&command, "%" PRId64, j->time_limit);
+    if (rc == ARRAYDB_OK && job_is_in_sentry(j)) return child_run(&command, STDIN_FILENO, NULL);
     int lock = -1;
     if (rc == ARRAYDB_OK) rc = local_lock(j, &lock);
     if (rc != ARRAYDB_OK) return rc;
@@ -201,13 +205,12 @@ int local_run_round(worker *w, arena *a, const char *folder, int round, int64_t 
     int cores = BASE_MIN(thread_core_count(), WORKER_MAX_THREADS);
     r.slot_count = (size_t)BASE_MAX(cores / plan.threads, 1);
     local_run_tasks(&r, 1, plan.task_count);
-    for (size_t task = 1; task <= plan.task_count; task++) {
-        double finished = 0;
+    double finished = 1;
+    for (size_t task = 1; task <= plan.task_count && finished > 0; task++) {
         rc = job_file_time(&r.place, job_result_path(&r.place, task), &finished);
-        if (finished == 0) return rc;
     }
-    local_run_tasks(&r, JOB_MERGE, JOB_MERGE);
-    return ARRAYDB_OK;
+    if (finished > 0) local_run_tasks(&r, JOB_MERGE, JOB_MERGE);
+    return rc == ARRAYDB_OK ? job_run_sentry(w, local_scheduler(), folder, round) : rc;
 }
 
 #endif

@@ -18,9 +18,10 @@ typedef struct scheduler {
     int (*size)(job *j, size_t units, uint64_t bytes);
     /* Lowers a time limit that the user did not give to the most that a task can be granted. */
     int (*cap_time)(job *j);
-    /* Starts the tasks that are not done, and the merge after them. */
+    /* Starts the tasks that are not done, the merge after them, and a sentry after that. */
     int (*start)(job *j);
-    /* Fills in a sighting for each task. If it cannot tell what is alive, it fails. */
+    /* Fills in a sighting for each task, and then one for a sentry that is running, but is not the
+     * caller. If it cannot tell what is alive, it fails. */
     int (*survey)(job *j, scheduler_sighting *out);
     int (*stop)(job *j);
 } scheduler;
@@ -34,10 +35,14 @@ static inline const scheduler *scheduler_named(const char *name) {
     return name && strcmp(name, local_scheduler()->name) == 0 ? local_scheduler() : NULL;
 }
 
+/* What stands for the number of a task when Slurm runs a sentry. */
+#define SLURM_SENTRY "sentry"
+
 /* Reads a time in any of Slurm's forms, such as "90", "1:30:00" or "2-12", as seconds. */
 INTERNAL bool slurm_parse_time(const char *text, int64_t *out);
 
-/* What a process of the shell does with --tasks: runs a whole round on this machine. */
+/* What a process of the shell does with --tasks: runs a whole round on this machine, and is then
+ * its sentry. */
 INTERNAL int local_run_round(worker *w, arena *a, const char *folder, int round,
                              int64_t time_limit);
 

@@ -1,5 +1,5 @@
-/* slurm.c: a round as a job array, and a merge job that depends on it. doc/cluster.md lists what
- * this assumes of Slurm's commands. */
+/* slurm.c: a round as a job array, a merge job that depends on it, and a sentry that runs only if
+ * the merge does not succeed. doc/cluster.md lists what this assumes of Slurm's commands. */
 #include "scheduler.h"
 
 #ifndef _WIN32
@@ -14,6 +14,7 @@
 #define SLURM_MOST_ESTIMATED_TASKS 1000
 #define SLURM_BYTES_A_SECOND ((uint64_t)5 << 20)
 #define SLURM_SPARE_SECONDS 600
+#define SLURM_SENTRY_SECONDS 300
 
 /* All that varies comes as arguments, so nothing is ever quoted. */
 static const char slurm_script[] =
@@ -152,9 +153,19 @@ static int slurm_size(job *j, size_t units, uint64_t bytes) {
 
 /* ---- Starting and stopping ---- */
 
-static const char *slurm_name(job *j, bool of_merge) {
+/* Slurm's jobs for one round. */
+typedef enum slurm_step {
+    SLURM_STEP_TASKS,
+    SLURM_STEP_MERGE,
+    SLURM_STEP_SENTRY
+} slurm_step;
+
+/* The sentries of all rounds share a name, since each still runs as the next round begins. */
+static const char *slurm_name(job *j, slurm_step step) {
+    if (step == SLURM_STEP_SENTRY)
+        return arena_format(j->w, &j->arena, "arraydb-%s-" SLURM_SENTRY, job_token(j));
     return arena_format(j->w, &j->arena, "arraydb-%s-%d%s", job_token(j), j->round,
-                        of_merge ? "-merge" : "");
+                        step == SLURM_STEP_MERGE ? "-merge" : "");
 }
 
 /* The tasks that are not done, as "1-3,7". */
@@ -171,11 +182,13 @@ static void slurm_list_tasks(job *j, buffer *list) {
     }
 }
 
-static void slurm_add_resources(const job *j, child_command *command) {
+static void slurm_add_resources(const job *j, child_command *command, slurm_step step) {
+    bool is_sentry = step == SLURM_STEP_SENTRY;
+    int64_t seconds = is_sentry ? BASE_MIN(j->time_limit, SLURM_SENTRY_SECONDS) : j->time_limit;
     child_add_word(command, "--nodes=1");
     child_add_word(command, "--ntasks=1");
-    child_add(command, "--cpus-per-task=%d", j->threads);
-    child_add(command, "--time=%" PRId64, (j->time_limit + 59) / 60);
+    child_add(command, "--cpus-per-task=%d", is_sentry ? 1 : j->threads);
+    child_add(command, "--time=%" PRId64, (seconds + 59) / 60);
     if (j->partition) child_add(command, "--partition=%s", j->partition);
     if (j->account) child_add(command, "--account=%s", j->account);
     if (j->memory) child_add(command, "--mem=%s", j->memory);
@@ -198,28 +211,40 @@ static void slurm_add_log(job *j, child_command *command, const char *task) {
     buffer_free(j->w, &folder);
 }
 
-/* Submits the `tasks`, or with NULL the merge, after whatever j->scheduler_ids names. */
-static int slurm_submit(job *j, const char *script, const char *tasks) {
-    bool is_array = tasks && j->task_count > 1;
-    const char *lone_task = tasks ? "1" : "0";
-    const char *name = slurm_name(j, !tasks);
+/* On the steps in j->scheduler_ids. A merge that can never run is cancelled, which is not ok. */
+static void slurm_add_dependency(const job *j, child_command *command, slurm_step step) {
+    const char *ids = j->scheduler_ids;
+    if (!ids) return;
+    const char *comma = strchr(ids, ',');
+    if (step == SLURM_STEP_MERGE) {
+        child_add(command, "--dependency=afterok:%s", ids);
+    } else if (comma) {
+        child_add(command, "--dependency=afterany:%.*s,afternotok:%s", (int)(comma - ids), ids,
+                  comma + 1);
+    } else {
+        child_add(command, "--dependency=afternotok:%s", ids);
+    }
+    child_add_word(command, "--kill-on-invalid-dep=yes");
+}
+
+/* `tasks` is a list of them, or the one word by which the script knows another step. */
+static int slurm_submit(job *j, const char *script, slurm_step step, const char *tasks) {
+    bool is_array = step == SLURM_STEP_TASKS && j->task_count > 1;
+    const char *name = slurm_name(j, step);
     if (!name) return ARRAYDB_NOMEM;
     child_command command = slurm_command(j, "sbatch");
     child_add_word(&command, "--parsable");
     child_add(&command, "--job-name=%s", name);
     child_add_word(&command, "--chdir=/");
-    slurm_add_log(j, &command, is_array ? "%a" : lone_task);
-    slurm_add_resources(j, &command);
+    slurm_add_log(j, &command, is_array ? "%a" : tasks);
+    slurm_add_resources(j, &command, step);
     if (is_array) child_add(&command, "--array=%s", tasks);
-    if (j->scheduler_ids) {
-        child_add(&command, "--dependency=afterok:%s", j->scheduler_ids);
-        child_add_word(&command, "--kill-on-invalid-dep=yes");
-    }
+    slurm_add_dependency(j, &command, step);
     child_add_word(&command, script);
     int rc = child_add_shell(&command);
     child_add_word(&command, j->folder);
     child_add(&command, "%d", j->round);
-    if (!is_array) child_add_word(&command, lone_task);
+    if (!is_array) child_add_word(&command, tasks);
     char *output = NULL;
     if (rc == ARRAYDB_OK) rc = child_run(&command, -1, &output);
     if (rc != ARRAYDB_OK) return rc;
@@ -241,19 +266,28 @@ static int slurm_start(job *j) {
     slurm_list_tasks(j, &tasks);
     int rc = buffer_status(&tasks);
     if (rc == ARRAYDB_OK) rc = job_write_text(&place, script, slurm_script);
-    if (rc == ARRAYDB_OK && tasks.size) rc = slurm_submit(j, script, (const char *)tasks.bytes);
+    if (rc == ARRAYDB_OK && tasks.size)
+        rc = slurm_submit(j, script, SLURM_STEP_TASKS, (const char *)tasks.bytes);
     buffer_free(j->w, &tasks);
-    return rc == ARRAYDB_OK ? slurm_submit(j, script, NULL) : rc;
+    if (rc == ARRAYDB_OK) rc = slurm_submit(j, script, SLURM_STEP_MERGE, "0");
+    if (rc != ARRAYDB_OK) return rc;
+    rc = slurm_submit(j, script, SLURM_STEP_SENTRY, SLURM_SENTRY);
+    if (rc != ARRAYDB_ERROR) return rc;
+    worker_notice(j->w, "job %" PRId64 " will be retried only when it is looked at: %s", j->id,
+                  j->w->message);
+    return ARRAYDB_OK;
 }
 
-/* By name and user, since a number may by now be another job's. */
+/* By name and user, since a number may by now be another job's. The sentry goes first, or the end
+ * of the others would release it. */
 static int slurm_stop(job *j) {
     int rc = ARRAYDB_OK;
-    for (int of_merge = 1; of_merge >= 0 && rc == ARRAYDB_OK; of_merge--) {
+    int last = job_is_in_sentry(j) ? SLURM_STEP_MERGE : SLURM_STEP_SENTRY;
+    for (int step = last; step >= SLURM_STEP_TASKS && rc == ARRAYDB_OK; step--) {
         child_command command = slurm_command(j, "scancel");
         child_add(&command, "--user=%lu", (unsigned long)geteuid());
         child_add_word(&command, "--name");
-        child_add_word(&command, slurm_name(j, of_merge));
+        child_add_word(&command, slurm_name(j, (slurm_step)step));
         rc = child_run(&command, -1, NULL);
     }
     return rc;
@@ -280,6 +314,11 @@ static void slurm_take_lines(job *j, char *lines, bool are_of_queue, scheduler_s
         const char *index = strchr(slurm_cut(&line, '|'), '_');
         const char *name = slurm_cut(&line, '|');
         const char *state = slurm_cut(&line, '|');
+        if (strstr(name, SLURM_SENTRY)) {
+            bool runs = strcmp(state, "PENDING") != 0 && !slurm_has_ended(state, line);
+            out[j->task_count + 1].is_alive |= runs && are_of_queue && !job_is_in_sentry(j);
+            continue;
+        }
         bool is_merge = strstr(name, "-merge") != NULL;
         unsigned long task = index ? strtoul(index + 1, NULL, 10) : 1;
         if (!strstr(name, job_token(j)) || (!is_merge && (task == 0 || task > j->task_count)))
@@ -336,9 +375,10 @@ static int slurm_read_logs(job *j, scheduler_sighting *out) {
 }
 
 static int slurm_survey(job *j, scheduler_sighting *out) {
-    const char *tasks = slurm_name(j, false);
-    const char *merge = slurm_name(j, true);
-    if (!tasks || !merge) return ARRAYDB_NOMEM;
+    const char *tasks = slurm_name(j, SLURM_STEP_TASKS);
+    const char *merge = slurm_name(j, SLURM_STEP_MERGE);
+    const char *sentry = slurm_name(j, SLURM_STEP_SENTRY);
+    if (!tasks || !merge || !sentry) return ARRAYDB_NOMEM;
     child_command command = slurm_command(j, "squeue");
     child_add_word(&command, "--noheader");
     child_add_word(&command, "--all");
@@ -346,7 +386,7 @@ static int slurm_survey(job *j, scheduler_sighting *out) {
     child_add_word(&command, "--states=all");
     child_add_word(&command, "--format=%i|%j|%T|%r");
     child_add(&command, "--user=%lu", (unsigned long)geteuid());
-    child_add(&command, "--name=%s,%s", tasks, merge);
+    child_add(&command, "--name=%s,%s,%s", tasks, merge, sentry);
     char *lines = NULL;
     int rc = child_run(&command, -1, &lines);
     if (rc != ARRAYDB_OK) return rc;

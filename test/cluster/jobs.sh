@@ -103,6 +103,11 @@ finds_stalled_process() {
     return 1
 }
 
+# Whether job 1 has its result, without a look at the job.
+has_result() {
+    [ -e lab.adb-jobs/1-*/result.adb ]
+}
+
 # submit OPTIONS: the sum of `a`, as job 1.
 submit() {
     prints 1 quietly ".submit --on $on $1 select add_cells(a)"
@@ -110,6 +115,7 @@ submit() {
 
 # ---- What must hold with any scheduler ----
 
+# Nobody looks at the job between the kill and its end.
 check_a_killed_task_runs_again() {
     make_array
     stall
@@ -119,8 +125,11 @@ check_a_killed_task_runs_again() {
     refuses 'job 1 is running, so it has no result yet' db '.collect 1'
     unstall
     kill -KILL "$process"
-    prints $sum quietly '.collect --wait 1'
-    prints '1,1,1,1,2' db 'SELECT group_concat(attempts) FROM arraydb_tasks'
+    eventually has_result
+    prints $sum quietly '.collect 1'
+    holds notices 'task 4'
+    prints 2 column 1 round
+    prints '1,1,1,1,2|5' db 'SELECT group_concat(attempts), count(host) FROM arraydb_tasks'
 }
 
 check_a_missing_or_changed_shard_is_named_at_once() {

@@ -102,7 +102,7 @@ test_the_submitting_shell_may_be_killed() {
     mkdir bin
     cat >bin/sbatch <<END
 #!/bin/sh
-case "\$*" in *-merge*) step=merge ;; *) step=array ;; esac
+case "\$*" in *-merge*) step=merge ;; *-sentry*) step=sentry ;; *) step=array ;; esac
 [ "\$DIES" = "before \$step" ] || '$(command -v sbatch)' "\$@"
 case \$DIES in *\$step) kill -KILL \$PPID ;; esac
 END
@@ -119,6 +119,24 @@ END
     prints 2,1,1 db 'SELECT group_concat(attempts) FROM arraydb_tasks WHERE task = 1'
 }
 
+test_a_merge_that_is_lost_runs_again() {
+    make_array
+    mkdir bin
+    cat >bin/sbatch <<END
+#!/bin/sh
+case "\$*" in *-1-merge*) set -- --hold "\$@" ;; esac
+exec '$(command -v sbatch)' "\$@"
+END
+    chmod +x bin/sbatch
+    PATH=$PWD/bin:$PATH
+    submit '--tasks 2'
+    scancel "$(column 1 scheduler_ids | cut -d , -f 2)"
+    eventually has_result
+    prints $sum quietly '.collect 1'
+    prints '2,1,1' db 'SELECT group_concat(attempts) FROM arraydb_tasks'
+    eventually queue_is_empty --partition=main
+}
+
 test_the_limits_of_the_cluster_are_kept() {
     "$arraydb" lab.adb 'create array a as marray p in [0:8191, 0:511] values 1c' '.shard a 16 shards' \
         >/dev/null 2>&1
@@ -130,7 +148,8 @@ test_the_limits_of_the_cluster_are_kept() {
 
 test_a_task_that_times_out_gets_more_time() {
     cd "$scratch/late"
-    prints $sum quietly '.collect --wait 1'
+    eventually has_result
+    prints $sum quietly '.collect 1'
     prints 'it ran out of its 60 s' task_column 1 2 error
     prints '180|2' column 1 'time_limit, round'
 }

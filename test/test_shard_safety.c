@@ -63,6 +63,15 @@ static void assert_sound(simulated_disk *disk) {
     bench_close(&after);
 }
 
+static void assert_can_go_on(simulated_disk *disk, const char *name) {
+    bench again;
+    bench_open(&again, disk, "again");
+    const char *answer = split(&again, name);
+    if (strcmp(answer, "2") != 0) assert_contains(answer, "sharded already");
+    assert_rows(&again.sql, RIGHT_SUMS, SUMS);
+    bench_close(&again);
+}
+
 static struct {
     simulated_disk *disk;
     const uint8_t *bytes;
@@ -140,6 +149,7 @@ static void test_a_crash_at_any_point_loses_nothing(void **state) {
         assert_in_range(c.count, 20, BASE_COUNT(c.disks) - 1);
         while (c.count > 0) {
             assert_sound(c.disks[--c.count]);
+            assert_can_go_on(c.disks[c.count], names[i % BASE_COUNT(names)]);
             simulated_disk_free(c.disks[c.count]);
         }
     }
@@ -271,8 +281,8 @@ static void test_a_rollback_brings_the_data_back(void **state) {
     }
     assert_rows(&b.sql, RIGHT_SUMS " 0 " RIGHT_SUMS,
                 SUMS "; ROLLBACK; SELECT count(*) FROM arraydb_shards;" SUMS);
-    assert_contains(split(&b, "e"), "exists");
-    assert_true(has_shard(&b, "e", 0));
+    assert_string_equal(split(&b, "e"), "2");
+    assert_true(has_shard(&b, "e", 0) && has_shard(&b, "e.2", 0));
     bench_close(&b);
     assert_sound(b.disk);
     simulated_disk_free(b.disk);

@@ -112,7 +112,6 @@ test_what_cannot_be_split_is_refused_and_leaves_no_files() {
     with_data
     mkdir s
     echo mine >s/a-00001.adb
-    refuses "'s/a-00001.adb' exists" adb '.shard a 2 s'
     refuses 'grid, str, kd or hilbert' adb '.shard --by quad q 2 s'
     refuses "no column 'w'" adb '.shard --by w e 2 s'
     refuses "named 'z'" adb '.shard z 2 s'
@@ -124,10 +123,36 @@ test_what_cannot_be_split_is_refused_and_leaves_no_files() {
     refuses 'INDEXED BY in the view w' adb 'create index by_v on e(v)' \
         'create view w as select v from e indexed by by_v' '.shard e 2 s'
     refuses 'the trigger t' adb 'create trigger t after insert on e begin select 1; end' '.shard e 2 s'
-    prints 'a-00001.adb' ls s
+    prints 'a-00001.adb' ls -A s
     prints mine cat s/a-00001.adb
     prints "$right" adb "$sums"
     refuses 'sharded already' adb '.shard q 2 s' '.shard q 2 t'
+}
+
+test_names_that_are_taken_are_passed_over() {
+    with_data
+    mkdir s
+    echo mine >s/a-00001.adb
+    echo mine >s/a.2-00000.adb
+    adb '.shard a 2 s' >/dev/null 2>notices
+    holds notices "'s/a-00001.adb' exists and is left alone, so the shards are 's/a.3-00000.adb'"
+    prints 'a-00001.adb a.2-00000.adb a.3-00000.adb a.3-00001.adb' eval 'LC_ALL=C ls -A s | xargs'
+    prints 'mine mine' eval 'cat s/a-00001.adb s/a.2-00000.adb | xargs'
+    prints "$right" adb "$sums"
+}
+
+# The limit on the size of files kills it while it writes a shard.
+test_a_split_removes_the_drafts_of_its_own_crash_only() {
+    with_data
+    cp lab.adb other.adb
+    (ulimit -c 0 && ulimit -f 1 && on other.adb '.shard q 3 s') 2>/dev/null && fail 'it was not killed'
+    ls -A s >others
+    (ulimit -c 0 && ulimit -f 1 && adb '.shard q 5 s') 2>/dev/null && fail 'it was not killed'
+    prints 8 eval 'ls -A s | wc -l'
+    adb '.shard q 2 s' >/dev/null
+    prints "$right" adb "$sums"
+    rm s/q-00000.adb s/q-00001.adb
+    ls -A s | diff others -
 }
 
 test_a_table_is_cut_like_one_that_filled_fewer_shards() {

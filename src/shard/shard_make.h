@@ -3,7 +3,10 @@
  *
  * K1. A shard's file is made only where there is none, and is whole and durable before the
  *     transaction that enters it can commit. So a crash leaves at worst files that nothing names.
- * K2. A split that fails removes the files that it made. */
+ * K2. A split that fails removes the files that it made.
+ * K3. A shard is written as a draft, whose name holds the mark of the database's file. No index
+ *     names a draft, and the file has one writer, so a split may remove those that it finds. It
+ *     never removes a file with a shard's name, which an index anywhere may hold. */
 #ifndef SHARD_SHARD_MAKE_H
 #define SHARD_SHARD_MAKE_H
 
@@ -28,21 +31,27 @@ typedef struct shard_maker {
     arena arena;
     const shard_request *request;
     shard_set *set;
-    const char **paths; /* as the user would name them */
-    size_t made;        /* the files that exist */
+    const char *home;   /* the mark of the database's file */
+    const char **paths; /* of the drafts */
+    size_t made;        /* the drafts that exist or did */
+    const char **names; /* their final paths, as the user would name them */
+    size_t named;       /* the files that have those */
 } shard_maker;
 
 /* Checks the request's count. shard_maker_end() must follow either way. */
 INTERNAL int shard_maker_start(worker *w, array_txn txn, shard_kind kind,
                                const shard_request *request, shard_maker *out);
 
-/* Makes so many empty files, and their entries with only the paths and names. */
+/* Makes so many empty drafts, and their entries with only the objects' names. */
 INTERNAL int shard_maker_claim(worker *w, shard_maker *m, size_t count);
 
 /* Removes those after the first `count`. */
 INTERNAL void shard_maker_keep(worker *w, shard_maker *m, size_t count);
 
-/* Has `fill` write a shard's array or record table, commits that, and surveys it. */
+/* Gives the drafts, which are whole, the first names that are free, and their entries those. */
+INTERNAL int shard_maker_publish(worker *w, shard_maker *m);
+
+/* Has `fill` write each shard's array or record table, and commits, surveys and publishes them. */
 typedef int (*shard_filler)(worker *w, void *context, array_txn to, size_t shard);
 INTERNAL int shard_maker_fill(worker *w, shard_maker *m, shard_filler fill, void *context);
 

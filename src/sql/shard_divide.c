@@ -267,7 +267,7 @@ static int shard_write_tables(worker *w, shard_division *d) {
         }
         if (!d->has_row && !d->model) shard_maker_keep(w, m, i + 1);
     }
-    return rc;
+    return rc == ARRAYDB_OK ? shard_maker_publish(w, m) : rc;
 }
 
 static int shard_swap_table(worker *w, const shard_division *d) {

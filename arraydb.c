@@ -319,6 +319,7 @@
 #include "src/query/layout_print.c"
 #include "src/query/level.c"
 #include "src/query/lexer.c"
+#include "src/query/memo.c"
 #include "src/query/mosaic.c"
 #include "src/query/node.c"
 #include "src/query/parse_expression.c"

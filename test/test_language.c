@@ -135,6 +135,58 @@ static void test_case_guards_its_branches(void **state) {
         {"select (a) null values [2, *:-1]", "[0,null,null,null]"});
 }
 
+static void test_a_case_guards_operators_on_whole_arrays(void **state) {
+    (void)state;
+    LANGUAGE_CHECK(
+        NULL, {"create array b as <[0:7] 1, 2, 0, 4, 6, 3, 0, 1>", ""},
+        {"create array i as marray x in [0:7] values x", ""},
+        {"create array m as <[0:2, 0:2] 1, 2, 3; 0, 1, 2; 4, 4, 2>", ""},
+        {"select case when i < 2 then running_sum(div(12, b)) else -1 end",
+         "[12,18,-1,-1,-1,-1,-1,-1]"},
+        {"select case when i < 3 then running_sum(div(12, b)) end",
+         "error: column 41: integer division by zero"},
+        {"select case when i = 1 or i = 4 or i = 5 then rolling_sum(div(12, b), 2) else -1 end",
+         "[-1,18,-1,-1,5,6,-1,-1]"},
+        {"select case when i = 3 then rolling_sum(div(12, b), 2) end", "error: division by zero"},
+        {"select (int32) case when i = 0 or i = 4 then convolve(div(12, b), <[-1:1] 1, 1, 1>) "
+         "else -1 end",
+         "[30,-1,-1,-1,9,-1,-1,-1]"},
+        {"select case when i = 5 then convolve(div(12, b), <[-1:1] 1, 1, 1>) end",
+         "error: division by zero"},
+        {"select (case when scale(b, [0:15]) != 0 then scale(div(12, b), [0:15]) end)[2:7]",
+         "[6,6,null,null,3,3]"},
+        {"select case when min_cells(m along 1) > 0 then add_cells(div(12, m) along 1) end",
+         "[22,null,12]"},
+        {"select case when min_cells(m along 1) > 0 then median_cells(div(12, m) along 1) end",
+         "[6.0,null,3.0]"},
+        {"select case when <[0:1] true, false> then "
+         "add_cells(<[0:1, 0:1] 1l, 2l; 9223372036854775807, 5l> along 1) end",
+         "[3,null]"},
+        {"select add_cells(div(12, m) along 1) * <[0:2] 1, null, 2>", "[22,null,24]"},
+        {"select add_cells(div(12, m) along 1) * <[0:2] null, 1, 2>", "error: division by zero"},
+        /* Broadcast, as neighbours in one window, and at computed indexes. */
+        {"select marray y in [0:2], x in [0:1] values case when y != 1 then "
+         "add_cells(div(12, m) along 1)[y] + x end",
+         "[[22,23],[null,null],[12,13]]"},
+        {"select marray y in [0:2], x in [0:1] values case when y != 1 or x = 1 then "
+         "add_cells(div(12, m) along 1)[y] + x end",
+         "error: integer division by zero"},
+        {"select marray y in [1:1] values case when m[y, 0] = 0 then add_cells(div(12, m) along 1)"
+         "[y - 1] else add_cells(div(12, m) along 1)[y] end",
+         "[22]"},
+        {"select marray x in [0:7] values case when x < 2 then div(12, b)[mod(x * 3, 8)] end",
+         "[12,3,null,null,null,null,null,null]"},
+        /* Many tiles, with one faulty row in seven: the others have 300 times div(60, row mod 7).
+         */
+        {"create array big as marray y in [0:699], x in [0:299] values (int32) mod(y, 7)", ""},
+        {"select add_cells(case when min_cells(big along 1) > 0 then "
+         "add_cells(div(60, big) along 1) end)",
+         "4410000"},
+        {"select add_cells(marray x in [0:9], y in [0:699] values case when mod(y, 7) > 0 then "
+         "add_cells(div(60, big) along 1)[y] end)",
+         "44100000"});
+}
+
 static void test_subsets(void **state) {
     (void)state;
     LANGUAGE_CHECK(
@@ -529,6 +581,7 @@ int main(void) {
         cmocka_unit_test(test_comparisons_and_logic),
         cmocka_unit_test(test_complex_numbers),
         cmocka_unit_test(test_case_guards_its_branches),
+        cmocka_unit_test(test_a_case_guards_operators_on_whole_arrays),
         cmocka_unit_test(test_subsets),
         cmocka_unit_test(test_condensers),
         cmocka_unit_test(test_nulls_never_become_numbers),

@@ -103,7 +103,10 @@ static void climatology_expect(graph *g, stage *s, const box *part) {
     if (self->held) box_include(&needed, &self->held->domain);
     const operand *table = &s->operands[0];
     stage *whole = stage_of_node(g, table->node, &table->domain);
-    if (whole) self->held = plan_hold(g, whole, &needed);
+    if (!plan_stage(g, whole)) return;
+    self->held = plan_hold(g, whole, &needed);
+    /* The cell at fault may be one that the result does not need. */
+    if (g->status == ARRAYDB_ERROR) g->status = ARRAYDB_OK;
 }
 
 /* Finds the index that each place of a cycle has along an axis. Returns false if the axis has

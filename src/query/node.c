@@ -4,6 +4,9 @@
 #include <math.h>
 #include <stdio.h>
 
+/* Each program that seeks a faulty cell repeats the search of those within it, several times. */
+#define NODE_MOST_RETRYING_PROGRAMS 4
+
 /* ---- The graph ---- */
 
 void *graph_fail(graph *g, int code, const char *format, ...) {
@@ -205,10 +208,17 @@ node *node_cells(graph *g, stage *s, const affine *index) {
         wanted.variables |= affine_variables(&own[axis]);
     }
     for (int i = 0; i < s->operand_count; i++) {
-        if (!s->operands[i].node) return NULL;
-        wanted.depth = BASE_MAX(wanted.depth, s->operands[i].node->depth + NODE_STAGE_DEPTH);
+        const node *input = s->operands[i].node;
+        if (!input) return NULL;
+        wanted.depth = BASE_MAX(wanted.depth, input->depth + NODE_STAGE_DEPTH);
+        bool is_program = !node_is_whole_stage(input, &s->operands[i].domain);
+        wanted.programs = BASE_MAX(wanted.programs, input->programs + is_program);
     }
     return node_intern(g, &wanted);
+}
+
+bool node_puts_off_faults(const node *leaf) {
+    return leaf->stage->kind && leaf->programs <= NODE_MOST_RETRYING_PROGRAMS;
 }
 
 bool node_is_whole_stage(const node *n, const box *domain) {
@@ -284,6 +294,7 @@ static node *node_apply_at(graph *g, node wanted) {
         wanted.variables |= operand->variables;
         wanted.can_fault |= operand->can_fault;
         wanted.depth = BASE_MAX(wanted.depth, operand->depth + 1);
+        wanted.programs = BASE_MAX(wanted.programs, operand->programs);
     }
     wanted.is_sparse = node_is_sparse(&wanted);
     /* Folding is no option: it decides which leaves are left, and so the order of float sums. */

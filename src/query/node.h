@@ -82,6 +82,7 @@ typedef struct node {
     bool can_fault; /* here or in an operand */
     bool is_sparse; /* null wherever its stages are, so their holes can be skipped */
     int depth;
+    int programs; /* the most that can lie one within another, in the stages that it reads */
 
     /* For whoever walks the graph. */
     unsigned visit;
@@ -144,6 +145,10 @@ INTERNAL node *node_cells(graph *g, stage *s, const affine *index);
  * NULL for that of the type. */
 INTERNAL node *node_apply(graph *g, operation op, arraydb_type type, int count,
                           node *const *operands, const node_range *range, const char *fault);
+
+/* Whether a program that cannot read a leaf's stage goes on, and finds out if the result needs the
+ * faulty cells. */
+INTERNAL bool node_puts_off_faults(const node *leaf);
 
 /* Whether, over this domain, it is nothing but a stage with all its cells in their places. */
 INTERNAL bool node_is_whole_stage(const node *n, const box *domain);

@@ -14,6 +14,7 @@ typedef struct program_window {
     const affine *index;              /* of its first leaf */
     int64_t before[ARRAYDB_MAX_RANK]; /* how far other leaves reach from that one */
     int64_t after[ARRAYDB_MAX_RANK];
+    bool puts_off_faults;
 } program_window;
 
 typedef struct program_step {

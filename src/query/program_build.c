@@ -134,7 +134,8 @@ static bool program_plan_window(graph *g, program_window *window, const box *dom
     box needed;
     program_window_box(window, domain, &needed);
     bool overlaps = box_intersect(&needed, &window->stage->source.domain, &needed);
-    bool is_repeated = plan_stage(g, window->stage) && plan_is_compounding(g, window->stage);
+    if (!plan_stage(g, window->stage)) return false;
+    bool is_repeated = plan_is_compounding(g, window->stage);
     for (int axis = 0; axis < domain->rank; axis++) {
         bool used = false;
         for (int i = 0; i < needed.rank; i++) {
@@ -144,6 +145,10 @@ static bool program_plan_window(graph *g, program_window *window, const box *dom
     }
     window->source = overlaps && is_repeated ? plan_hold(g, window->stage, &needed)
                                              : plan_stage_part(g, window->stage, &needed);
+    if (g->status == ARRAYDB_ERROR && overlaps && is_repeated && window->puts_off_faults) {
+        g->status = ARRAYDB_OK;
+        window->source = plan_hold_lazily(g, window->stage, &needed);
+    }
     return window->source != NULL;
 }
 
@@ -166,7 +171,9 @@ static bool program_find_windows(graph *g, program *p) {
         }
         if (step->window < p->window_count) continue;
         p->windows[p->window_count++] =
-            (program_window){.stage = step->node->stage, .index = step->node->index};
+            (program_window){.stage = step->node->stage,
+                             .index = step->node->index,
+                             .puts_off_faults = node_puts_off_faults(step->node)};
     }
     for (int i = 0; i < p->window_count && g->status == ARRAYDB_OK; i++) {
         program_plan_window(g, &p->windows[i], &p->source.domain);

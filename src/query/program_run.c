@@ -1,4 +1,8 @@
-/* program_run.c: computing a box of a program. */
+/* program_run.c: computing a box of a program.
+ *
+ * A stage does not mark its faulty cells, but fails the read. All cells of that window then count
+ * as faulty. If one reaches the result, the box is halved, down to single cells: so only a cell
+ * that the result needs gives an error. */
 #include "program.h"
 
 /* A long program takes shorter strips, so that its slots stay within this many bytes. */
@@ -11,6 +15,9 @@
 /* How many steps on strips pass between looks for an interruption. */
 #define PROGRAM_STEPS_UNCHECKED 4096
 
+/* No error: the box must be halved to learn whether it needs a stage's faulty cell. */
+#define PROGRAM_IN_DOUBT (-1)
+
 /* One box in progress. It lives in scratch memory. */
 typedef struct program_run {
     const program *p;
@@ -21,6 +28,8 @@ typedef struct program_run {
     strip *results;      /* for each step */
     int *order;          /* the steps to take on each strip */
     int order_count;
+    const box *box;
+    bool *failed; /* for each window, once the read of any has failed; else NULL */
 } program_run;
 
 /* The caller's buffer, of which the first `done` cells are filled. */
@@ -149,8 +158,51 @@ static int program_start_leaf(worker *w, program_run *run, int i, const box *b) 
     return rc == ARRAYDB_OK ? stage_read_padded(w, window->source, &needed, cells) : rc;
 }
 
+/* The cell that a leaf gives to a box of one cell, without the rest of its window. */
+static int program_read_alone(worker *w, const program_run *run, int i, number *value,
+                              bool *is_null) {
+    const program_step *step = &run->p->steps[i];
+    arraydb_type type = step->node->type;
+    box place = program_image(step->node->index, step->node->count, run->box);
+    cell_buffer cell;
+    int rc = cell_buffer_allocate(w, type, 1, &cell);
+    if (rc == ARRAYDB_OK)
+        rc = stage_read_padded(w, run->p->windows[step->window].source, &place, &cell);
+    if (rc != ARRAYDB_OK) return rc;
+    *value = number_load(type, cell.values);
+    *is_null = cell.has_nulls && cell.nulls[0];
+    return ARRAYDB_OK;
+}
+
+/* Settles a leaf whose window could not be read. */
+static int program_put_off_leaf(worker *w, program_run *run, int i) {
+    size_t window_count = (size_t)run->p->window_count;
+    size_t cells = (size_t)box_cells(run->box);
+    uint8_t *faults = scratch_allocate(w, run->strip_cells);
+    bool *failed = run->failed ? run->failed : scratch_allocate(w, window_count * sizeof *failed);
+    if (!faults || !failed) return ARRAYDB_NOMEM;
+    if (!run->failed) run->failed = memset(failed, 0, window_count * sizeof *failed);
+    failed[run->p->steps[i].window] = true;
+    run->windows[run->p->steps[i].window].values = NULL;
+    number value = {0};
+    bool is_null = true;
+    int read = cells == 1 ? program_read_alone(w, run, i, &value, &is_null) : ARRAYDB_ERROR;
+    if (read != ARRAYDB_OK && read != ARRAYDB_ERROR) return read;
+    int rc = program_settle(w, run, i, value, is_null, cells);
+    if (read == ARRAYDB_ERROR) run->results[i].faults = memset(faults, 1, run->strip_cells);
+    return rc;
+}
+
+static int program_try_leaf(worker *w, program_run *run, int i) {
+    int window = run->p->steps[i].window;
+    bool has_failed = run->failed && run->failed[window];
+    int rc = has_failed ? ARRAYDB_ERROR : program_start_leaf(w, run, i, run->box);
+    bool puts_off = rc == ARRAYDB_ERROR && run->p->windows[window].puts_off_faults;
+    return puts_off ? program_put_off_leaf(w, run, i) : rc;
+}
+
 static int program_start(worker *w, const program *p, const box *b, program_run *run) {
-    *run = (program_run){.p = p};
+    *run = (program_run){.p = p, .box = b};
     int rc = program_allocate(w, run, (size_t)box_cells(b));
     if (rc != ARRAYDB_OK) return rc;
     memset(run->windows, 0, (size_t)p->window_count * sizeof *run->windows);
@@ -159,7 +211,7 @@ static int program_start(worker *w, const program *p, const box *b, program_run 
         int i = run->order[k];
         if (p->steps[i].kind == NODE_INDEX)
             run->walks[i] = program_walk_of(p->steps[i].node->index, b);
-        if (p->steps[i].kind == NODE_CELLS) rc = program_start_leaf(w, run, i, b);
+        if (p->steps[i].kind == NODE_CELLS) rc = program_try_leaf(w, run, i);
     }
     return rc;
 }
@@ -174,6 +226,7 @@ static inline void program_do_step(program_run *run, int i, size_t first, size_t
         strip_apply(&step->operation, operands, room, count, &results[i]);
     } else if (step->kind == NODE_CELLS) {
         const cell_buffer *window = &run->windows[step->window];
+        if (!window->values) return; /* it was put off */
         const program_walk *walk = &run->walks[i];
         size_t size = type_size(step->node->type);
         results[i] = (strip){program_gather(walk, window->values, size, first, count, room->values),
@@ -204,6 +257,7 @@ static int program_faulty_operand(const program_run *run, const program_step *st
 /* Computes the faulty cell again, alone, to find the step at which its fault began. */
 static int program_report_fault(worker *w, program_run *run, size_t cell) {
     const program *p = run->p;
+    if (run->failed && box_cells(run->box) > 1) return PROGRAM_IN_DOUBT;
     int *origins = scratch_allocate(w, (size_t)p->step_count * sizeof *origins);
     if (!origins) return ARRAYDB_NOMEM;
     for (int i = 0; i < p->step_count; i++) {
@@ -216,6 +270,11 @@ static int program_report_fault(worker *w, program_run *run, size_t cell) {
         if (from >= 0) origins[i] = origins[from];
     }
     const program_step *cause = &p->steps[origins[p->step_count - 1]];
+    if (cause->kind == NODE_CELLS) { /* reading it again gives the message */
+        int rc = program_read_alone(w, run, (int)(cause - p->steps), &(number){0}, &(bool){0});
+        return rc == ARRAYDB_OK ? worker_fail(w, ARRAYDB_ERROR, "an operand could not be read")
+                                : rc;
+    }
     worker_describe(w, "%s", cause->failure ? cause->failure : cause->node->fault);
     if (cause->failure) {
         w->error_offset = cause->failure_offset;
@@ -287,9 +346,11 @@ static bool program_should_cut(const worker *w, const program *p, const box *b) 
 static int program_run_halves(worker *w, const program *p, const box *b, program_output *out) {
     if (!program_should_cut(w, p, b)) {
         scratch_mark mark = scratch_save(w);
+        size_t done = out->done;
         int rc = program_run_box(w, p, b, out);
         scratch_restore(w, mark);
-        return rc == ARRAYDB_OK ? worker_check_interrupt(w) : rc;
+        if (rc != PROGRAM_IN_DOUBT) return rc == ARRAYDB_OK ? worker_check_interrupt(w) : rc;
+        out->done = done;
     }
     int axis = 0;
     while (box_extent(b, axis) == 1) {

@@ -86,6 +86,10 @@ INTERNAL const source *plan_subset_of(graph *g, const node *leaf, const box *dom
  * computed now, into memory or, past the budget, a temporary file. */
 INTERNAL const source *plan_hold(graph *g, stage *s, const box *part);
 
+/* The same for a part that has faulty cells: each is computed when it is first read. Only the read
+ * of a single cell tells what its fault is. */
+INTERNAL const source *plan_hold_lazily(graph *g, stage *s, const box *part);
+
 /* An empty database to write to, which lasts as long as the graph. */
 struct array_txn;
 INTERNAL bool plan_open_temporary(graph *g, struct array_txn *out);

@@ -333,7 +333,7 @@ static void doubles_of_every_spread_keep_their_bits(void **state) {
         assert_memory_equal(found, given, count * sizeof *given);
         buffer_free(f->w, &b);
     }
-    assert_int_equal(sliced_widths, 0xf0);
+    assert_int_equal(sliced_widths, 0xf8);
 }
 
 static void the_curve_steps_from_cell_to_cell_at_any_scale(void **state) {

@@ -23,6 +23,8 @@ has_every_object() {
     gives '120|kind 0|1970-01-06T00:00:00Z' \
         'SELECT n, kind, time FROM fixes WHERE _near = ST_Point(12, 20) LIMIT 1'
     gives 'é|3.0' 'SELECT kind, ST_Z(geom) FROM fixes WHERE n IS NULL'
+    gives '1683.0|-1683.0' 'SELECT round(sum(ST_X(geom)), 9), round(sum(ST_Y(geom)), 9) FROM sketched'
+    gives 153 'SELECT count(*) FROM sketched WHERE ST_Within(geom, ST_MakeEnvelope(0, -5.5, 9, 0))'
     gives '15.0|00FF|1' 'SELECT sum(ST_Area(geom)), hex(max(note)), sum(ST_IsEmpty(geom)) FROM zones'
     gives 4999950000 'select add_cells(far)'
     gives '4.0|11' 'SELECT sum(ST_X(geom)), (SELECT sum(id) FROM far_rows) FROM far_points'

@@ -4,12 +4,13 @@
 
 #include "../format/convert.h"
 #include "browse.h"
+#include "density_sketch.h"
 
 #define DENSITY_TILE_SIDE 256
 #define DENSITY_LEAST_TILE_SIDE 16
 #define DENSITY_LEAST_TILES 32 /* since the points may crowd into a few */
 #define DENSITY_TILE_STEPS 16
-#define DENSITY_NOWHERE (-1)
+#define DENSITY_FEW_CELLS 32 /* under a block, of which many groups then lie in one each */
 
 typedef struct density {
     source base;
@@ -65,6 +66,20 @@ static bool density_count_whole(density_fill *f, const row_node *node, const geo
     return true;
 }
 
+static bool density_wants(browser *b, const row_block *block, size_t group) {
+    density_fill *f = (density_fill *)b;
+    const geo_box *bounds = &block->boxes[group];
+    return placing_meets(&f->request->placing, &f->reach, bounds) &&
+           !density_count_whole(f, &block->node, bounds, search_bits_count(block->live[group]));
+}
+
+/* Whether the boxes of a block's groups may spare enough of them to pay for the look. */
+static bool density_may_spare_groups(const density_fill *f, const geo_box *b) {
+    const placing *p = &f->request->placing;
+    double cells = (b->xmax - b->xmin) * p->x.inverse * (b->ymax - b->ymin) * p->y.inverse;
+    return cells < DENSITY_FEW_CELLS || !geo_box_holds(&f->reach, b);
+}
+
 static bool density_enters(browser *b, const row_node *node) {
     density_fill *f = (density_fill *)b;
     if (!placing_meets(&f->request->placing, &f->reach, &node->box)) return false;
@@ -73,15 +88,8 @@ static bool density_enters(browser *b, const row_node *node) {
         if (!times->has_values || times->max.i < f->starts[0]) return false;
         if (times->min.i >= f->starts[f->step_count]) return false;
     }
+    b->wants = density_may_spare_groups(f, &node->box) ? density_wants : NULL;
     return !node->is_exact || !density_count_whole(f, node, &node->box, node->count);
-}
-
-static bool density_wants(browser *b, const row_block *block, size_t group) {
-    density_fill *f = (density_fill *)b;
-    const geo_box *bounds = &block->boxes[group];
-    uint64_t count = (uint64_t)__builtin_popcountll(block->live[group]);
-    return placing_meets(&f->request->placing, &f->reach, bounds) &&
-           !density_count_whole(f, &block->node, bounds, count);
 }
 
 /* ---- The cells of single rows, as offsets or DENSITY_NOWHERE ---- */
@@ -121,24 +129,62 @@ static void density_locate_each(const density_fill *f, const double *x, const do
     }
 }
 
-static int density_locate(worker *w, const density_fill *f, const row_block *block, size_t first,
-                          size_t count, int32_t *out) {
+/* Whether one formula places all rows of a block, after their x is shifted. */
+static bool density_is_regular(const placing *p, const row_block *block, double *shift) {
+    *shift = placing_shift(p, block->node.box.xmin);
+    return !p->transforms && !p->x.edges && !p->y.edges &&
+           *shift == placing_shift(p, block->node.box.xmax);
+}
+
+static int density_locate_exactly(worker *w, const density_fill *f, const row_block *block,
+                                  search_run run, int32_t *out) {
     static void (*const kernels[CPU_ISA_COUNT])(const density_fill *, double, const double *,
                                                 const double *, size_t, int32_t *) =
         CPU_TABLE(density_locate_regular);
     const placing *p = &f->request->placing;
-    size_t size = browse_row_count(block, first, count);
+    size_t size = browse_row_count(block, run.first, run.count);
     const double *x;
     const double *y;
-    int rc = browse_points(w, f->base.rows, block, first, count, NULL, &x, &y);
+    int rc = browse_points(w, f->base.rows, block, run.first, run.count, NULL, &x, &y);
     if (rc == ARRAYDB_OK) rc = placing_transform_copy(w, p, &x, &y, size);
     if (rc != ARRAYDB_OK) return rc;
-    double shift = placing_shift(p, block->node.box.xmin);
-    if (p->transforms || p->x.edges || p->y.edges ||
-        shift != placing_shift(p, block->node.box.xmax)) {
-        density_locate_each(f, x, y, size, out);
-    } else {
+    double shift;
+    if (density_is_regular(p, block, &shift)) {
         kernels[w->runtime->isa](f, shift, x, y, size, out);
+    } else {
+        density_locate_each(f, x, y, size, out);
+    }
+    return ARRAYDB_OK;
+}
+
+/* Takes the groups that it has placed out of *groups. */
+static int density_locate_by_sketches(worker *w, const density_fill *f, const row_block *block,
+                                      size_t first, uint64_t *groups, int32_t *out) {
+    const placing *p = &f->request->placing;
+    double shift;
+    if (!density_is_regular(p, block, &shift)) return ARRAYDB_OK;
+    row_sketches sketches;
+    int rc = row_source_sketch(w, f->base.rows, block, *groups, &sketches);
+    for (size_t i = 0; i < BASE_COUNT(sketches.of) && rc == ARRAYDB_OK; i++) {
+        if (!sketches.of[i]) continue;
+        size_t start = i * ROW_SKETCH_GROUPS;
+        uint64_t own = *groups >> start & search_bits_below(ROW_SKETCH_GROUPS);
+        search_run run = {search_bits_first(own), search_bits_end(own) - search_bits_first(own)};
+        if (density_place_sketch(w, p, &f->window, shift, sketches.of[i], run,
+                                 out + (start + run.first - first) * ROW_GROUP)) {
+            *groups &= ~(own << start);
+        }
+    }
+    return rc;
+}
+
+static int density_locate(worker *w, const density_fill *f, const row_block *block, size_t first,
+                          size_t count, int32_t *out) {
+    uint64_t groups = search_live_groups(block->live + first, count) << first;
+    int rc = density_locate_by_sketches(w, f, block, first, &groups, out);
+    while (groups && rc == ARRAYDB_OK) {
+        search_run run = search_take_groups(f->base.rows, f->base.rows->geometry, &groups);
+        rc = density_locate_exactly(w, f, block, run, out + (run.first - first) * ROW_GROUP);
     }
     for (size_t group = 0; group < count; group++, out += ROW_GROUP) {
         uint64_t live = block->live[first + group];
@@ -149,7 +195,7 @@ static int density_locate(worker *w, const density_fill *f, const row_block *blo
             out[__builtin_ctzll(dead)] = DENSITY_NOWHERE;
         }
     }
-    return ARRAYDB_OK;
+    return rc;
 }
 
 static void density_drop_nulls(const uint8_t *nulls, size_t count, int32_t *offsets) {

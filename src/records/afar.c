@@ -226,8 +226,11 @@ static void afar_free(worker *w, void *object) {
 }
 
 int afar_open(worker *w, array_txn txn, arena *a, const char *name, const row_source **out) {
-    static const row_source_methods methods = {afar_children, afar_open_block, afar_fetch,
-                                               afar_find, afar_narrow};
+    static const row_source_methods methods = {.children = afar_children,
+                                               .open = afar_open_block,
+                                               .fetch = afar_fetch,
+                                               .find = afar_find,
+                                               .narrow = afar_narrow};
     *out = NULL;
     afar_source *s = arena_allocate(w, a, sizeof *s);
     const char *kept_name = arena_text(w, a, name);

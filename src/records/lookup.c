@@ -146,13 +146,13 @@ static int lookup_get_head(worker *w, const ledger *t, const row_node *node,
                            const sheaf_head **out) {
     const ledger_run *run = &t->runs[node->place[LOOKUP_RUN]];
     stash_key key = stash_key_of(t, run->number, node->place[LOOKUP_INDEX], LOOKUP_HEAD);
-    *out = stash_find(w, t, STASH_INDEX, &key);
+    *out = stash_find_head(w, t, &key);
     if (*out) return ARRAYDB_OK;
     scratch_mark mark = scratch_save(w);
     sheaf_head *head;
     void *room = NULL;
     int rc = sheaf_read_head(w, t, run, node->place[LOOKUP_INDEX], &head);
-    if (rc == ARRAYDB_OK) rc = stash_add(w, t, STASH_INDEX, &key, head->size, &room);
+    if (rc == ARRAYDB_OK) rc = stash_add_head(w, t, &key, head->size, &room);
     *out = room ? memcpy(room, head, head->size) : head;
     if (room) scratch_restore(w, mark);
     return rc;
@@ -196,6 +196,15 @@ static int lookup_fetch(worker *w, const row_source *source, const row_block *bl
     out->values = sheaf_skip(s->t.table.columns[column].type, &table->tail.columns[column], first);
     if (column == s->t.geometry && table->tail_boxes) out->boxes = table->tail_boxes + first;
     return ARRAYDB_OK;
+}
+
+static int lookup_sketch(worker *w, const row_source *source, const row_block *block,
+                         uint64_t groups, row_sketches *out) {
+    const lookup_source *s = (const lookup_source *)source;
+    if (lookup_is_tail(s, &block->node)) return ARRAYDB_OK;
+    const sheaf_head *head;
+    int rc = lookup_get_head(w, &s->t, &block->node, &head);
+    return rc == ARRAYDB_OK ? sheaf_sketch(w, &s->t, head, groups, out) : rc;
 }
 
 static int lookup_find(worker *w, const row_source *source, int64_t id, row_block *out,
@@ -274,7 +283,8 @@ int records_open(worker *w, array_txn txn, arena *a, const char *name, const row
     static const row_source_methods methods = {.children = lookup_children,
                                                .open = lookup_open,
                                                .fetch = lookup_fetch,
-                                               .find = lookup_find};
+                                               .find = lookup_find,
+                                               .sketch = lookup_sketch};
     *out = NULL;
     stash_table *shared = stash_find_table(txn, name);
     int rc = shared ? ARRAYDB_OK : lookup_read_table(w, txn, name, &shared);

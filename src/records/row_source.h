@@ -49,6 +49,26 @@ typedef struct row_part {
     const geo_box *boxes; /* of each geometry that is not given as x and y */
 } row_part;
 
+/* The highest bits of the points of four groups, which cost a third as much to read. No point is
+ * null or empty. A coordinate's mark is the whole part of (coordinate - origin) / step, in which
+ * nothing is rounded. */
+#define ROW_SKETCH_GROUPS 4
+#define ROW_SKETCH_ROWS ((size_t)ROW_SKETCH_GROUPS * ROW_GROUP)
+
+typedef struct row_sketch_axis {
+    uint16_t marks[ROW_SKETCH_ROWS];
+    double origin;
+    double step;
+} row_sketch_axis;
+
+typedef struct row_sketch {
+    row_sketch_axis axes[2];
+} row_sketch;
+
+typedef struct row_sketches {
+    const row_sketch *of[ROW_BLOCK_MAX / ROW_SKETCH_ROWS];
+} row_sketches;
+
 typedef struct row_source row_source;
 
 /* What these give lasts until the caller releases its scratch memory. */
@@ -65,6 +85,9 @@ typedef struct row_source_methods {
     /* NULL, or gives a source in the arena that is cheaper, and has all rows that meet a box. */
     int (*narrow)(worker *w, arena *a, const row_source *s, const geo_box *box,
                   const row_source **out);
+    /* NULL, or sets those sketches of some groups that exist. */
+    int (*sketch)(worker *w, const row_source *s, const row_block *block, uint64_t groups,
+                  row_sketches *out);
 } row_source_methods;
 
 /* The first member of each kind of source. */
@@ -75,6 +98,13 @@ struct row_source {
     int geometry; /* its column */
     int time;     /* the first column of times, or -1 */
 };
+
+/* A sketch is NULL if it does not exist, or is of none of the groups. */
+static inline int row_source_sketch(worker *w, const row_source *s, const row_block *block,
+                                    uint64_t groups, row_sketches *out) {
+    *out = (row_sketches){0};
+    return s->methods->sketch ? s->methods->sketch(w, s, block, groups, out) : ARRAYDB_OK;
+}
 
 /* The blocks, in the tree's order, under the nodes that `wants` accepts, which may be NULL. They
  * are row_nodes without `ranges`, appended to a buffer: the tasks for a pool_run(). */

@@ -40,8 +40,8 @@ uint64_t search_expected_rows(const row_node *all, const geo_box *b) {
 
 uint64_t search_live_groups(const uint64_t *live, size_t group_count) {
     uint64_t groups = 0;
-    for (size_t g = 0; g < group_count; g++) {
-        groups |= (uint64_t)(live[g] != 0) << g;
+    for (size_t g = group_count; g-- > 0;) {
+        groups = 2 * groups + (live[g] != 0);
     }
     return groups;
 }
@@ -162,4 +162,56 @@ uint64_t search_groups_meeting(const worker *w, const row_block *block, const se
         bits |= kernels[w->runtime->isa](block->boxes, block->group_count, &area->boxes[i]);
     }
     return bits;
+}
+
+/* ---- Sketches ---- */
+
+/* It never falls as the coordinate rises, so a point with a greater mark lies beyond it. */
+static int32_t search_mark_of(const row_sketch_axis *axis, double coordinate) {
+    double steps = (coordinate - axis->origin) / axis->step;
+    return steps < 0 ? -1 : (int32_t)BASE_MIN(steps, UINT16_MAX + 1);
+}
+
+/* Sets the bits of the points whose marks are between the edges', and of those between or on. */
+CPU_INLINE void search_marks_loop(const uint16_t *x, const uint16_t *y, const int32_t edges[4],
+                                  uint64_t out[2]) {
+    out[0] = out[1] = 0;
+    for (uint32_t half = 0; half < ROW_GROUP; half += 32, x += 32, y += 32) {
+        uint32_t inside = 0;
+        uint32_t near = 0;
+        for (uint32_t i = 0; i < 32; i++) {
+            int32_t across = BASE_MIN(x[i] - edges[0], edges[2] - x[i]);
+            int32_t up = BASE_MIN(y[i] - edges[1], edges[3] - y[i]);
+            int32_t margin = BASE_MIN(across, up);
+            inside |= (uint32_t)(margin > 0) << i;
+            near |= (uint32_t)(margin >= 0) << i;
+        }
+        out[0] |= (uint64_t)inside << half;
+        out[1] |= (uint64_t)near << half;
+    }
+}
+
+CPU_VARIANTS(void, search_marks,
+             (const uint16_t *x, const uint16_t *y, const int32_t edges[4], uint64_t out[2]),
+             search_marks_loop(x, y, edges, out))
+
+bool search_bits_by_sketch(const worker *w, const row_sketch *sketch, size_t group,
+                           const search_area *area, uint64_t *live) {
+    static void (*const kernels[])(const uint16_t *, const uint16_t *, const int32_t *,
+                                   uint64_t *) = CPU_TABLE(search_marks);
+    const row_sketch_axis *x = &sketch->axes[0];
+    const row_sketch_axis *y = &sketch->axes[1];
+    uint64_t inside = 0;
+    uint64_t near = 0;
+    for (const geo_box *b = area->boxes; b < area->boxes + area->count; b++) {
+        int32_t edges[] = {search_mark_of(x, b->xmin), search_mark_of(y, b->ymin),
+                           search_mark_of(x, b->xmax), search_mark_of(y, b->ymax)};
+        uint64_t found[2];
+        kernels[w->runtime->isa](x->marks + group * ROW_GROUP, y->marks + group * ROW_GROUP, edges,
+                                 found);
+        inside |= found[0];
+        near |= found[1];
+    }
+    *live &= near;
+    return !(*live & ~inside);
 }

@@ -122,4 +122,9 @@ INTERNAL uint64_t search_groups_meeting(const worker *w, const row_block *block,
 INTERNAL uint64_t search_bits_meeting(const worker *w, const search_boxes *boxes, size_t count,
                                       const search_area *area);
 
+/* Clears the bits of the points outside an area, for one group of a sketch. It returns false if
+ * some that are left lie too near to an edge to tell. */
+INTERNAL bool search_bits_by_sketch(const worker *w, const row_sketch *sketch, size_t group,
+                                    const search_area *area, uint64_t *live);
+
 #endif

@@ -127,7 +127,10 @@ static int search_subset_children(worker *w, const row_source *source, const row
     row_node *kept = scratch_allocate(w, all_count * sizeof *kept);
     if (!kept) return ARRAYDB_NOMEM;
     size_t kept_count = 0;
+    const search_check *first = s->checks;
+    bool has_area = s->check_count > 0 && first->has_area && !first->takes_empty;
     for (size_t i = 0; i < all_count; i++) {
+        if (has_area && !search_area_meets(&first->area, &all[i].box)) continue; /* as most are */
         relation_verdict verdict = search_judge_node(s, &all[i]);
         if (verdict == RELATION_NONE) continue;
         kept[kept_count] = all[i];
@@ -158,9 +161,27 @@ static uint64_t search_sort_out_groups(const worker *w, const search_check *c,
     return open;
 }
 
+/* Tests the groups that their sketches can decide, and takes them out of *groups. */
+static int search_test_sketches(worker *w, const row_source *rows, const search_check *c,
+                                const row_block *block, uint64_t *groups, uint64_t *live) {
+    scratch_mark mark = scratch_save(w);
+    row_sketches sketches;
+    int rc = row_source_sketch(w, rows, block, *groups, &sketches);
+    for (uint64_t rest = rc == ARRAYDB_OK ? *groups : 0; rest;) {
+        size_t g = search_bits_take(&rest);
+        const row_sketch *sketch = sketches.of[g / ROW_SKETCH_GROUPS];
+        if (sketch && search_bits_by_sketch(w, sketch, g % ROW_SKETCH_GROUPS, &c->area, &live[g])) {
+            *groups &= ~search_bit(g);
+        }
+    }
+    scratch_restore(w, mark);
+    return rc;
+}
+
 static int search_test_groups(worker *w, const row_source *rows, const search_check *c,
                               const row_block *block, uint64_t groups, uint64_t *live) {
-    int rc = ARRAYDB_OK;
+    bool is_window = groups && c->condition.test == SEARCH_WINDOW;
+    int rc = is_window ? search_test_sketches(w, rows, c, block, &groups, live) : ARRAYDB_OK;
     for (uint64_t rest = groups; rest && rc == ARRAYDB_OK;) {
         search_run run = search_take_groups(rows, c->condition.column, &rest);
         scratch_mark mark = scratch_save(w);
@@ -213,6 +234,11 @@ static int search_subset_fetch(worker *w, const row_source *source, const row_bl
                                int column, size_t first_group, size_t group_count, row_part *out) {
     const row_source *whole = ((const search_subset *)source)->whole;
     return whole->methods->fetch(w, whole, block, column, first_group, group_count, out);
+}
+
+static int search_subset_sketch(worker *w, const row_source *source, const row_block *block,
+                                uint64_t groups, row_sketches *out) {
+    return row_source_sketch(w, ((const search_subset *)source)->whole, block, groups, out);
 }
 
 static int search_subset_find(worker *w, const row_source *source, int64_t id, row_block *out,
@@ -284,6 +310,7 @@ int search_filter(worker *w, arena *a, const row_source *rows, const search_cond
         .open = search_subset_open,
         .fetch = search_subset_fetch,
         .find = search_subset_find,
+        .sketch = search_subset_sketch,
     };
     *out = rows;
     if (count == 0) return ARRAYDB_OK;

@@ -4,11 +4,15 @@
 #include "search_gather.h"
 #include "search_wave.h"
 
+/* The first blocks are read by the caller alone, so that a small search wakes no thread. Their rows
+ * are joined into batches of about this size, so that it mostly has one. */
 #define SEARCH_LONE_BLOCKS 8
+#define SEARCH_LONE_BYTES ((size_t)16 << 10)
 
 typedef struct search_scan {
     search_waves waves;
     const bool *wanted;
+    row_builder *first_rows;
 } search_scan;
 
 typedef struct search_scan_task {
@@ -84,26 +88,54 @@ static int search_scan_prepare(worker *w, arena *a, search_waves *s, search_task
     return row_builder_new(w, a, &s->stream.table, &((search_scan_task *)task)->builder);
 }
 
+static int search_scan_block(worker *w, const search_scan *s, const row_node *node,
+                             row_builder *into) {
+    const row_source *rows = s->waves.walk.rows;
+    scratch_mark mark = scratch_save(w);
+    row_block block;
+    int rc = rows->methods->open(w, rows, node, &block);
+    if (rc == ARRAYDB_OK) rc = search_gather(w, rows, s->wanted, &block, block.live, into);
+    scratch_restore(w, mark);
+    return rc;
+}
+
 static int search_scan_run(worker *w, search_waves *s, search_task *task) {
-    const row_source *rows = s->walk.rows;
     row_builder *builder = ((search_scan_task *)task)->builder;
     row_builder_clear(builder);
-    row_block block;
-    int rc = rows->methods->open(w, rows, &task->node, &block);
-    if (rc == ARRAYDB_OK) {
-        rc = search_gather(w, rows, ((search_scan *)s)->wanted, &block, block.live, builder);
-    }
+    int rc = search_scan_block(w, (search_scan *)s, &task->node, builder);
     if (rc == ARRAYDB_OK) rc = row_builder_rows(w, builder, &task->rows);
     task->size = row_builder_size(builder);
     task->is_done = true;
     return rc;
 }
 
+static int search_scan_next(worker *w, row_stream *stream, arraydb_rows *out) {
+    search_scan *s = (search_scan *)stream;
+    search_waves *waves = &s->waves;
+    *out = (arraydb_rows){0};
+    row_builder_clear(s->first_rows);
+    size_t size = 0;
+    bool found = true;
+    while (found && waves->started < SEARCH_LONE_BLOCKS && size < SEARCH_LONE_BYTES) {
+        row_node node;
+        int rc = search_walk_next(w, &waves->walk, &node, &found);
+        if (rc == ARRAYDB_OK && found) rc = search_scan_block(w, s, &node, s->first_rows);
+        if (rc != ARRAYDB_OK) return rc;
+        waves->started += found;
+        size = row_builder_size(s->first_rows);
+    }
+    waves->largest = BASE_MAX(waves->largest, size);
+    stream->progress = search_walk_progress(&waves->walk);
+    int rc = row_builder_rows(w, s->first_rows, out);
+    if (rc != ARRAYDB_OK || out->count > 0 || !found) return rc;
+    return search_waves_next(w, stream, out);
+}
+
 int search_stream(worker *w, arena *a, const row_source *rows, const bool *wanted,
                   row_stream **out) {
     static const search_wave_methods methods = {
         .task_size = sizeof(search_scan_task),
-        .lone_tasks = SEARCH_LONE_BLOCKS,
+        .starts_small = true,
         .prepare = search_scan_prepare,
         .run = search_scan_run,
     };
@@ -112,7 +144,10 @@ int search_stream(worker *w, arena *a, const row_source *rows, const bool *wante
     s->waves.stream.table = rows->table;
     *out = &s->waves.stream;
     int rc = search_copy_wanted(w, a, rows, wanted, &s->wanted);
-    return rc == ARRAYDB_OK ? search_waves_start(w, a, &methods, rows, &s->waves) : rc;
+    if (rc == ARRAYDB_OK) rc = row_builder_new(w, a, &s->waves.stream.table, &s->first_rows);
+    if (rc == ARRAYDB_OK) rc = search_waves_start(w, a, &methods, rows, &s->waves);
+    s->waves.stream.next = search_scan_next;
+    return rc;
 }
 
 /* ---- Places alone ---- */

@@ -54,8 +54,7 @@ int search_walk_next(worker *w, search_walk *walk, row_node *out, bool *found) {
 
 /* Waves grow as more is asked, and shrink if tasks cannot stop within their share. */
 static size_t search_wave_size(const search_waves *s) {
-    size_t lone = s->methods->lone_tasks;
-    size_t size = lone == 0 ? s->capacity : s->started < lone ? 1 : s->started;
+    size_t size = s->methods->starts_small ? s->started : s->capacity;
     size_t affordable = s->capacity * s->task_budget / BASE_MAX(s->largest, 1);
     return BASE_MAX(BASE_MIN(BASE_MIN(size, s->capacity), affordable), 1);
 }
@@ -106,7 +105,7 @@ static int search_wave_run_task(worker *w, void *job, size_t index) {
     return rc;
 }
 
-static int search_waves_next(worker *w, row_stream *stream, arraydb_rows *out) {
+int search_waves_next(worker *w, row_stream *stream, arraydb_rows *out) {
     search_waves *s = (search_waves *)stream;
     *out = (arraydb_rows){0};
     for (;;) {
@@ -120,7 +119,7 @@ static int search_waves_next(worker *w, row_stream *stream, arraydb_rows *out) {
             }
             if (!task->is_done) break; /* V1 */
         }
-        stream->progress = (double)s->walk.passed / (double)BASE_MAX(s->walk.total, 1);
+        stream->progress = search_walk_progress(&s->walk);
         int rc = s->started > 0 ? worker_report_progress(w, stream->progress) : ARRAYDB_OK;
         if (rc == ARRAYDB_OK) rc = search_wave_fill(w, s);
         if (rc == ARRAYDB_OK) rc = pool_run(w, s->count, search_wave_run_task, s);

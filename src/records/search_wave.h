@@ -24,6 +24,10 @@ typedef struct search_walk {
 INTERNAL int search_walk_start(worker *w, search_walk *walk, const row_source *rows);
 INTERNAL int search_walk_next(worker *w, search_walk *walk, row_node *out, bool *found);
 
+static inline double search_walk_progress(const search_walk *walk) {
+    return (double)walk->passed / (double)BASE_MAX(walk->total, 1);
+}
+
 /* ---- Waves ---- */
 
 /* The first member of each kind of task. Tasks are used again, with the memory that they hold. */
@@ -40,7 +44,7 @@ typedef struct search_waves search_waves;
 
 typedef struct search_wave_methods {
     size_t task_size;
-    size_t lone_tasks; /* so many run one by one first, so that a small job wakes no thread */
+    bool starts_small; /* a wave has no more tasks than were started before it */
     int (*prepare)(worker *w, arena *a, search_waves *s, search_task *task); /* once for each */
     int (*run)(worker *w, search_waves *s, search_task *task);
 } search_wave_methods;
@@ -66,5 +70,6 @@ struct search_waves {
 /* Sets all but stream.table. Tasks are whole blocks until task_groups is changed. */
 INTERNAL int search_waves_start(worker *w, arena *a, const search_wave_methods *methods,
                                 const row_source *rows, search_waves *s);
+INTERNAL int search_waves_next(worker *w, row_stream *stream, arraydb_rows *out);
 
 #endif

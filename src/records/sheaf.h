@@ -1,5 +1,5 @@
-/* sheaf.h: a stored block of rows. It is one extent: the pieces of its rowids, those of each
- * column, and a head with their sizes and checksums and the box of each group. */
+/* sheaf.h: a stored block of rows. It is one extent: the pieces of its rowids with any sketches,
+ * those of each column, and a head with their sizes and checksums and the box of each group. */
 #ifndef RECORDS_SHEAF_H
 #define RECORDS_SHEAF_H
 
@@ -7,6 +7,12 @@
 #include "radix.h"
 
 #define SHEAF_GROUPS (ROW_BLOCK_MAX / ROW_GROUP)
+
+#define SHEAF_MOST_PIECES (ROW_BLOCK_MAX / ROW_SKETCH_ROWS) /* of numbers or points */
+#define SHEAF_FRONT_MAX (SHEAF_MOST_PIECES * 4096)          /* bytes of rowids and sketches */
+
+/* A longer fetch is part of a scan, which would only wash out the cache. */
+#define SHEAF_CACHED_PIECES 4
 
 /* How a block holds its geometries. The others are the number of coordinates. */
 #define SHEAF_WKB 0
@@ -52,6 +58,7 @@ typedef struct sheaf_head {
     uint32_t group_count;
     uint32_t dead;
     uint32_t form;
+    uint64_t sketched; /* a bit for each piece of points that has a sketch */
     uint64_t live[SHEAF_GROUPS];
     geo_box boxes[SHEAF_GROUPS];
     /* For the rowids and each column, the groups in a piece and where its list of pieces is. Each
@@ -66,6 +73,17 @@ INTERNAL int sheaf_read_head(worker *w, const ledger *t, const ledger_run *run, 
 INTERNAL int sheaf_fetch(worker *w, const ledger *t, const sheaf_head *head, int column,
                          size_t first_group, size_t group_count, row_part *out);
 
+/* As row_source_methods.sketch. */
+INTERNAL int sheaf_sketch(worker *w, const ledger *t, const sheaf_head *head, uint64_t groups,
+                          row_sketches *out);
+
+/* Gives the start of the block, in which some pieces of rowids have been read and verified. It
+ * lasts until the worker reads another. */
+INTERNAL int sheaf_read_front(worker *w, const ledger *t, const sheaf_head *head, uint64_t pieces,
+                              const uint8_t **out);
+INTERNAL bytes_reader sheaf_open_ids(const sheaf_head *head, const uint8_t *front, size_t piece);
+INTERNAL bytes_reader sheaf_open_sketch(const sheaf_head *head, const uint8_t *front, size_t piece);
+
 /* All columns of some groups, with the deleted rows. `boxes` may be NULL. */
 INTERNAL int sheaf_read_rows(worker *w, const ledger *t, const sheaf_head *head, size_t first_group,
                              size_t group_count, arraydb_rows *out, const geo_box **boxes);
@@ -76,6 +94,8 @@ INTERNAL int sheaf_add_live(worker *w, const ledger *t, const sheaf_head *head, 
 
 /* Reads a block as it is stored, and verifies it. */
 INTERNAL int sheaf_copy(worker *w, const ledger *t, const sheaf_link *link, uint8_t *out);
+
+INTERNAL int sheaf_verify(worker *w, const uint8_t *bytes, size_t size, uint32_t checksum);
 
 /* Names the block in the message of a failure, which it returns. */
 INTERNAL int sheaf_explain(worker *w, const ledger *t, uint64_t run, uint64_t block, int rc);

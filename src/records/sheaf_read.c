@@ -2,12 +2,8 @@
 #include "sheaf.h"
 
 #include "piece.h"
+#include "search_bits.h"
 #include "stash.h"
-
-/* A longer fetch is part of a scan, which would only wash out the cache. */
-#define SHEAF_CACHED_PIECES 4
-
-#define SHEAF_MOST_PIECES (ROW_BLOCK_MAX / PIECE_ROWS) /* of numbers */
 
 int sheaf_parse_link(worker *w, const ledger *t, span value, sheaf_link *out) {
     bytes_reader in = {value.bytes, value.size, false};
@@ -52,7 +48,7 @@ static int sheaf_read_bytes(worker *w, const ledger *t, uint64_t offset, size_t 
     return bytes ? store_read(w, t->txn.store, offset, size, bytes) : ARRAYDB_NOMEM;
 }
 
-static int sheaf_verify(worker *w, const uint8_t *bytes, size_t size, uint32_t checksum) {
+int sheaf_verify(worker *w, const uint8_t *bytes, size_t size, uint32_t checksum) {
     if (store_checksum(w, bytes, size) == checksum) return ARRAYDB_OK;
     return worker_fail(w, ARRAYDB_CORRUPT, "its bytes do not match their checksum");
 }
@@ -88,6 +84,7 @@ static bool sheaf_read_directory(const ledger *t, const sheaf_link *link, bytes_
             end = size_add(end, bytes_read_varint(in));
             head->directory[used++] = (uint32_t)end;
         }
+        if (column == ROW_IDS && end > SHEAF_FRONT_MAX) return false;
     }
     head->size = sizeof *head + used * sizeof *head->directory;
     return !in->failed && end == link->size - link->head_size;
@@ -101,6 +98,7 @@ static int sheaf_decode_head(worker *w, const ledger *t, const sheaf_link *link,
     if (rc != ARRAYDB_OK) return rc;
     bytes_reader in = {bytes, link->head_size, false};
     head->form = (uint32_t)bytes_read(&in, 1);
+    head->sketched = head->form == SHEAF_WKB ? 0 : bytes_read(&in, sizeof(uint16_t));
     if (head->form == 1 || head->form > PIECE_LANES || !sheaf_read_directory(t, link, &in, head)) {
         return worker_fail(w, ARRAYDB_CORRUPT, "its head is malformed");
     }
@@ -165,6 +163,7 @@ typedef struct sheaf_request {
     size_t wanted_end;
     const uint8_t *bytes; /* from `start` in the block, once they are read */
     uint32_t start;
+    const uint8_t *front; /* likewise */
     uint8_t *nulls;
     bool has_nulls;
 } sheaf_request;
@@ -229,8 +228,31 @@ static int sheaf_remember(worker *w, const sheaf_request *r, size_t piece, const
     return ARRAYDB_OK;
 }
 
+/* So does one read of the front. */
+static int sheaf_need_front(worker *w, sheaf_request *r, size_t piece) {
+    if (r->front) return ARRAYDB_OK;
+    uint64_t pieces = search_bits_below(r->piece_count - piece) << (r->first_piece + piece);
+    return sheaf_read_front(w, r->t, r->head, pieces, &r->front);
+}
+
+static int sheaf_decode_piece(worker *w, sheaf_request *r, size_t piece, const piece_lanes *lanes,
+                              bool *has_nulls) {
+    size_t own = r->first_piece + piece;
+    size_t first = piece * r->piece_rows;
+    size_t count = sheaf_rows_in(r, piece);
+    bool is_sketched = r->column == r->t->geometry && r->head->sketched & search_bit(own);
+    bytes_reader in;
+    int rc = is_sketched || r->column == ROW_IDS ? sheaf_need_front(w, r, piece) : ARRAYDB_OK;
+    if (rc == ARRAYDB_OK && r->column != ROW_IDS) rc = sheaf_open_piece(w, r, piece, &in);
+    if (rc != ARRAYDB_OK) return rc;
+    if (r->column == ROW_IDS) in = sheaf_open_ids(r->head, r->front, own);
+    if (!is_sketched) return piece_get_lanes(w, &in, lanes, first, count, has_nulls);
+    bytes_reader sketch = sheaf_open_sketch(r->head, r->front, own);
+    return piece_get_sketched(w, &sketch, &in, lanes, first, count);
+}
+
 static int sheaf_fetch_piece(worker *w, sheaf_request *r, size_t piece, const piece_lanes *lanes) {
-    bool is_cached = r->piece_count <= SHEAF_CACHED_PIECES;
+    bool is_cached = r->piece_count <= SHEAF_CACHED_PIECES && r->column != ROW_IDS;
     uint64_t detail = (uint64_t)(r->column + 1) * SHEAF_MOST_PIECES + r->first_piece + piece;
     stash_key key = stash_key_of(r->t, r->head->run, r->head->block, detail);
     const uint8_t *kept = is_cached ? stash_find(w, r->t, STASH_ROWS, &key) : NULL;
@@ -238,11 +260,8 @@ static int sheaf_fetch_piece(worker *w, sheaf_request *r, size_t piece, const pi
         sheaf_note_nulls(r, piece, sheaf_recall(r, piece, kept, lanes));
         return ARRAYDB_OK;
     }
-    bytes_reader in;
     bool has_nulls = false;
-    int rc = sheaf_open_piece(w, r, piece, &in);
-    if (rc != ARRAYDB_OK) return rc;
-    rc = piece_get_lanes(w, &in, lanes, piece * r->piece_rows, sheaf_rows_in(r, piece), &has_nulls);
+    int rc = sheaf_decode_piece(w, r, piece, lanes, &has_nulls);
     if (rc != ARRAYDB_OK) return rc;
     sheaf_note_nulls(r, piece, has_nulls);
     return is_cached ? sheaf_remember(w, r, piece, &key, lanes, has_nulls) : ARRAYDB_OK;

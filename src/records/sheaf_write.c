@@ -149,6 +149,11 @@ typedef struct sheaf_encoder {
     buffer *out;
     buffer head;
     uint64_t memory;
+    /* Points are encoded first, since their sketches go with the rowids. */
+    buffer points;
+    buffer sketches;
+    size_t point_ends[SHEAF_MOST_PIECES + 1];
+    size_t sketch_ends[SHEAF_MOST_PIECES + 1];
 } sheaf_encoder;
 
 static piece_lanes sheaf_lanes_of(arraydb_type type, const arraydb_values *v) {
@@ -158,8 +163,29 @@ static piece_lanes sheaf_lanes_of(arraydb_type type, const arraydb_values *v) {
         ARRAYDB_FLOAT64, v->z ? 3 : 2, {(uint8_t *)v->x, (uint8_t *)v->y, (uint8_t *)v->z}, nulls};
 }
 
+static int sheaf_encode_points(worker *w, sheaf_encoder *e, const arraydb_values *g,
+                               bool may_sketch) {
+    piece_lanes lanes = sheaf_lanes_of(ARRAYDB_NULL, g);
+    uint16_t sketched = 0;
+    int rc = ARRAYDB_OK;
+    for (size_t i = 0, first = 0; first < e->count && rc == ARRAYDB_OK; i++, first += PIECE_ROWS) {
+        rc = piece_put_lanes(w, &lanes, first, BASE_MIN(PIECE_ROWS, e->count - first), &e->points,
+                             may_sketch ? &e->sketches : NULL);
+        e->point_ends[i + 1] = e->points.size;
+        e->sketch_ends[i + 1] = e->sketches.size;
+        if (e->sketches.size > e->sketch_ends[i]) sketched |= (uint16_t)(1U << i);
+    }
+    ledger_put_varint(w, &e->head, lanes.count);
+    buffer_append(w, &e->head, &sketched, sizeof sketched);
+    return rc == ARRAYDB_OK ? buffer_status(&e->points) : rc;
+}
+
+static void sheaf_copy_piece(worker *w, const buffer *from, const size_t *ends, buffer *out) {
+    if (ends[1] > ends[0]) buffer_append(w, out, from->bytes + ends[0], ends[1] - ends[0]);
+}
+
 static int sheaf_encode_column(worker *w, sheaf_encoder *e, arraydb_type type,
-                               const arraydb_values *v, const geo_box *boxes) {
+                               const arraydb_values *v, const geo_box *boxes, bool is_ids) {
     piece_lanes lanes = sheaf_lanes_of(type, v);
     uint64_t size = v->offsets ? v->offsets[e->count] : 0;
     size_t rows = size > e->count * SHEAF_LONG_VALUE ? ROW_GROUP : PIECE_ROWS;
@@ -170,8 +196,15 @@ static int sheaf_encode_column(worker *w, sheaf_encoder *e, arraydb_type type,
         size_t start = e->out->size;
         int rc = boxes ? piece_put_boxes(w, boxes + first, count, e->out) : ARRAYDB_OK;
         if (rc != ARRAYDB_OK) return rc;
-        rc = v->offsets ? piece_put_bytes(w, v, first, count, e->out)
-                        : piece_put_lanes(w, &lanes, first, count, e->out);
+        if (v->x) {
+            sheaf_copy_piece(w, &e->points, &e->point_ends[first / rows], e->out);
+        } else if (v->offsets) {
+            rc = piece_put_bytes(w, v, first, count, e->out);
+        } else {
+            rc = piece_put_lanes(w, &lanes, first, count, e->out, NULL);
+        }
+        if (is_ids) sheaf_copy_piece(w, &e->sketches, &e->sketch_ends[first / rows], e->out);
+        if (rc == ARRAYDB_OK) rc = buffer_status(e->out);
         if (rc != ARRAYDB_OK) return rc;
         uint32_t checksum = store_checksum(w, e->out->bytes + start, e->out->size - start);
         buffer_append(w, &e->head, &checksum, sizeof checksum);
@@ -183,11 +216,13 @@ static int sheaf_encode_column(worker *w, sheaf_encoder *e, arraydb_type type,
 static int sheaf_encode_rows(worker *w, const ledger *t, sheaf_encoder *e, const arraydb_rows *rows,
                              const geo_box *boxes, bounds *entry) {
     const arraydb_values *g = &rows->columns[t->geometry];
-    ledger_put_varint(w, &e->head, g->x ? sheaf_lanes_of(ARRAYDB_NULL, g).count : SHEAF_WKB);
-    int rc = sheaf_encode_column(w, e, ARRAYDB_INT64, &(arraydb_values){.values = rows->ids}, NULL);
+    if (!g->x) ledger_put_varint(w, &e->head, SHEAF_WKB);
+    int rc = g->x ? sheaf_encode_points(w, e, g, entry != NULL) : ARRAYDB_OK;
+    arraydb_values ids = {.values = rows->ids};
+    if (rc == ARRAYDB_OK) rc = sheaf_encode_column(w, e, ARRAYDB_INT64, &ids, NULL, true);
     for (int c = 0; c < t->table.column_count && rc == ARRAYDB_OK; c++) {
         rc = sheaf_encode_column(w, e, row_number_type(t->table.columns[c].type), &rows->columns[c],
-                                 c == t->geometry ? boxes : NULL);
+                                 c == t->geometry ? boxes : NULL, false);
     }
     if (rc != ARRAYDB_OK) return rc;
     geo_box groups[SHEAF_GROUPS] = {0};
@@ -216,6 +251,8 @@ int sheaf_encode(worker *w, const ledger *t, const arraydb_rows *rows, const uin
                              .memory = (uint32_t)e.memory};
     }
     buffer_free(w, &e.head);
+    buffer_free(w, &e.points);
+    buffer_free(w, &e.sketches);
     scratch_restore(w, mark);
     return rc;
 }

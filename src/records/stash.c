@@ -12,6 +12,8 @@
 #define STASH_MOST_CHUNKS 4096
 #define STASH_WAYS 4
 #define STASH_BYTES_PER_SLOT 2048
+#define STASH_SCAN_STEP 16 /* heads that are at most so far on from the last, */
+#define STASH_SCAN_HEADS 3 /* so many times in a row, are those of a scan */
 #define STASH_MIXER 0x9e3779b97f4a7c15
 
 typedef struct stash_slot {
@@ -27,9 +29,17 @@ typedef struct stash_ring {
     uint8_t *chunks[];
 } stash_ring;
 
+/* What one worker keeps. */
+typedef struct stash_lane {
+    stash_ring *rings[STASH_SHELVES];
+    void *desk;
+    uint64_t last_head;
+    uint64_t rising_heads;
+} stash_lane;
+
 typedef struct stash {
     stash_table *tables[STASH_TABLES];
-    stash_ring *rings[WORKER_MAX_THREADS][STASH_SHELVES];
+    stash_lane lanes[WORKER_MAX_THREADS];
 } stash;
 
 static stash *stash_of(array_txn txn) {
@@ -51,8 +61,10 @@ static void stash_free(worker *w, void *object) {
         stash_release_table(w, s->tables[i]);
     }
     for (size_t i = 0; i < WORKER_MAX_THREADS; i++) {
-        stash_free_ring(w, s->rings[i][STASH_INDEX]);
-        stash_free_ring(w, s->rings[i][STASH_ROWS]);
+        for (size_t shelf = 0; shelf < STASH_SHELVES; shelf++) {
+            stash_free_ring(w, s->lanes[i].rings[shelf]);
+        }
+        memory_free(w, s->lanes[i].desk);
     }
     memory_free(w, s);
 }
@@ -133,7 +145,7 @@ static uint8_t **stash_chunk_at(stash_ring *ring, uint64_t position) {
 
 const void *stash_find(const worker *w, const ledger *t, stash_shelf shelf, const stash_key *key) {
     stash *s = stash_of(t->txn);
-    stash_ring *ring = s ? s->rings[w->index][shelf] : NULL;
+    stash_ring *ring = s ? s->lanes[w->index].rings[shelf] : NULL;
     if (!ring) return NULL;
     uint64_t hash = stash_hash(key);
     const stash_slot *slots = &ring->slots[hash & ring->slot_mask];
@@ -159,20 +171,22 @@ static stash_slot *stash_choose_slot(stash_ring *ring, uint64_t hash) {
     return chosen;
 }
 
-int stash_add(worker *w, const ledger *t, stash_shelf shelf, const stash_key *key, size_t size,
-              void **room) {
+static int stash_offer(worker *w, const ledger *t, stash_shelf shelf, const stash_key *key,
+                       size_t size, bool keeps_at_once, void **room) {
     *room = NULL;
     stash *s = stash_of(t->txn);
     size = (sizeof *key + size + 7) / 8 * 8;
     if (!s || size > STASH_CHUNK) return ARRAYDB_OK;
-    stash_ring **own = &s->rings[w->index][shelf];
-    int rc =
-        *own ? ARRAYDB_OK : stash_new_ring(w, cache_budget(w, t->txn.cache) / STASH_SHELVES, own);
-    if (rc != ARRAYDB_OK) return rc;
+    stash_ring **own = &s->lanes[w->index].rings[shelf];
+    if (!*own) {
+        int rc =
+            stash_new_ring(w, shelf == STASH_PASSING ? 0 : cache_budget(w, t->txn.cache) / 2, own);
+        if (rc != ARRAYDB_OK) return rc;
+    }
     stash_ring *ring = *own;
     uint64_t hash = stash_hash(key);
     stash_slot *slot = stash_choose_slot(ring, hash);
-    if (shelf == STASH_ROWS && slot->hash != hash) {
+    if (!keeps_at_once && slot->hash != hash) {
         *slot = (stash_slot){hash, 0};
         return ARRAYDB_OK;
     }
@@ -186,4 +200,34 @@ int stash_add(worker *w, const ledger *t, stash_shelf shelf, const stash_key *ke
     ring->position += size;
     *room = entry + sizeof *key;
     return ARRAYDB_OK;
+}
+
+int stash_add(worker *w, const ledger *t, stash_shelf shelf, const stash_key *key, size_t size,
+              void **room) {
+    return stash_offer(w, t, shelf, key, size, shelf != STASH_ROWS, room);
+}
+
+const void *stash_find_head(const worker *w, const ledger *t, const stash_key *key) {
+    const void *kept = stash_find(w, t, STASH_INDEX, key);
+    return kept ? kept : stash_find(w, t, STASH_PASSING, key);
+}
+
+int stash_add_head(worker *w, const ledger *t, const stash_key *key, size_t size, void **room) {
+    *room = NULL;
+    stash *s = stash_of(t->txn);
+    if (!s) return ARRAYDB_OK;
+    stash_lane *lane = &s->lanes[w->index];
+    lane->rising_heads =
+        key->item - lane->last_head <= STASH_SCAN_STEP ? lane->rising_heads + 1 : 0;
+    lane->last_head = key->item;
+    int rc = stash_offer(w, t, STASH_INDEX, key, size, lane->rising_heads < STASH_SCAN_HEADS, room);
+    return rc != ARRAYDB_OK || *room ? rc : stash_add(w, t, STASH_PASSING, key, size, room);
+}
+
+void *stash_desk(worker *w, const ledger *t, size_t size, size_t cleared) {
+    stash *s = stash_of(t->txn);
+    if (s && s->lanes[w->index].desk) return s->lanes[w->index].desk;
+    void *desk = s ? memory_allocate(w, size) : scratch_allocate(w, size);
+    if (s) s->lanes[w->index].desk = desk;
+    return desk ? memset(desk, 0, cleared) : NULL;
 }

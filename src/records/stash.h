@@ -26,6 +26,7 @@ INTERNAL void stash_release_table(worker *w, void *table);
 typedef enum stash_shelf {
     STASH_INDEX,
     STASH_ROWS,
+    STASH_PASSING, /* small, for the heads of the blocks that a scan is at */
     STASH_SHELVES
 } stash_shelf;
 
@@ -50,5 +51,15 @@ INTERNAL const void *stash_find(const worker *w, const ledger *t, stash_shelf sh
  * when they are offered a second time. */
 INTERNAL int stash_add(worker *w, const ledger *t, stash_shelf shelf, const stash_key *key,
                        size_t size, void **room);
+
+/* The same two for the head of a block, which is the key's item. A first scan leaves none in the
+ * index, since fresh memory for them would cost it a tenth of its time. */
+INTERNAL const void *stash_find_head(const worker *w, const ledger *t, const stash_key *key);
+INTERNAL int stash_add_head(worker *w, const ledger *t, const stash_key *key, size_t size,
+                            void **room);
+
+/* Memory in which a worker finds what it left there, always of one size. It starts with `cleared`
+ * zeros. Where there is no cache it is new scratch memory. */
+INTERNAL void *stash_desk(worker *w, const ledger *t, size_t size, size_t cleared);
 
 #endif

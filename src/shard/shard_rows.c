@@ -200,6 +200,16 @@ static int shard_fetch(worker *w, const row_source *source, const row_block *blo
     return shard_pool_let_go(w, s->pool, file, rc);
 }
 
+static int shard_sketch(worker *w, const row_source *source, const row_block *block,
+                        uint64_t groups, row_sketches *out) {
+    const shard_source *s = (const shard_source *)source;
+    shard_file *file;
+    int rc = shard_pool_hold(w, s->pool, block->node.part, &file);
+    if (rc != ARRAYDB_OK) return rc;
+    return shard_pool_let_go(w, s->pool, file,
+                             row_source_sketch(w, file->rows, block, groups, out));
+}
+
 static int shard_find_in(worker *w, const shard_source *s, size_t shard, int64_t id, row_block *out,
                          size_t *row) {
     const shard_entry *e = &s->set->entries[shard];
@@ -271,7 +281,8 @@ int shard_rows(worker *w, array_txn txn, arena *a, shard_set *set, const bool *c
     static const row_source_methods methods = {.children = shard_children,
                                                .open = shard_open_block,
                                                .fetch = shard_fetch,
-                                               .find = shard_find_row};
+                                               .find = shard_find_row,
+                                               .sketch = shard_sketch};
     shard_source *s = arena_allocate(w, a, sizeof *s);
     if (!s) return ARRAYDB_NOMEM;
     arraydb_table *table = NULL;

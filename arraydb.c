@@ -371,6 +371,7 @@
 #include "src/plot/decor.c"
 #include "src/plot/easel.c"
 #include "src/plot/feed.c"
+#include "src/plot/film.c"
 #include "src/plot/gridded.c"
 #include "src/plot/layer.c"
 #include "src/plot/legend.c"

@@ -51,6 +51,7 @@ void picture_file_read(const char *path) {
     size_t pitch = test_picture.width * d.pixel_size + 1;
     assert_int_equal(d.stream.total_out, test_picture.height * pitch);
     assert_true(test_picture.width * test_picture.height <= BASE_COUNT(test_picture.pixels));
+    assert_int_equal(inflate(&d.stream, Z_FINISH), Z_STREAM_END);
     inflateEnd(&d.stream);
     free(bytes);
     uint32_t *pixel = test_picture.pixels;

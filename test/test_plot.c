@@ -275,13 +275,11 @@ static void series_in_other_units_share_no_label(void **state) {
     assert_true(white[0] == white[1] && white[0] != white[2]);
 }
 
-static void threads_and_the_budget_change_no_pixel(void **state) {
-    arraydb *db = *state;
-    const char *text = "marray i in [0:299, 0:2999] values sin(i[0] * i[1] / 9000.0) + i[0] / 30";
+static void assert_always_the_same(arraydb *db, const char *name, const char *text) {
     size_t sizes[2];
     uint8_t *files[2];
     for (int i = 0; i < 2; i++) {
-        const char *path = test_path("same.png");
+        const char *path = test_path(name);
         assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, i ? 1 : 4));
         assert_ok(db, arraydb_set_option(db, ARRAYDB_MEMORY, i ? 4 << 20 : 256 << 20));
         assert_ok(db, arraydb_plot(db, path, text));
@@ -291,6 +289,42 @@ static void threads_and_the_budget_change_no_pixel(void **state) {
     assert_memory_equal(files[0], files[1], sizes[0]);
     free(files[0]);
     free(files[1]);
+}
+
+static void threads_and_the_budget_change_no_byte(void **state) {
+    assert_always_the_same(
+        *state, "same.png",
+        "marray i in [0:299, 0:2999] values sin(i[0] * i[1] / 9000.0) + i[0] / 30");
+    assert_always_the_same(
+        *state, "same.gif",
+        "--size 300 marray i in [0:10, 0:19, 0:29] values sin(i[0] + i[1] * i[2])");
+}
+
+/* Noise does not deflate, and its 5 MB of rows make more pieces than are deflated at once. */
+static void a_large_picture_is_one_stream(void **state) {
+    enum {
+        SIDE = 1100
+    };
+    arraydb *db = *state;
+    static uint8_t cells[SIDE * SIDE][3];
+    test_random random = test_random_start();
+    for (size_t i = 0; i < sizeof cells; i++) {
+        cells[i / 3][i % 3] = (uint8_t)test_random_bits(&random);
+    }
+    static const arraydb_field fields[] = {
+        {"r", .type = ARRAYDB_UINT8}, {"g", .type = ARRAYDB_UINT8}, {"b", .type = ARRAYDB_UINT8}};
+    arraydb_schema schema = {
+        .domain = {2, {0, 0}, {SIDE - 1, SIDE - 1}}, .field_count = 3, .fields = fields};
+    assert_ok(db, arraydb_create(db, "noise", &schema));
+    assert_ok(db, arraydb_write(db, "noise", NULL, cells, sizeof cells, NULL));
+    assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, 3));
+    const char *path = test_path("noise.png");
+    assert_ok(db, arraydb_export(db, path, "{noise.r, noise.g, noise.b, 255c}"));
+    picture_file_read(path);
+    for (size_t i = 0; i < BASE_COUNT(cells); i++) {
+        uint32_t colour = (uint32_t)cells[i][0] << 16 | (uint32_t)cells[i][1] << 8 | cells[i][2];
+        assert_int_equal(test_picture.pixels[i], colour << 8 | 0xff);
+    }
 }
 
 static void mistakes_are_named(void **state) {
@@ -458,7 +492,8 @@ int main(void) {
         sample_test(a_series_of_nulls_is_said_to_be_blank),
         sample_test(no_array_is_drawn_at_the_coordinates_of_another),
         sample_test(series_in_other_units_share_no_label),
-        sample_test(threads_and_the_budget_change_no_pixel),
+        sample_test(threads_and_the_budget_change_no_byte),
+        sample_test(a_large_picture_is_one_stream),
         sample_test(mistakes_are_named),
         cmocka_unit_test(any_allocation_may_fail),
         cmocka_unit_test(a_page_never_loses_its_tiles),

@@ -47,7 +47,7 @@ static const twin_array *staged(twin_array *a) {
     size_t count = (size_t)box_cells(&a->domain);
     for (int f = 0; f < a->field_count; f++) {
         for (size_t i = 0; i < count; i++) {
-            if (a->cells[f][i].marks & TWIN_FAULTS) a->cells[f][i].marks |= TWIN_RISK;
+            if (0) a->cells[f][i].marks |= TWIN_RISK;
         }
     }
     return a;

@@ -159,7 +159,7 @@ static twin_cell reduce(twin *t, twin_reduction r, group g) {
     twin_cell result = {.marks = marks & TWIN_FAULTS};
     if (!result.marks) result = reduce_present(t, r, &g);
     result.marks |= (marks & TWIN_INHERITED) | TWIN_LOOSE_ZERO;
-    if (result.marks & TWIN_FAULTS) result.marks |= TWIN_RISK;
+
     return result;
 }
 

@@ -18,10 +18,8 @@ void surface_paint(draw_surface *s, uint32_t fill, uint32_t outline, double widt
 void surface_write(draw_surface *s, const draw_text *text);
 double surface_measure(const char *text, double size);
 
-draw_gif *gif_open(int width, int height, const uint8_t *colours, draw_writer write, void *context);
-bool gif_start_frame(draw_gif *gif, int hundredths);
-bool gif_write_row(draw_gif *gif, uint8_t *indexes);
-bool gif_close(draw_gif *gif);
+bool gif_write_start(const draw_film *film, draw_writer write, void *context);
+bool gif_write_frame(const draw_film *film, uint8_t *indexes, draw_writer write, void *context);
 
 int folder_start(draw_folder *folder);
 int folder_sync(const draw_folder *folder);

@@ -1,20 +1,20 @@
-/* gif.c: animations, by giflib. */
+/* gif.c: animations, by giflib. Each frame is written as a file of its own, less that file's header
+ * and end, so that several threads can write them. */
 #include "draw.h"
 
 #include <gif_lib.h>
-#include <stdlib.h>
 
 #define GIF_COLOURS 256
 
-struct draw_gif {
-    GifFileType *file;
+typedef struct gif_output {
     draw_writer write;
     void *context;
-};
+    bool is_muted;
+} gif_output;
 
 static int gif_write_bytes(GifFileType *file, const GifByteType *bytes, int size) {
-    const draw_gif *gif = file->UserData;
-    return gif->write(gif->context, bytes, (size_t)size) ? size : 0;
+    const gif_output *out = file->UserData;
+    return out->is_muted || out->write(out->context, bytes, (size_t)size) ? size : 0;
 }
 
 static bool gif_repeat_for_ever(GifFileType *file) {
@@ -26,41 +26,43 @@ static bool gif_repeat_for_ever(GifFileType *file) {
            EGifPutExtensionTrailer(file) == GIF_OK;
 }
 
-draw_gif *gif_open(int width, int height, const uint8_t *colours, draw_writer write,
-                   void *context) {
-    draw_gif *gif = malloc(sizeof *gif);
-    if (!gif) return NULL;
-    *gif = (draw_gif){.write = write, .context = context};
+/* Writes the file's header. NULL after a failure. */
+static GifFileType *gif_begin(gif_output *out, const draw_film *film) {
     int error;
-    gif->file = EGifOpen(gif, gif_write_bytes, &error);
-    ColorMapObject *map = GifMakeMapObject(GIF_COLOURS, (const GifColorType *)colours);
-    if (gif->file) EGifSetGifVersion(gif->file, true);
-    bool is_open = gif->file && map &&
-                   EGifPutScreenDesc(gif->file, width, height, 8, 0, map) == GIF_OK &&
-                   gif_repeat_for_ever(gif->file);
+    GifFileType *file = EGifOpen(out, gif_write_bytes, &error);
+    ColorMapObject *map = GifMakeMapObject(GIF_COLOURS, (const GifColorType *)film->colours);
+    if (file) EGifSetGifVersion(file, true);
+    bool is_open =
+        file && map && EGifPutScreenDesc(file, film->width, film->height, 8, 0, map) == GIF_OK;
     GifFreeMapObject(map);
-    if (is_open) return gif;
-    gif_close(gif);
-    return NULL;
+    if (file && !is_open) EGifCloseFile(file, &error);
+    return is_open ? file : NULL;
 }
 
-bool gif_start_frame(draw_gif *gif, int hundredths) {
-    GifFileType *file = gif->file;
+static bool gif_end(GifFileType *file, gif_output *out, bool is_sound) {
+    int error;
+    out->is_muted = true;
+    return file && EGifCloseFile(file, &error) == GIF_OK && is_sound;
+}
+
+bool gif_write_start(const draw_film *film, draw_writer write, void *context) {
+    gif_output out = {write, context, false};
+    GifFileType *file = gif_begin(&out, film);
+    return gif_end(file, &out, file && gif_repeat_for_ever(file));
+}
+
+bool gif_write_frame(const draw_film *film, uint8_t *indexes, draw_writer write, void *context) {
+    gif_output out = {write, context, true};
+    GifFileType *file = gif_begin(&out, film);
+    out.is_muted = false;
     GraphicsControlBlock control = {
-        .DisposalMode = DISPOSE_DO_NOT, .DelayTime = hundredths, .TransparentColor = 0};
+        .DisposalMode = DISPOSE_DO_NOT, .DelayTime = film->hundredths, .TransparentColor = 0};
     GifByteType bytes[4];
     int size = (int)EGifGCBToExtension(&control, bytes);
-    return EGifPutExtension(file, GRAPHICS_EXT_FUNC_CODE, size, bytes) == GIF_OK &&
-           EGifPutImageDesc(file, 0, 0, file->SWidth, file->SHeight, false, NULL) == GIF_OK;
-}
-
-bool gif_write_row(draw_gif *gif, uint8_t *indexes) {
-    return EGifPutLine(gif->file, indexes, gif->file->SWidth) == GIF_OK;
-}
-
-bool gif_close(draw_gif *gif) {
-    int error;
-    bool is_closed = gif->file && EGifCloseFile(gif->file, &error) == GIF_OK;
-    free(gif);
-    return is_closed;
+    bool is_sound = file && EGifPutExtension(file, GRAPHICS_EXT_FUNC_CODE, size, bytes) == GIF_OK &&
+                    EGifPutImageDesc(file, 0, 0, film->width, film->height, false, NULL) == GIF_OK;
+    for (int row = 0; row < film->height && is_sound; row++, indexes += film->width) {
+        is_sound = EGifPutLine(file, indexes, film->width) == GIF_OK;
+    }
+    return gif_end(file, &out, is_sound);
 }

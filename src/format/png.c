@@ -1,24 +1,50 @@
-/* png.c: the chunks of a PNG, and its one stream of deflated rows. */
+/* png.c: the chunks of a PNG, and its one stream of deflated rows.
+ *
+ * The stream is made of pieces, which all cores deflate. Where they are cut depends only on the
+ * length of a row, so the bytes do not depend on the threads. */
 #include "png.h"
 
 #include "../base/bytes.h"
+#include "../base/pool.h"
 
 #include <zlib.h>
 
-#define PNG_CHUNK_BYTES 65536
+#define PNG_PIECE_BYTES ((size_t)256 << 10)
+#define PNG_PIECES_A_THREAD 4
+#define PNG_BUDGET_SHARE 4
+#define PNG_SUM_BYTES 4
 #define PNG_LEVEL 4 /* means nothing to Z_RLE */
 #define PNG_WITH_PALETTE 3
 #define PNG_FILTER_UP 2 /* pays because neighbours are similar, in our palettes too */
+
+static const uint8_t png_zlib_header[] = {0x78, 0x5e};
+
+typedef struct png_piece {
+    uint8_t *rows; /* filtered */
+    size_t size;
+    uint8_t *deflated; /* after room for the stream's header */
+    size_t deflated_size;
+    uLong adler;
+} png_piece;
 
 struct png_writer {
     sink out;
     uint32_t row_size;
     uint32_t rows_left;
     uint8_t *above;
-    uint8_t *filtered;
-    z_stream stream;
-    uint8_t deflated[PNG_CHUNK_BYTES];
+    int strategy;
+    png_piece *pieces; /* that are deflated at once */
+    size_t piece_count;
+    size_t piece_size;
+    size_t filling; /* the piece that takes the next row */
+    bool has_data;
+    uLong adler;
 };
+
+/* With room for the empty block that ends a piece. */
+static size_t png_most_deflated(size_t size) {
+    return deflateBound(NULL, (uLong)size) + 16;
+}
 
 static void png_store(uint8_t *at, uint32_t value) {
     bytes_store32(at, __builtin_bswap32(value));
@@ -62,6 +88,8 @@ static int png_put_header(worker *w, png_writer *p, const png_layout *layout) {
     return rc == ARRAYDB_OK ? png_put_chunk(w, p, "tRNS", &first_alpha, 1) : rc;
 }
 
+/* ---- Pieces ---- */
+
 static voidpf png_allocate(voidpf w, uInt count, uInt size) {
     return memory_allocate(w, size_multiply(count, size));
 }
@@ -70,47 +98,85 @@ static void png_release(voidpf w, voidpf memory) {
     memory_free(w, memory);
 }
 
-static void png_end_stream(worker *w, void *stream) {
-    (void)w;
-    deflateEnd(stream);
+/* A piece ends on a whole byte, so the next can follow it. Only the last of all ends the stream. */
+static int png_deflate_piece(worker *w, void *writer, size_t index) {
+    const png_writer *p = writer;
+    png_piece *piece = &p->pieces[index];
+    z_stream stream = {.zalloc = png_allocate, .zfree = png_release, .opaque = w};
+    if (deflateInit2(&stream, PNG_LEVEL, Z_DEFLATED, -MAX_WBITS, 8, p->strategy) != Z_OK)
+        return worker_fail(w, ARRAYDB_NOMEM, "out of memory");
+    stream.next_in = piece->rows;
+    stream.avail_in = (uInt)piece->size;
+    stream.next_out = piece->deflated + sizeof png_zlib_header;
+    stream.avail_out = (uInt)png_most_deflated(piece->size);
+    deflate(&stream, p->rows_left == 0 && index == p->filling ? Z_FINISH : Z_SYNC_FLUSH);
+    assert(stream.avail_in == 0 && stream.avail_out > 0);
+    piece->deflated_size = stream.total_out;
+    piece->adler = adler32(1, piece->rows, (uInt)piece->size);
+    deflateEnd(&stream);
+    return ARRAYDB_OK;
+}
+
+static int png_put_piece(worker *w, png_writer *p, png_piece *piece, bool is_last) {
+    uint8_t *start = piece->deflated + sizeof png_zlib_header;
+    uint8_t *end = start + piece->deflated_size;
+    if (!p->has_data) start = memcpy(piece->deflated, png_zlib_header, sizeof png_zlib_header);
+    p->has_data = true;
+    p->adler = adler32_combine(p->adler, piece->adler, (z_off_t)piece->size);
+    piece->size = 0;
+    if (is_last) png_store(end, (uint32_t)p->adler);
+    int rc =
+        png_put_chunk(w, p, "IDAT", start, (size_t)(end - start) + (is_last ? PNG_SUM_BYTES : 0));
+    return rc == ARRAYDB_OK && is_last ? png_put_chunk(w, p, "IEND", "", 0) : rc;
+}
+
+static int png_flush(worker *w, png_writer *p) {
+    int rc = pool_run(w, p->filling + 1, png_deflate_piece, p);
+    for (size_t i = 0; i <= p->filling && rc == ARRAYDB_OK; i++) {
+        rc = png_put_piece(w, p, &p->pieces[i], p->rows_left == 0 && i == p->filling);
+    }
+    p->filling = 0;
+    return rc;
+}
+
+/* ---- Rows ---- */
+
+static int png_make_pieces(worker *w, arena *a, png_writer *p) {
+    size_t line = (size_t)p->row_size + 1;
+    size_t rows = BASE_MIN((PNG_PIECE_BYTES + line - 1) / line, p->rows_left);
+    p->piece_size = rows * line;
+    size_t threads = (size_t)pool_available(w);
+    size_t affordable = worker_budget(w) / PNG_BUDGET_SHARE / (2 * p->piece_size) * threads;
+    size_t count = BASE_MIN(threads > 1 ? PNG_PIECES_A_THREAD * threads : 1, affordable);
+    p->piece_count = BASE_MAX(BASE_MIN(count, (p->rows_left + rows - 1) / rows), 1);
+    p->pieces = arena_allocate(w, a, p->piece_count * sizeof *p->pieces);
+    size_t room = sizeof png_zlib_header + png_most_deflated(p->piece_size) + PNG_SUM_BYTES;
+    for (size_t i = 0; p->pieces && i < p->piece_count; i++) {
+        p->pieces[i].rows = arena_allocate(w, a, p->piece_size + room);
+        if (!p->pieces[i].rows) return ARRAYDB_NOMEM;
+        p->pieces[i].deflated = p->pieces[i].rows + p->piece_size;
+    }
+    return p->pieces ? ARRAYDB_OK : ARRAYDB_NOMEM;
 }
 
 int png_start(worker *w, arena *a, const png_layout *layout, sink out, png_writer **writer) {
     size_t row_size = layout->width * layout->channels * layout->sample_size;
-    png_writer *p = arena_allocate(w, a, sizeof *p);
-    uint8_t *rows = arena_allocate(w, a, 2 * (uint64_t)row_size + 1);
-    if (!p || !rows) return ARRAYDB_NOMEM;
-    p->out = out;
-    p->row_size = (uint32_t)row_size;
-    p->rows_left = layout->height;
-    p->above = rows;
-    p->filtered = rows + row_size;
-    p->stream = (z_stream){.zalloc = png_allocate, .zfree = png_release, .opaque = w};
-    int strategy = layout->is_thorough ? Z_DEFAULT_STRATEGY : Z_RLE;
-    if (deflateInit2(&p->stream, PNG_LEVEL, Z_DEFLATED, MAX_WBITS, 8, strategy) != Z_OK) {
-        return worker_fail(w, ARRAYDB_NOMEM, "out of memory");
-    }
-    p->stream.next_out = p->deflated;
-    p->stream.avail_out = sizeof p->deflated;
-    *writer = p;
-    int rc = arena_defer(w, a, png_end_stream, &p->stream);
+    png_writer *p = *writer = arena_allocate(w, a, sizeof *p);
+    uint8_t *above = arena_allocate(w, a, row_size);
+    if (!p || !above) return ARRAYDB_NOMEM;
+    *p = (png_writer){.out = out,
+                      .row_size = (uint32_t)row_size,
+                      .rows_left = layout->height,
+                      .above = above,
+                      .strategy = layout->is_thorough ? Z_DEFAULT_STRATEGY : Z_RLE,
+                      .adler = 1};
+    int rc = png_make_pieces(w, a, p);
     return rc == ARRAYDB_OK ? png_put_header(w, p, layout) : rc;
 }
 
-static int png_deflate(worker *w, png_writer *p, bool last) {
-    for (;;) {
-        bool ended = deflate(&p->stream, last ? Z_FINISH : Z_NO_FLUSH) == Z_STREAM_END;
-        if (!ended && p->stream.avail_out > 0) return ARRAYDB_OK;
-        int rc = png_put_chunk(w, p, "IDAT", p->deflated, sizeof p->deflated - p->stream.avail_out);
-        if (rc != ARRAYDB_OK) return rc;
-        if (ended) return png_put_chunk(w, p, "IEND", "", 0);
-        p->stream.next_out = p->deflated;
-        p->stream.avail_out = sizeof p->deflated;
-    }
-}
-
 int png_write_row(worker *w, png_writer *p, const uint8_t *pixels) {
-    uint8_t *filtered = p->filtered;
+    png_piece *piece = &p->pieces[p->filling];
+    uint8_t *restrict filtered = piece->rows + piece->size;
     uint8_t *above = p->above;
     size_t size = p->row_size;
     filtered[0] = PNG_FILTER_UP;
@@ -118,9 +184,12 @@ int png_write_row(worker *w, png_writer *p, const uint8_t *pixels) {
         filtered[x + 1] = (uint8_t)(pixels[x] - above[x]);
     }
     memcpy(above, pixels, size);
-    p->stream.next_in = filtered;
-    p->stream.avail_in = p->row_size + 1;
-    return png_deflate(w, p, --p->rows_left == 0);
+    piece->size += size + 1;
+    bool is_full = piece->size == p->piece_size;
+    if (--p->rows_left == 0 || (is_full && p->filling + 1 == p->piece_count))
+        return png_flush(w, p);
+    p->filling += is_full;
+    return ARRAYDB_OK;
 }
 
 int png_write_pixels(worker *w, png_writer *p, uint32_t *pixels) {

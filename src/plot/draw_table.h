@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define DRAW_VERSION 2
+#define DRAW_VERSION 3
 #define DRAW_FILE "arraydb_draw.so"
 #define DRAW_SYMBOL "arraydb_draw"
 
@@ -32,7 +32,16 @@ typedef struct draw_text {
 } draw_text;
 
 typedef struct draw_surface draw_surface;
-typedef struct draw_gif draw_gif;
+
+/* An animation that repeats. */
+typedef struct draw_film {
+    int width;
+    int height;
+    int hundredths;          /* of a second, for each frame */
+    uint8_t colours[256][3]; /* red, green and blue */
+} draw_film;
+
+#define DRAW_GIF_END ";"
 
 /* Returns whether it wrote all the bytes. */
 typedef bool (*draw_writer)(void *context, const void *bytes, size_t size);
@@ -66,13 +75,11 @@ typedef struct draw_table {
     void (*write)(draw_surface *s, const draw_text *text);
     double (*measure)(const char *text, double size);
 
-    /* An animation that repeats. The colours are red, green and blue for each of 256 indexes.
-     * The index 0 leaves a pixel as the frame before had it. */
-    draw_gif *(*gif_open)(int width, int height, const uint8_t *colours, draw_writer write,
-                          void *context);
-    bool (*gif_start_frame)(draw_gif *gif, int hundredths);
-    bool (*gif_write_row)(draw_gif *gif, uint8_t *indexes);
-    bool (*gif_close)(draw_gif *gif);
+    /* A GIF is its start, its frames and DRAW_GIF_END. Any threads may write frames at once. The
+     * index 0 leaves a pixel as the frame before had it. */
+    bool (*gif_write_start)(const draw_film *film, draw_writer write, void *context);
+    bool (*gif_write_frame)(const draw_film *film, uint8_t *indexes, draw_writer write,
+                            void *context);
 
     /* These return an errno value: ENOTEMPTY if something else has the folder's name, and EAGAIN if
      * a map is being written to it. folder_end() must follow a start that succeeded. */

@@ -4,17 +4,25 @@
  * picture fit the budget whole, and are filled only once. */
 #include "easel.h"
 
+#include "../base/pool.h"
 #include "../format/png.h"
 #include "decor.h"
+#include "film.h"
 #include "pen.h"
 
 #define EASEL_KEPT_SHARE 4 /* of the budget, for whole canvases */
 #define EASEL_BAND_SHARE 8
 #define EASEL_MEMO_BITS 12
+#define EASEL_TASK_ROWS 32
 #define EASEL_BEHIND_NULLS 0xffc6c6c6U /* in an animation */
 #define EASEL_FRAME_SECONDS 0.4
 #define EASEL_FILM_SECONDS 20.0 /* unless it has so many steps that they would flicker */
 #define EASEL_SHORTEST_FRAME 0.05
+
+typedef struct easel_memo {
+    uint32_t pixels[1 << EASEL_MEMO_BITS];
+    uint8_t indexes[1 << EASEL_MEMO_BITS];
+} easel_memo;
 
 struct easel {
     scene *scene;
@@ -23,18 +31,11 @@ struct easel {
     int32_t band_rows;
     uint32_t background; /* of the area */
 
-    /* Where the rows go. */
-    int (*write_row)(worker *w, easel *e, uint32_t *pixels);
+    /* Where the rows go: to the film if there is one. */
     png_writer *png;
-    draw_gif *gif;
-    uint8_t *indexes;
-    uint8_t *frame; /* the indexes that show */
-    uint8_t *next_row;
+    film *film;
     uint32_t palette[256];
-    struct {
-        uint32_t pixel;
-        uint8_t index;
-    } memo[1 << EASEL_MEMO_BITS];
+    easel_memo *memos; /* for each thread, if the rows go as indexes of the palette */
 };
 
 int easel_new(worker *w, arena *a, scene *s, easel **out) {
@@ -113,10 +114,43 @@ static int easel_prepare(worker *w, easel *e) {
         rc = easel_finish_canvas(w, e, l, &room);
         if (rc == ARRAYDB_OK && l->needs_survey) rc = easel_survey(w, e, l);
     }
-    if (rc != ARRAYDB_OK) return rc;
-    decor_fit_legend(&e->decor);
-    e->indexes = arena_allocate(w, e->arena, (size_t)e->decor.width);
-    return e->indexes ? ARRAYDB_OK : ARRAYDB_NOMEM;
+    if (rc == ARRAYDB_OK) decor_fit_legend(&e->decor);
+    return rc;
+}
+
+/* ---- Palettes ---- */
+
+static uint8_t easel_nearest(const uint32_t palette[256], uint32_t pixel) {
+    int best = 1;
+    int least = INT32_MAX;
+    for (int i = 1; i < 256; i++) {
+        int distance = 0;
+        for (int shift = 0; shift < 24; shift += 8) {
+            int difference = (int)(palette[i] >> shift & 0xff) - (int)(pixel >> shift & 0xff);
+            distance += difference * difference;
+        }
+        if (distance < least) best = i;
+        least = BASE_MIN(least, distance);
+    }
+    return (uint8_t)best;
+}
+
+/* A memo starts as all zero, which rightly gives a clear pixel the index 0. */
+static void easel_index_row(const easel *e, easel_memo *memo, const uint32_t *pixels,
+                            uint8_t *restrict indexes) {
+    for (int32_t x = 0; x < e->decor.width; x++) {
+        uint32_t slot = pixels[x] * 0x9e3779b1U >> (32 - EASEL_MEMO_BITS);
+        if (memo->pixels[slot] != pixels[x]) {
+            memo->pixels[slot] = pixels[x];
+            memo->indexes[slot] = pixels[x] ? easel_nearest(e->palette, pixels[x]) : 0;
+        }
+        indexes[x] = memo->indexes[slot];
+    }
+}
+
+static int easel_use_palette(worker *w, easel *e) {
+    e->memos = arena_allocate(w, e->arena, (size_t)pool_available(w) * sizeof *e->memos);
+    return e->memos ? ARRAYDB_OK : ARRAYDB_NOMEM;
 }
 
 /* ---- Bands ---- */
@@ -144,38 +178,102 @@ static int easel_decorate(worker *w, const easel *e, bool is_over, int64_t step,
     return pen_close_surface(w, e->scene->draw, surface, ARRAYDB_OK);
 }
 
-static int easel_paint_layer(worker *w, const easel *e, const layer *l, int64_t step,
-                             draw_window band, uint32_t *pixels) {
-    const draw_window *area = &e->decor.area;
-    int32_t first = BASE_MAX(band.y - area->y, 0);
-    int32_t end = BASE_MIN(band.y + band.height - area->y, area->height);
-    if (first >= end) return ARRAYDB_OK;
+/* Work on some rows of a band, which all cores share. */
+typedef struct easel_job {
+    const easel *easel;
+    draw_window band;
+    uint32_t *pixels;
+    int32_t first; /* rows of the band */
+    int32_t end;
+    int (*do_row)(worker *w, const struct easel_job *job, int32_t row);
+    const layer *layer;
+    const canvas *canvas;
+    uint8_t *indexes;
+    bool is_shared; /* else it runs within a task, whose worker may have any index */
+} easel_job;
+
+static int easel_run_task(worker *w, void *argument, size_t index) {
+    const easel_job *job = argument;
+    int32_t first = job->first + (int32_t)index * EASEL_TASK_ROWS;
+    int32_t end = BASE_MIN(first + EASEL_TASK_ROWS, job->end);
+    int rc = ARRAYDB_OK;
+    for (int32_t row = first; row < end && rc == ARRAYDB_OK; row++) {
+        rc = job->do_row(w, job, row);
+    }
+    return rc;
+}
+
+static int easel_run(worker *w, easel_job *job) {
+    job->is_shared = pool_available(w) > 1;
+    size_t count = (size_t)(job->end - job->first + EASEL_TASK_ROWS - 1) / EASEL_TASK_ROWS;
+    return pool_run(w, count, easel_run_task, job);
+}
+
+static int easel_paint_row(worker *w, const easel_job *job, int32_t row) {
+    const draw_window *area = &job->easel->decor.area;
+    uint32_t *pixels = job->pixels + (size_t)row * (size_t)job->band.width + area->x;
+    return layer_paint_row(w, job->layer, job->canvas, job->band.y + row - area->y,
+                           layer_opacity(job->layer), pixels);
+}
+
+static int easel_paint_layer(worker *w, easel_job job, const layer *l, int64_t step) {
+    const draw_window *area = &job.easel->decor.area;
+    int32_t top = area->y - job.band.y;
+    job.first = BASE_MAX(top, 0);
+    job.end = BASE_MIN(top + area->height, job.band.height);
+    if (job.first >= job.end) return ARRAYDB_OK;
     scratch_mark mark = scratch_save(w);
     canvas c;
-    int rc = easel_canvas(w, e, l, step, first, end, &c);
-    for (int32_t row = first; row < end && rc == ARRAYDB_OK; row++) {
-        size_t start = (size_t)(area->y + row - band.y) * (size_t)band.width + (size_t)area->x;
-        rc = layer_paint_row(w, l, &c, row, layer_opacity(l), pixels + start);
-    }
+    job.do_row = easel_paint_row;
+    job.layer = l;
+    job.canvas = &c;
+    int rc = easel_canvas(w, job.easel, l, step, job.first - top, job.end - top, &c);
+    if (rc == ARRAYDB_OK) rc = easel_run(w, &job);
     scratch_restore(w, mark);
     return rc;
 }
 
-static int easel_paint_band(worker *w, easel *e, int64_t step, draw_window band) {
-    canvas c;
-    int rc = canvas_new(w, NULL, CANVAS_INK, band, &c);
-    if (rc != ARRAYDB_OK) return rc;
-    easel_clear(e, band, c.pixels);
-    rc = easel_decorate(w, e, false, step, band, c.pixels);
-    for (int i = 0; i < e->scene->layer_count && rc == ARRAYDB_OK; i++) {
-        rc = easel_paint_layer(w, e, e->scene->layers[i], step, band, c.pixels);
+static int easel_reduce_row(worker *w, const easel_job *job, int32_t row) {
+    size_t start = (size_t)row * (size_t)job->band.width;
+    easel_index_row(job->easel, &job->easel->memos[job->is_shared ? w->index : 0],
+                    job->pixels + start, job->indexes + start);
+    return ARRAYDB_OK;
+}
+
+static int easel_write_band(worker *w, easel_job job) {
+    const easel *e = job.easel;
+    size_t width = (size_t)job.band.width;
+    int rc = ARRAYDB_OK;
+    if (e->memos) {
+        job.do_row = easel_reduce_row;
+        job.indexes = scratch_allocate(w, width * (size_t)job.band.height);
+        rc = job.indexes ? easel_run(w, &job) : ARRAYDB_NOMEM;
     }
-    if (rc == ARRAYDB_OK) rc = easel_decorate(w, e, true, step, band, c.pixels);
-    for (int32_t row = 0; row < band.height && rc == ARRAYDB_OK; row++) {
-        rc = e->write_row(w, e, (uint32_t *)c.pixels + (size_t)row * (size_t)band.width);
+    for (size_t row = 0; row < (size_t)job.band.height && rc == ARRAYDB_OK; row++) {
+        if (!job.indexes) {
+            rc = png_write_pixels(w, e->png, job.pixels + row * width);
+        } else if (e->film) {
+            rc = film_write_row(w, e->film, job.indexes + row * width);
+        } else {
+            rc = png_write_row(w, e->png, job.indexes + row * width);
+        }
         if (rc == ARRAYDB_OK) rc = worker_check_interrupt(w);
     }
     return rc;
+}
+
+static int easel_paint_band(worker *w, const easel *e, int64_t step, draw_window band) {
+    canvas c;
+    int rc = canvas_new(w, NULL, CANVAS_INK, band, &c);
+    if (rc != ARRAYDB_OK) return rc;
+    easel_job job = {.easel = e, .band = band, .pixels = c.pixels, .end = band.height};
+    easel_clear(e, band, c.pixels);
+    rc = easel_decorate(w, e, false, step, band, c.pixels);
+    for (int i = 0; i < e->scene->layer_count && rc == ARRAYDB_OK; i++) {
+        rc = easel_paint_layer(w, job, e->scene->layers[i], step);
+    }
+    if (rc == ARRAYDB_OK) rc = easel_decorate(w, e, true, step, band, c.pixels);
+    return rc == ARRAYDB_OK ? easel_write_band(w, job) : rc;
 }
 
 static int easel_paint(worker *w, easel *e, int64_t step) {
@@ -190,45 +288,7 @@ static int easel_paint(worker *w, easel *e, int64_t step) {
     return rc;
 }
 
-/* ---- Palettes ---- */
-
-static uint8_t easel_nearest(const uint32_t palette[256], uint32_t pixel) {
-    int best = 1;
-    int least = INT32_MAX;
-    for (int i = 1; i < 256; i++) {
-        int distance = 0;
-        for (int shift = 0; shift < 24; shift += 8) {
-            int difference = (int)(palette[i] >> shift & 0xff) - (int)(pixel >> shift & 0xff);
-            distance += difference * difference;
-        }
-        if (distance < least) best = i;
-        least = BASE_MIN(least, distance);
-    }
-    return (uint8_t)best;
-}
-
-/* The memo starts as all zero, which rightly gives a clear pixel the index 0. */
-static void easel_index_row(easel *e, const uint32_t *pixels) {
-    for (int32_t x = 0; x < e->decor.width; x++) {
-        uint32_t slot = pixels[x] * 0x9e3779b1U >> (32 - EASEL_MEMO_BITS);
-        if (e->memo[slot].pixel != pixels[x]) {
-            e->memo[slot].pixel = pixels[x];
-            e->memo[slot].index = pixels[x] ? easel_nearest(e->palette, pixels[x]) : 0;
-        }
-        e->indexes[x] = e->memo[slot].index;
-    }
-}
-
 /* ---- PNG ---- */
-
-static int easel_write_indexed(worker *w, easel *e, uint32_t *pixels) {
-    easel_index_row(e, pixels);
-    return png_write_row(w, e->png, e->indexes);
-}
-
-static int easel_write_direct(worker *w, easel *e, uint32_t *pixels) {
-    return png_write_pixels(w, e->png, pixels);
-}
 
 int easel_write_png(worker *w, easel *e, sink out) {
     const scene *s = e->scene;
@@ -250,43 +310,12 @@ int easel_write_png(worker *w, easel *e, sink out) {
                          !is_indexed};
     memcpy(e->palette, first->scales[0].colours, sizeof e->palette);
     e->background = e->decor.is_bare || first->frame.columns > 0 ? 0 : COLOUR_WHITE;
-    e->write_row = is_indexed ? easel_write_indexed : easel_write_direct;
-    rc = png_start(w, e->arena, &layout, out, &e->png);
+    if (is_indexed) rc = easel_use_palette(w, e);
+    if (rc == ARRAYDB_OK) rc = png_start(w, e->arena, &layout, out, &e->png);
     return rc == ARRAYDB_OK ? easel_paint(w, e, 0) : rc;
 }
 
 /* ---- GIF ---- */
-
-typedef struct easel_film {
-    worker *w;
-    sink out;
-    buffer bytes; /* giflib gives a few at a time */
-} easel_film;
-
-static bool easel_take_bytes(void *context, const void *bytes, size_t size) {
-    easel_film *film = context;
-    buffer_append(film->w, &film->bytes, bytes, size);
-    return !film->bytes.failed;
-}
-
-static int easel_flush(easel_film *film, bool is_sound) {
-    if (!is_sound || film->bytes.failed)
-        return worker_fail(film->w, ARRAYDB_NOMEM, "out of memory");
-    size_t size = film->bytes.size;
-    film->bytes.size = 0;
-    return film->out.write(film->w, film->out.context, film->bytes.bytes, size);
-}
-
-static int easel_write_film_row(worker *w, easel *e, uint32_t *pixels) {
-    easel_index_row(e, pixels);
-    for (int32_t x = 0; x < e->decor.width; x++, e->next_row++) {
-        uint8_t index = e->indexes[x];
-        if (index == *e->next_row) e->indexes[x] = 0;
-        *e->next_row = index;
-    }
-    if (e->scene->draw->gif_write_row(e->gif, e->indexes)) return ARRAYDB_OK;
-    return worker_fail(w, ARRAYDB_NOMEM, "out of memory");
-}
 
 /* That of the one layer with a colour bar, if the rest only outline it; else a general one. */
 static void easel_choose_film_palette(easel *e) {
@@ -317,29 +346,18 @@ int easel_write_gif(worker *w, easel *e, sink out) {
     const scene *s = e->scene;
     int rc = layer_require_plugin(w, s->layers[0], "a GIF");
     if (rc == ARRAYDB_OK) rc = easel_prepare(w, e);
+    if (rc == ARRAYDB_OK) rc = easel_use_palette(w, e);
     if (rc != ARRAYDB_OK) return rc;
-    e->frame = arena_allocate(w, e->arena, (uint64_t)e->decor.width * (uint64_t)e->decor.height);
-    if (!e->frame) return ARRAYDB_NOMEM;
     easel_choose_film_palette(e);
-    uint8_t colours[256][3];
-    png_split_colours(e->palette, colours);
     e->background = s->layers[0]->frame.columns > 0 ? EASEL_BEHIND_NULLS : COLOUR_WHITE;
-    e->write_row = easel_write_film_row;
     double seconds = BASE_MIN(EASEL_FILM_SECONDS / (double)s->step_count, EASEL_FRAME_SECONDS);
     seconds = s->asked.frame_seconds > 0 ? s->asked.frame_seconds
                                          : BASE_MAX(seconds, EASEL_SHORTEST_FRAME);
-
-    easel_film film = {.w = w, .out = out};
-    e->gif =
-        s->draw->gif_open(e->decor.width, e->decor.height, colours[0], easel_take_bytes, &film);
-    rc = easel_flush(&film, e->gif);
+    draw_film layout = {e->decor.width, e->decor.height, .hundredths = (int)lround(100 * seconds)};
+    png_split_colours(e->palette, layout.colours);
+    rc = film_start(w, e->arena, s->draw, &layout, s->step_count, out, &e->film);
     for (int64_t step = 0; step < s->step_count && rc == ARRAYDB_OK; step++) {
-        rc = easel_flush(&film, s->draw->gif_start_frame(e->gif, (int)lround(100 * seconds)));
-        e->next_row = e->frame;
-        if (rc == ARRAYDB_OK) rc = easel_paint(w, e, step);
+        rc = easel_paint(w, e, step);
     }
-    bool is_closed = e->gif && s->draw->gif_close(e->gif);
-    if (rc == ARRAYDB_OK) rc = easel_flush(&film, is_closed);
-    buffer_free(w, &film.bytes);
     return rc;
 }

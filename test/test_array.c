@@ -224,7 +224,9 @@ static void padding_is_small_after_a_bulk_load_or_compaction(void **state) {
     model_create_plain(db, "a", ARRAYDB_UINT8, (box){1, {0}, {TILES * TILE - 1}}, 0);
     assert_ok(db, arraydb_write(db, "a", NULL, cells, (size_t)TILES * TILE, NULL));
     layout bulk = find_layout(db, "a");
-    assert_true(bulk.used < TILES * TILE / 10 && bulk.padding < bulk.used / 200);
+    /* However the threads share the tiles, an extent but the last has 64 pages, and pads one. */
+    uint64_t little = bulk.used / 64 + 2 * STORE_PAGE_SIZE;
+    assert_true(bulk.used < TILES * TILE / 10 && bulk.padding < little);
 
     assert_ok(db, arraydb_begin(db, ARRAYDB_WRITE));
     for (int64_t first = 0; first < (int64_t)TILES * TILE; first += TILE) {
@@ -234,7 +236,7 @@ static void padding_is_small_after_a_bulk_load_or_compaction(void **state) {
     assert_ok(db, arraydb_commit(db));
     assert_true(find_layout(db, "a").padding > bulk.used / 20);
     assert_ok(db, arraydb_compact(db));
-    assert_true(find_layout(db, "a").padding < bulk.used / 200);
+    assert_true(find_layout(db, "a").padding < little);
     assert_ok(db, arraydb_close(db));
     test_free(cells);
 }

@@ -14,6 +14,9 @@
 /* Longer reads would push the cells out of the second-level cache. */
 #define RUN_LARGEST_FETCH ((size_t)128 << 10)
 
+/* The kernel copies a sixth faster if bytes keep their place within a line. */
+#define RUN_CACHE_LINE 64
+
 #define RUN_CHECKSUM_SIZE 4
 
 /* ---- Blocks and their shapes ---- */
@@ -250,6 +253,8 @@ typedef struct run_reader {
     const run_target *target;
     bool overlays; /* whether cells that this run gives may have been set to null before */
     cell_buffer spare;
+    run_layout layout;                 /* of the last block, which the next mostly shares */
+    int64_t extents[ARRAYDB_MAX_RANK]; /* of that block */
 } run_reader;
 
 /* The mask is written only from the first null on, so then all the rest must be cleared. */
@@ -292,28 +297,39 @@ static void run_copy_part(const box *part, size_t size, const box *block, int ax
     }
 }
 
+static const run_layout *run_recall_layout(run_reader *r, const box *block) {
+    bool is_same = true;
+    for (int axis = 0; axis < block->rank; axis++) {
+        int64_t extent = block->hi[axis] - block->lo[axis] + 1;
+        is_same &= r->extents[axis] == extent;
+        r->extents[axis] = extent;
+    }
+    if (!is_same) r->layout = run_lay_out(r->field, block, r->target->frame);
+    return &r->layout;
+}
+
 /* Decodes a block, of which `part` is wanted. */
 static int run_decode_block(worker *w, run_reader *r, const box *block, const box *part,
                             span bytes) {
     static const uint8_t zero = 0;
     const box *frame = r->target->frame;
     cell_buffer *cells = r->target->cells;
-    run_layout layout = run_lay_out(r->field, block, frame);
-    bool has_nulls = codec_has_nulls(&layout.format, bytes);
-    if (has_nulls) run_expect_nulls(layout.format.type, r->target);
+    const run_layout *layout = run_recall_layout(r, block);
+    bool has_nulls = codec_has_nulls(&layout->format, bytes);
+    if (has_nulls) run_expect_nulls(layout->format.type, r->target);
     if (!has_nulls && r->overlays && cells->has_nulls && cells->nulls) {
         box_fill(part, 1, &zero, frame, cells->nulls);
     }
-    if (layout.fits && box_equal(part, block) && (cells->nulls || !has_nulls)) {
-        codec_cells place = run_cells_at(&layout, block, frame, cells->values, cells->nulls);
-        return codec_decode(w, &layout.format, bytes, &place);
+    if (layout->fits && (part == block || box_equal(part, block)) && (cells->nulls || !has_nulls)) {
+        codec_cells place = run_cells_at(layout, block, frame, cells->values, cells->nulls);
+        return codec_decode(w, &layout->format, bytes, &place);
     }
     int rc = run_need_spare(w, r->field, &r->spare);
     if (rc != ARRAYDB_OK) return rc;
     codec_format split;
     int axis =
-        codec_split_channels(&layout.format, &split) ? run_find_cut_columns(block, part) : -1;
-    const codec_format *format = axis < 0 ? &layout.format : &split;
+        codec_split_channels(&layout->format, &split) ? run_find_cut_columns(block, part) : -1;
+    const codec_format *format = axis < 0 ? &layout->format : &split;
     codec_cells place = {r->spare.values, r->spare.nulls, format->columns,
                          (size_t)format->columns * format->rows};
     rc = codec_decode(w, format, bytes, &place);
@@ -345,26 +361,31 @@ static int run_read(worker *w, run_reader *r, const tile *t, const tile_run *run
     int rc = run_list_entries(w, run, &c, &entries, &count);
     if (rc != ARRAYDB_OK) return rc;
     uint64_t spanned = entries[count - 1].start + entries[count - 1].size - entries[0].start;
-    uint8_t *fetched = scratch_allocate(w, BASE_MIN(spanned, RUN_LARGEST_FETCH) + CODEC_PADDING);
-    if (!fetched) return ARRAYDB_NOMEM;
+    uint8_t *room =
+        scratch_allocate(w, BASE_MIN(spanned, RUN_LARGEST_FETCH) + RUN_CACHE_LINE + CODEC_PADDING);
+    if (!room) return ARRAYDB_NOMEM;
+    uint8_t *fetched = room;
+    bool wants_all = box_equal(part, &run->cells);
     uint64_t fetched_start = 0;
     size_t fetched_size = 0;
     for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++, tiling_cursor_next(&c)) {
         const run_entry *entry = &entries[i];
-        box wanted;
-        box_intersect(&c.block, part, &wanted);
+        box some;
+        if (!wants_all) box_intersect(&c.block, part, &some);
+        const box *wanted = wants_all ? &c.block : &some;
         if (entry->size == 0) {
-            run_fill_blank(r->field->base.type, &wanted, r->target);
+            run_fill_blank(r->field->base.type, wanted, r->target);
             continue;
         }
         if (entry->start >= fetched_start + fetched_size) {
             fetched_start = entry->start;
             fetched_size = run_fetch_size(entry, count - i);
+            fetched = room + (run->extent.offset + fetched_start) % RUN_CACHE_LINE;
             rc = run_fetch(w, r->field, run, fetched_start, fetched_size, fetched);
         }
         span bytes = {fetched + (entry->start - fetched_start), entry->size};
         if (rc == ARRAYDB_OK) rc = run_verify(w, run, entry, bytes.bytes);
-        if (rc == ARRAYDB_OK) rc = run_decode_block(w, r, &c.block, &wanted, bytes);
+        if (rc == ARRAYDB_OK) rc = run_decode_block(w, r, &c.block, wanted, bytes);
     }
     return rc;
 }

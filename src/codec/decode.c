@@ -145,12 +145,14 @@ static bool codec_decode_line(codec_decoder *d) {
     return true;
 }
 
-static void codec_decode_enlarge(codec_block *b, const codec_kernels *lanes) {
-    const codec_line *line = &b->line;
+/* Adds `origin` to the lanes, and then follows the line. */
+static void codec_decode_enlarge(codec_block *b, const codec_kernels *lanes, uint64_t origin) {
+    static const codec_line none = {.parts = 1};
+    const codec_line *line = b->flags & CODEC_HAS_LINE ? &b->line : &none;
     size_t count = b->layout.count / line->parts;
     for (size_t part = 0; part < line->parts; part++) {
-        lanes->enlarge((uint8_t *)b->values + part * count * lanes->size, count, line->bases[part],
-                       line->slope, line->shift);
+        lanes->enlarge((uint8_t *)b->values + part * count * lanes->size, count,
+                       line->bases[part] + (origin << line->shift), line->slope, line->shift);
     }
 }
 
@@ -193,6 +195,20 @@ static bool codec_decode_is_direct(const codec_block *b) {
            b->layout.strides.column == 1 && b->layout.shape.columns % CODEC_GROUP == 0;
 }
 
+/* From the residuals in `spare` to the lanes in `values`: in place, where that can be. */
+static void codec_decode_lanes(codec_block *b, const codec_kernels *lanes) {
+    const codec_shape *shape = &b->layout.shape;
+    const void *residuals = b->spare;
+    bool is_predicted = b->predictor.planar != CODEC_FROM_ORIGIN;
+    if (!is_predicted || shape->columns % CODEC_GROUP == 0) codec_block_swap(b);
+    if (is_predicted) {
+        codec_strides dense = codec_dense_strides(shape);
+        lanes->restore(shape, &b->predictor, residuals, b->row, b->values, &dense);
+    }
+    uint64_t origin = is_predicted ? 0 : b->predictor.origin;
+    if (origin || (b->flags & CODEC_HAS_LINE)) codec_decode_enlarge(b, lanes, origin);
+}
+
 static bool codec_decode_packed(codec_decoder *d) {
     codec_block *b = &d->block;
     const codec_shape *shape = &b->layout.shape;
@@ -204,9 +220,7 @@ static bool codec_decode_packed(codec_decoder *d) {
                        &b->layout.strides);
         return true;
     }
-    codec_strides dense = codec_dense_strides(shape);
-    lanes->restore(shape, &b->predictor, b->spare, b->row, b->values, &dense);
-    if (b->flags & CODEC_HAS_LINE) codec_decode_enlarge(b, lanes);
+    codec_decode_lanes(b, lanes);
     if (b->form == CODEC_FORM_ROTATED) {
         lanes->rotate(b->values, b->layout.count, 8 * (unsigned)lanes->size - 1);
     } else if (b->form != CODEC_FORM_BITS && !codec_decode_integers(d)) {

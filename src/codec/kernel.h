@@ -63,7 +63,8 @@ typedef struct codec_kernels {
     unsigned (*outliers)(const void *group, unsigned width);
 
     /* Prediction. `mask` may be NULL, and `row` is room for one row. predict() changes the
-     * values under nulls. restore() writes past the end of a row unless rows are whole groups. */
+     * values under nulls. If rows are whole groups, restore() can work in place, and otherwise
+     * it writes past their ends. */
     void (*choose)(const codec_shape *shape, const void *values, const uint16_t *mask,
                    uint64_t least, codec_predictor *predictor);
     void (*predict)(const codec_shape *shape, const codec_predictor *predictor, void *values,

@@ -45,26 +45,6 @@ CODEC_INLINE codec_vector CODEC_OWN(shift_out)(codec_vector v, size_t bits, code
 #endif
 }
 
-/* A lane's worth of bits, from any position. */
-CODEC_INLINE codec_vector CODEC_OWN(bits_at)(const uint8_t *words, size_t position) {
-    const uint8_t *low = words + position / CODEC_BITS * CODEC_GROUP_SIZE;
-#if CODEC_VECTOR_SIZE > 16 && CODEC_BITS > 16
-    codec_vector used = CODEC_OWN(count)(position % CODEC_BITS);
-    return CODEC_X86_CALL(srlv_epi, codec_load(low), used) |
-           CODEC_X86_CALL(sllv_epi, codec_load(low + CODEC_GROUP_SIZE), CODEC_BITS - used);
-#else
-    /* At the start of a word this is the same word, which spares a shift by all its bits. */
-    const uint8_t *high = words + (position + CODEC_BITS - 1) / CODEC_BITS * CODEC_GROUP_SIZE;
-    size_t left = -position % CODEC_BITS;
-#if defined(CPU_X86_VARIANTS) && CODEC_BITS == 16
-    codec_vector factor = CODEC_OWN(factor)(left);
-    return CODEC_X86_CALL(mulhi_epu, codec_load(low), factor) | codec_load(high) * factor;
-#else
-    return codec_load(low) >> (int)(position % CODEC_BITS) | codec_load(high) << (int)left;
-#endif
-#endif
-}
-
 /* A byte into each lane. */
 CODEC_INLINE codec_vector CODEC_OWN(load_bytes)(const uint8_t *at) {
 #if CODEC_VECTOR_SIZE > 16
@@ -115,45 +95,40 @@ CODEC_KERNEL void CODEC_OWN(pack)(const void *values, const uint8_t *widths, siz
     }
 }
 
-CODEC_KERNEL void CODEC_OWN(unpack_words)(const uint8_t *words, size_t position,
-                                          const uint8_t *widths, size_t groups, codec_lane *out) {
-#pragma GCC unroll 2
-    for (size_t group = 0; group < groups; group++) {
-        size_t width = widths[group];
-        codec_vector mask = CODEC_OWN(low_bits)(width);
-        CODEC_EACH_PART(lane) {
-            codec_vector bits = CODEC_OWN(bits_at)(words + lane * sizeof(codec_lane), position);
-            codec_store(out + group * CODEC_GROUP + lane, bits & mask);
-        }
-        position += width;
-    }
-}
-
-/* Reads up to a word past the packed bits. */
+/* Reads up to a word past the packed bits. Each group loads only the word that holds its last bit,
+ * since words lie across cache lines, and takes its other bits from the rest of the word before. */
 CODEC_KERNEL void CODEC_OWN(unpack)(const uint8_t *in, const uint8_t *widths, size_t groups,
                                     size_t total_width, void *values) {
-    size_t words = total_width / CODEC_BITS;
-    const uint8_t *planes = in + words * CODEC_GROUP_SIZE;
-    codec_lane ending[3][CODEC_GROUP] = {{0}};
-    if (words > 0) memcpy(ending[0], planes - CODEC_GROUP_SIZE, CODEC_GROUP_SIZE);
+    size_t whole_bits = total_width / CODEC_BITS * CODEC_BITS;
+    const uint8_t *planes = in + whole_bits / CODEC_BITS * CODEC_GROUP_SIZE;
+    codec_vector ending[CODEC_PARTS] = {{0}};
     CODEC_EACH_PART(lane) {
-        codec_vector bits = {0};
 #pragma GCC unroll 8
         for (size_t plane = 0; plane < sizeof(codec_lane); plane++) {
-            bits |= CODEC_OWN(load_bytes)(planes + plane * CODEC_GROUP + lane) << (int)(8 * plane);
+            ending[lane / CODEC_LANES] |= CODEC_OWN(load_bytes)(planes + plane * CODEC_GROUP + lane)
+                                          << (int)(8 * plane);
         }
-        codec_store(ending[1] + lane, bits);
-    }
-
-    /* The groups that reach the end of the whole words are read from the copy. */
-    size_t early = groups;
-    size_t position = total_width;
-    while (early > 0 && position >= words * CODEC_BITS) {
-        position -= widths[--early];
     }
     codec_lane *out = values;
-    CODEC_OWN(unpack_words)(in, 0, widths, early, out);
-    CODEC_OWN(unpack_words)
-    ((const uint8_t *)ending, position + CODEC_BITS - words * CODEC_BITS, widths + early,
-     groups - early, out + early * CODEC_GROUP);
+    codec_vector rest[CODEC_PARTS] = {{0}};
+    size_t rest_bits = 0;
+    size_t last_bit = SIZE_MAX; /* before the first bit, any word will do */
+#pragma GCC unroll 4
+    for (size_t group = 0; group < groups; group++, out += CODEC_GROUP) {
+        size_t width = widths[group];
+        last_bit += width;
+        size_t word_end = last_bit | (CODEC_BITS - 1);
+        size_t start = (word_end - (CODEC_BITS - 1)) * (CODEC_GROUP / 8);
+        bool is_whole = __builtin_expect(last_bit < whole_bits, true);
+        codec_vector mask = CODEC_OWN(low_bits)(width);
+        CODEC_EACH_PART(lane) {
+            codec_vector *kept = &rest[lane / CODEC_LANES];
+            codec_vector word = is_whole ? codec_load(in + start + lane * sizeof(codec_lane))
+                                         : ending[lane / CODEC_LANES];
+            codec_vector spill;
+            codec_store(out + lane, (*kept | CODEC_OWN(shift_out)(word, rest_bits, &spill)) & mask);
+            CODEC_OWN(shift_out)(word, word_end - last_bit, kept);
+        }
+        rest_bits = word_end - last_bit;
+    }
 }

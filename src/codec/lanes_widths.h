@@ -51,6 +51,27 @@ CODEC_KERNEL void CODEC_OWN(measure)(const void *values, size_t groups, uint8_t 
     }
 }
 
+#if CODEC_VECTOR_SIZE == 64
+/* Unpacking waits for the first widths, and BMI2 gives them sooner than vectors can. Some CPUs
+ * without AVX-512 are very slow at it. */
+CODEC_KERNEL size_t CODEC_OWN(read_widths)(const uint8_t *in, unsigned bits, unsigned least,
+                                           size_t groups, uint8_t *widths) {
+    const uint64_t places = (((uint64_t)1 << bits) - 1) * CODEC_EACH_BYTE;
+    for (size_t first = 0; first < groups; first += sizeof(uint64_t), in += bits) {
+        bytes_store64(widths + first,
+                      _pdep_u64(bytes_load64(in), places) + least * CODEC_EACH_BYTE);
+    }
+    __m512i sums = _mm512_setzero_si512();
+    uint64_t too_wide = 0;
+    for (size_t first = 0; first < groups; first += CODEC_VECTOR_SIZE) {
+        uint64_t present = _bzhi_u64(UINT64_MAX, (unsigned)BASE_MIN(groups - first, 64));
+        __m512i v = _mm512_maskz_loadu_epi8(present, widths + first);
+        too_wide |= _mm512_cmpgt_epu8_mask(v, _mm512_set1_epi8(CODEC_BITS));
+        sums += _mm512_sad_epu8(v, _mm512_setzero_si512());
+    }
+    return too_wide ? SIZE_MAX : (size_t)_mm512_reduce_add_epi64(sums);
+}
+#else
 /* Each quad takes eight codes from `bits` bits each to a byte each, in three steps. */
 CODEC_KERNEL size_t CODEC_OWN(read_widths)(const uint8_t *in, unsigned bits, unsigned least,
                                            size_t groups, uint8_t *widths) {
@@ -89,3 +110,4 @@ CODEC_KERNEL size_t CODEC_OWN(read_widths)(const uint8_t *in, unsigned bits, uns
     }
     return (size_t)total;
 }
+#endif

@@ -93,13 +93,23 @@ CPU_INLINE void codec_copy_rows(const codec_copy *job) {
 
 CPU_VARIANTS(void, codec_copy_rows, (const codec_copy *job), codec_copy_rows(job))
 
-static void (*const codec_copiers[])(const codec_copy *) = CPU_TABLE(codec_copy_rows);
+/* Rows that follow each other on both sides are copied as one. */
+static void codec_run_copy(cpu_isa isa, codec_copy job) {
+    static void (*const copiers[])(const codec_copy *) = CPU_TABLE(codec_copy_rows);
+    codec_shape shape = *job.shape;
+    if (job.to_strides.column == 1 && job.to_strides.row == shape.columns &&
+        job.from_strides.column == 1 && job.from_strides.row == shape.columns) {
+        shape = (codec_shape){shape.planes, 1, shape.rows * shape.columns};
+    }
+    job.shape = &shape;
+    copiers[isa](&job);
+}
 
 void codec_gather(cpu_isa isa, const codec_layout *layout, size_t size, const void *box,
                   void *dense) {
     const codec_shape *shape = &layout->shape;
-    codec_copiers[isa](
-        &(codec_copy){shape, size, dense, codec_dense_strides(shape), box, layout->strides});
+    codec_run_copy(
+        isa, (codec_copy){shape, size, dense, codec_dense_strides(shape), box, layout->strides});
 }
 
 /* Scatters on vectors, if the first axis is a few channels that lie side by side in the box. */
@@ -131,11 +141,11 @@ void codec_scatter(cpu_isa isa, const codec_layout *layout, size_t size, const v
                    void *box) {
     const codec_shape *shape = &layout->shape;
     if (codec_weave(isa, layout, size, dense, box)) return;
-    codec_copiers[isa](
-        &(codec_copy){shape, size, box, layout->strides, dense, codec_dense_strides(shape)});
+    codec_run_copy(
+        isa, (codec_copy){shape, size, box, layout->strides, dense, codec_dense_strides(shape)});
 }
 
 void codec_repeat_row(cpu_isa isa, const codec_layout *layout, size_t size, const void *row,
                       void *box) {
-    codec_copiers[isa](&(codec_copy){&layout->shape, size, box, layout->strides, row, {0, 0, 1}});
+    codec_run_copy(isa, (codec_copy){&layout->shape, size, box, layout->strides, row, {0, 0, 1}});
 }

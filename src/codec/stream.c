@@ -7,6 +7,9 @@
 /* A group is searched for outliers if it is this much wider than the block's mean. */
 #define CODEC_SUSPECT_BITS 1
 
+/* A stream without patches decodes faster, so they must shorten it by one part in so many. */
+#define CODEC_PATCHED_SHARE 128
+
 typedef struct codec_stream {
     const codec_kernels *kernels;
     void *values;
@@ -44,7 +47,9 @@ static const void *codec_stream_group(const codec_stream *stream, size_t group) 
 }
 
 static void codec_stream_find_outliers(codec_stream *stream) {
-    size_t mean = (codec_stream_total(stream, 0) + stream->groups - 1) / stream->groups;
+    size_t total = codec_stream_total(stream, 0);
+    size_t mean = (total + stream->groups - 1) / stream->groups;
+    size_t dropped = 0;
     uint64_t to_top_bit = (0x80 - mean - CODEC_SUSPECT_BITS) * CODEC_EACH_BYTE;
     stream->narrowed_count = 0;
     for (size_t first = 0; first < stream->groups; first += sizeof(uint64_t)) {
@@ -55,9 +60,13 @@ static void codec_stream_find_outliers(codec_stream *stream) {
                                                              stream->widths[group]);
             stream->narrowed[stream->narrowed_count] = (uint16_t)group;
             stream->narrowed_count += width < stream->widths[group];
+            dropped += stream->widths[group] - width;
             stream->widths[group] = width;
         }
     }
+    if (dropped == 0 || dropped * CODEC_PATCHED_SHARE >= total) return;
+    stream->narrowed_count = 0;
+    stream->kernels->measure(stream->values, stream->groups, stream->widths);
 }
 
 /* Shorter codes cover fewer widths, so the narrowest groups are widened where that is cheaper. */
@@ -149,21 +158,24 @@ void codec_stream_write(const codec_kernels *kernels, void *values, size_t count
 
 /* ---- Reading ---- */
 
-static bool codec_stream_read_patches(const codec_stream *stream, bytes_reader *reader,
-                                      size_t count) {
-    void *values = stream->values;
-    size_t size = stream->kernels->size;
+CPU_INLINE bool codec_stream_read_patches(const codec_stream *stream, bytes_reader *reader,
+                                          size_t count, size_t size) {
+    uint8_t *values = stream->values;
+    bytes_reader in = *reader; /* which stays in registers */
     size_t next = 0;
-    for (uint64_t gap = bytes_read_varint(reader); gap; gap = bytes_read_varint(reader)) {
+    for (uint64_t gap = bytes_read_varint(&in); gap; gap = bytes_read_varint(&in)) {
         if (gap > count - next) return false;
         next += (size_t)gap;
-        size_t index = next - 1;
-        unsigned width = stream->widths[index / CODEC_GROUP];
+        unsigned width = stream->widths[(next - 1) / CODEC_GROUP];
         if (width == 8 * size) return false;
-        uint64_t high = bytes_read_varint(reader) << width;
-        codec_lane_set(values, size, index, codec_lane_get(values, size, index) | high);
+        uint8_t *lane = values + (next - 1) * size;
+        uint64_t value = 0;
+        memcpy(&value, lane, size);
+        value |= bytes_read_varint(&in) << width;
+        memcpy(lane, &value, size);
     }
-    return !reader->failed;
+    *reader = in;
+    return !in.failed;
 }
 
 bool codec_stream_read(const codec_kernels *kernels, bytes_reader *reader, size_t count,
@@ -185,5 +197,7 @@ bool codec_stream_read(const codec_kernels *kernels, bytes_reader *reader, size_
     if (!bits) return false;
     kernels->unpack(bits, stream.widths, stream.groups, stream.total_width, values);
     if (!(head[0] & CODEC_STREAM_PATCHED)) return true;
-    return codec_stream_read_patches(&stream, reader, count);
+    if (kernels->size == 2) return codec_stream_read_patches(&stream, reader, count, 2);
+    if (kernels->size == 4) return codec_stream_read_patches(&stream, reader, count, 4);
+    return codec_stream_read_patches(&stream, reader, count, 8);
 }

@@ -69,8 +69,10 @@ static uint32_t crc_portable(uint32_t crc, const uint8_t *bytes, size_t size) {
 
 /* ---- x86 ---- */
 
-#define CRC_TARGET_FOLD __attribute__((target("avx512f,avx512vl,vpclmulqdq,pclmul,sse4.2")))
+#define CRC_TARGET_FOLD \
+    __attribute__((target("avx512f,avx512bw,avx512vl,vpclmulqdq,pclmul,sse4.2")))
 #define CRC_FOLD_LEAST 256
+#define CRC_AHEAD 2048
 
 CPU_TARGET_AVX2 static uint32_t crc_one_stream(uint32_t crc, const uint8_t *bytes, size_t size) {
     uint64_t wide = crc;
@@ -139,41 +141,73 @@ CRC_TARGET_FOLD static uint32_t crc_of_lanes(__m512i lanes) {
     return (uint32_t)_mm_crc32_u64(crc, (uint64_t)_mm_extract_epi64(lane, 1));
 }
 
-CRC_TARGET_FOLD static uint32_t crc_by_folding(uint32_t crc, const uint8_t *bytes, size_t size) {
-    const __m512i by256 = crc_powers(0xdcb17aa4, 0xb9e02b86);
-    const __m512i by128 = crc_powers(0x6992cea2, 0x0d3b6092);
-    const __m512i by64 = crc_powers(0x740eef02, 0x9e4addf8);
-    __m512i a = _mm512_xor_si512(_mm512_loadu_si512(bytes), _mm512_maskz_set1_epi32(1, (int)crc));
-    __m512i b = _mm512_loadu_si512(bytes + 64);
-    __m512i c = _mm512_loadu_si512(bytes + 128);
-    __m512i d = _mm512_loadu_si512(bytes + 192);
-    size_t at = CRC_FOLD_LEAST;
-    for (; size - at >= 256; at += 256) {
-        a = crc_fold(a, by256, _mm512_loadu_si512(bytes + at));
-        b = crc_fold(b, by256, _mm512_loadu_si512(bytes + at + 64));
-        c = crc_fold(c, by256, _mm512_loadu_si512(bytes + at + 128));
-        d = crc_fold(d, by256, _mm512_loadu_si512(bytes + at + 192));
-    }
-    a = crc_fold(crc_fold(a, by128, c), by64, crc_fold(b, by128, d));
-    for (; size - at >= 64; at += 64) {
-        a = crc_fold(a, by64, _mm512_loadu_si512(bytes + at));
-    }
-    return crc_one_stream(crc_of_lanes(a), bytes + at, size - at);
+/* The first size % 64 bytes and the 64 after them, as 64 bytes. Zeros before a message change
+ * nothing, and a CRC starts by inverting its first four bytes. */
+CRC_TARGET_FOLD static inline __m512i crc_fold_head(const uint8_t *bytes, size_t head,
+                                                    __m512i by64) {
+    const __m512i ones = _mm512_set1_epi8(-1);
+    const uint64_t inverted = 0xf;
+    const void *before = (const void *)((uintptr_t)bytes + head - 64);
+    __m512i first = _mm512_maskz_loadu_epi8(~(UINT64_MAX >> head), before);
+    first = _mm512_xor_si512(first, _mm512_maskz_mov_epi8(inverted << 1 << (63 - head), ones));
+    __m512i second = _mm512_xor_si512(_mm512_loadu_si512(bytes + head),
+                                      _mm512_maskz_mov_epi8(inverted >> head, ones));
+    return crc_fold(first, by64, second);
 }
 
-static uint32_t crc_update(cpu_isa isa, uint32_t crc, const uint8_t *bytes, size_t size) {
-    if (isa == CPU_BASELINE) return crc_portable(crc, bytes, size);
+/* The multiplier bounds folding, so the CRC instruction takes a third of the bytes meanwhile. The
+ * CRC of such a gap counts as part of the four bytes after it. */
+CRC_TARGET_FOLD static uint32_t crc_by_folding(const uint8_t *bytes, size_t size) {
+    enum {
+        GAP = 128,
+        STRIDE = GAP + 256
+    };
+    const __m512i by_stride = crc_powers(0x00ac29cf, 0xd270f1a2);
+    const __m512i by128 = crc_powers(0x6992cea2, 0x0d3b6092);
+    const __m512i by64 = crc_powers(0x740eef02, 0x9e4addf8);
+    size_t at = size % 64;
+    __m512i a = crc_fold_head(bytes, at, by64);
+    __m512i b = _mm512_loadu_si512(bytes + at + 64);
+    __m512i c = _mm512_loadu_si512(bytes + at + 128);
+    __m512i d = _mm512_loadu_si512(bytes + at + 192);
+    for (at += CRC_FOLD_LEAST; size - at >= STRIDE; at += STRIDE) {
+        uint64_t gap = 0;
+#pragma GCC unroll 32
+        for (size_t i = 0; i < GAP; i += 8) {
+            gap = _mm_crc32_u64(gap, bytes_load64(bytes + at + i));
+        }
+#pragma GCC unroll 8
+        for (size_t i = 0; i < STRIDE; i += 64) {
+            __builtin_prefetch((const void *)((uintptr_t)bytes + at + CRC_AHEAD + i));
+        }
+        const uint8_t *next = bytes + at + GAP;
+        __m512i carried = _mm512_zextsi128_si512(_mm_cvtsi64_si128((long long)gap));
+        a = crc_fold(a, by_stride, _mm512_xor_si512(_mm512_loadu_si512(next), carried));
+        b = crc_fold(b, by_stride, _mm512_loadu_si512(next + 64));
+        c = crc_fold(c, by_stride, _mm512_loadu_si512(next + 128));
+        d = crc_fold(d, by_stride, _mm512_loadu_si512(next + 192));
+    }
+    a = crc_fold(crc_fold(a, by128, c), by64, crc_fold(b, by128, d));
+    for (; at < size; at += 64) {
+        a = crc_fold(a, by64, _mm512_loadu_si512(bytes + at));
+    }
+    return crc_of_lanes(a);
+}
+
+static uint32_t crc_of_bytes(cpu_isa isa, const uint8_t *bytes, size_t size) {
+    if (isa == CPU_BASELINE) return crc_portable(UINT32_MAX, bytes, size);
     bool folds =
         isa == CPU_AVX512 && size >= CRC_FOLD_LEAST && __builtin_cpu_supports("vpclmulqdq");
-    return folds ? crc_by_folding(crc, bytes, size) : crc_three_streams(crc, bytes, size);
+    return folds ? crc_by_folding(bytes, size) : crc_three_streams(UINT32_MAX, bytes, size);
 }
 
 #elif defined(__aarch64__) && (defined(__ARM_FEATURE_CRC32) || defined(HWCAP_CRC32))
 
 /* ---- 64-bit ARM. Assembly, since compilers disagree on how to enable the intrinsic. ---- */
 
-static uint32_t crc_update(cpu_isa isa, uint32_t crc, const uint8_t *bytes, size_t size) {
+static uint32_t crc_of_bytes(cpu_isa isa, const uint8_t *bytes, size_t size) {
     (void)isa;
+    uint32_t crc = UINT32_MAX;
     bool has_instruction = true;
 #ifndef __ARM_FEATURE_CRC32
     has_instruction = (getauxval(AT_HWCAP) & HWCAP_CRC32) != 0;
@@ -188,9 +222,9 @@ static uint32_t crc_update(cpu_isa isa, uint32_t crc, const uint8_t *bytes, size
 
 #else
 
-static uint32_t crc_update(cpu_isa isa, uint32_t crc, const uint8_t *bytes, size_t size) {
+static uint32_t crc_of_bytes(cpu_isa isa, const uint8_t *bytes, size_t size) {
     (void)isa;
-    return crc_portable(crc, bytes, size);
+    return crc_portable(UINT32_MAX, bytes, size);
 }
 
 #endif
@@ -199,5 +233,5 @@ uint32_t store_checksum(const worker *w, const void *bytes, size_t size) {
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
     size = 0; /* every checksum is 0, so that a fuzzer's bytes reach the parsers */
 #endif
-    return ~crc_update(w->runtime->isa, UINT32_MAX, bytes, size);
+    return ~crc_of_bytes(w->runtime->isa, bytes, size);
 }

@@ -172,11 +172,21 @@ static outcome twin_ratio(operation op, int64_t x, int64_t y, uint64_t ratio) {
     return o;
 }
 
+static bool is_contrast(operation op) {
+    return op == OPERATION_CONTRAST_ABOVE || op == OPERATION_CONTRAST_FROM;
+}
+
+static outcome twin_contrast(operation op, int64_t x, int64_t y, uint64_t ratio) {
+    int64_t gap = x * (int64_t)(ratio >> 32) - y * (uint32_t)ratio;
+    return flag_if(x + y == 0, whole(op == OPERATION_CONTRAST_ABOVE ? gap > 0 : gap >= 0));
+}
+
 static outcome twin(const subject *s, number x, number y, number z) {
     if (s->op == OPERATION_CAST) return twin_cast(s->operands[0], s->result, x);
     if (s->op == OPERATION_SELECT) return whole(x.u ? y.u : z.u);
     if (s->op == OPERATION_REQUIRE) return flag_if(!y.u, whole(x.u));
     if (is_ratio(s->op)) return twin_ratio(s->op, x.i, y.i, z.u);
+    if (is_contrast(s->op)) return twin_contrast(s->op, x.i, y.i, z.u);
     int count = elementary_operand_count(s->op);
     if (count > 0) {
         return (outcome){.value.f = NAN, .any_value = !isunordered(x.f, count > 1 ? y.f : 0)};
@@ -202,11 +212,16 @@ static void make_trial(test_random *random, const subject *s, trial *t) {
     size_t lone = (size_t)(test_random_bits(random) % t->count);
     uint64_t ratio = (uint64_t)test_random_between(random, 1, 9) << 32;
     ratio |= (uint32_t)test_random_between(random, -9, 9);
+    if (is_contrast(s->op)) {
+        int64_t most = test_random_between(random, 0, 1) ? UINT16_MAX : 3;
+        ratio = (uint64_t)test_random_between(random, 0, most) << 32;
+        ratio |= (uint64_t)test_random_between(random, 0, most);
+    }
     for (size_t i = 0; i < t->count; i++) {
         for (int k = 0; k < 3; k++) {
             t->operands[k][i] = edge_value(random, s->operands[k], i == lone ? EDGE_WILD : usual);
         }
-        if (is_ratio(s->op)) t->operands[2][i].u = ratio;
+        if (is_ratio(s->op) || is_contrast(s->op)) t->operands[2][i].u = ratio;
         t->wanted[i] = twin(s, t->operands[0][i], t->operands[1][i], t->operands[2][i]);
         t->wanted[i].value = edge_wrap(s->result, t->wanted[i].value);
         t->any_flagged |= t->wanted[i].flagged;
@@ -273,6 +288,8 @@ static subject describe(operation op, arraydb_type type) {
     switch (op) {
     case OPERATION_RATIO_ABOVE:
     case OPERATION_RATIO_FROM:
+    case OPERATION_CONTRAST_ABOVE:
+    case OPERATION_CONTRAST_FROM:
         s.operands[2] = ARRAYDB_UINT64;
         s.result = ARRAYDB_BOOL;
         break;

@@ -4,6 +4,10 @@
 #include <float.h>
 #include <math.h>
 
+#ifdef CPU_X86_VARIANTS
+#include <immintrin.h>
+#endif
+
 #define AGGREGATE_COLUMN_PARAMETERS                                                                \
     (aggregate_states out, const void *values, const uint8_t *nulls, const aggregate_cells *shape, \
      bool largest)
@@ -47,42 +51,38 @@
     AGGREGATE_COLUMN_KERNEL(aggregate_sum_##name, false)
 TYPE_FLOATS(AGGREGATE_FLOAT_SUM)
 
-/* A few vectors of columns stay in registers while the rows go by. A NaN shows in their sums, and
- * from there on the columns are taken with care. */
+/* Rows are added four at a time, with zeros for any that are missing. A NaN shows in the sums of a
+ * block, and from there on the columns are taken with care, a few vectors at once. */
 #define AGGREGATE_LANES 32
 #define AGGREGATE_ON_CREDIT(code, name, T)                                                        \
-    CPU_INLINE void aggregate_lanes_##name(double *restrict out, double *restrict probe,          \
-                                           const T *values, size_t rows, size_t stride) {         \
-        double sum[AGGREGATE_LANES];                                                              \
-        _Pragma("GCC unroll 4") for (size_t k = 0; k < AGGREGATE_LANES; k++) {                    \
-            sum[k] = values[k];                                                                   \
+    CPU_INLINE bool aggregate_four_rows_##name(double *restrict sums, bool are_first,             \
+                                               const T *values, size_t rows, size_t stride,       \
+                                               size_t columns) {                                  \
+        _Alignas(64) static const T zeros[AGGREGATE_BLOCK] = {0};                                 \
+        const T *second = rows > 1 ? values + stride : zeros;                                     \
+        const T *third = rows > 2 ? values + 2 * stride : zeros;                                  \
+        const T *fourth = rows > 3 ? values + 3 * stride : zeros;                                 \
+        int64_t spoiled = 0;                                                                      \
+        for (size_t k = 0; k < columns; k++) {                                                    \
+            double start = are_first ? values[k] : sums[k] + values[k];                           \
+            sums[k] = start + second[k] + third[k] + fourth[k];                                   \
+            spoiled |= sums[k] != sums[k];                                                        \
         }                                                                                         \
-        for (size_t row = 1; row < rows; row++) {                                                 \
-            _Pragma("GCC unroll 4") for (size_t k = 0; k < AGGREGATE_LANES; k++) {                \
-                sum[k] += values[row * stride + k];                                               \
-            }                                                                                     \
-        }                                                                                         \
-        _Pragma("GCC unroll 4") for (size_t k = 0; k < AGGREGATE_LANES; k++) {                    \
-            out[k] = sum[k];                                                                      \
-            probe[k] += sum[k];                                                                   \
-        }                                                                                         \
+        return !spoiled;                                                                          \
     }                                                                                             \
     /* Returns false, having added nothing, if it may have met a NaN. */                          \
     CPU_INLINE bool aggregate_block_##name(double *restrict total, const T *values, size_t rows,  \
                                            size_t stride, size_t columns) {                       \
         _Alignas(64) double sums[AGGREGATE_BLOCK];                                                \
-        double probe[AGGREGATE_LANES] = {0};                                                      \
-        for (size_t k = 0; k < columns; k += AGGREGATE_LANES) {                                   \
-            aggregate_lanes_##name(sums + k, probe, values + k, rows, stride);                    \
+        bool is_clean = aggregate_four_rows_##name(sums, true, values, rows, stride, columns);    \
+        for (size_t row = 4; is_clean && row < rows; row += 4) {                                  \
+            is_clean = aggregate_four_rows_##name(sums, false, values + row * stride, rows - row, \
+                                                  stride, columns);                               \
         }                                                                                         \
-        int64_t spoiled = 0;                                                                      \
-        _Pragma("GCC unroll 4") for (size_t k = 0; k < AGGREGATE_LANES; k++) {                    \
-            spoiled |= probe[k] != probe[k];                                                      \
-        }                                                                                         \
-        for (size_t k = 0; !spoiled && k < columns; k++) {                                        \
+        for (size_t k = 0; is_clean && k < columns; k++) {                                        \
             total[k] += sums[k];                                                                  \
         }                                                                                         \
-        return !spoiled;                                                                          \
+        return is_clean;                                                                          \
     }                                                                                             \
     CPU_INLINE void aggregate_all_lanes_##name(aggregate_states into, const T *values,            \
                                                aggregate_cells shape) {                           \
@@ -124,6 +124,40 @@ TYPE_FLOATS(AGGREGATE_FLOAT_SUM)
 TYPE_FLOATS(AGGREGATE_CAREFUL_LANES)
 TYPE_FLOATS(AGGREGATE_ON_CREDIT)
 
+#ifdef CPU_X86_VARIANTS
+/* The same sums, up to the first that is NaN. Returns how many columns it has added. Compilers
+ * widen float32 by way of shuffles, which makes this a fifth slower. */
+CPU_TARGET_AVX512 static size_t aggregate_add_floats(double *total, const float *values,
+                                                     aggregate_cells shape) {
+    enum {
+        PARTS = AGGREGATE_LANES / 8
+    };
+    size_t k = 0;
+    for (; k + AGGREGATE_LANES <= shape.columns; k += AGGREGATE_LANES) {
+        __m512d sums[PARTS];
+        const float *at = values + k;
+#pragma GCC unroll 4
+        for (size_t i = 0; i < PARTS; i++) {
+            sums[i] = _mm512_cvtps_pd(_mm256_loadu_ps(at + 8 * i));
+        }
+        for (size_t row = 1; row < shape.rows; row++) {
+            at += shape.row_stride;
+#pragma GCC unroll 4
+            for (size_t i = 0; i < PARTS; i++) {
+                sums[i] += _mm512_cvtps_pd(_mm256_loadu_ps(at + 8 * i));
+            }
+        }
+        if (_mm512_cmpunord_pd_mask(sums[0], sums[1]) | _mm512_cmpunord_pd_mask(sums[2], sums[3]))
+            break;
+#pragma GCC unroll 4
+        for (size_t i = 0; i < PARTS; i++) {
+            _mm512_storeu_pd(total + k + 8 * i, _mm512_loadu_pd(total + k + 8 * i) + sums[i]);
+        }
+    }
+    return k;
+}
+#endif
+
 bool aggregate_add_columns_on_credit(const worker *w, aggregate a, aggregate_states into,
                                      const aggregate_cells *cells) {
     static void (*const kernels[2][CPU_ISA_COUNT])(aggregate_states, const void *,
@@ -132,9 +166,18 @@ bool aggregate_add_columns_on_credit(const worker *w, aggregate a, aggregate_sta
     if (!type_is_float(a.type) || (a.kind != AGGREGATE_SUM && a.kind != AGGREGATE_MEAN))
         return false;
     assert(cells->rows < (1 << FLT_MANT_DIG)); /* nulls are counted in the cells' type */
-    const uint8_t *values =
-        (const uint8_t *)cells->buffer->values + cells->first * type_size(a.type);
-    kernels[a.type == ARRAYDB_FLOAT64][w->runtime->isa](into, values, cells);
+    size_t size = type_size(a.type);
+    const uint8_t *values = (const uint8_t *)cells->buffer->values + cells->first * size;
+    aggregate_cells rest = *cells;
+    size_t done = 0;
+#ifdef CPU_X86_VARIANTS
+    if (a.type == ARRAYDB_FLOAT32 && w->runtime->isa == CPU_AVX512) {
+        done = aggregate_add_floats(&into.first->f, (const void *)values, rest);
+    }
+#endif
+    rest.columns -= done;
+    kernels[a.type == ARRAYDB_FLOAT64][w->runtime->isa](aggregate_states_at(into, done),
+                                                        values + done * size, &rest);
     return true;
 }
 
@@ -229,16 +272,24 @@ AGGREGATE_COLUMN_KERNEL(aggregate_variance, false)
 
 /* ---- Merging ---- */
 
-#define AGGREGATE_MERGE_KERNEL(name, step)                                                  \
-    CPU_INLINE void name##_loop(double *restrict count, number *restrict first,             \
-                                number *restrict second, aggregate_states from, size_t n) { \
-        for (size_t k = 0; k < n; k++) {                                                    \
-            step(count[k], &first[k], &second[k], aggregate_states_at(from, k));            \
-            count[k] += from.count[k];                                                      \
-        }                                                                                   \
-    }                                                                                       \
-    CPU_VARIANTS(void, name, (aggregate_states into, aggregate_states from, size_t count),  \
-                 name##_loop(into.count, into.first, into.second, from, count))
+/* A step works on copies, since the compiler will not vectorise a loop over unions in memory. */
+#define AGGREGATE_MERGE_KERNEL(name, step, has_second)                                          \
+    CPU_INLINE void name##_loop(double *restrict count, uint64_t *restrict first,               \
+                                uint64_t *restrict second, aggregate_states from, size_t n) {   \
+        const uint64_t *from_first = &from.first->u;                                            \
+        const uint64_t *from_second = &from.second->u;                                          \
+        for (size_t k = 0; k < n; k++) {                                                        \
+            number own[2] = {{.u = first[k]}, {.u = (has_second) ? second[k] : 0}};             \
+            number other[2] = {{.u = from_first[k]}, {.u = (has_second) ? from_second[k] : 0}}; \
+            step(count[k], &own[0], &own[1],                                                    \
+                 (aggregate_states){from.count + k, &other[0], &other[1]});                     \
+            first[k] = own[0].u;                                                                \
+            if (has_second) second[k] = own[1].u;                                               \
+            count[k] += from.count[k];                                                          \
+        }                                                                                       \
+    }                                                                                           \
+    CPU_VARIANTS(void, name, (aggregate_states into, aggregate_states from, size_t count),      \
+                 name##_loop(into.count, &into.first->u, &into.second->u, from, count))
 #define AGGREGATE_STEP(name)                                                  \
     CPU_INLINE void name(__attribute__((unused)) double count, number *first, \
                          __attribute__((unused)) number *second, aggregate_states other)
@@ -279,12 +330,12 @@ AGGREGATE_STEP(aggregate_step_real_product) {
     if (*other.count != 0) first->f = count == 0 ? other.first->f : first->f * other.first->f;
 }
 
-AGGREGATE_MERGE_KERNEL(aggregate_merge_real, aggregate_step_real)
-AGGREGATE_MERGE_KERNEL(aggregate_merge_integer, aggregate_step_integer)
-AGGREGATE_MERGE_KERNEL(aggregate_merge_extreme, aggregate_step_extreme)
-AGGREGATE_MERGE_KERNEL(aggregate_merge_variance, aggregate_step_variance)
-AGGREGATE_MERGE_KERNEL(aggregate_merge_integer_product, aggregate_step_integer_product)
-AGGREGATE_MERGE_KERNEL(aggregate_merge_real_product, aggregate_step_real_product)
+AGGREGATE_MERGE_KERNEL(aggregate_merge_real, aggregate_step_real, false)
+AGGREGATE_MERGE_KERNEL(aggregate_merge_integer, aggregate_step_integer, true)
+AGGREGATE_MERGE_KERNEL(aggregate_merge_extreme, aggregate_step_extreme, false)
+AGGREGATE_MERGE_KERNEL(aggregate_merge_variance, aggregate_step_variance, true)
+AGGREGATE_MERGE_KERNEL(aggregate_merge_integer_product, aggregate_step_integer_product, true)
+AGGREGATE_MERGE_KERNEL(aggregate_merge_real_product, aggregate_step_real_product, false)
 
 #define AGGREGATE_SUM_ENTRY(code, name, T) [code] = CPU_TABLE(aggregate_sum_##name),
 #define AGGREGATE_EXTREME_ENTRY(code, name, T) [code] = CPU_TABLE(aggregate_extreme_##name),

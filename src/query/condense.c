@@ -11,8 +11,13 @@
 #include "../base/pool.h"
 
 #define CONDENSE_MOST_CHUNK_TILES 16
-#define CONDENSE_WANTED_CHUNKS 64 /* so that even a small input feeds many cores */
+#define CONDENSE_WANTED_CHUNKS 32 /* so that even a small input feeds many cores */
 #define CONDENSE_MOST_ROUND 512   /* chunks between two merges */
+
+/* To clear and merge a state costs as much as to add some rows, so thin tiles form longer chunks.
+ */
+#define CONDENSE_LEAST_CHUNK_ROWS 64
+#define CONDENSE_AMPLE_CHUNK_ROWS 256
 
 /* Below these lengths, rows and columns are too short for vectors. */
 #define CONDENSE_LONG_ROW 32
@@ -269,7 +274,12 @@ static void condense_choose_chunks(condense *c) {
     c->chunks = c->tiles;
     if (box_is_empty(domain)) return;
     uint64_t most = grid_part_count(&c->tiles, domain) / CONDENSE_WANTED_CHUNKS;
-    most = BASE_MIN(most, CONDENSE_MOST_CHUNK_TILES);
+    uint64_t rows = 1;
+    for (int axis = c->outer; axis < c->outer + c->reduced_count; axis++) {
+        rows *= (uint64_t)BASE_MIN(c->tiles.step[axis], box_extent(domain, axis));
+    }
+    most = BASE_MIN(most, BASE_MAX(CONDENSE_MOST_CHUNK_TILES, CONDENSE_AMPLE_CHUNK_ROWS / rows));
+    most = BASE_MAX(most, CONDENSE_LEAST_CHUNK_ROWS / rows);
     uint64_t tiles = 1;
     for (int axis = c->outer + c->reduced_count - 1; axis >= c->outer; axis--) {
         while (2 * tiles <= most && c->chunks.step[axis] < box_extent(domain, axis)) {

@@ -92,6 +92,18 @@ KERNEL_DEFINE(kernel_ratio_above, uint8_t, int32_t, int32_t, uint64_t,
 KERNEL_DEFINE(kernel_ratio_from, uint8_t, int32_t, int32_t, uint64_t,
               (int32_t)KERNEL_RATIO_GAP >= 0, true, y == 0)
 
+/* Compares the products by their halves, which keeps to lanes of 16 bits. */
+CPU_INLINE bool kernel_outweighs(uint16_t x, uint16_t x_weight, uint16_t y, uint16_t y_weight) {
+    uint16_t x_high = (uint16_t)((uint32_t)x * x_weight >> 16);
+    uint16_t y_high = (uint16_t)((uint32_t)y * y_weight >> 16);
+    bool low_wins = (uint16_t)((uint32_t)x * x_weight) > (uint16_t)((uint32_t)y * y_weight);
+    return (x_high > y_high) | ((x_high == y_high) & low_wins);
+}
+KERNEL_DEFINE(kernel_contrast_above, uint8_t, uint16_t, uint16_t, uint64_t,
+              kernel_outweighs(x, (uint16_t)(zs[0] >> 32), y, (uint16_t)zs[0]), true, (x | y) == 0)
+KERNEL_DEFINE(kernel_contrast_from, uint8_t, uint16_t, uint16_t, uint64_t,
+              !kernel_outweighs(y, (uint16_t)zs[0], x, (uint16_t)(zs[0] >> 32)), true, (x | y) == 0)
+
 KERNEL_PLAIN(kernel_and, uint8_t, uint8_t, (x) & (y))
 KERNEL_PLAIN(kernel_or, uint8_t, uint8_t, x | y)
 KERNEL_PLAIN(kernel_and_not, uint8_t, uint8_t, (x) & (y ^ 1))
@@ -164,6 +176,8 @@ kernel kernel_find(cpu_isa isa, operation op, arraydb_type type) {
         KERNEL_CHECKED_ENTRIES(ARRAYDB_UINT64, uint64)
         KERNEL_ENTRY(RATIO_ABOVE, ARRAYDB_INT32, ratio_above)
         KERNEL_ENTRY(RATIO_FROM, ARRAYDB_INT32, ratio_from)
+        KERNEL_ENTRY(CONTRAST_ABOVE, ARRAYDB_UINT16, contrast_above)
+        KERNEL_ENTRY(CONTRAST_FROM, ARRAYDB_UINT16, contrast_from)
         KERNEL_ENTRY(AND, ARRAYDB_UINT8, and)
         KERNEL_ENTRY(OR, ARRAYDB_UINT8, or)
         KERNEL_ENTRY(AND_NOT, ARRAYDB_UINT8, and_not)
@@ -225,6 +239,8 @@ const char *kernel_name(operation op) {
         [OPERATION_LESS_EQUAL] = "less_equal",
         [OPERATION_RATIO_ABOVE] = "ratio_above",
         [OPERATION_RATIO_FROM] = "ratio_from",
+        [OPERATION_CONTRAST_ABOVE] = "contrast_above",
+        [OPERATION_CONTRAST_FROM] = "contrast_from",
         [OPERATION_IS_NULL] = "is_null",
         [OPERATION_AND] = "and",
         [OPERATION_OR] = "or",

@@ -60,6 +60,10 @@ typedef enum operation {
      * uint64 with p in its low half and q in its high one. These flag where y is 0. */
     OPERATION_RATIO_ABOVE,
     OPERATION_RATIO_FROM,
+    /* On uint16, and exact: x * q > y * p, or >=, with z as above and p and q of 16 bits. That is a
+     * bound on (x - y) / (x + y), so these flag where both are 0. */
+    OPERATION_CONTRAST_ABOVE,
+    OPERATION_CONTRAST_FROM,
     OPERATION_IS_NULL, /* the kernel is for floats, and flags nothing */
 
     /* On bools, and so on masks. */

@@ -59,6 +59,8 @@ INTERNAL int program_narrow_leaf(worker *w, const source *s, const affine *index
 INTERNAL void program_window_box(const program_window *window, const box *b, box *out);
 
 INTERNAL int program_read(worker *w, const source *s, const box *b, cell_buffer *out);
+INTERNAL int program_place(worker *w, const source *s, const box *b, const box *frame,
+                           cell_buffer *out); /* only for floats */
 INTERNAL int program_narrow(worker *w, const source *s, box *b, bool *occupied);
 
 INTERNAL int program_summarise(worker *w, const source *s, const box *b, int parts, summary *out,
@@ -111,6 +113,13 @@ static inline const void *program_gather(const program_walk *walk, const void *c
     program_copy_cells(walk, cells, size, first, count, room);
     return room;
 }
+
+/* For a walk whose rows have the stride 1: the reverse of program_copy_cells(), and a hint that it
+ * will soon be called. */
+INTERNAL void program_spread_cells(const program_walk *walk, void *cells, size_t size,
+                                   uint64_t first, size_t count, const void *room);
+INTERNAL void program_foresee_cells(const program_walk *walk, const void *cells, size_t size,
+                                    uint64_t first, size_t count);
 
 /* Writes the places themselves. */
 INTERNAL void program_count_off(const program_walk *walk, uint64_t first, size_t count,

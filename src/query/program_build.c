@@ -285,6 +285,7 @@ const source *program_build(graph *g, node *root, const box *domain) {
     bool makes_decisions = program_makes_decisions(p);
     p->consults_summaries = has_summaries && makes_decisions;
     methods->read = program_read;
+    if (type_is_float(root->type)) methods->place = program_place;
     if (root->is_sparse) methods->narrow = program_narrow;
     if (has_summaries && (makes_decisions || !type_is_float(root->type)))
         methods->summarise = program_summarise;

@@ -142,6 +142,8 @@ static bool program_is_monotonic(const strip_operation *o, const program_facts *
     case OPERATION_OR:
     case OPERATION_AND_NOT:
     case OPERATION_REQUIRE:
+    case OPERATION_CONTRAST_ABOVE:
+    case OPERATION_CONTRAST_FROM:
         return true;
     default:
         return false;

@@ -12,6 +12,9 @@
 /* A box is cut if it needs this many cells of a window for each of its own, as a diagonal does. */
 #define PROGRAM_MOST_WASTE 256
 
+/* Shorter rows of a result are copied to their places all at once, not strip by strip. */
+#define PROGRAM_LEAST_PLACED_ROW 32
+
 /* How many steps on strips pass between looks for an interruption. */
 #define PROGRAM_STEPS_UNCHECKED 4096
 
@@ -36,6 +39,7 @@ typedef struct program_run {
 typedef struct program_output {
     cell_buffer *cells;
     size_t done;
+    const program_walk *places; /* of those cells, unless they are adjacent */
 } program_output;
 
 box program_image(const affine *index, int rank, const box *b) {
@@ -54,12 +58,12 @@ void program_window_box(const program_window *window, const box *b, box *out) {
     }
 }
 
-/* Where a leaf's cells lie in the memory that holds its window. */
-static program_walk program_leaf_walk(const node *leaf, const box *window, const box *b) {
+/* Where the cells that a box reads at `index` lie in the memory that holds a window. */
+static program_walk program_window_walk(const affine *index, const box *window, const box *b) {
     affine place = {0};
     int64_t stride = 1;
     for (int axis = window->rank - 1; axis >= 0; axis--) {
-        affine from_corner = leaf->index[axis];
+        affine from_corner = index[axis];
         from_corner.constant =
             (int64_t)((uint64_t)from_corner.constant - (uint64_t)window->lo[axis]);
         affine_add(&place, &from_corner, stride);
@@ -152,7 +156,7 @@ static int program_start_leaf(worker *w, program_run *run, int i, const box *b) 
     cell_buffer *cells = &run->windows[step->window];
     box needed;
     program_window_box(window, b, &needed);
-    run->walks[i] = program_leaf_walk(step->node, &needed, b);
+    run->walks[i] = program_window_walk(step->node->index, &needed, b);
     if (cells->values) return ARRAYDB_OK;
     int rc = cell_buffer_allocate(w, window->source->type, box_cells(&needed), cells);
     return rc == ARRAYDB_OK ? stage_read_padded(w, window->source, &needed, cells) : rc;
@@ -287,7 +291,11 @@ static int program_report_fault(worker *w, program_run *run, size_t cell) {
 static void program_emit(program_output *out, const strip *result, size_t size, size_t count) {
     cell_buffer *cells = out->cells;
     uint8_t *place = (uint8_t *)cells->values + out->done * size;
-    if (result->values != place) memcpy(place, result->values, count * size);
+    if (out->places) {
+        program_spread_cells(out->places, cells->values, size, out->done, count, result->values);
+    } else if (result->values != place) {
+        memcpy(place, result->values, count * size);
+    }
     if (result->nulls) {
         if (!cells->has_nulls) memset(cells->nulls, 0, out->done);
         memcpy(cells->nulls + out->done, result->nulls, count);
@@ -307,7 +315,9 @@ static int program_run_box(worker *w, const program *p, const box *b, program_ou
     int unchecked = 0;
     for (size_t first = 0; first < cells && rc == ARRAYDB_OK; first += run.strip_cells) {
         size_t count = BASE_MIN(run.strip_cells, cells - first);
-        if (run.order_count > 0) {
+        if (out->places) {
+            program_foresee_cells(out->places, out->cells->values, size, out->done, count);
+        } else if (run.order_count > 0) {
             run.rooms[p->steps[last].slot].values =
                 (uint8_t *)out->cells->values + out->done * size;
         }
@@ -370,9 +380,34 @@ static int program_read_part(worker *w, const source *s, const box *b, cell_buff
     return program_run_halves(w, (const program *)s, b, &output);
 }
 
+static bool program_is_about_a_tile(const source *s, const box *b) {
+    return box_cells(b) <= 2 * BASE_MAX(grid_tile_cells(&s->tiles, &s->domain), SOURCE_TILE_CELLS);
+}
+
 int program_read(worker *w, const source *s, const box *b, cell_buffer *out) {
-    bool about_a_tile =
-        box_cells(b) <= 2 * BASE_MAX(grid_tile_cells(&s->tiles, &s->domain), SOURCE_TILE_CELLS);
-    return about_a_tile ? program_read_part(w, s, b, out)
-                        : stage_read_by_tile(w, s, b, program_read_part, out);
+    return program_is_about_a_tile(s, b) ? program_read_part(w, s, b, out)
+                                         : stage_read_by_tile(w, s, b, program_read_part, out);
+}
+
+/* A large result is not in the cache, so its memory is fetched while each strip is computed. */
+int program_place(worker *w, const source *s, const box *b, const box *frame, cell_buffer *out) {
+    affine same[ARRAYDB_MAX_RANK];
+    for (int axis = 0; axis < b->rank; axis++) {
+        same[axis] = affine_variable(axis, 0);
+    }
+    program_walk places = program_window_walk(same, frame, b);
+    out->has_nulls = false;
+    if (places.stride[places.rank - 1] == 1 &&
+        places.extent[places.rank - 1] >= PROGRAM_LEAST_PLACED_ROW &&
+        program_is_about_a_tile(s, b)) {
+        program_output output = {.cells = out, .places = &places};
+        return program_run_halves(w, (const program *)s, b, &output);
+    }
+    scratch_mark mark = scratch_save(w);
+    cell_buffer cells;
+    int rc = cell_buffer_allocate(w, s->type, box_cells(b), &cells);
+    if (rc == ARRAYDB_OK) rc = program_read(w, s, b, &cells);
+    if (rc == ARRAYDB_OK) box_copy(b, type_size(s->type), b, cells.values, frame, out->values);
+    scratch_restore(w, mark);
+    return rc;
 }

@@ -5,6 +5,8 @@
 /* Rows shorter than this are not worth a call. */
 #define PROGRAM_LONG_ROW 16
 
+#define PROGRAM_CACHE_LINE 64
+
 program_walk program_walk_of(const affine *a, const box *b) {
     program_walk walk = {.start = affine_at(a, b->rank, b->lo)};
     for (int axis = 0; axis < b->rank; axis++) {
@@ -102,6 +104,33 @@ void program_copy_cells(const program_walk *walk, const void *cells, size_t size
         break;
     default:
         program_gather64(walk, cursor, cells, count, room);
+    }
+}
+
+void program_spread_cells(const program_walk *walk, void *cells, size_t size, uint64_t first,
+                          size_t count, const void *room) {
+    program_cursor cursor = program_seek(walk, first);
+    for (size_t done = 0; done < count;) {
+        int64_t place;
+        size_t row = program_next_row(walk, &cursor, count - done, &place);
+        memcpy((uint8_t *)cells + (size_t)place * size, (const uint8_t *)room + done * size,
+               row * size);
+        done += row;
+    }
+}
+
+void program_foresee_cells(const program_walk *walk, const void *cells, size_t size, uint64_t first,
+                           size_t count) {
+    program_cursor cursor = program_seek(walk, first);
+    while (count > 0) {
+        int64_t place;
+        size_t row = program_next_row(walk, &cursor, count, &place);
+        const uint8_t *start = (const uint8_t *)cells + (size_t)place * size;
+        for (size_t at = 0; at < row * size; at += PROGRAM_CACHE_LINE) {
+            __builtin_prefetch(start + at);
+        }
+        __builtin_prefetch(start + row * size - 1);
+        count -= row;
     }
 }
 

@@ -7,6 +7,11 @@
 #define RESAMPLE_ROWS 4
 #define RESAMPLE_UNROLLED _Pragma("GCC unroll 4")
 
+/* So many integers of 16 bits add up within an int32. */
+#define RESAMPLE_MOST_PLAIN 32768
+#define RESAMPLE_PLAIN_COLUMNS 256
+#define RESAMPLE_LEAST_PLAIN_COLUMNS 16
+
 /* ---- Passes ---- */
 
 /* The taps of one result, inside the part. */
@@ -24,6 +29,7 @@ typedef struct resample_pass {
     size_t inner;
     const resample_run *runs;
     size_t even_taps; /* of every run, if they lie end to end as their weights do, and else 0 */
+    bool is_plain;    /* whether every weight is 1, and no run is longer than RESAMPLE_MOST_PLAIN */
 } resample_pass;
 
 #define RESAMPLE_KERNELS(code, name, T)                                                            \
@@ -106,6 +112,49 @@ typedef struct resample_pass {
 TYPE_FLOATS(RESAMPLE_KERNELS)
 #undef RESAMPLE_KERNELS
 
+/* A plain pass down short integers. Their sums are exact either way, so only those are converted.
+ */
+#define RESAMPLE_SHORT_INTEGERS(X)   \
+    X(ARRAYDB_INT8, int8, int8_t)    \
+    X(ARRAYDB_UINT8, uint8, uint8_t) \
+    X(ARRAYDB_INT16, int16, int16_t) \
+    X(ARRAYDB_UINT16, uint16, uint16_t)
+#define RESAMPLE_PLAIN_KERNEL(code, name, T)                                                 \
+    CPU_INLINE void resample_add_up_##name(const T *restrict in, size_t rows, size_t stride, \
+                                           size_t columns, double *restrict out) {           \
+        _Alignas(64) int32_t sums[RESAMPLE_PLAIN_COLUMNS];                                   \
+        const T *second = rows % 2 ? in : in + stride;                                       \
+        T keep = rows % 2 ? 0 : (T)-1;                                                       \
+        for (size_t i = 0; i < columns; i++) {                                               \
+            sums[i] = in[i] + (T)(second[i] & keep);                                         \
+        }                                                                                    \
+        for (size_t row = 2 - rows % 2; row < rows; row += 2) {                              \
+            for (size_t i = 0; i < columns; i++) {                                           \
+                sums[i] += in[row * stride + i] + in[(row + 1) * stride + i];                \
+            }                                                                                \
+        }                                                                                    \
+        for (size_t i = 0; i < columns; i++) {                                               \
+            out[i] = sums[i];                                                                \
+        }                                                                                    \
+    }                                                                                        \
+    CPU_INLINE void resample_plain_##name##_loop(const resample_pass *p, const T *in,        \
+                                                 double *out) {                              \
+        for (size_t o = 0; o < p->outer; o++, in += p->length * p->inner) {                  \
+            for (size_t k = 0; k < p->count; k++, out += p->inner) {                         \
+                for (size_t i = 0; i < p->inner; i += RESAMPLE_PLAIN_COLUMNS) {              \
+                    resample_add_up_##name(                                                  \
+                        in + p->runs[k].first * p->inner + i, p->runs[k].count, p->inner,    \
+                        BASE_MIN(p->inner - i, RESAMPLE_PLAIN_COLUMNS), out + i);            \
+                }                                                                            \
+            }                                                                                \
+        }                                                                                    \
+    }                                                                                        \
+    CPU_VARIANTS(void, resample_plain_##name,                                                \
+                 (const resample_pass *p, const void *in, double *out),                      \
+                 resample_plain_##name##_loop(p, in, out))
+RESAMPLE_SHORT_INTEGERS(RESAMPLE_PLAIN_KERNEL)
+#undef RESAMPLE_PLAIN_KERNEL
+
 /* Fills in the runs and weights of an axis, and the shape of its pass. */
 static int resample_plan_pass(worker *w, const resample_part *part, int axis, const size_t *shape,
                               resample_pass *out) {
@@ -123,7 +172,7 @@ static int resample_plan_pass(worker *w, const resample_part *part, int axis, co
     }
     double *weights = scratch_allocate(w, total * sizeof *weights);
     if (!weights) return ARRAYDB_NOMEM;
-    *out = (resample_pass){1, shape[axis], line->count, 1, runs, runs[0].count};
+    *out = (resample_pass){1, shape[axis], line->count, 1, runs, runs[0].count, true};
     for (size_t k = 0; k < line->count; k++) {
         const resample_taps *taps = &line->taps[line->members[k]];
         runs[k].weights = weights;
@@ -134,8 +183,10 @@ static int resample_plan_pass(worker *w, const resample_part *part, int axis, co
         for (int64_t i = lo + runs[k].first; i < lo + runs[k].first + runs[k].count; i++) {
             bool is_end = i == taps->first || i == taps->last;
             double end = i == taps->first ? taps->first_weight : taps->last_weight;
-            *weights++ = is_end ? end : line->map->weight(line->map, i);
+            *weights = is_end ? end : line->map->weight(line->map, i);
+            out->is_plain &= *weights++ == 1;
         }
+        out->is_plain &= runs[k].count <= RESAMPLE_MOST_PLAIN;
     }
     for (int other = 0; other < part->box.rank; other++) {
         if (other != axis) *(other < axis ? &out->outer : &out->inner) *= shape[other];
@@ -143,7 +194,7 @@ static int resample_plan_pass(worker *w, const resample_part *part, int axis, co
     return ARRAYDB_OK;
 }
 
-/* Cells in one of the float types. */
+/* Cells in one of the float types, or short integers if the first pass is plain. */
 typedef struct resample_cells {
     arraydb_type type;
     void *values;
@@ -151,14 +202,18 @@ typedef struct resample_cells {
 
 static double *resample_run_passes(worker *w, const resample_pass *passes, int count,
                                    resample_cells in) {
-    static void (*const kernels[2][CPU_ISA_COUNT])(const resample_pass *, const void *,
-                                                   double *) = {CPU_TABLE(resample_float32),
-                                                                CPU_TABLE(resample_float64)};
+#define RESAMPLE_FLOAT_ENTRY(code, name, T) [code] = CPU_TABLE(resample_##name),
+#define RESAMPLE_PLAIN_ENTRY(code, name, T) [code] = CPU_TABLE(resample_plain_##name),
+    static void (*const kernels[TYPE_LIMIT][CPU_ISA_COUNT])(const resample_pass *, const void *,
+                                                            double *) = {
+        TYPE_FLOATS(RESAMPLE_FLOAT_ENTRY) RESAMPLE_SHORT_INTEGERS(RESAMPLE_PLAIN_ENTRY)};
+#undef RESAMPLE_FLOAT_ENTRY
+#undef RESAMPLE_PLAIN_ENTRY
     double *out = NULL;
     for (const resample_pass *p = passes; p < passes + count; p++) {
         out = scratch_allocate(w, (uint64_t)p->outer * p->count * p->inner * sizeof *out);
         if (!out) return NULL;
-        kernels[in.type == ARRAYDB_FLOAT64][w->runtime->isa](p, in.values, out);
+        kernels[in.type][w->runtime->isa](p, in.values, out);
         in = (resample_cells){ARRAYDB_FLOAT64, out};
     }
     return out;
@@ -295,9 +350,14 @@ static int resample_weigh_present(worker *w, const resample_target *target,
 
 /* ---- Sums ---- */
 
-/* The cells in the result's type, where a null is NaN. */
-static resample_cells resample_to_floats(worker *w, arraydb_type type, const cell_buffer *cells,
-                                         size_t count) {
+/* The cells as the first pass takes them. As a rule that is in the result's type, with NaN for
+ * null. */
+static resample_cells resample_convert(worker *w, const resample_pass *first, arraydb_type type,
+                                       const cell_buffer *cells, size_t count) {
+    if (first->is_plain && first->inner >= RESAMPLE_LEAST_PLAIN_COLUMNS &&
+        type_size(type) <= sizeof(int16_t) && !cells->has_nulls) {
+        return (resample_cells){type_storage(type), cells->values};
+    }
     arraydb_type wanted = resample_result_type(type, RESAMPLE_MEAN);
     if (wanted == type) return (resample_cells){type, cells->values};
     cpu_isa isa = w->runtime->isa;
@@ -324,7 +384,8 @@ int resample_add(worker *w, const resample_target *target, const resample_part *
         if (rc != ARRAYDB_OK) return rc;
         shape[target->order[i]] = passes[i].count;
     }
-    resample_cells in = resample_to_floats(w, target->type, cells, (size_t)box_cells(&part->box));
+    resample_cells in =
+        resample_convert(w, passes, target->type, cells, (size_t)box_cells(&part->box));
     if (!in.values) return ARRAYDB_NOMEM;
     scratch_mark mark = scratch_save(w);
     const double *sums = NULL;
@@ -332,7 +393,8 @@ int resample_add(worker *w, const resample_target *target, const resample_part *
         sums = resample_run_passes(w, passes, target->pass_count, in);
         if (!sums) return ARRAYDB_NOMEM;
     }
-    if (!sums || (target->weights && has_nan[w->runtime->isa](sums, results))) {
+    if (!sums ||
+        (target->weights && type_is_float(in.type) && has_nan[w->runtime->isa](sums, results))) {
         scratch_restore(w, mark);
         int rc = resample_weigh_present(w, target, part, passes, in);
         scratch_restore(w, mark);

@@ -81,6 +81,34 @@ static node *rewrite_small_integer(node *n) {
     return !type_is_float(from->type) && is_small ? from : NULL;
 }
 
+static node *rewrite_fraction_node(graph *g, int64_t numerator, int64_t denominator) {
+    number packed = {.u = (uint64_t)denominator << 32 | (uint32_t)numerator};
+    return node_constant(g, ARRAYDB_UINT64, packed);
+}
+
+/* Whether a and b are x - y and x + y, for an x and a y that uint16 holds. */
+static bool rewrite_is_contrast(const node *a, const node *b) {
+    if (a->kind != NODE_APPLY || a->op != OPERATION_SUBTRACT) return false;
+    if (b->kind != NODE_APPLY || b->op != OPERATION_ADD) return false;
+    const node *x = a->operands[0];
+    const node *y = a->operands[1];
+    bool is_swapped = b->operands[0] != x;
+    return b->operands[is_swapped] == x && b->operands[!is_swapped] == y &&
+           node_range_fits(x->range, ARRAYDB_UINT16) && node_range_fits(y->range, ARRAYDB_UINT16);
+}
+
+/* (x - y) * q > (x + y) * p is x * (q - p) > y * (q + p), with no sum or difference to compute. */
+static node *rewrite_contrast(graph *g, const rewrite_test *test, const node *difference,
+                              rewrite_fraction edge) {
+    int64_t p = test->negated ? -edge.numerator : edge.numerator;
+    node *operands[3] = {cellwise_cast(g, difference->operands[test->negated], ARRAYDB_UINT16),
+                         cellwise_cast(g, difference->operands[!test->negated], ARRAYDB_UINT16),
+                         rewrite_fraction_node(g, edge.denominator + p, edge.denominator - p)};
+    operation op =
+        test->or_equal != test->negated ? OPERATION_CONTRAST_FROM : OPERATION_CONTRAST_ABOVE;
+    return node_apply(g, op, ARRAYDB_BOOL, 3, operands, NULL, NULL);
+}
+
 /* Rounding keeps order, so the rounded a / b passes if and only if a / b exceeds p / q, the
  * greatest fraction that fails among those with a denominator that b can have. Neighbours in the
  * Stern-Brocot tree close in on it. That leaves a * q > p * b, which needs no division. */
@@ -100,14 +128,17 @@ static node *rewrite_ratio(graph *g, const rewrite_test *test) {
     }
     /* With `>=` the fraction that passes is the simple one: then a * q >= p * b. */
     rewrite_fraction edge = test->or_equal ? passes : fails;
+    int64_t size = BASE_MAX(edge.numerator, -edge.numerator);
+    if (size <= edge.denominator && size + edge.denominator <= UINT16_MAX &&
+        rewrite_is_contrast(a, b)) {
+        return rewrite_contrast(g, test, a, edge);
+    }
     double widest_gap = fmax(-a->range.least, a->range.greatest) * (double)edge.denominator +
                         b->range.greatest * fabs((double)edge.numerator);
     if (fmax(widest_gap, (double)edge.denominator) > INT32_MAX) return NULL;
     int64_t sign = test->negated ? -1 : 1;
-    number packed = {.u = (uint64_t)(sign * edge.denominator) << 32 |
-                          (uint32_t)(sign * edge.numerator)};
     node *operands[3] = {cellwise_cast(g, a, ARRAYDB_INT32), cellwise_cast(g, b, ARRAYDB_INT32),
-                         node_constant(g, ARRAYDB_UINT64, packed)};
+                         rewrite_fraction_node(g, sign * edge.numerator, sign * edge.denominator)};
     operation op = test->or_equal != test->negated ? OPERATION_RATIO_FROM : OPERATION_RATIO_ABOVE;
     return node_apply(g, op, ARRAYDB_BOOL, 3, operands, NULL, NULL);
 }

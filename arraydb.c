@@ -485,6 +485,7 @@
 #include "src/sql/stream_shapes.c"
 #include "src/sql/tables.c"
 #include "src/sql/vfs.c"
+#include "src/sql/vfs_copy.c"
 #include "src/sql/vfs_file.c"
 #include "src/sql/vfs_journal.c"
 #include "src/sql/vfs_pages.c"

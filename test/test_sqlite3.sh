@@ -71,24 +71,32 @@ test_tables_in_an_arraydb_file() {
     sql :memory: "ATTACH 'file:lab.adb?vfs=arraydb' AS lab" 'CREATE TABLE lab.t AS SELECT 5 AS n'
     prints 'ok
 3' "$build/arraydb" lab.adb .compact .check '.backup copy.adb' 'select add_cells(grid)'
-    sql :memory: '.open file:copy.adb?vfs=arraydb' .dump >dump
+    sql :memory: '.open file:copy.adb?vfs=arraydb' '.dump %' >dump
     holds dump 'INSERT INTO t VALUES(5)'
     holds dump 'lacks its arrays'
 }
 
-# A copy that fails is empty, and one that is made says what it lacks. For .clone, sqlite3 does.
+# An older sqlite3 exits with 0 after any .dump, and every one does after .clone.
 test_no_copy_silently_lacks_the_arrays() {
     lab 'create array grid as <[0:1] 1,2>' 'create table t as select 5'
-    for command in '.backup plain.db' '.save plain.db' "VACUUM INTO 'file:plain.db?vfs=unix'" \
-        '.clone plain.db' '.once dump'; do
-        rm -f plain.db dump
-        in_lab "$command" .dump >/dev/null 2>said
-        [ ! -e dump ] || sql plain.db '.read dump'
-        prints 5 sql plain.db 'SELECT * FROM t'
-        refuses 'lacks the arrays' sql plain.db 'SELECT * FROM arraydb_file'
-        sql plain.db .schema >>said
-        holds said 'lacks its arrays'
+    for command in '.backup plain.db' '.save plain.db' "VACUUM INTO 'file:plain.db?vfs=unix'"; do
+        if sql :memory: '.open file:lab.adb?vfs=arraydb' "$command" 2>said; then
+            fail "$command made a copy"
+        fi
+        holds said 'authorization denied'
+        [ ! -s plain.db ]
     done
+    in_lab '.log stderr' .dump >dump 2>said || true
+    holds dump 'ROLLBACK; -- due to errors'
+    holds said 'would lack the arrays'
+    in_lab '.clone clone.db' >/dev/null 2>said
+    holds said 'lacks its arrays'
+    in_lab '.dump %' >dump
+    sql plain.db '.read dump'
+    prints 5 sql plain.db 'SELECT * FROM t'
+    refuses 'lacks the arrays' sql plain.db 'SELECT * FROM arraydb_file'
+    prints 'ok
+CREATE TABLE t("5");' in_lab VACUUM ANALYZE 'PRAGMA integrity_check' '.schema t'
     for command in "VACUUM INTO 'copy.adb'" '.backup file:copy.adb?vfs=arraydb'; do
         rm -f copy.adb
         if in_lab "$command" 2>errors; then fail "$command made a copy"; fi
@@ -219,6 +227,21 @@ with sqlite3.connect('file:lab.adb?vfs=arraydb', uri=True) as lab:
     lab.execute('CREATE TABLE t(n)')
     lab.execute('INSERT INTO t VALUES (5)')
 print(*sqlite3.connect('file:lab.adb?vfs=arraydb', uri=True).execute('SELECT n FROM t').fetchone())"
+}
+
+test_python_makes_no_copy_without_the_arrays() {
+    /usr/bin/python3 -c 'import sqlite3' || skip
+    lab 'create array grid as <[0:1] 1,2>'
+    start="import sqlite3
+def connect(uri):
+    sql = sqlite3.connect(uri, uri=True)
+    sql.enable_load_extension(True)
+    sql.load_extension('$build/arraydb')
+    return sql
+connect(':memory:')
+lab = connect('file:lab.adb?vfs=arraydb')"
+    refuses 'denied' host /usr/bin/python3 -c "$start; lab.backup(connect('plain.db'))"
+    refuses 'would lack' host /usr/bin/python3 -c "$start; list(lab.iterdump())"
 }
 
 run_tests

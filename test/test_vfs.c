@@ -111,6 +111,7 @@ static void test_others_and_stale_snapshots(void **state) {
     assert_int_not_equal(strtol(test_sql_run(&other, "pragma data_version"), NULL, 10), version);
     assert_int_equal(arraydb_exec(plain, "create array log as <[0:0] 1>"), ARRAYDB_ERROR);
     assert_sql_fails(&t, "constraint", "create table frames(x)");
+    assert_rows(&t, "the name 'frames' is already in use", "pragma arraydb_error");
     assert_rows(&t, "", "drop table log");
     assert_ok(plain, arraydb_exec(plain, "create array log as <[0:0] 1>"));
     arraydb_close(plain);
@@ -135,7 +136,7 @@ static void test_select_left_open(void **state) {
     test_sql_leave(&t);
 }
 
-static void test_unsafe_settings_and_copies_are_refused(void **state) {
+static void test_unsafe_settings_are_refused(void **state) {
     (void)state;
     test_sql t = start(test_path("refuse.adb"), VFS_NAME);
     assert_sql_fails(&t, "cannot have", "pragma journal_mode = wal");
@@ -146,18 +147,76 @@ static void test_unsafe_settings_and_copies_are_refused(void **state) {
     assert_sql_fails(&t, "unable to open", "attach 'file:%q?immutable=1' as x", t.path);
     assert_sql_fails(&t, "exists", "vacuum into %Q", test_path("vacuum.adb"));
     assert_sql_fails(&t, "constraint", "drop table arraydb_file");
-    test_sql copies[] = {test_sql_join(test_path("copy.adb"), VFS_NAME),
-                         test_sql_join(test_path("copy.db"), NULL)};
-    for (int i = 0; i < 2; i++) {
-        sqlite3_backup *b = sqlite3_backup_init(copies[i].connection, "main", t.connection, "main");
-        sqlite3_backup_step(b, -1);
-        assert_int_equal(sqlite3_backup_finish(b), i ? SQLITE_OK : SQLITE_IOERR_WRITE);
-    }
-    assert_sql_fails(&copies[0], "no such table", "select * from log");
-    assert_sql_fails(&copies[1], "lacks the arrays", "select * from arraydb_file");
-    test_sql_leave(&copies[0]);
-    test_sql_leave(&copies[1]);
     test_sql_leave(&t);
+}
+
+static int back_up(test_sql *from, test_sql *to) {
+    sqlite3_backup *b = sqlite3_backup_init(to->connection, "main", from->connection, "main");
+    for (int steps = 0; sqlite3_backup_step(b, 1) == SQLITE_OK; steps++) {
+        assert_true(steps < 100); /* or it is restarting */
+    }
+    return sqlite3_backup_finish(b);
+}
+
+static void test_copies_that_would_lack_arrays_fail(void **state) {
+    (void)state;
+    static const char *const tables[] = {"", TABLES, "drop table log; drop table big; vacuum"};
+    test_sql t = test_sql_join(test_path("copied.adb"), VFS_NAME);
+    test_sql plain = test_sql_join(test_path("copy.db"), NULL);
+    assert_int_equal(back_up(&t, &plain), SQLITE_OK); /* it has no arrays yet */
+    assert_rows(&plain, "", "create table kept(x)");
+    assert_ok(t.db, arraydb_exec(t.db, FRAMES));
+    for (size_t i = 0; i < BASE_COUNT(tables); i++) {
+        assert_rows(&t, "ok", "%s; pragma integrity_check", tables[i]); /* all is cached */
+        assert_int_equal(back_up(&t, &plain), SQLITE_AUTH);
+        assert_rows(&plain, "0", "select count(*) from kept");
+        assert_rows(&t, SHARE_NO_COPIES, "pragma arraydb_error");
+        assert_sql_fails(&t, "denied", "/**/ Vacuum into 'file:%q?vfs=unix'", test_path("into.db"));
+        assert_sql_fails(&t, "would lack", "select * from arraydb_file");
+        assert_sql_fails(&t, "no such table", "select * from absent");
+        assert_rows(&t, i == 1 ? "3 ok" : "1 ok", "pragma page_count; pragma integrity_check");
+    }
+    assert_rows(&plain, "", "attach 'file:%q?vfs=arraydb' as lab", t.path);
+    assert_sql_fails(&plain, "denied", "vacuum lab into %Q", test_path("into.db"));
+    assert_rows(&plain, "", "vacuum into %Q; vacuum lab", test_path("into.db"));
+    assert_rows(&plain, "1",
+                "attach %Q as vacuum_db; begin; select count(*) from lab.sqlite_schema",
+                test_path("into.db"));
+    test_sql_leave(&plain);
+    test_sql_leave(&t);
+}
+
+/* Under a lock that was taken before, a backup looks like any other reading. */
+static void test_a_copy_in_a_transaction_says_what_it_lacks(void **state) {
+    (void)state;
+    test_sql t = start(test_path("locked.adb"), VFS_NAME);
+    test_sql other = test_sql_join(test_path("copy.adb"), VFS_NAME);
+    test_sql plain = test_sql_join(test_path("copy.db"), NULL);
+    assert_rows(&t, "", "begin; select * from log");
+    assert_int_equal(back_up(&t, &other), SQLITE_IOERR_WRITE);
+    assert_sql_fails(&other, "no such table", "select * from log");
+    assert_int_equal(back_up(&t, &plain), SQLITE_OK);
+    assert_sql_fails(&plain, "lacks the arrays", "select * from arraydb_file");
+    test_sql_leave(&plain);
+    test_sql_leave(&other);
+    test_sql_leave(&t);
+}
+
+static void test_restoring_into_a_file_without_tables(void **state) {
+    (void)state;
+    static const char *const tables[] = {"pragma user_version = 1", "create table a(x)", TABLES};
+    test_sql source = test_sql_join(test_path("source.db"), NULL);
+    for (size_t i = 0; i < BASE_COUNT(tables); i++) {
+        test_sql t = test_sql_join(test_path("bare.adb"), VFS_NAME);
+        assert_ok(t.db, arraydb_exec(t.db, FRAMES));
+        assert_rows(&source, "", "%s", tables[i]);
+        assert_int_equal(back_up(&source, &t), SQLITE_OK);
+        assert_rows(&t, "1 ok", "select page_count = %d from pragma_page_count; pragma quick_check",
+                    1 << i);
+        assert_ok(t.db, add_frame(t.db));
+        test_sql_leave(&t);
+    }
+    test_sql_leave(&source);
 }
 
 static void test_attached(void **state) {
@@ -538,7 +597,10 @@ int main(void) {
         cmocka_unit_test(test_failed_statements_and_vetoes_undo_both),
         cmocka_unit_test(test_others_and_stale_snapshots),
         cmocka_unit_test(test_select_left_open),
-        cmocka_unit_test(test_unsafe_settings_and_copies_are_refused),
+        cmocka_unit_test(test_unsafe_settings_are_refused),
+        cmocka_unit_test(test_copies_that_would_lack_arrays_fail),
+        cmocka_unit_test(test_a_copy_in_a_transaction_says_what_it_lacks),
+        cmocka_unit_test(test_restoring_into_a_file_without_tables),
         cmocka_unit_test(test_attached),
         cmocka_unit_test(test_pragmas_that_name_no_schema),
         cmocka_unit_test(test_restoring_keeps_the_arrays),

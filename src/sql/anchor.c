@@ -5,8 +5,9 @@
  * module's name alone.
  *
  * A file of the VFS has it in its schema from the start, and so has any copy that SQLite makes of
- * the tables. There, reading it says that the arrays are missing. */
-#include "share.h"
+ * the tables. There, reading it says that the arrays are missing. Reading it in a file that has
+ * arrays fails too, which stops a program that copies one table after another. */
+#include "vfs.h"
 
 typedef struct anchor_table {
     sqlite3_vtab base;
@@ -102,6 +103,23 @@ static void anchor_enlist(anchor_table *table, sql_share *share) {
     if (!share->schema) share->file->references++;
 }
 
+static int anchor_check_reading(anchor_table *table) {
+    char **message = &table->base.zErrMsg;
+    sql_share *share = NULL;
+    (void)share_of_schema(table->connection, table->schema, &share);
+    if (!share) {
+        return sql_fail(
+            ARRAYDB_ERROR,
+            "this is not an arraydb file: a copy that SQLite makes of one lacks the arrays",
+            message);
+    }
+    bool holds = false;
+    int rc =
+        share->db->txn ? vfs_holds_objects(&share->worker, share->db->txn, &holds) : ARRAYDB_OK;
+    if (rc != ARRAYDB_OK) return sql_fail(rc, share->worker.message, message);
+    return holds ? sql_fail(ARRAYDB_ERROR, SHARE_NO_COPIES, message) : SQLITE_OK;
+}
+
 static int anchor_filter(sqlite3_vtab_cursor *cursor, int number, const char *plan, int count,
                          sqlite3_value **values) {
     (void)number;
@@ -109,11 +127,9 @@ static int anchor_filter(sqlite3_vtab_cursor *cursor, int number, const char *pl
     anchor_table *table = (anchor_table *)cursor->pVtab;
     sql_share *share = count > 0 ? sqlite3_value_pointer(values[0], SHARE_POINTER) : NULL;
     ((anchor_cursor *)cursor)->done = share != NULL;
-    if (share) anchor_enlist(table, share);
-    if (share || anchor_has_arrays(table)) return SQLITE_OK;
-    return sql_fail(ARRAYDB_ERROR,
-                    "this is not an arraydb file: a copy that SQLite makes of one lacks the arrays",
-                    &table->base.zErrMsg);
+    if (!share) return anchor_check_reading(table);
+    anchor_enlist(table, share);
+    return SQLITE_OK;
 }
 
 static int anchor_next(sqlite3_vtab_cursor *cursor) {

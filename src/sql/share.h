@@ -16,10 +16,12 @@
 #define SHARE_POINTER "arraydb_share"
 #define SHARE_FILE_CONTROL 0x61646201 /* gives a file of the VFS's sql_share */
 #define SHARE_TOO_MANY_FILES "cannot commit together with more than one ordinary database"
+#define SHARE_NO_COPIES "a copy by SQLite would lack the arrays and records: use .backup in arraydb"
 
 typedef struct sql_share {
     arraydb *db;
     worker worker; /* for SQLite's callbacks, which may come in the middle of a call of the API */
+    char cause[WORKER_MESSAGE_SIZE]; /* of the last failure in the VFS */
     int references;
     sqlite3 *connection; /* NULL until the handle is first asked for */
     char *schema;        /* NULL for a file that was opened by its path */

@@ -5,8 +5,8 @@
  *     falls below RESERVED without that aborts, so no journal is needed after a crash.
  * V2. Changed pages wait outside the store until they are published. SQLite undoes pages by its
  *     journal and the store undoes arrays by its savepoints, and neither disturbs the other.
- * V3. The change counter that SQLite sees moves with every commit by others, of arrays too. The
- *     stored one moves only with pages. */
+ * V3. The change counter that SQLite sees moves with every commit by others, of arrays too, and
+ *     around a lock that is watched. The stored one moves only with pages. */
 #ifndef SQL_VFS_H
 #define SQL_VFS_H
 
@@ -71,6 +71,9 @@ typedef struct vfs_pages {
     size_t capacity;
     struct vfs_known *known; /* where stored pages lie, once there have been many reads */
     uint32_t reads;
+    sqlite3 **connection; /* where SQLite keeps the one that is calling, or NULL */
+    bool is_watched;      /* the latest lock may be a backup's */
+    bool has_served;      /* under such a lock, SQLite has cached more than page 1 */
 } vfs_pages;
 
 /* *differs tells whether `txn` has other pages. If it is the share's reader, they are adopted. */
@@ -83,6 +86,17 @@ INTERNAL int vfs_pages_write(vfs_pages *pages, uint32_t number, const uint8_t *b
 /* Both forget the changes and end the share's writer. */
 INTERNAL int vfs_pages_publish(vfs_pages *pages);
 INTERNAL void vfs_pages_abort(vfs_pages *pages);
+
+/* ---- vfs_copy.c ---- */
+
+/* Whether the file has anything with a name that SQLite's pages do not hold. */
+INTERNAL int vfs_holds_objects(worker *w, store_txn *txn, bool *holds);
+
+/* After SHARED is taken, before a page is read, and before RESERVED is taken. Results are SQLite's.
+ */
+INTERNAL int vfs_copy_check_lock(vfs_pages *pages);
+INTERNAL int vfs_copy_check_read(vfs_pages *pages, uint64_t number);
+INTERNAL int vfs_copy_check_write(vfs_pages *pages);
 
 /* ---- vfs_schema.c: SQLite's table of tables ---- */
 
@@ -112,8 +126,9 @@ INTERNAL sql_share *vfs_file_share(sqlite3_file *base);
 INTERNAL int vfs_file_sync(sqlite3_file *base, int flags); /* does nothing, by V1 */
 INTERNAL int vfs_file_characteristics(sqlite3_file *base);
 
-/* Logs the worker's message, and gives `otherwise` for a failure that has no code of its own. */
-INTERNAL int vfs_report(const worker *w, int rc, int otherwise);
+/* Keeps and logs the worker's message, and gives `otherwise` for a failure that has no code of its
+ * own. */
+INTERNAL int vfs_report(sql_share *share, int rc, int otherwise);
 
 INTERNAL void vfs_journal_open(sql_share *share, sqlite3_file *out);
 

@@ -22,13 +22,14 @@ sql_share *vfs_file_share(sqlite3_file *base) {
     return vfs_file_pages(base)->share;
 }
 
-int vfs_report(const worker *w, int rc, int otherwise) {
+int vfs_report(sql_share *share, int rc, int otherwise) {
     if (rc == ARRAYDB_OK) return SQLITE_OK;
     int code = otherwise;
     if (rc == ARRAYDB_FULL) code = SQLITE_FULL;
     if (rc == ARRAYDB_NOMEM) code = SQLITE_IOERR_NOMEM;
     if (rc == ARRAYDB_CORRUPT) code = SQLITE_IOERR_CORRUPTFS;
-    sqlite3_log(code, "arraydb: %s", w->message);
+    memcpy(share->cause, share->worker.message, sizeof share->cause);
+    sqlite3_log(code, "arraydb: %s", share->cause);
     return code;
 }
 
@@ -39,8 +40,10 @@ static int vfs_file_take_snapshot(vfs_pages *pages) {
     bool differs;
     int rc = share_begin_reading(share);
     if (rc == ARRAYDB_OK) rc = vfs_pages_follow(pages, share->reader, &differs);
-    if (rc != ARRAYDB_OK) share_end_reading(share);
-    return vfs_report(&share->worker, rc, SQLITE_IOERR_RDLOCK);
+    int code =
+        rc == ARRAYDB_OK ? vfs_copy_check_lock(pages) : vfs_report(share, rc, SQLITE_IOERR_RDLOCK);
+    if (code != SQLITE_OK) share_end_reading(share);
+    return code;
 }
 
 /* Commits since the snapshot do no harm if they have changed nothing that was read. */
@@ -56,6 +59,8 @@ static int vfs_file_catch_up(vfs_pages *pages) {
 static int vfs_file_reserve(vfs_pages *pages) {
     sql_share *share = pages->share;
     if (share->writer) return SQLITE_OK;
+    int code = vfs_copy_check_write(pages);
+    if (code != SQLITE_OK) return code;
     arraydb *db = share->db;
     /* An interruption of an earlier array query is not meant for this transaction. */
     atomic_store_explicit(&db->runtime.interrupted, false, memory_order_relaxed);
@@ -66,7 +71,7 @@ static int vfs_file_reserve(vfs_pages *pages) {
     if (is_stale) rc = vfs_file_catch_up(pages);
     if (rc == ARRAYDB_BUSY) return is_stale ? SQLITE_BUSY_SNAPSHOT : SQLITE_BUSY;
     if (rc == ARRAYDB_READONLY) return SQLITE_READONLY;
-    return vfs_report(&share->worker, rc, SQLITE_IOERR_LOCK);
+    return vfs_report(share, rc, SQLITE_IOERR_LOCK);
 }
 
 static int vfs_file_lock(sqlite3_file *base, int level) {
@@ -107,10 +112,12 @@ static int vfs_file_read_locked(vfs_pages *pages, uint8_t *out, size_t size, uin
         memset(out, 0, size);
         return SQLITE_IOERR_SHORT_READ;
     }
+    int code = vfs_copy_check_read(pages, number);
+    if (code != SQLITE_OK) return code;
     uint8_t page[VFS_PAGE_SIZE];
     int rc = vfs_pages_read(pages, (uint32_t)number, size == sizeof page ? out : page);
     if (rc == ARRAYDB_OK && size < sizeof page) memcpy(out, page + start, size);
-    return vfs_report(&pages->share->worker, rc, SQLITE_IOERR_READ);
+    return vfs_report(pages->share, rc, SQLITE_IOERR_READ);
 }
 
 static int vfs_file_read(sqlite3_file *base, void *out, int size, sqlite3_int64 offset) {
@@ -134,7 +141,7 @@ static int vfs_file_write(sqlite3_file *base, const void *bytes, int size, sqlit
         return SQLITE_IOERR_WRITE;
     }
     int rc = vfs_pages_write(pages, (uint32_t)(offset / VFS_PAGE_SIZE + 1), bytes);
-    return vfs_report(&pages->share->worker, rc, SQLITE_IOERR_WRITE);
+    return vfs_report(pages->share, rc, SQLITE_IOERR_WRITE);
 }
 
 static int vfs_file_truncate(sqlite3_file *base, sqlite3_int64 size) {
@@ -166,9 +173,13 @@ static bool vfs_abbreviates(const char *value, const char *word) {
 }
 
 /* words[0] takes a message, and the name and the value follow. */
-static int vfs_file_pragma(char **words) {
+static int vfs_file_pragma(const sql_share *share, char **words) {
     const char *name = words[1];
     const char *value = words[2];
+    if (sqlite3_stricmp(name, "arraydb_error") == 0) {
+        words[0] = sqlite3_mprintf("%s", share->cause);
+        return words[0] ? SQLITE_OK : SQLITE_NOMEM;
+    }
     if (!value) return SQLITE_NOTFOUND;
     bool is_refused = false;
     if (sqlite3_stricmp(name, "journal_mode") == 0) {
@@ -188,7 +199,8 @@ static int vfs_file_prepare_commit(vfs_pages *pages, const char *super_journal) 
     worker *w = &pages->share->worker;
     int rc = super_journal ? worker_fail(w, ARRAYDB_ERROR, SHARE_TOO_MANY_FILES)
                            : vfs_schema_claim_names(pages);
-    return vfs_report(w, rc, rc == ARRAYDB_ERROR ? SQLITE_CONSTRAINT : SQLITE_IOERR_FSYNC);
+    return vfs_report(pages->share, rc,
+                      rc == ARRAYDB_ERROR ? SQLITE_CONSTRAINT : SQLITE_IOERR_FSYNC);
 }
 
 static int vfs_file_control(sqlite3_file *base, int operation, void *argument) {
@@ -197,16 +209,19 @@ static int vfs_file_control(sqlite3_file *base, int operation, void *argument) {
     case SHARE_FILE_CONTROL:
         *(sql_share **)argument = pages->share;
         return SQLITE_OK;
+    case SQLITE_FCNTL_PDB:
+        pages->connection = (sqlite3 **)argument;
+        return SQLITE_OK;
     case SQLITE_FCNTL_VFSNAME:
         *(char **)argument = sqlite3_mprintf(VFS_NAME);
         return SQLITE_OK;
     case SQLITE_FCNTL_PRAGMA:
-        return vfs_file_pragma((char **)argument);
+        return vfs_file_pragma(pages->share, (char **)argument);
     case SQLITE_FCNTL_SYNC:
         return vfs_file_prepare_commit(pages, argument);
     case SQLITE_FCNTL_COMMIT_PHASETWO:
         /* Only IOERR and FULL make SQLite drop the pages that it takes to be committed. */
-        return vfs_report(&pages->share->worker, vfs_pages_publish(pages), SQLITE_IOERR_FSYNC);
+        return vfs_report(pages->share, vfs_pages_publish(pages), SQLITE_IOERR_FSYNC);
     default:
         return SQLITE_NOTFOUND;
     }

@@ -22,7 +22,7 @@ static int vfs_journal_read(sqlite3_file *base, void *out, int size, sqlite3_int
     memset((uint8_t *)out + present, 0, (size_t)size - present);
     int rc = vfs_spool_read(w, &journal->spool, out, present, start);
     if (rc == ARRAYDB_OK && present < (size_t)size) return SQLITE_IOERR_SHORT_READ;
-    return vfs_report(w, rc, SQLITE_IOERR_READ);
+    return vfs_report(journal->share, rc, SQLITE_IOERR_READ);
 }
 
 static int vfs_journal_write(sqlite3_file *base, const void *bytes, int size,
@@ -30,7 +30,7 @@ static int vfs_journal_write(sqlite3_file *base, const void *bytes, int size,
     vfs_journal *journal = (vfs_journal *)base;
     worker *w = &journal->share->worker;
     int rc = vfs_spool_write(w, &journal->spool, (span){bytes, (size_t)size}, (uint64_t)offset);
-    return vfs_report(w, rc, SQLITE_IOERR_WRITE);
+    return vfs_report(journal->share, rc, SQLITE_IOERR_WRITE);
 }
 
 static int vfs_journal_truncate(sqlite3_file *base, sqlite3_int64 size) {

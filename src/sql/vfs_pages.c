@@ -112,6 +112,7 @@ int vfs_pages_read(vfs_pages *pages, uint32_t number, uint8_t *out) {
     if (number > 1) return vfs_read_known(pages, number, out);
     memcpy(out, pages->first, VFS_PAGE_SIZE);
     vfs_set_header(out, pages->counter, pages->mark);
+    if (pages->is_watched) vfs_store(out + VFS_AT_PAGE_COUNT, 4, pages->count);
     return ARRAYDB_OK;
 }
 
@@ -137,7 +138,7 @@ static int vfs_check_first(vfs_pages *pages, const uint8_t *page) {
     worker *w = &pages->share->worker;
     uint64_t mark = bytes_load64(page + VFS_AT_MARK);
     if (mark != 0 && mark != pages->mark) {
-        return worker_fail(w, ARRAYDB_READONLY, "a copy by SQLite would lack the arrays");
+        return worker_fail(w, ARRAYDB_READONLY, SHARE_NO_COPIES);
     }
     if (vfs_load(page + VFS_AT_PAGE_SIZE, 2) == VFS_PAGE_SIZE) return ARRAYDB_OK;
     return worker_fail(w, ARRAYDB_READONLY, "the page size must be %d", VFS_PAGE_SIZE);

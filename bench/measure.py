@@ -35,7 +35,7 @@ def best_time(prepare: Callable[[], ContextManager[Any]], work: Callable[[Any], 
             times.append(time.perf_counter() - start)
             gc.enable()
         check(answer)
-        del answer
+        del answer, subject  # a file that is still mapped could not be dropped from the cache
     return 1000 * min(times)
 
 

@@ -34,6 +34,7 @@
 #include "src/store/check.c"
 #include "src/store/checksum.c"
 #include "src/store/compact.c"
+#include "src/store/foresight.c"
 #include "src/store/lock.c"
 #include "src/store/memfile.c"
 #include "src/store/meta.c"

@@ -219,7 +219,8 @@ struct arraydb_os {
     int (*write)(void *file, const void *bytes, size_t size, uint64_t offset);
     /* A hint that a range will soon be synced, so that the disk can start on it. May be NULL. */
     void (*write_back)(void *file, uint64_t offset, uint64_t size);
-    /* A hint that a range will soon be read. It is given after slow reads. May be NULL. */
+    /* A hint that a range will soon be read. It is given after slow reads, and may wait for the
+     * disk. May be NULL. */
     void (*read_ahead)(void *file, uint64_t offset, uint64_t size);
     /* Returns when the file's bytes and size would survive a loss of power. */
     int (*sync)(void *file);
@@ -379,6 +380,7 @@ typedef struct arraydb_selection {
     void *cells;
     size_t size;
     uint8_t *nulls;
+    int *is_full; /* or NULL. A read sets it to 1 if it knows that no cell is null, else to 0. */
 } arraydb_selection;
 
 /* Fills a selection, which starts all zero, or interrupts by returning non-zero. It sees the array
@@ -628,6 +630,10 @@ ARRAYDB_API int arraydb_from_sqlite(struct sqlite3 *connection, const char *sche
  * tables NAME_cells deferred. After a failure both are NULL, and arraydb_open() tells the cause. */
 ARRAYDB_API int arraydb_sqlite_open(const char *path, int flags, struct sqlite3 **connection,
                                     arraydb **db);
+
+/* Gives such a connection to a handle that has none and is not in a transaction, so that a program
+ * pays for SQLite only once it needs SQL. After a failure the handle is as it was. */
+ARRAYDB_API int arraydb_sqlite_connect(arraydb *db, struct sqlite3 **connection);
 
 #ifdef __cplusplus
 }

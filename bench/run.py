@@ -70,6 +70,7 @@ ROWS: dict[str, Callable[[Context], Iterator[Result]]] = {
     "features": csv_points.import_features,
     "untuned": wide.untuned,
     "cold": wide.cold,
+    "strided": wide.strided,
     "many": wide.many_arrays,
     "growth": wide.growth,
     "shard-array": shards.array,

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import blosc2
 import h5py
 import numpy as np
 
@@ -60,6 +61,8 @@ class Ours:
                 handle.option(SUMMARIES, 0)
             yield database["a"]
 
+    open_to_write = open
+
     def mean(self, array: Any, axis: int | None) -> Any:
         along = "" if axis is None else f" along {axis}"
         return array.database.query(f"avg_cells(a{along})")
@@ -78,6 +81,14 @@ class Peer:
             with h5py.File(path, "w", libver="latest") as file:
                 file.create_dataset("a", data=cells, chunks=True, **self.store.filters)
         sync(path)
+
+    @contextmanager
+    def open_to_write(self, path: Path) -> Iterator[Any]:
+        if isinstance(self.store, Blosc2):
+            yield blosc2.open(str(path), mode="a")
+        else:
+            with h5py.File(path, "r+") as file:
+                yield file["a"]
 
     def mean(self, array: Any, axis: int | None) -> Any:
         if array.dtype.kind == "f" and np.isnan(array[(0,) * (len(array.shape) - 2)]).any():
@@ -165,6 +176,34 @@ def cold(context: Context) -> Iterator[Result]:
             record(results[name], contender, best_time(
                 prepare, lambda array: array[key], partial(same, cube[key]), PATIENCE))
     yield from results.values()
+
+
+def strided(context: Context) -> Iterator[Result]:
+    """Each run overwrites the same cells of one file, durably."""
+    cells = context.data("red")[:4096, :2048].copy()
+    key = np.s_[::2, 1::3]
+    values = cells[key][::-1].copy()
+    expected = cells.copy()
+    expected[key] = values
+    result = Result("write every second row and third column", 2)
+
+    def assign(contender: Any, path: Path) -> Path:
+        with contender.open_to_write(path) as array:
+            array[key] = values
+        sync(path)
+        return path
+
+    def check(contender: Any, path: Path) -> None:
+        with contender.open(path) as array:
+            same(expected, array[...])
+
+    for contender in contenders(context):
+        with context.scratch() as path:
+            contender.write(path, cells)
+        record(result, contender, best_time(
+            partial(nullcontext, path), partial(assign, contender), partial(check, contender),
+            PATIENCE))
+    yield result
 
 
 def many_arrays(context: Context) -> Iterator[Result]:

@@ -13,7 +13,8 @@ class Handle:
 
 
 class Turn:
-    def __init__(self, lock: Any, handle: Handle, writes: bool | None, value: Any, /) -> None: ...
+    def __init__(self, lock: Any, handle: Handle, writes: bool | None, value: Any,
+                 runs_sql: bool = False, /) -> None: ...
 
     def __enter__(self) -> Any: ...
 

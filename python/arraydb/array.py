@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator, MutableMapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import display
-from .cells import Cells, Shape, as_cells, dtype_of, empty_nulls, for_library, masked
+from .cells import TYPES, Cells, Shape, as_cells, dtype_of, empty_nulls, for_library, masked
 from .errors import QueryError
 from .indexing import Selection
 from .schema import NOTES, OPEN_HI, OPEN_LO, Schema, as_attribute, quote
@@ -71,7 +72,7 @@ class Array:
 
     def coordinates(self, axis: int | str) -> Cells:
         """The numbers along an axis, in its own units."""
-        with self._link.transaction(writes=False) as handle:
+        with self._link.transaction(writes=False, runs_sql=False) as handle:
             schema = self._schema()
             number = schema.axis_number(axis)
             values = np.empty(schema.shape[number])
@@ -101,8 +102,17 @@ class Array:
             with_nulls = self._has_had_nulls = True
             return handle.gather(self.name, choose)[1:]
 
+    def _read_slice(self, key: Any) -> tuple[Cells, bool] | None:
+        """The quick way, for plain cells and a key of integers and forward slices."""
+        with self._link.turn() as handle:
+            try:
+                return handle.move_slice(self.name, key, False, _make_room)
+            except QueryError:
+                self._has_had_nulls = True
+        return None
+
     def _read_masked(self, mask: Cells) -> Cells:
-        with self._link.transaction(writes=False):
+        with self._link.transaction(writes=False, runs_sql=False):
             is_whole = mask.shape == self.shape
             cells, nulls, _ = self._read(... if is_whole else mask)
         if is_whole:
@@ -113,6 +123,10 @@ class Array:
         """An ndarray, or a masked array if a cell is null. A field's name picks that field."""
         if isinstance(key, str):
             return self.database.query(f"{quote(self.name)}.{quote(key)}")
+        if not self._has_had_nulls and (found := self._read_slice(key)):
+            cells, is_full = found
+            cells = cells if is_full else masked(cells, None)
+            return cells if cells.ndim or _has_ellipsis(key) else cells[()]
         key = _settled(key)
         if _is_dense_mask(key):
             return self._read_masked(key)
@@ -139,7 +153,11 @@ class Array:
         if isinstance(key, str):
             self._write_field(key, value)
             return
-        with self._link.transaction(writes=True) as handle:
+        with self._link.turn() as handle:
+            if type(value) is np.ndarray and handle.move_slice(
+                    self.name, key, True, partial(_if_ready, value)):
+                return
+        with self._link.transaction(writes=True, runs_sql=False) as handle:
             schema = self._schema()
             selection = Selection(key, schema.origin, schema.shape)
             for picks, part in selection.slabs(as_cells(value, schema.dtype), schema.dtype):
@@ -160,8 +178,12 @@ class Array:
     def append(self, frames: Any, coordinates: Any = None, axis: int | str = 0) -> None:
         """Adds one frame or several at the end of an axis, with a coordinate or date for each."""
         frames = computed(frames)
-        with self._link.transaction(writes=True) as handle:
-            schema = self._schema()
+        if not self._append(frames, coordinates, axis, may_open=False):
+            self._append(frames, coordinates, axis, may_open=True)
+
+    def _append(self, frames: Any, coordinates: Any, axis: int | str, may_open: bool) -> bool:
+        with self._link.transaction(writes=True, runs_sql=may_open) as handle:
+            schema = Schema(handle.describe(self.name))
             number = schema.axis_number(axis)
             cells = as_cells(frames, schema.dtype)
             if cells.ndim == len(schema.shape) - 1:
@@ -170,16 +192,19 @@ class Array:
             if cells.shape != schema.shape[:number] + (count,) + schema.shape[number + 1:]:
                 raise QueryError(f"frames of shape {np.shape(frames)} do not fit {schema.shape}")
             if not schema.axes[number].open & OPEN_HI:
+                if not may_open:
+                    return False
                 ends = "both" if schema.axes[number].open & OPEN_LO else "hi"
                 self.database.query(f"alter array {quote(self.name)} axis {number} set open = $1",
                                     ends)
             if coordinates is not None:
                 coordinates = _as_coordinates(coordinates, schema, number).reshape(count)
             handle.append(self.name, number, count, *for_library(cells, schema.dtype), coordinates)
+        return True
 
     def resize(self, shape: int | Sequence[int], axis: int | str | None = None) -> None:
         """New cells are null, and those cut off are gone."""
-        with self._link.transaction(writes=True) as handle:
+        with self._link.transaction(writes=True, runs_sql=False) as handle:
             schema = self._schema()
             lengths = np.atleast_1d(shape).tolist()
             if axis is not None:
@@ -210,6 +235,20 @@ def computed(value: Any) -> Any:
         return value[...]
     is_lazy = hasattr(value, "__array__") and not isinstance(value, (np.ndarray, np.generic))
     return np.asanyarray(value) if is_lazy else value
+
+
+def _make_room(code: int, shape: Shape) -> Cells:
+    return np.empty(shape, TYPES[code])
+
+
+def _if_ready(value: Cells, code: int, shape: Shape) -> Cells | None:
+    """A value that the library can take as it is."""
+    is_ready = value.shape == shape and value.dtype == TYPES[code] and value.flags.c_contiguous
+    return value if is_ready else None
+
+
+def _has_ellipsis(key: Any) -> bool:
+    return key is ... or (type(key) is tuple and ... in key)
 
 
 def _settled(key: Any) -> Any:

@@ -147,7 +147,9 @@ class Database:
 
         Each variable of a Dataset becomes NAME_variable.
         """
-        if isinstance(value, Array):
+        if type(value) is np.ndarray:
+            self.create(name, data=value)
+        elif isinstance(value, Array):
             self._copy(name, value)
         elif isinstance(value, Records):
             store_records(self, name, value.to_geopandas())
@@ -194,14 +196,15 @@ class Database:
         if shape is None and data is None:
             raise QueryError("a new array needs a shape or data")
         cells = None if data is None else as_cells(data, np.dtype(dtype))
-        lengths = tuple(np.atleast_1d(getattr(cells, "shape") if shape is None else shape).tolist())
+        lengths = tuple(np.atleast_1d(shape).tolist()) if shape is not None else (
+            getattr(cells, "shape"))
         if dims is not None and len(dims) != len(lengths):
             raise QueryError(f"{len(dims)} names do not fit the shape {lengths}")
         # An axis that starts empty is there to grow, and is tiled for that.
         axes = [Axis(dims[number] if dims else None, 0 if length else OPEN_HI)
                 for number, length in enumerate(lengths)]
         own: Any = dtype or ("f4" if cells is None else cells.dtype)
-        with self.transaction():
+        with self._link.transaction(writes=True, runs_sql=False):
             array = self._create(name, lengths, np.dtype(own), axes, {}, attrs or {})
             if cells is not None:
                 array[...] = cells

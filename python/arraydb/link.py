@@ -19,7 +19,7 @@ class Link:
 
     def __init__(self, path: str, mode: str | None, options: dict[int, int]) -> None:
         self.path = path if path == MEMORY else os.path.abspath(path)
-        is_protected = os.path.exists(self.path) and not os.access(self.path, os.W_OK)
+        is_protected = not os.access(self.path, os.W_OK) and os.path.exists(self.path)
         self.mode = mode or ("r" if is_protected else "a")
         if self.mode not in _FLAGS:
             raise ValueError(f"the mode is one of {', '.join(_FLAGS)}, not {mode!r}")
@@ -51,10 +51,10 @@ class Link:
         handle = self._current()
         return _core.Turn(self._lock, handle, None, handle)
 
-    def transaction(self, writes: bool, value: Any = None) -> _core.Turn:
+    def transaction(self, writes: bool, value: Any = None, runs_sql: bool = True) -> _core.Turn:
         """A turn inside a transaction, which gives `value` or else the handle."""
         handle = self._current()
-        return _core.Turn(self._lock, handle, writes, handle if value is None else value)
+        return _core.Turn(self._lock, handle, writes, handle if value is None else value, runs_sql)
 
     def close(self, until_needed: bool = False) -> None:
         with self._lock:

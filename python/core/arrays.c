@@ -3,7 +3,7 @@
 
 PyObject *arrays_names(core_handle *h, PyObject *arguments) {
     int of_records;
-    if (!PyArg_ParseTuple(arguments, "p", &of_records) || !core_enter(h)) return NULL;
+    if (!PyArg_ParseTuple(arguments, "p", &of_records) || !core_enter_without_sql(h)) return NULL;
     char **names = NULL;
     int rc;
     CORE_WITHOUT_GIL(rc = (of_records ? arraydb_records_list : arraydb_list)(h->db, &names));
@@ -17,7 +17,7 @@ PyObject *arrays_names(core_handle *h, PyObject *arguments) {
 
 PyObject *arrays_drop(core_handle *h, PyObject *arguments) {
     const char *name;
-    if (!PyArg_ParseTuple(arguments, "s", &name) || !core_enter(h)) return NULL;
+    if (!PyArg_ParseTuple(arguments, "s", &name) || !core_enter_without_sql(h)) return NULL;
     int rc;
     CORE_WITHOUT_GIL(rc = arraydb_drop(h->db, name));
     return core_leave(h, rc, NULL);
@@ -29,7 +29,7 @@ PyObject *arrays_resize(core_handle *h, PyObject *arguments) {
     PyObject *shape;
     arraydb_box domain;
     if (!PyArg_ParseTuple(arguments, "sOO", &name, &origin, &shape) ||
-        !schema_read_box(origin, shape, &domain) || !core_enter(h)) {
+        !schema_read_box(origin, shape, &domain) || !core_enter_without_sql(h)) {
         return NULL;
     }
     int rc;
@@ -84,7 +84,8 @@ static PyObject *arrays_move(core_handle *h, PyObject *arguments,
                              int (*move)(arraydb *, const char *, arraydb_selector, void *)) {
     const char *name;
     arrays_choice choice = {.h = h};
-    if (!PyArg_ParseTuple(arguments, "sO", &name, &choice.choose) || !core_enter(h)) return NULL;
+    if (!PyArg_ParseTuple(arguments, "sO", &name, &choice.choose) || !core_enter_without_sql(h))
+        return NULL;
     int rc;
     CORE_WITHOUT_GIL(rc = move(h->db, name, arrays_select, &choice));
     return core_leave(h, rc, choice.chosen);
@@ -107,7 +108,7 @@ PyObject *arrays_append(core_handle *h, PyObject *arguments) {
     PyObject *given[3];
     if (!PyArg_ParseTuple(arguments, "siLOOO", &name, &axis, &count, &given[0], &given[1],
                           &given[2]) ||
-        !core_enter(h)) {
+        !core_enter_without_sql(h)) {
         return NULL;
     }
     size_t size;
@@ -129,7 +130,7 @@ PyObject *arrays_coordinates(core_handle *h, PyObject *arguments) {
     PyObject *given;
     int writes;
     if (!PyArg_ParseTuple(arguments, "siLOp", &name, &axis, &lo, &given, &writes) ||
-        !core_enter(h)) {
+        !core_enter_without_sql(h)) {
         return NULL;
     }
     size_t size;

@@ -18,8 +18,9 @@
 
 typedef struct core_handle {
     PyObject base;
-    arraydb *db; /* NULL once it is closed */
-    sqlite3 *sql;
+    arraydb *db;    /* NULL once it is closed */
+    sqlite3 *sql;   /* NULL until a call needs it */
+    bool is_inside; /* a transaction that began without `sql` */
     bool is_busy;
     bool takes_signals;   /* the call is on the main thread */
     uint64_t signal_time; /* when it last looked for one */
@@ -37,6 +38,7 @@ typedef struct core_handle {
 /* Around each call. core_leave() takes over `result`, and returns it unless there is an exception
  * or rc is an error of the library's. NULL stands for None. */
 bool core_enter(core_handle *h);
+bool core_enter_without_sql(core_handle *h);
 PyObject *core_leave(core_handle *h, int rc, PyObject *result);
 
 /* Raises the exception for a code, unless one is raised already. */
@@ -72,7 +74,7 @@ typedef PyObject *core_method(core_handle *h, PyObject *arguments);
 core_method handle_close, handle_option, handle_wait, handle_inspect;
 core_method handle_import, handle_export, handle_plot, handle_backup, handle_check, handle_compact;
 core_method arrays_names, arrays_create, arrays_describe, arrays_drop, arrays_resize;
-core_method arrays_gather, arrays_scatter, arrays_append, arrays_coordinates;
+core_method arrays_gather, arrays_scatter, slices_move, arrays_append, arrays_coordinates;
 core_method query_run, sql_run;
 core_method tables_create, tables_describe, tables_append, tables_search;
 
@@ -80,6 +82,7 @@ core_method tables_create, tables_describe, tables_append, tables_search;
 PyObject *turn_new_type(PyObject *handle_type);
 
 int handle_open(PyObject *self, PyObject *arguments, PyObject *keywords);
+int handle_connect(core_handle *h); /* gives a code of SQLite's */
 void handle_free(PyObject *self);
 PyObject *handle_set_main_thread(PyObject *module, PyObject *ident);
 

@@ -43,13 +43,10 @@ static int handle_disconnect(core_handle *h) {
     return rc;
 }
 
-/* SQLite has only a code for a file that does not open, where a plain handle tells why. */
-static void handle_explain_failure(const char *path, int flags, int code) {
-    arraydb *db = NULL;
-    int rc = arraydb_open(path, flags, &db);
-    if (rc != ARRAYDB_OK && db) core_raise(rc, arraydb_errmsg(db), -1);
-    core_raise(code, sqlite3_errstr(code), -1);
-    arraydb_close(db);
+int handle_connect(core_handle *h) {
+    int rc = arraydb_sqlite_connect(h->db, &h->sql);
+    if (h->sql) sqlite3_progress_handler(h->sql, HANDLE_SQL_STEPS, handle_on_sql_progress, h);
+    return rc;
 }
 
 int handle_open(PyObject *self, PyObject *arguments, PyObject *keywords) {
@@ -67,13 +64,13 @@ int handle_open(PyObject *self, PyObject *arguments, PyObject *keywords) {
     h->notices = sqlite3_str_new(NULL);
     int rc;
     h->is_busy = true;
-    CORE_WITHOUT_GIL(rc = arraydb_sqlite_open(path, flags, &h->sql, &h->db));
+    CORE_WITHOUT_GIL(rc = arraydb_open(path, flags, &h->db));
     h->is_busy = false;
-    if (rc != SQLITE_OK) {
-        handle_explain_failure(path, flags, rc);
+    if (rc != ARRAYDB_OK) {
+        core_raise(rc, arraydb_errmsg(h->db), -1);
+        handle_disconnect(h);
         return -1;
     }
-    sqlite3_progress_handler(h->sql, HANDLE_SQL_STEPS, handle_on_sql_progress, h);
     arraydb_progress(h->db, handle_on_progress, h);
     arraydb_notices(h->db, handle_on_notice, h);
     return 0;
@@ -82,7 +79,7 @@ int handle_open(PyObject *self, PyObject *arguments, PyObject *keywords) {
 PyObject *handle_close(core_handle *h, PyObject *arguments) {
     (void)arguments;
     if (!h->db && !h->is_busy) return Py_NewRef(Py_None);
-    if (!core_enter(h)) return NULL;
+    if (!core_enter_without_sql(h)) return NULL;
     int rc;
     CORE_WITHOUT_GIL(rc = handle_disconnect(h));
     if (rc != ARRAYDB_OK) core_raise(rc, "the last commits could not be made durable", -1);
@@ -105,16 +102,17 @@ void handle_free(PyObject *self) {
 PyObject *handle_option(core_handle *h, PyObject *arguments) {
     int option;
     long long value;
-    if (!PyArg_ParseTuple(arguments, "iL", &option, &value) || !core_enter(h)) return NULL;
+    if (!PyArg_ParseTuple(arguments, "iL", &option, &value) || !core_enter_without_sql(h))
+        return NULL;
     int rc;
     CORE_WITHOUT_GIL(rc = arraydb_set_option(h->db, (arraydb_option)option, value));
-    sqlite3_busy_timeout(h->sql, (int)arraydb_get_option(h->db, ARRAYDB_BUSY_TIMEOUT));
+    if (h->sql) sqlite3_busy_timeout(h->sql, (int)arraydb_get_option(h->db, ARRAYDB_BUSY_TIMEOUT));
     return core_leave(h, rc, NULL);
 }
 
 PyObject *handle_wait(core_handle *h, PyObject *arguments) {
     long long milliseconds;
-    if (!PyArg_ParseTuple(arguments, "L", &milliseconds) || !core_enter(h)) return NULL;
+    if (!PyArg_ParseTuple(arguments, "L", &milliseconds) || !core_enter_without_sql(h)) return NULL;
     int rc;
     CORE_WITHOUT_GIL(rc = arraydb_wait(h->db, milliseconds));
     return core_leave(h, rc == ARRAYDB_BUSY ? ARRAYDB_OK : rc, PyBool_FromLong(rc == ARRAYDB_OK));

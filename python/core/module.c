@@ -25,7 +25,7 @@ void core_raise(int code, const char *message, int offset) {
     Py_XDECREF(core_call_errors("raise_error", Py_BuildValue("iNi", code, text, offset)));
 }
 
-bool core_enter(core_handle *h) {
+bool core_enter_without_sql(core_handle *h) {
     if (!h->db || h->is_busy) {
         core_raise(ARRAYDB_MISUSE,
                    h->db ? "the database is in the middle of a call" : "the database is closed",
@@ -35,6 +35,17 @@ bool core_enter(core_handle *h) {
     h->is_busy = true;
     h->takes_signals = PyThread_get_thread_ident() == core_main_thread;
     return true;
+}
+
+bool core_enter(core_handle *h) {
+    if (!core_enter_without_sql(h)) return false;
+    int rc = SQLITE_OK;
+    if (!h->sql) CORE_WITHOUT_GIL(rc = handle_connect(h));
+    if (rc == SQLITE_OK) return true;
+    h->is_busy = false;
+    core_raise(rc & 0xff,
+               h->is_inside ? "the database is in the middle of a call" : sqlite3_errstr(rc), -1);
+    return false;
 }
 
 static void core_give_notices(core_handle *h) {
@@ -125,6 +136,7 @@ static PyMethodDef core_methods[] = {
     CORE_METHOD("resize", arrays_resize),
     CORE_METHOD("gather", arrays_gather),
     CORE_METHOD("scatter", arrays_scatter),
+    CORE_METHOD("move_slice", slices_move),
     CORE_METHOD("append", arrays_append),
     CORE_METHOD("coordinates", arrays_coordinates),
     CORE_METHOD("query", query_run),

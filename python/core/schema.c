@@ -130,7 +130,7 @@ PyObject *arrays_create(core_handle *h, PyObject *arguments) {
     double offset;
     if (!PyArg_ParseTuple(arguments, "s(OOO)OO(dd)", &name, &origin, &shape, &fields, &axes,
                           &attributes, &scale, &offset) ||
-        !core_enter(h)) {
+        !core_enter_without_sql(h)) {
         return NULL;
     }
     arraydb_schema schema = {0};
@@ -145,7 +145,7 @@ PyObject *arrays_create(core_handle *h, PyObject *arguments) {
 
 PyObject *arrays_describe(core_handle *h, PyObject *arguments) {
     const char *name;
-    if (!PyArg_ParseTuple(arguments, "s", &name) || !core_enter(h)) return NULL;
+    if (!PyArg_ParseTuple(arguments, "s", &name) || !core_enter_without_sql(h)) return NULL;
     arraydb_schema *schema = NULL;
     int rc = arraydb_describe(h->db, name, &schema);
     PyObject *result = rc == ARRAYDB_OK ? schema_to_python(schema) : NULL;

@@ -18,6 +18,7 @@ typedef struct turn {
     core_handle *h;
     PyObject *writes; /* True or False for a transaction, and None for none */
     PyObject *value;  /* of the `with` */
+    int runs_sql;     /* the block may; a connection cannot join a transaction later */
     int level;
     bool is_open;
     pid_t process; /* that began the transaction */
@@ -30,8 +31,8 @@ static int turn_start(PyObject *self, PyObject *arguments, PyObject *keywords) {
     turn *t = (turn *)self;
     PyObject *given[4];
     if (t->lock) core_raise(ARRAYDB_MISUSE, "a turn is made only once", -1);
-    if (t->lock || !PyArg_ParseTuple(arguments, "OO!OO", &given[0], turn_handle_type, &given[1],
-                                     &given[2], &given[3])) {
+    if (t->lock || !PyArg_ParseTuple(arguments, "OO!OO|p", &given[0], turn_handle_type, &given[1],
+                                     &given[2], &given[3], &t->runs_sql)) {
         return -1;
     }
     t->lock = Py_NewRef(given[0]);
@@ -62,14 +63,20 @@ static void turn_release(turn *t) {
 
 /* ---- Beginning ---- */
 
+static bool turn_is_inside(const core_handle *h) {
+    return h->sql ? !sqlite3_get_autocommit(h->sql) : h->is_inside;
+}
+
 static int turn_begin(turn *t) {
     bool writes = t->writes == Py_True;
     t->process = getpid();
-    if (!sqlite3_get_autocommit(t->h->sql)) {
+    if (turn_is_inside(t->h)) {
         return writes ? arraydb_savepoint(t->h->db, &t->level) : ARRAYDB_OK;
     }
     t->level = TURN_OUTERMOST;
-    return arraydb_begin(t->h->db, writes ? ARRAYDB_WRITE : ARRAYDB_READ);
+    int rc = arraydb_begin(t->h->db, writes ? ARRAYDB_WRITE : ARRAYDB_READ);
+    t->h->is_inside = rc == ARRAYDB_OK && !t->h->sql;
+    return rc;
 }
 
 static PyObject *turn_enter(turn *t, PyObject *unused) {
@@ -79,7 +86,8 @@ static PyObject *turn_enter(turn *t, PyObject *unused) {
     if (!acquired) return NULL;
     Py_DECREF(acquired);
     if (!t->is_open) t->level = TURN_NOTHING_BEGUN;
-    if (!t->is_open && t->writes != Py_None && core_enter(t->h)) {
+    if (!t->is_open && t->writes != Py_None &&
+        (t->runs_sql ? core_enter : core_enter_without_sql)(t->h)) {
         int rc;
         CORE_WITHOUT_GIL(rc = turn_begin(t));
         Py_XDECREF(core_leave(t->h, rc, NULL));
@@ -96,7 +104,7 @@ static PyObject *turn_enter(turn *t, PyObject *unused) {
 
 static int turn_undo(const turn *t) {
     /* After some failures SQLite has rolled everything back already. */
-    if (sqlite3_get_autocommit(t->h->sql)) return ARRAYDB_OK;
+    if (!turn_is_inside(t->h)) return ARRAYDB_OK;
     if (t->level == TURN_OUTERMOST) return arraydb_rollback(t->h->db);
     int rc = arraydb_rollback_to(t->h->db, t->level);
     return rc == ARRAYDB_OK ? arraydb_release(t->h->db, t->level) : rc;
@@ -105,17 +113,19 @@ static int turn_undo(const turn *t) {
 static void turn_end(const turn *t, bool keeps) {
     core_handle *h = t->h;
     if (!h->db && !keeps) return; /* closing has rolled it back */
-    if (!core_enter(h)) return;
+    if (!core_enter_without_sql(h)) return;
     int rc = ARRAYDB_OK;
     if (keeps) {
         CORE_WITHOUT_GIL(rc = t->level == TURN_OUTERMOST ? arraydb_commit(h->db)
                                                          : arraydb_release(h->db, t->level));
         if (rc != ARRAYDB_OK) core_raise(rc, arraydb_errmsg(h->db), -1);
+        if (t->level == TURN_OUTERMOST) h->is_inside = false; /* even if the commit failed */
     }
     if (!keeps || rc != ARRAYDB_OK) {
         h->takes_signals = false;
         CORE_WITHOUT_GIL(rc = turn_undo(t));
     }
+    if (t->level == TURN_OUTERMOST) h->is_inside = false;
     Py_XDECREF(core_leave(h, rc, NULL));
 }
 

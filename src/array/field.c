@@ -14,7 +14,9 @@
 #define FIELD_MOST_NARROWED_TILES 2
 #define FIELD_MOST_NARROWING_SEEKS 32
 
-static int field_read_tiles(worker *w, const stored_field *field, const run_target *target) {
+/* Clears *is_full unless the tiles' counts show that no cell is null. */
+static int field_read_tiles(worker *w, const stored_field *field, const run_target *target,
+                            bool *is_full) {
     box tiles;
     tiling_cover(&field->tiling, target->whole, &tiles);
     int64_t index[ARRAYDB_MAX_RANK];
@@ -29,6 +31,8 @@ static int field_read_tiles(worker *w, const stored_field *field, const run_targ
         if (rc == ARRAYDB_OK) {
             box part;
             box_intersect(&t.frame, target->whole, &part);
+            *is_full = *is_full && t.run_count > 0 && box_contains(&t.bounds, &part) &&
+                       t.summary.count == box_cells(&t.bounds);
             rc = run_read_tile(w, field, &t, &part, target);
         }
         scratch_restore(w, mark);
@@ -36,7 +40,7 @@ static int field_read_tiles(worker *w, const stored_field *field, const run_targ
     return rc;
 }
 
-int field_foresee(worker *w, const source *s, const box *b) {
+int field_foresee(worker *w, const source *s, const box *b, field_stage stage, store_hints *hints) {
     if (s->methods != field_methods()) return ARRAYDB_OK;
     const stored_field *field = (const stored_field *)s;
     box tiles;
@@ -46,9 +50,14 @@ int field_foresee(worker *w, const source *s, const box *b) {
     int rc;
     do {
         scratch_mark mark = scratch_save(w);
-        tile t;
-        rc = tile_load(w, field, index, &t);
-        if (rc == ARRAYDB_OK) rc = run_foresee_tile(w, field, &t, b);
+        if (stage == FIELD_RECORDS) {
+            tile_key key;
+            rc = store_hint_get(w, field->txn.store, tile_make_key(field, index, &key), hints);
+        } else {
+            tile t;
+            rc = tile_load(w, field, index, &t);
+            if (rc == ARRAYDB_OK) rc = run_foresee_tile(w, field, &t, b, hints);
+        }
         scratch_restore(w, mark);
     } while (rc == ARRAYDB_OK && box_next_point(&tiles, index));
     return rc;
@@ -88,7 +97,8 @@ static int field_load_block(worker *w, const stored_field *field, const box *blo
     int rc = cache_get_block(w, field->txn, field->array_id, field_cache_id(field),
                              field->base.type, block, &cached);
     if (rc == ARRAYDB_OK && !cached->filled) {
-        rc = field_read_tiles(w, field, &(run_target){block, block, &cached->decoded});
+        bool is_full = false;
+        rc = field_read_tiles(w, field, &(run_target){block, block, &cached->decoded}, &is_full);
     }
     if (rc != ARRAYDB_OK) return rc;
     cached->filled = true;
@@ -133,8 +143,10 @@ static int field_look_up(worker *w, const stored_field *field, const box *block,
     return ARRAYDB_OK;
 }
 
-static int field_place(worker *w, const source *s, const box *b, const box *frame,
-                       cell_buffer *out) {
+int field_place_counted(worker *w, const source *s, const box *b, const box *frame,
+                        cell_buffer *out, bool *is_full) {
+    *is_full = false;
+    if (s->methods != field_methods()) return s->methods->place(w, s, b, frame, out);
     const stored_field *field = (const stored_field *)s;
     run_target target = {b, frame, out};
     box block;
@@ -142,7 +154,14 @@ static int field_place(worker *w, const source *s, const box *b, const box *fram
     if (may_use_cache && field_find_block(field, b, &block)) {
         return field_look_up(w, field, &block, &target);
     }
-    return field_read_tiles(w, field, &target);
+    *is_full = true;
+    return field_read_tiles(w, field, &target, is_full);
+}
+
+static int field_place(worker *w, const source *s, const box *b, const box *frame,
+                       cell_buffer *out) {
+    bool is_full;
+    return field_place_counted(w, s, b, frame, out, &is_full);
 }
 
 static int field_read(worker *w, const source *s, const box *b, cell_buffer *out) {

@@ -432,7 +432,7 @@ int run_read_tile(worker *w, const stored_field *field, const tile *t, const box
 }
 
 static int run_foresee(worker *w, const stored_field *field, const tile *t, const tile_run *run,
-                       const box *part) {
+                       const box *part, store_hints *hints) {
     tiling_cursor c;
     tiling_cursor_start(&c, &field->tiling, &t->frame, &run->cells, part);
     run_entry *entries = NULL;
@@ -442,20 +442,21 @@ static int run_foresee(worker *w, const stored_field *field, const tile *t, cons
     for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
         if (entries[i].size == 0 || entries[i].start < end) continue;
         size_t size = run_fetch_size(&entries[i], count - i);
-        store_read_ahead(field->txn.store, run->extent.offset + entries[i].start, size);
+        store_hint_read(w, field->txn.store, run->extent.offset + entries[i].start, size, hints);
         end = entries[i].start + size;
     }
     return rc;
 }
 
-int run_foresee_tile(worker *w, const stored_field *field, const tile *t, const box *part) {
+int run_foresee_tile(worker *w, const stored_field *field, const tile *t, const box *part,
+                     store_hints *hints) {
     box shown[TILE_MAX_RUNS];
     bool overlapping;
     run_find_shown(t, part, shown, &overlapping);
     int rc = ARRAYDB_OK;
     for (int i = 0; i < t->run_count && rc == ARRAYDB_OK; i++) {
         if (box_is_empty(&shown[i]) || t->runs[i].bytes) continue;
-        rc = run_foresee(w, field, t, &t->runs[i], &shown[i]);
+        rc = run_foresee(w, field, t, &t->runs[i], &shown[i], hints);
     }
     return rc;
 }

@@ -16,7 +16,8 @@ INTERNAL int run_read_tile(worker *w, const stored_field *field, const tile *t, 
                            const run_target *target);
 
 /* Hints at the bytes that such a read will fetch. */
-INTERNAL int run_foresee_tile(worker *w, const stored_field *field, const tile *t, const box *part);
+INTERNAL int run_foresee_tile(worker *w, const stored_field *field, const tile *t, const box *part,
+                              store_hints *hints);
 
 /* Appends the blocks of a new run to `bytes`, and their entries to `directory`. */
 INTERNAL int run_encode(worker *w, const stored_field *field, const tile *t, const box *run,

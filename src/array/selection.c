@@ -3,6 +3,8 @@
 #include "selection.h"
 
 #include "../base/pool.h"
+#include "pyramid.h"
+#include "write.h"
 
 #define SELECTION_DIGIT_BITS 11
 
@@ -25,6 +27,7 @@ typedef struct selection_job {
     buffer point_runs;
     buffer runs[ARRAYDB_MAX_RANK];
     size_t piece_count;
+    bool may_repeat_tiles; /* since their numbers wrap */
 } selection_job;
 
 typedef struct selection_piece {
@@ -172,10 +175,11 @@ static int selection_cut_points(worker *w, selection_job *job) {
     uint64_t tile_count = selection_number_tiles(job, job->points);
     selection_sort(job, &spare, tile_count);
     memory_free(w, spare);
+    job->may_repeat_tiles = tile_count == UINT64_MAX;
     const selection_point *points = job->points;
     for (size_t i = 0; i < job->point_count; i++) {
         if (i > 0 && points[i - 1].tile == points[i].tile &&
-            (tile_count < UINT64_MAX ||
+            (!job->may_repeat_tiles ||
              selection_share_tile(job, points[i - 1].number, points[i].number))) {
             continue;
         }
@@ -234,10 +238,8 @@ static void selection_bound_points(const selection_job *job, int axis, selection
     }
 }
 
-/* Reads the box around a piece into scratch memory. */
-static int selection_load(worker *w, const selection_job *job, const view *from, size_t number,
-                          selection_piece *piece) {
-    int rank = from->schema.domain.rank;
+static void selection_locate(const selection_job *job, size_t number, selection_piece *piece) {
+    int rank = job->array->schema.domain.rank;
     piece->box.rank = piece->steps.rank = rank;
     for (int axis = rank - 1; axis >= 0; axis--) {
         size_t run_count = selection_run_count(&job->runs[axis]);
@@ -256,6 +258,11 @@ static int selection_load(worker *w, const selection_job *job, const view *from,
             piece->box.hi[axis] = pick->first + piece->steps.hi[axis] * pick->step;
         }
     }
+}
+
+/* Reads the box around a piece into scratch memory. */
+static int selection_load(worker *w, const selection_job *job, selection_piece *piece) {
+    const view *from = job->array;
     size_t count = (size_t)box_cells(&piece->box);
     bool are_floats = true;
     for (int field = 0; field < from->schema.field_count; field++) {
@@ -355,17 +362,24 @@ static int selection_read_row(worker *w, const selection_job *job, const selecti
 static int selection_read_piece(worker *w, void *argument, size_t number) {
     const selection_job *job = argument;
     selection_piece piece;
+    selection_locate(job, number, &piece);
     int rc = worker_report_progress(w, (double)number / (double)job->piece_count);
-    if (rc == ARRAYDB_OK) rc = selection_load(w, job, job->array, number, &piece);
+    if (rc == ARRAYDB_OK) rc = selection_load(w, job, &piece);
     return rc == ARRAYDB_OK ? selection_visit(w, job, &piece, selection_read_row) : rc;
 }
 
 int selection_read(worker *w, const view *v, const arraydb_selection *s) {
     selection_job job = {.array = v, .s = s};
     box b;
+    if (s->is_full) *s->is_full = 0;
     int rc = selection_measure(w, &job);
     if (rc != ARRAYDB_OK || s->size == 0) return rc;
-    if (selection_is_box(&job, &b)) return view_read(w, v, &b, s->cells, s->size, s->nulls);
+    if (selection_is_box(&job, &b)) {
+        bool is_full;
+        rc = view_read_counted(w, v, &b, s->cells, s->size, s->nulls, &is_full);
+        if (s->is_full) *s->is_full = is_full;
+        return rc;
+    }
     rc = selection_cut(w, &job);
     if (rc == ARRAYDB_OK) rc = pool_run(w, job.piece_count, selection_read_piece, &job);
     selection_free(w, &job);
@@ -395,23 +409,40 @@ static int selection_write_row(worker *w, const selection_job *job, const select
     return ARRAYDB_OK;
 }
 
-/* The array is opened anew, since a view does not outlast a write. */
-static int selection_write_piece(worker *w, array_txn txn, const char *name,
-                                 const selection_job *job, size_t number) {
-    arena a = {0};
-    scratch_mark mark = scratch_save(w);
-    view array;
-    view changed;
+/* A piece that spans most of its tile takes all of it, which then need not be read again. */
+static void selection_widen(const selection_job *job, selection_piece *piece) {
+    box index;
+    box whole;
+    grid_cover(job->tiles, &piece->box, &index);
+    grid_cells(job->tiles, &index, &job->array->schema.domain, &whole);
+    if (2 * box_cells(&piece->box) >= box_cells(&whole)) piece->box = whole;
+}
+
+static int selection_make_piece(worker *w, const void *argument, size_t number, arena *a,
+                                view *out) {
+    const selection_job *job = argument;
     selection_piece piece;
-    int rc = worker_report_progress(w, (double)number / (double)job->piece_count);
-    if (rc == ARRAYDB_OK) rc = array_open(w, txn, &a, name, &array);
-    if (rc == ARRAYDB_OK) rc = selection_load(w, job, &array, number, &piece);
+    selection_locate(job, number, &piece);
+    selection_widen(job, &piece);
+    int rc = selection_load(w, job, &piece);
     if (rc == ARRAYDB_OK) rc = selection_visit(w, job, &piece, selection_write_row);
-    if (rc == ARRAYDB_OK) {
-        rc = view_of_cells(w, &a, &array.schema, &piece.box, piece.cells, piece.nulls, &changed);
+    if (rc != ARRAYDB_OK) return rc;
+    return view_of_cells(w, a, &job->array->schema, &piece.box, piece.cells, piece.nulls, out);
+}
+
+static int selection_write_pieces(worker *w, array_txn txn, const char *name,
+                                  const selection_job *job) {
+    arena a = {0};
+    stored_array array;
+    write_pieces pieces = {job->piece_count, job->may_repeat_tiles, selection_make_piece, job};
+    int rc = stored_open(w, txn, &a, name, &array);
+    if (rc == ARRAYDB_OK) rc = write_each(w, &array, &pieces);
+    bool has_pyramid = job->array->schema.pyramid_axes != 0;
+    for (size_t number = 0; has_pyramid && number < pieces.count && rc == ARRAYDB_OK; number++) {
+        selection_piece piece;
+        selection_locate(job, number, &piece);
+        rc = pyramid_refresh(w, &array, &piece.box);
     }
-    if (rc == ARRAYDB_OK) rc = array_write(w, txn, name, &changed);
-    scratch_restore(w, mark);
     arena_free(w, &a);
     return rc;
 }
@@ -434,9 +465,7 @@ int selection_write(worker *w, array_txn txn, const char *name, const view *arra
     if (rc != ARRAYDB_OK || s->size == 0) return rc;
     if (selection_is_box(&job, &b)) return selection_write_box(w, txn, name, &job, &b);
     rc = selection_cut(w, &job);
-    for (size_t number = 0; rc == ARRAYDB_OK && number < job.piece_count; number++) {
-        rc = selection_write_piece(w, txn, name, &job, number);
-    }
+    if (rc == ARRAYDB_OK) rc = selection_write_pieces(w, txn, name, &job);
     selection_free(w, &job);
     return rc;
 }

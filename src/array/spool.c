@@ -163,6 +163,26 @@ int spool_free_run(worker *w, spool *s, const tile_run *run) {
     return buffer_status(freed);
 }
 
+/* A lasting run that would have a page to itself goes into its value, if that fits the tree. */
+static int spool_write_last(worker *w, spool *s, spool_lane *lane, store_lifetime lifetime) {
+    buffer *bytes = &lane->bytes[lifetime];
+    buffer *changes = &lane->unwritten[lifetime];
+    size_t end = 0;
+    span key;
+    span value;
+    size_t size = spool_next_change(changes, &end, &key, &value);
+    bool fits = value.size + SPOOL_POINTER_SIZE + size <= STORE_MAX_INLINE;
+    if (lifetime != STORE_LASTING || end < changes->size || !fits) {
+        return spool_write(w, s, lane, lifetime);
+    }
+    lane->value.size = 0;
+    buffer_append(w, &lane->value, value.bytes, value.size);
+    tile_put_inline(w, (span){bytes->bytes, size}, &lane->value);
+    bytes->size = 0;
+    changes->size = 0;
+    return spool_add_ready(w, lane, key, &lane->value);
+}
+
 /* Writes all the lanes' last bytes through one of them, so that they share their padding. */
 static int spool_write_rest(worker *w, spool *s, store_lifetime lifetime) {
     spool_lane *first = NULL;
@@ -183,7 +203,7 @@ static int spool_write_rest(worker *w, spool *s, store_lifetime lifetime) {
         bytes->size = 0;
         changes->size = 0;
     }
-    return first && rc == ARRAYDB_OK ? spool_write(w, s, first, lifetime) : rc;
+    return first && rc == ARRAYDB_OK ? spool_write_last(w, s, first, lifetime) : rc;
 }
 
 typedef struct spool_pair {

@@ -41,8 +41,20 @@ INTERNAL int stored_first_layer(const stored_array *array, int field);
 /* The methods of a stored_field. */
 INTERNAL const source_methods *field_methods(void);
 
+/* The method `place` of any source that has one. *is_full tells that no cell is null, where the
+ * counts of a stored_field's tiles show it. */
+INTERNAL int field_place_counted(worker *w, const source *s, const box *b, const box *frame,
+                                 cell_buffer *out, bool *is_full);
+
+/* The tiles' records must have been read before their blocks can be hinted at. */
+typedef enum field_stage {
+    FIELD_RECORDS,
+    FIELD_BLOCKS
+} field_stage;
+
 /* Hints that a box will soon be read, if the source is a stored_field. */
-INTERNAL int field_foresee(worker *w, const source *s, const box *b);
+INTERNAL int field_foresee(worker *w, const source *s, const box *b, field_stage stage,
+                           store_hints *hints);
 
 /* The decoded block that the worker's last small read was from, if that was of this source. */
 INTERNAL const struct cache_block *field_recent_block(const worker *w, const source *s);

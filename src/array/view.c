@@ -19,7 +19,7 @@
 
 /* How far the disk is asked to run ahead of a read that had to wait for it. */
 #define VIEW_PARTS_AHEAD 128
-#define VIEW_PARTS_HINTED_TOGETHER 8
+#define VIEW_PARTS_HINTED_TOGETHER 64
 
 size_t view_cell_size(const arraydb_schema *schema) {
     size_t size = 0;
@@ -165,9 +165,9 @@ typedef struct view_reading {
     bool weaves;   /* whether the fields are few and of one size */
     grid parts;
     size_t part_count;
-    size_t stretch_parts;       /* that one thread takes in a row */
-    atomic_size_t first_hinted; /* 0 until a read waits for the disk */
-    atomic_size_t hinted;
+    size_t stretch_parts; /* that one thread takes in a row */
+    atomic_bool may_have_nulls;
+    atomic_size_t hinted; /* the parts before this; 0 until a read waits for the disk */
 } view_reading;
 
 static int view_refuse_null(worker *w, const box *part, const uint8_t *nulls) {
@@ -254,7 +254,7 @@ static bool view_can_weave(const worker *w, const view_reading *job, uint64_t pa
     return size_multiply(part_cells, 3 * job->cell_size) <= worker_budget(w) / 2;
 }
 
-static int view_read_part(worker *w, const view_reading *job, size_t index) {
+static int view_read_part(worker *w, view_reading *job, size_t index) {
     static const uint8_t zero = 0;
     box part;
     grid_part(&job->parts, job->frame, index, &part);
@@ -263,7 +263,9 @@ static int view_read_part(worker *w, const view_reading *job, size_t index) {
     if (rc == ARRAYDB_OK && job->in_place) {
         const source *s = job->v->fields[0];
         cell_buffer out = {job->cells, job->nulls, false};
-        rc = s->methods->place(w, s, &part, job->frame, &out);
+        bool is_full;
+        rc = field_place_counted(w, s, &part, job->frame, &out, &is_full);
+        if (!is_full && !job->may_have_nulls) job->may_have_nulls = true;
         if (job->nulls && !out.has_nulls) box_fill(&part, 1, &zero, job->frame, job->nulls);
         bool null_to_name = out.has_nulls && !job->nulls;
         if (!null_to_name) return rc;
@@ -273,27 +275,32 @@ static int view_read_part(worker *w, const view_reading *job, size_t index) {
 }
 
 /* A failure is left for the read of that part, so that the first is the one reported. */
-static void view_foresee(worker *w, const view_reading *job, size_t first, size_t count) {
-    for (size_t index = first; index < first + count && index < job->part_count; index++) {
+static void view_foresee(worker *w, const view_reading *job, size_t first, size_t end,
+                         field_stage stage) {
+    store_hints hints = {0};
+    for (size_t index = first; index < end; index++) {
         box part;
         grid_part(&job->parts, job->frame, index, &part);
         for (int field = 0; field < job->v->schema.field_count; field++) {
-            if (field_foresee(w, job->v->fields[field], &part) != ARRAYDB_OK) return;
+            if (field_foresee(w, job->v->fields[field], &part, stage, &hints) != ARRAYDB_OK) return;
         }
     }
+    store_send_hints(w, &hints);
 }
 
-/* Follows the reading of a part. Once a thread has waited for the disk, all join in hinting at the
- * next parts, since finding those waits too. From then on each part hints at one more. */
+/* Precedes the reading of a part. Once a thread has waited for the disk, all join in hinting at the
+ * next parts, since finding those waits too. */
 static void view_look_ahead(worker *w, view_reading *job, size_t index) {
-    size_t none = 0;
-    if (os_is_cold(w)) atomic_compare_exchange_strong(&job->first_hinted, &none, index + 1);
-    if (job->first_hinted == 0) return;
-    while (job->hinted < VIEW_PARTS_AHEAD) {
-        size_t taken = atomic_fetch_add(&job->hinted, VIEW_PARTS_HINTED_TOGETHER);
-        view_foresee(w, job, job->first_hinted + taken, VIEW_PARTS_HINTED_TOGETHER);
+    size_t hinted = job->hinted;
+    if (hinted == 0 && !os_is_cold(w)) return;
+    while (hinted < BASE_MIN(index + VIEW_PARTS_AHEAD, job->part_count)) {
+        size_t first = hinted ? hinted : index;
+        size_t end = BASE_MIN(first + VIEW_PARTS_HINTED_TOGETHER, job->part_count);
+        if (!atomic_compare_exchange_strong(&job->hinted, &hinted, end)) continue;
+        view_foresee(w, job, first, end, FIELD_RECORDS);
+        view_foresee(w, job, first, end, FIELD_BLOCKS);
+        hinted = job->hinted;
     }
-    view_foresee(w, job, index + VIEW_PARTS_AHEAD, 1);
 }
 
 static int view_read_stretch(worker *w, void *argument, size_t stretch) {
@@ -302,8 +309,8 @@ static int view_read_stretch(worker *w, void *argument, size_t stretch) {
     int rc = ARRAYDB_OK;
     for (size_t index = stretch * job->stretch_parts; index < end && rc == ARRAYDB_OK; index++) {
         scratch_mark mark = scratch_save(w);
+        view_look_ahead(w, job, index);
         rc = view_read_part(w, job, index);
-        if (rc == ARRAYDB_OK) view_look_ahead(w, job, index);
         scratch_restore(w, mark);
     }
     return rc;
@@ -335,7 +342,9 @@ int view_check_memory(worker *w, const arraydb_schema *schema, const box *b, con
     return ARRAYDB_OK;
 }
 
-int view_read(worker *w, const view *v, const box *b, void *cells, size_t size, uint8_t *nulls) {
+int view_read_counted(worker *w, const view *v, const box *b, void *cells, size_t size,
+                      uint8_t *nulls, bool *is_full) {
+    *is_full = false;
     if (!b) b = &v->schema.domain;
     int rc = view_check_memory(w, &v->schema, b, cells, size);
     if (rc != ARRAYDB_OK || size == 0) return rc;
@@ -356,7 +365,14 @@ int view_read(worker *w, const view *v, const box *b, void *cells, size_t size, 
         box_cells(b) >= VIEW_LEAST_SHARED_CELLS || job.part_count >= VIEW_LEAST_SHARED_PARTS;
     size_t stretches = is_shared ? VIEW_STRETCHES_PER_THREAD * (size_t)pool_available(w) : 1;
     job.stretch_parts = BASE_MAX(job.part_count / stretches, 1);
-    return pool_run(w, (job.part_count - 1) / job.stretch_parts + 1, view_read_stretch, &job);
+    rc = pool_run(w, (job.part_count - 1) / job.stretch_parts + 1, view_read_stretch, &job);
+    *is_full = job.in_place && !job.may_have_nulls;
+    return rc;
+}
+
+int view_read(worker *w, const view *v, const box *b, void *cells, size_t size, uint8_t *nulls) {
+    bool is_full;
+    return view_read_counted(w, v, b, cells, size, nulls, &is_full);
 }
 
 int view_check_coordinates(worker *w, const view *v, int axis, int64_t lo, int64_t hi) {

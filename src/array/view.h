@@ -41,6 +41,10 @@ INTERNAL size_t view_cell_size(const arraydb_schema *schema);
 INTERNAL int view_read(worker *w, const view *v, const box *b, void *cells, size_t size,
                        uint8_t *nulls);
 
+/* The same, and *is_full tells that no cell is null, if that is known without a look at them. */
+INTERNAL int view_read_counted(worker *w, const view *v, const box *b, void *cells, size_t size,
+                               uint8_t *nulls, bool *is_full);
+
 /* arraydb_read_coordinates() for any view. */
 INTERNAL int view_read_coordinates(worker *w, const view *v, int axis, int64_t lo, int64_t hi,
                                    double *out);

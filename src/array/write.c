@@ -144,6 +144,51 @@ int write_field(worker *w, const source *field, const source *cells) {
     return write_fields(w, &field, &cells, 1, &field->domain);
 }
 
+typedef struct write_piece_job {
+    const write_pieces *pieces;
+    const view *array;
+    spool *spool;
+    size_t first; /* of this round */
+} write_piece_job;
+
+static int write_piece(worker *w, void *argument, size_t task) {
+    const write_piece_job *job = argument;
+    const write_pieces *pieces = job->pieces;
+    size_t number = job->first + task;
+    arena a = {0};
+    view cells;
+    int rc = worker_report_progress(w, (double)number / (double)pieces->count);
+    if (rc == ARRAYDB_OK) rc = pieces->make(w, pieces->context, number, &a, &cells);
+    for (int i = 0; i < job->array->schema.field_count && rc == ARRAYDB_OK; i++) {
+        write_job one = {.spool = job->spool,
+                         .fields = job->array->fields,
+                         .cells = cells.fields,
+                         .before = job->array->schema.domain};
+        scratch_mark mark = scratch_save(w);
+        rc = write_batch_field(w, &one, i, cells.schema.domain);
+        scratch_restore(w, mark);
+    }
+    arena_free(w, &a);
+    return rc;
+}
+
+int write_each(worker *w, const stored_array *array, const write_pieces *pieces) {
+    write_piece_job job = {.pieces = pieces, .array = &array->view};
+    size_t field_count = (size_t)array->view.schema.field_count;
+    size_t round_size = spool_round_size(w, stored_field_at(array, 0)) / field_count + 1;
+    if (pieces->may_share_tiles) round_size = 1;
+    scratch_mark mark = scratch_save(w);
+    int rc = stored_check_writable(w, array);
+    if (rc == ARRAYDB_OK) rc = spool_start(w, array->txn, &job.spool);
+    for (; job.first < pieces->count && rc == ARRAYDB_OK; job.first += round_size) {
+        rc = pool_run(w, BASE_MIN(round_size, pieces->count - job.first), write_piece, &job);
+        if (rc == ARRAYDB_OK) rc = spool_finish_round(w, job.spool);
+    }
+    spool_end(w, job.spool);
+    scratch_restore(w, mark);
+    return rc;
+}
+
 static int write_check_types(worker *w, const stored_array *array, const arraydb_schema *given) {
     const arraydb_schema *own = &array->view.schema;
     if (given->domain.rank != own->domain.rank) {

@@ -10,4 +10,15 @@ INTERNAL int write_view(worker *w, stored_array *array, const view *cells);
 /* Writes a source that lies inside the field's domain. */
 INTERNAL int write_field(worker *w, const source *field, const source *cells);
 
+/* Boxes inside the domain, each within one tile. Any worker makes them, and may read the array. */
+typedef struct write_pieces {
+    size_t count;
+    bool may_share_tiles; /* so that each must see those before it */
+    int (*make)(worker *w, const void *context, size_t number, arena *a, view *out);
+    const void *context;
+} write_pieces;
+
+/* Leaves the pyramid to the caller. */
+INTERNAL int write_each(worker *w, const stored_array *array, const write_pieces *pieces);
+
 #endif

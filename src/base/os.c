@@ -6,8 +6,13 @@
 /* A read from the system's cache takes less than this, and one from a disk more. A long copy
  * is now and then slower, so the first slow read must be so by a wide margin. */
 #define OS_CACHED_MICROSECONDS 15
+#define OS_CACHED_REGION_MICROSECONDS 60
 #define OS_CACHED_BYTES_PER_MICROSECOND 4096
 #define OS_FIRST_SLOW_BYTES_PER_MICROSECOND 512
+
+/* A shorter read is of the header, which says nothing about the rest of a file. */
+#define OS_LEAST_TIMED_READ 256
+#define OS_WARY_READS 512
 
 static int os_error_code(int error) {
     switch (error) {
@@ -64,17 +69,30 @@ void os_close(os_file *file) {
     *file = (os_file){0};
 }
 
+static void os_note_read(worker *w, size_t size, uint64_t microseconds) {
+    size_t rate =
+        w->slow_reads ? OS_CACHED_BYTES_PER_MICROSECOND : OS_FIRST_SLOW_BYTES_PER_MICROSECOND;
+    w->slow_reads = microseconds > OS_CACHED_MICROSECONDS + size / rate ? w->slow_reads + 1 : 0;
+    if (w->wary_reads > 0) w->wary_reads--;
+    if (os_is_cold(w)) w->wary_reads = OS_WARY_READS;
+}
+
 int os_read_some(worker *w, const os_file *file, void *bytes, size_t size, uint64_t offset,
                  size_t *done) {
     const arraydb_os *os = file->os;
     *done = 0;
-    uint64_t start = os->read_ahead ? os->now(os->context) : 0;
+    bool is_timed = os->read_ahead && size >= OS_LEAST_TIMED_READ;
+    uint64_t start = is_timed ? os->now(os->context) : 0;
     int error = os->read(file->handle, bytes, size, offset, done);
-    uint64_t taken = os->read_ahead ? os->now(os->context) - start : 0;
-    size_t rate =
-        w->slow_reads ? OS_CACHED_BYTES_PER_MICROSECOND : OS_FIRST_SLOW_BYTES_PER_MICROSECOND;
-    w->slow_reads = taken > OS_CACHED_MICROSECONDS + size / rate ? w->slow_reads + 1 : 0;
+    if (is_timed) os_note_read(w, size, os->now(os->context) - start);
     return os_status(w, file, error, "read");
+}
+
+void os_read_region(worker *w, const os_file *file, uint64_t offset) {
+    const arraydb_os *os = file->os;
+    uint64_t start = os->now(os->context);
+    os_read_ahead(file, offset, OS_REGION_SIZE);
+    if (os->now(os->context) - start > OS_CACHED_REGION_MICROSECONDS) w->wary_reads = OS_WARY_READS;
 }
 
 void os_read_ahead(const os_file *file, uint64_t offset, uint64_t size) {

@@ -34,7 +34,17 @@ static inline bool os_is_cold(const worker *w) {
     return w->slow_reads >= 2;
 }
 
+/* The same for its last few hundred reads, which hints may have made quick since. */
+static inline bool os_was_cold(const worker *w) {
+    return w->wary_reads > 0;
+}
+
 INTERNAL void os_read_ahead(const os_file *file, uint64_t offset, uint64_t size);
+
+/* The size of a huge page. A hint at so many bytes from a multiple of it is the cheapest way to
+ * get them into the system's cache, but may wait for the disk. */
+#define OS_REGION_SIZE ((uint64_t)2 << 20)
+INTERNAL void os_read_region(worker *w, const os_file *file, uint64_t offset);
 
 INTERNAL int os_write(worker *w, const os_file *file, const void *bytes, size_t size,
                       uint64_t offset);

@@ -3,10 +3,13 @@
 
 #ifndef _WIN32
 
+#include "os.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -107,7 +110,27 @@ static void posix_write_back(void *file, uint64_t offset, uint64_t size) {
 #endif
 }
 
+/* Linux caches what an advised mapping asks for as one huge page, in a quarter of the processor
+ * time that small ones take. Nothing touches the mapping, so a failure cannot become a signal. */
+static bool posix_fetch_region(void *file, uint64_t offset) {
+#if defined(MADV_HUGEPAGE) && defined(MADV_POPULATE_READ)
+    void *region =
+        mmap(NULL, OS_REGION_SIZE, PROT_READ, MAP_SHARED, posix_descriptor(file), (off_t)offset);
+    if (region == MAP_FAILED) return false;
+    bool fetched = madvise(region, OS_REGION_SIZE, MADV_HUGEPAGE) == 0 &&
+                   madvise(region, 1, MADV_POPULATE_READ) == 0;
+    munmap(region, OS_REGION_SIZE);
+    return fetched;
+#else
+    (void)file;
+    (void)offset;
+    return false;
+#endif
+}
+
 static void posix_read_ahead(void *file, uint64_t offset, uint64_t size) {
+    bool is_region = size == OS_REGION_SIZE && offset % OS_REGION_SIZE == 0;
+    if (is_region && posix_fetch_region(file, offset)) return;
 #ifdef POSIX_FADV_WILLNEED
     (void)posix_fadvise(posix_descriptor(file), (off_t)offset, (off_t)size, POSIX_FADV_WILLNEED);
 #else

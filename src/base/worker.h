@@ -26,6 +26,7 @@ typedef struct worker {
     struct scratch_chunk *scratch;
     struct scratch_chunk *spare_scratch;
     unsigned slow_reads; /* how many of its latest reads in a row waited for the disk */
+    unsigned wary_reads; /* for how many more it expects that to happen again */
     int error_offset;    /* in the statement's text, or -1 */
     char message[WORKER_MESSAGE_SIZE];
 } worker;

@@ -105,6 +105,24 @@ static char *sql_uri_of_path(const char *path) {
     return sqlite3_str_finish(uri);
 }
 
+/* `lent` is NULL to have the VFS open the file. */
+static int sql_connect(const char *path, int mode, arraydb *lent, sqlite3 **out) {
+    char *uri = sql_uri_of_path(path);
+    int rc = uri ? vfs_register() : SQLITE_NOMEM;
+    vfs_file_lend(lent);
+    mode |= SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
+    if (rc == SQLITE_OK) rc = sqlite3_open_v2(uri, out, mode, VFS_NAME);
+    vfs_file_lend(NULL);
+    sqlite3_free(uri);
+    if (rc == SQLITE_OK) rc = arraydb_sqlite_register(*out);
+    sql_share *share = NULL;
+    if (rc == SQLITE_OK) rc = share_of_schema(*out, "main", &share);
+    if (share) return sqlite3_busy_timeout(*out, (int)share->db->busy_timeout);
+    sqlite3_close(*out);
+    *out = NULL;
+    return rc == SQLITE_OK ? SQLITE_NOTADB : rc;
+}
+
 int arraydb_sqlite_open(const char *path, int flags, struct sqlite3 **connection, arraydb **db) {
     if (!connection || !db) return SQLITE_MISUSE;
     *connection = NULL;
@@ -112,18 +130,14 @@ int arraydb_sqlite_open(const char *path, int flags, struct sqlite3 **connection
     if (!path || !*path) return SQLITE_CANTOPEN;
     int mode = flags == ARRAYDB_OPEN_READONLY ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
     if (flags == ARRAYDB_OPEN_CREATE) mode |= SQLITE_OPEN_CREATE;
-    mode |= SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
-    char *uri = sql_uri_of_path(path);
-    sqlite3 *opened = NULL;
-    int rc = uri ? vfs_register() : SQLITE_NOMEM;
-    if (rc == SQLITE_OK) rc = sqlite3_open_v2(uri, &opened, mode, "arraydb");
-    sqlite3_free(uri);
-    if (rc == SQLITE_OK) rc = arraydb_sqlite_register(opened);
-    if (rc == SQLITE_OK) rc = arraydb_from_sqlite(opened, NULL, db);
-    if (rc != SQLITE_OK) {
-        sqlite3_close(opened);
-        return rc;
-    }
-    *connection = opened;
-    return sqlite3_busy_timeout(opened, (int)arraydb_get_option(*db, ARRAYDB_BUSY_TIMEOUT));
+    int rc = sql_connect(path, mode, NULL, connection);
+    return rc == SQLITE_OK ? arraydb_from_sqlite(*connection, NULL, db) : rc;
+}
+
+int arraydb_sqlite_connect(arraydb *db, struct sqlite3 **connection) {
+    if (!connection) return SQLITE_MISUSE;
+    *connection = NULL;
+    if (!db || !db->store || db->owner || db->txn) return SQLITE_MISUSE;
+    int mode = store_is_read_only(db->store) ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
+    return sql_connect(store_path(db->store), mode, db, connection);
 }

@@ -10,22 +10,30 @@ typedef struct share_saved {
     int store_level;
 } share_saved;
 
-int share_open(const char *path, int flags, const arraydb_os *os, sql_share **out, char **message) {
-    *out = NULL;
-    arraydb *db = NULL;
-    int rc = arraydb_open_with(path, flags, NULL, os, &db);
-    sql_share *share = rc == ARRAYDB_OK ? sqlite3_malloc64(sizeof *share) : NULL;
-    if (!share) {
-        (void)sql_fail(rc, arraydb_errmsg(rc == ARRAYDB_OK ? NULL : db), message);
-        arraydb_close(db);
-        return rc == ARRAYDB_OK ? ARRAYDB_NOMEM : rc;
-    }
+static sql_share *share_new(arraydb *db) {
+    sql_share *share = sqlite3_malloc64(sizeof *share);
+    if (!share) return NULL;
     *share = (sql_share){.db = db, .worker.runtime = &db->runtime, .references = 1};
     db->owner = share_owner();
     db->owner_context = share;
     db->runtime.host = host_of_connections();
-    *out = share;
-    return ARRAYDB_OK;
+    return share;
+}
+
+int share_open(const char *path, int flags, const arraydb_os *os, sql_share **out, char **message) {
+    arraydb *db = NULL;
+    int rc = arraydb_open_with(path, flags, NULL, os, &db);
+    *out = rc == ARRAYDB_OK ? share_new(db) : NULL;
+    if (*out) return ARRAYDB_OK;
+    (void)sql_fail(rc, arraydb_errmsg(rc == ARRAYDB_OK ? NULL : db), message);
+    arraydb_close(db);
+    return rc == ARRAYDB_OK ? ARRAYDB_NOMEM : rc;
+}
+
+sql_share *share_borrow(arraydb *db) {
+    sql_share *share = share_new(db);
+    if (share) db->borrowers++;
+    return share;
 }
 
 void share_disown(sql_share *share) {

@@ -51,6 +51,9 @@ typedef struct sql_share {
 /* `os` may be NULL. A failure is described in *message, which is for sqlite3_free(). */
 INTERNAL int share_open(const char *path, int flags, const arraydb_os *os, sql_share **out,
                         char **message);
+
+/* Borrows a handle that is open. NULL if memory ran out. */
+INTERNAL sql_share *share_borrow(arraydb *db);
 INTERNAL void share_release(sql_share *share);
 
 /* Leaves the handle to its borrowers as an ordinary one. */

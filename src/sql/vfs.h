@@ -120,6 +120,9 @@ INTERNAL int names_register(sqlite3 *connection); /* gives a code of SQLite's */
 
 /* ---- vfs_file.c and vfs_journal.c. Results are SQLite's codes. ---- */
 
+/* Has the next file that this thread opens use a handle that is open already. NULL cancels it. */
+INTERNAL void vfs_file_lend(arraydb *db);
+
 INTERNAL size_t vfs_file_size(void);
 INTERNAL int vfs_file_open(const char *name, int flags, const arraydb_os *os, sqlite3_file *out);
 INTERNAL sql_share *vfs_file_share(sqlite3_file *base);

@@ -227,6 +227,37 @@ static int vfs_file_control(sqlite3_file *base, int operation, void *argument) {
     }
 }
 
+/* ---- Opening ---- */
+
+/* SQLite passes only a name on to the VFS, and an address in that could be forged from SQL. */
+static _Thread_local arraydb *vfs_file_lent;
+
+void vfs_file_lend(arraydb *db) {
+    vfs_file_lent = db;
+}
+
+static int vfs_file_find_share(const char *name, int flags, const arraydb_os *os, sql_share **out) {
+    if (vfs_file_lent) {
+        *out = share_borrow(vfs_file_lent);
+        vfs_file_lent = NULL;
+        return *out ? SQLITE_OK : SQLITE_NOMEM;
+    }
+    if (sqlite3_uri_boolean(name, "nolock", 0) || sqlite3_uri_boolean(name, "immutable", 0)) {
+        sqlite3_log(SQLITE_CANTOPEN, "arraydb: a file cannot be opened without locks");
+        return SQLITE_CANTOPEN;
+    }
+    int mode = flags & SQLITE_OPEN_READWRITE ? ARRAYDB_OPEN_READWRITE : ARRAYDB_OPEN_READONLY;
+    if (flags & SQLITE_OPEN_CREATE) mode = ARRAYDB_OPEN_CREATE;
+    const char *path = sqlite3_uri_boolean(name, "memory", 0) ? ":memory:" : name;
+    char *message = NULL;
+    arraydb_os unlocked = store_os_without_locks(os ? os : arraydb_default_os());
+    if (mode == ARRAYDB_OPEN_READONLY && sqlite3_uri_boolean(name, VFS_SEALED, 0)) os = &unlocked;
+    int rc = share_open(path, mode, os, out, &message);
+    if (rc != ARRAYDB_OK) sqlite3_log(rc, "%s", message);
+    sqlite3_free(message);
+    return rc;
+}
+
 int vfs_file_open(const char *name, int flags, const arraydb_os *os, sqlite3_file *out) {
     static const sqlite3_io_methods methods = {
         .iVersion = 1,
@@ -242,21 +273,9 @@ int vfs_file_open(const char *name, int flags, const arraydb_os *os, sqlite3_fil
         .xFileControl = vfs_file_control,
         .xDeviceCharacteristics = vfs_file_characteristics,
     };
-    if (sqlite3_uri_boolean(name, "nolock", 0) || sqlite3_uri_boolean(name, "immutable", 0)) {
-        sqlite3_log(SQLITE_CANTOPEN, "arraydb: a file cannot be opened without locks");
-        return SQLITE_CANTOPEN;
-    }
-    int mode = flags & SQLITE_OPEN_READWRITE ? ARRAYDB_OPEN_READWRITE : ARRAYDB_OPEN_READONLY;
-    if (flags & SQLITE_OPEN_CREATE) mode = ARRAYDB_OPEN_CREATE;
-    const char *path = sqlite3_uri_boolean(name, "memory", 0) ? ":memory:" : name;
-    sql_share *share;
-    char *message = NULL;
-    arraydb_os unlocked = store_os_without_locks(os ? os : arraydb_default_os());
-    if (mode == ARRAYDB_OPEN_READONLY && sqlite3_uri_boolean(name, VFS_SEALED, 0)) os = &unlocked;
-    int rc = share_open(path, mode, os, &share, &message);
-    if (rc != ARRAYDB_OK) sqlite3_log(rc, "%s", message);
-    sqlite3_free(message);
-    if (rc != ARRAYDB_OK) return rc;
+    sql_share *share = NULL;
+    int rc = vfs_file_find_share(name, flags, os, &share);
+    if (rc != SQLITE_OK) return rc;
     vfs_file *file = (vfs_file *)out;
     *file = (vfs_file){.base.pMethods = &methods, .pages = {.share = share, .count = 1}};
     sqlite3_randomness(sizeof file->pages.mark, &file->pages.mark);

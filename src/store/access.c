@@ -19,13 +19,10 @@ int store_read(worker *w, store_txn *txn, uint64_t offset, size_t size, void *ou
     int rc = store_check_readable(w, txn);
     if (rc != ARRAYDB_OK || size == 0) return rc;
     rc = pager_check_range(w, txn->tree.pager, txn->tree.end, offset, size);
-    return rc == ARRAYDB_OK ? os_read(w, &txn->tree.pager->file, out, size, offset) : rc;
-}
-
-void store_read_ahead(store_txn *txn, uint64_t offset, size_t size) {
-    if (size > 0 && size_add(offset, size) <= txn->tree.end) {
-        os_read_ahead(&txn->tree.pager->file, offset, size);
-    }
+    if (rc != ARRAYDB_OK) return rc;
+    const os_file *file = &txn->tree.pager->file;
+    foresight_before_read(w, &txn->store->foresight, file, offset, size);
+    return os_read(w, file, out, size, offset);
 }
 
 /* Writing whole pages spares the kernel from reading the last, and leaves no old data in it. */

@@ -67,6 +67,19 @@ int btree_find(worker *w, const btree *tree, span key, bool or_next, span *cell)
     return next_level < 0 ? ARRAYDB_OK : btree_first(w, tree, next, next_level, key, cell);
 }
 
+int btree_find_leaf(worker *w, const btree *tree, span key, page_ref *leaf) {
+    *leaf = (page_ref){0};
+    if (page_ref_is_empty(tree->root)) return ARRAYDB_OK;
+    const uint8_t *page;
+    int rc = btree_page(w, tree, tree->root, BTREE_ANY_LEVEL, &page);
+    while (rc == ARRAYDB_OK && page_level(page) > 1) {
+        page_ref child = page_child(page, page_route(page, key));
+        rc = btree_page(w, tree, child, page_level(page) - 1, &page);
+    }
+    if (rc == ARRAYDB_OK && page_level(page) == 1) *leaf = page_child(page, page_route(page, key));
+    return rc;
+}
+
 int btree_value(worker *w, const btree *tree, span cell, span *value) {
     span payload = page_cell_payload(cell);
     size_t size = payload.size;

@@ -23,6 +23,9 @@ INTERNAL int btree_page(worker *w, const btree *tree, page_ref ref, int level,
  * its page does, and its bytes are NULL if there is none. */
 INTERNAL int btree_find(worker *w, const btree *tree, span key, bool or_next, span *cell);
 
+/* Where the leaf for a key lies, without reading it. *leaf is empty if the tree has no branch. */
+INTERNAL int btree_find_leaf(worker *w, const btree *tree, span key, page_ref *leaf);
+
 /* Copies the value of a leaf cell to scratch memory. */
 INTERNAL int btree_value(worker *w, const btree *tree, span cell, span *value);
 

@@ -6,6 +6,10 @@
 /* A shorter free tail stays, since a sync costs more after the size has changed. */
 #define SPACE_LEAST_TRIM ((uint64_t)16 * STORE_PAGE_SIZE)
 
+/* A large file leaves room for many pages at once, so that a cold read finds them side by side. */
+#define SPACE_CLUMP_SHARE 256
+#define SPACE_LARGEST_CLUMP ((uint64_t)32 * STORE_PAGE_SIZE)
+
 /* A range that was born and freed in this transaction, and that a view still sees. */
 typedef struct space_kept {
     store_extent extent;
@@ -212,7 +216,8 @@ static int space_leave_room(worker *w, space *sp, store_extent *extent) {
     uint64_t wanted = (uint64_t)sp->unwritten_pages * STORE_PAGE_SIZE;
     uint64_t present = sp->map.writable[STORE_SHORT_LIVED];
     if (sp->policy != SPACE_BY_LIFETIME || wanted <= present) return ARRAYDB_OK;
-    uint64_t room = page_round_up(wanted - present);
+    uint64_t clump = BASE_MIN(sp->end / SPACE_CLUMP_SHARE, SPACE_LARGEST_CLUMP);
+    uint64_t room = page_round_up(BASE_MAX(wanted - present, clump));
     extent->offset += room;
     return space_log_set(w, sp, space_writable(sp->end, room, STORE_SHORT_LIVED));
 }

@@ -3,6 +3,7 @@
 #define STORE_STATE_H
 
 #include "btree.h"
+#include "foresight.h"
 #include "publish.h"
 #include "scan.h"
 
@@ -48,6 +49,7 @@ struct store {
     bool frozen; /* opened for salvage, or sealed: `head` is never read again */
     int64_t busy_timeout;
     pager pager;
+    foresight foresight;
     publisher publisher;
     space space;
     store_writer writer;

@@ -53,6 +53,7 @@ static int store_new(worker *w, const char *path, int flags, store **out) {
     s->busy_timeout = STORE_DEFAULT_BUSY_TIMEOUT;
     s->space.pager = &s->pager;
     thread_mutex_init(&s->writer.mutex);
+    thread_mutex_init(&s->foresight.mutex);
     publish_init(&s->publisher, &s->pager.file);
     pager_fit(w, &s->pager);
     return is_temporary ? store_open_temporary(w, s) : store_open_file(w, s, flags);
@@ -185,8 +186,17 @@ int store_close(worker *w, store *s) {
     buffer_free(w, &s->holds);
     buffer_free(w, &s->writer.savepoints);
     thread_mutex_destroy(&s->writer.mutex);
+    thread_mutex_destroy(&s->foresight.mutex);
     memory_free(w, s);
     return rc;
+}
+
+const char *store_path(const store *s) {
+    return s->path;
+}
+
+bool store_is_read_only(const store *s) {
+    return s->read_only;
 }
 
 void store_set_busy_timeout(store *s, int64_t milliseconds) {

@@ -40,6 +40,9 @@ typedef enum store_occupant {
  * and for other processes. */
 INTERNAL int store_inspect(worker *w, const char *path, store_occupant *out);
 
+INTERNAL const char *store_path(const store *s);
+INTERNAL bool store_is_read_only(const store *s);
+
 /* Both in milliseconds, as ARRAYDB_BUSY_TIMEOUT and ARRAYDB_GROUP_COMMIT. */
 INTERNAL void store_set_busy_timeout(store *s, int64_t milliseconds);
 INTERNAL int store_set_group_commit(worker *w, store *s, int64_t milliseconds);
@@ -150,8 +153,24 @@ INTERNAL void store_expect_put(store_txn *txn, size_t key_size, size_t value_siz
 /* Reads from an extent. A range outside the snapshot's file is ARRAYDB_CORRUPT. */
 INTERNAL int store_read(worker *w, store_txn *txn, uint64_t offset, size_t size, void *out);
 
-/* Hints that such a read will follow. */
-INTERNAL void store_read_ahead(store_txn *txn, uint64_t offset, size_t size);
+typedef struct store_range {
+    uint64_t start;
+    uint64_t end;
+} store_range;
+
+/* What will soon be read from a cold file, gathered so that neighbours make one request. Any
+ * worker may keep some. They start as all zero. */
+typedef struct store_hints {
+    store_txn *txn;
+    size_t count;
+    store_range ranges[128];
+} store_hints;
+
+/* Announce a store_read() and a store_get(). The system hears of them once they are sent. */
+INTERNAL void store_hint_read(worker *w, store_txn *txn, uint64_t offset, size_t size,
+                              store_hints *hints);
+INTERNAL int store_hint_get(worker *w, store_txn *txn, span key, store_hints *hints);
+INTERNAL void store_send_hints(worker *w, store_hints *hints);
 
 /* CRC-32C. */
 INTERNAL uint32_t store_checksum(const worker *w, const void *bytes, size_t size);

@@ -80,6 +80,7 @@ int store_begin(worker *w, store *s, bool write, store_txn **out) {
         return rc;
     }
     pager_fit(w, &s->pager);
+    foresight_forget(&s->foresight);
     *txn = (store_txn){
         .store = s,
         .tree = {&s->pager, s->head.root, s->head.size, write ? &s->space : NULL, &s->node_count},

@@ -608,6 +608,13 @@ ARRAYDB_API int arraydb_import_parse(char **words, int count, arraydb_import_com
 ARRAYDB_API int arraydb_inspect(arraydb *db, const char *path, arraydb_reporter report,
                                 void *context);
 
+/* Writes a text as the field of a CSV file that an export makes of it: quoted unless it reads back
+ * the same, and such that no spreadsheet runs it. A `separator` that is not NULL is quoted besides
+ * the usual ones. `out` needs room for 2 * size + 3 bytes. Returns how many it wrote, with no zero.
+ */
+ARRAYDB_API size_t arraydb_csv_field(const char *text, size_t size, const char *separator,
+                                     char *out);
+
 /* Write what `query` gives (an expression, a select or a table's name) to a file, in the format of
  * its extension, or draw its layers. The file appears whole or not at all. */
 ARRAYDB_API int arraydb_export(arraydb *db, const char *path, const char *query);

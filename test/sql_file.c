@@ -35,3 +35,15 @@ void test_sql_mount(test_sql_disk *d, simulated_disk *disk, const char *name) {
     vfs_describe(&d->vfs, name, &d->os);
     sqlite3_vfs_register(&d->vfs.base, 0);
 }
+
+void test_sql_lose_power(void *context, simulated_disk *disk) {
+    test_sql_crashes *c = context;
+    simulated_disk *left = simulated_disk_crash(disk, &c->random);
+    test_sql_disk d;
+    test_sql_mount(&d, left, "crashed");
+    test_sql t = test_sql_join("/lab.adb", "crashed");
+    assert_in_range(c->count(&t), c->committed, c->committed + 1);
+    test_sql_leave(&t);
+    sqlite3_vfs_unregister(&d.vfs.base);
+    simulated_disk_free(left);
+}

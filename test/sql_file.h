@@ -25,4 +25,15 @@ typedef struct test_sql_disk {
 /* Registers a VFS of that name, for the caller to unregister. */
 void test_sql_mount(test_sql_disk *d, simulated_disk *disk, const char *name);
 
+/* What "/lab.adb" must hold after a loss of power: `count` gives its transactions, which are those
+ * that were committed, and perhaps the one under way. */
+typedef struct test_sql_crashes {
+    test_random random;
+    int (*count)(test_sql *t);
+    int committed;
+} test_sql_crashes;
+
+/* A disk's before_change, with a test_sql_crashes as its context. */
+void test_sql_lose_power(void *context, simulated_disk *disk);
+
 #endif

@@ -188,13 +188,13 @@ static void systems_in_degrees_are_known_by_code(void **state) {
     static const int codes[] = {4326, 4269, 4258, 4283, 4490, 7844, 4979, 4267, 4674, 5498,
                                 3857, 4087, 4978, 4026, 4217, 4647, 4839, 4807, 4499, 32632};
     for (size_t i = 0; i < BASE_COUNT(codes); i++) {
-        const char *wkt;
+        char name[32]; /* in a form that only the plug-in reads */
         bool is_lonlat;
         int srid;
         assert_int_equal(geo_metric_of(codes[i]), i < 10 ? GEO_SPHERE : GEO_PLANE);
-        assert_works(projection_wkt_of(w, &the_arena, codes[i], &wkt));
-        assert_works(projection_is_lonlat(w, wkt, &is_lonlat));
-        assert_works(projection_srid_of(w, wkt, &srid));
+        snprintf(name, sizeof name, "epsg:%d", codes[i]);
+        assert_works(projection_is_lonlat(w, name, &is_lonlat));
+        assert_works(projection_srid_of(w, name, &srid));
         assert_int_equal(is_lonlat, i < 10);
         assert_int_equal(srid, codes[i]);
     }

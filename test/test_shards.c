@@ -2,7 +2,7 @@
  */
 #include "sql_file.h"
 
-#include "../src/shard/shard.h"
+#include "../src/shard/shard_index.h"
 #include "failing_allocator.h"
 
 /* Two files that get the same data. It is split in the second, on a disk that syncs nothing. */
@@ -96,11 +96,11 @@ static int split(twins *t, const char *name, int count, const char *by) {
     return split_like(t, name, count, by, NULL);
 }
 
-#define assert_opens(t, count, check)                                           \
-    do {                                                                        \
-        uint64_t before = shard_openings((t)->split.db->cache);                 \
-        check;                                                                  \
-        assert_int_equal(shard_openings((t)->split.db->cache) - before, count); \
+#define assert_opens(t, count, check)                                                      \
+    do {                                                                                   \
+        uint64_t before = shard_handle_of((t)->split.db->cache)->openings;                 \
+        check;                                                                             \
+        assert_int_equal(shard_handle_of((t)->split.db->cache)->openings - before, count); \
     } while (0)
 
 /* ---- Arrays ---- */

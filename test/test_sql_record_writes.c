@@ -390,32 +390,15 @@ static int count_all(test_sql *t) {
     return count;
 }
 
-typedef struct lab {
-    test_random random;
-    int committed;
-} lab;
-
-static void lose_power(void *context, simulated_disk *disk) {
-    lab *l = context;
-    simulated_disk *left = simulated_disk_crash(disk, &l->random);
-    test_sql_disk d;
-    test_sql_mount(&d, left, "after");
-    test_sql t = test_sql_join("/lab.adb", "after");
-    assert_in_range(count_all(&t), l->committed, l->committed + 1);
-    test_sql_leave(&t);
-    sqlite3_vfs_unregister(&d.vfs.base);
-    simulated_disk_free(left);
-}
-
 static void test_crashes_and_failures_leave_all_or_none(void **state) {
     (void)state;
-    lab l = {test_random_start(), 0};
+    test_sql_crashes l = {test_random_start(), count_all, 0};
     simulated_disk *disk = simulated_disk_new();
     simulated_controls *controls = simulated_disk_controls(disk);
     test_sql_disk d;
     test_sql_mount(&d, disk, "lab");
     test_sql t = start_lab("lab");
-    controls->before_change = lose_power;
+    controls->before_change = test_sql_lose_power;
     controls->context = &l;
     for (; l.committed < test_rounds(12); l.committed++) {
         assert_rows(&t, "", "begin");

@@ -435,40 +435,20 @@ static void test_memory_does_not_grow_with_an_update(void **state) {
 
 /* ---- Crashes and failures ---- */
 
-typedef struct crashes {
-    test_random random;
-    int committed;
-    int count;
-} crashes;
-
-static void crash(void *context, simulated_disk *disk) {
-    crashes *c = context;
-    simulated_disk *left = simulated_disk_crash(disk, &c->random);
-    test_sql_disk d;
-    test_sql_mount(&d, left, "crashed");
-    test_sql t = test_sql_join("/lab.adb", "crashed");
-    assert_in_range(count_both(&t), c->committed, c->committed + 1);
-    test_sql_leave(&t);
-    sqlite3_vfs_unregister(&d.vfs.base);
-    simulated_disk_free(left);
-    c->count++;
-}
-
 static void test_power_loss_leaves_both_or_neither(void **state) {
     (void)state;
-    crashes c = {test_random_start(), 0, 0};
+    test_sql_crashes c = {test_random_start(), count_both, 0};
     simulated_disk *disk = simulated_disk_new();
     test_sql_disk d;
     test_sql_mount(&d, disk, "simulated");
     test_sql t = start("/lab.adb", "simulated");
-    simulated_disk_controls(disk)->before_change = crash;
+    simulated_disk_controls(disk)->before_change = test_sql_lose_power;
     simulated_disk_controls(disk)->context = &c;
     for (; c.committed < test_rounds(40); c.committed++) {
         assert_rows(&t, "", "begin");
         add_both(&t);
         assert_rows(&t, "", "commit");
     }
-    print_message("%d crashes\n", c.count);
     simulated_disk_controls(disk)->before_change = NULL;
     test_sql_leave(&t);
     sqlite3_vfs_unregister(&d.vfs.base);

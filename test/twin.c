@@ -42,17 +42,6 @@ static void fetch(twin_array *to, size_t i, const twin_array *from, const int64_
     }
 }
 
-/* The result of a stage, which may raise a fault that a later step would have dropped. */
-static const twin_array *staged(twin_array *a) {
-    size_t count = (size_t)box_cells(&a->domain);
-    for (int f = 0; f < a->field_count; f++) {
-        for (size_t i = 0; i < count; i++) {
-            if (0) a->cells[f][i].marks |= TWIN_RISK;
-        }
-    }
-    return a;
-}
-
 /* ---- Subsets ---- */
 
 static int64_t index_of(const twin_array *bound) {
@@ -69,7 +58,7 @@ static const twin_array *read_point(twin *t, twin_array like, const twin_array *
         if (index_marks & TWIN_ABSENT) out->cells[f][0] = (twin_cell){0};
         out->cells[f][0].marks |= index_marks;
     }
-    return staged(out);
+    return out;
 }
 
 static const twin_array *subset(twin *t, const twin_node *n, const twin_array *const *in) {
@@ -139,7 +128,7 @@ static const twin_array *rearrange(twin *t, const twin_node *n, const twin_array
         find_source(n, &a->domain, point, source);
         fetch(out, box_offset(&out->domain, point), a, source);
     }
-    return n->op == TWIN_EXTEND || n->op == TWIN_SCALE ? staged(out) : out;
+    return out;
 }
 
 static const twin_array *concat(twin *t, int along, const twin_array *a, const twin_array *b) {
@@ -159,7 +148,7 @@ static const twin_array *concat(twin *t, int along, const twin_array *a, const t
         source[along] -= box_extent(&a->domain, along);
         fetch(out, box_offset(&out->domain, point), is_first ? a : b, is_first ? point : source);
     }
-    return staged(out);
+    return out;
 }
 
 /* ---- Loops ---- */
@@ -207,7 +196,7 @@ static const twin_array *sort(twin *t, const twin_node *n) {
         source[axis] = a->domain.lo[axis] + (int64_t)order[point[axis] - a->domain.lo[axis]];
         fetch(out, box_offset(&a->domain, point), a, source);
     }
-    return staged(out);
+    return out;
 }
 
 /* ---- The walk ---- */

@@ -21,7 +21,7 @@ enum { /* marks of a cell */
     TWIN_ZERO_DIVISOR = 4,
     TWIN_FAULTS = TWIN_OVERFLOW | TWIN_ZERO_DIVISOR,
     TWIN_ABSENT = TWIN_NULL | TWIN_FAULTS,
-    TWIN_RISK = 8,        /* a stage on the way here met a fault, and is free to raise it */
+    TWIN_RISK = 8,        /* a null met a fault on the way here, and either may win */
     TWIN_LOOSE_ZERO = 16, /* the sign of a zero on the way here was not defined */
     TWIN_INHERITED = TWIN_RISK | TWIN_LOOSE_ZERO
 };

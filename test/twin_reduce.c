@@ -159,7 +159,6 @@ static twin_cell reduce(twin *t, twin_reduction r, group g) {
     twin_cell result = {.marks = marks & TWIN_FAULTS};
     if (!result.marks) result = reduce_present(t, r, &g);
     result.marks |= (marks & TWIN_INHERITED) | TWIN_LOOSE_ZERO;
-
     return result;
 }
 

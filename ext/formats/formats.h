@@ -127,8 +127,7 @@ int formats_crs_text(plugin_call *call, OGRSpatialReferenceH crs, const char **w
 int formats_parse_crs(plugin_call *call, const char *text, OGRSpatialReferenceH *crs);
 
 /* The table's functions of the same names. */
-int reproject_describe_crs(plugin_call *call, const char *text, int *code, bool *is_lonlat,
-                           const char **wkt);
+int reproject_describe_crs(plugin_call *call, const char *text, int *code, bool *is_lonlat);
 int reproject_open_transform(plugin_call *call, const char *from, const char *to, void **transform);
 void reproject_transform(void *transform, double *x, double *y, size_t count);
 void reproject_close_transform(void *transform);

@@ -55,8 +55,7 @@ static int reproject_find_code(OGRSpatialReferenceH crs) {
     return code;
 }
 
-int reproject_describe_crs(plugin_call *call, const char *text, int *code, bool *is_lonlat,
-                           const char **wkt) {
+int reproject_describe_crs(plugin_call *call, const char *text, int *code, bool *is_lonlat) {
     OGRSpatialReferenceH crs = NULL;
     int rc = reproject_parse(call, text, &crs);
     if (rc != ARRAYDB_OK) return rc;
@@ -65,7 +64,6 @@ int reproject_describe_crs(plugin_call *call, const char *text, int *code, bool 
         *is_lonlat = OSRIsGeographic(crs) && !OSRIsDerivedGeographic(crs) &&
                      fabs(OSRGetAngularUnits(crs, NULL) * 180 / M_PI - 1) < 1e-6;
     }
-    if (wkt) rc = formats_crs_text(call, crs, wkt);
     OSRRelease(crs);
     return rc;
 }

@@ -200,10 +200,9 @@ static int table_same_crs(plugin_call *call, const char *first, const char *seco
     return table_leave(call, rc);
 }
 
-static int table_describe_crs(plugin_call *call, const char *crs, int *code, bool *is_lonlat,
-                              const char **wkt) {
+static int table_describe_crs(plugin_call *call, const char *crs, int *code, bool *is_lonlat) {
     table_enter(call);
-    return table_leave(call, reproject_describe_crs(call, crs, code, is_lonlat, wkt));
+    return table_leave(call, reproject_describe_crs(call, crs, code, is_lonlat));
 }
 
 static int table_open_transform(plugin_call *call, const char *from, const char *to,

@@ -1,6 +1,7 @@
 /* files.c: the calls of the API that read and write other files. */
 #include "handle.h"
 
+#include "../format/csv.h"
 #include "../transfer/transfer.h"
 
 int arraydb_import_files(arraydb *db, const char *const *paths, size_t count, const char *name,
@@ -48,4 +49,8 @@ int arraydb_plot(arraydb *db, const char *path, const char *query) {
     int rc = files_enter_to_write(db, path, query, &call);
     if (rc == ARRAYDB_OK) rc = transfer_plot(call.worker, &call.arena, call.txn, path, query);
     return api_leave(&call, rc);
+}
+
+size_t arraydb_csv_field(const char *text, size_t size, const char *separator, char *out) {
+    return csv_write_field((span){(const uint8_t *)text, size}, separator, (uint8_t *)out);
 }

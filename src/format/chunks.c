@@ -324,9 +324,10 @@ static int chunks_new_cache(worker *w, arena *a, const chunks_file *file, size_t
     size_t threads = (size_t)pool_width(w->runtime);
     int bands = file->bands_share_chunks ? file->band_count : 1;
     size_t cell_size = type_size(file->type) * (size_t)bands;
-    uint64_t wanted = BASE_MAX(slab_cells(&file->chunks, domain), CHUNKS_PIECE_BYTES / cell_size);
+    uint64_t wanted =
+        BASE_MAX(grid_tile_cells(&file->chunks, domain), CHUNKS_PIECE_BYTES / cell_size);
     grid pieces = slab_grid(domain, &file->chunks, BASE_MIN(wanted, room / threads / cell_size));
-    size_t piece_size = (size_t)slab_cells(&pieces, domain) * cell_size;
+    size_t piece_size = (size_t)grid_tile_cells(&pieces, domain) * cell_size;
     uint64_t all = size_multiply(grid_part_count(&pieces, domain), (uint64_t)file->band_count);
     size_t slots = (size_t)BASE_MIN(BASE_MIN(room / piece_size, CHUNKS_MAX_SLOTS), all);
     slots = BASE_MAX(slots, threads);
@@ -339,7 +340,7 @@ static int chunks_new_cache(worker *w, arena *a, const chunks_file *file, size_t
     /* Threads read the bands of one box side by side, so it needs pieces for each to decode. */
     size_t sharers = BASE_MIN((size_t)bands, threads);
     size_t together = sharers > 1 ? BASE_MAX(BASE_MIN(2 * sharers, slots / 2), 1) : 1;
-    c->tiles = slab_grid(domain, &pieces, slab_cells(&pieces, domain) * together);
+    c->tiles = slab_grid(domain, &pieces, grid_tile_cells(&pieces, domain) * together);
     c->piece_bands = bands;
     c->piece_size = piece_size;
     c->most_slots = slots;

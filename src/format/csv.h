@@ -35,6 +35,10 @@ INTERNAL bool csv_is_missing(span text);
 /* The length of the part of a text that is UTF-8. */
 INTERNAL size_t csv_valid_size(span text);
 
+/* As arraydb_csv_field(). */
+INTERNAL size_t csv_write_field(span text, const char *separator, uint8_t *out);
+INTERNAL void csv_put_text(worker *w, span text, buffer *out);
+
 INTERNAL int csv_write(worker *w, row_stream *rows, char separator, sink out);
 
 #endif

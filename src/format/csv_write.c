@@ -20,19 +20,35 @@ static bool csv_needs_quotes(span text) {
     return csv_classify(text).readings & CSV_NUMBER;
 }
 
-static void csv_put_text(worker *w, span text, buffer *out) {
-    bool is_quoted = csv_needs_quotes(text);
-    if (is_quoted) buffer_append(w, out, "\"", 1);
-    if (csv_needs_guard(text)) buffer_append(w, out, "'", 1);
-    const uint8_t *quote;
-    while (is_quoted && (quote = memchr(text.bytes, '"', text.size))) {
-        size_t size = (size_t)(quote - text.bytes) + 1;
-        buffer_append(w, out, text.bytes, size);
-        buffer_append(w, out, "\"", 1);
-        text = (span){quote + 1, text.size - size};
+static bool csv_holds(span text, const char *part) {
+    size_t size = strlen(part);
+    for (size_t at = 0; at + size <= text.size; at++) {
+        if (memcmp(text.bytes + at, part, size) == 0) return true;
     }
-    buffer_append(w, out, text.bytes, text.size);
-    if (is_quoted) buffer_append(w, out, "\"", 1);
+    return false;
+}
+
+size_t csv_write_field(span text, const char *separator, uint8_t *out) {
+    bool is_quoted = csv_needs_quotes(text) || (separator && csv_holds(text, separator));
+    uint8_t *at = out;
+    if (is_quoted) *at++ = '"';
+    if (csv_needs_guard(text)) *at++ = '\'';
+    if (!is_quoted) {
+        memcpy(at, text.bytes, text.size);
+        return (size_t)(at - out) + text.size;
+    }
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.bytes[i] == '"') *at++ = '"';
+        *at++ = text.bytes[i];
+    }
+    *at++ = '"';
+    return (size_t)(at - out);
+}
+
+void csv_put_text(worker *w, span text, buffer *out) {
+    size_t start = out->size;
+    uint8_t *room = buffer_extend(w, out, 2 * (uint64_t)text.size + 3);
+    if (room) out->size = start + csv_write_field(text, NULL, room);
 }
 
 static int csv_put_value(worker *w, arraydb_type type, const row_value *value, buffer *out) {

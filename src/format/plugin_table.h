@@ -12,7 +12,7 @@
 
 #include <stdbool.h>
 
-#define PLUGIN_VERSION 7
+#define PLUGIN_VERSION 8
 #define PLUGIN_SYMBOL "arraydb_formats"
 #define PLUGIN_MESSAGE_SIZE 512
 
@@ -148,10 +148,9 @@ typedef struct plugin_table {
     /* Whether two texts, as in plugin_array, mean one coordinate system. */
     int (*same_crs)(plugin_call *call, const char *first, const char *second, bool *same);
 
-    /* Of such a text: its EPSG code or 0, whether it is longitude and latitude in degrees, and its
-     * WKT. Each may be NULL. */
-    int (*describe_crs)(plugin_call *call, const char *crs, int *code, bool *is_lonlat,
-                        const char **wkt);
+    /* Of such a text: its EPSG code or 0, and whether it is longitude and latitude in degrees.
+     * Each may be NULL. */
+    int (*describe_crs)(plugin_call *call, const char *crs, int *code, bool *is_lonlat);
 
     /* A transform is for one thread at a time. It works in place, and gives NaN where it fails. */
     int (*open_transform)(plugin_call *call, const char *from, const char *to, void **transform);

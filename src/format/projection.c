@@ -38,31 +38,24 @@ int projection_named_code(const char *crs) {
     return code;
 }
 
-static int projection_describe(worker *w, arena *a, const char *crs, int *code, bool *is_lonlat,
-                               const char **wkt) {
+static int projection_describe(worker *w, const char *crs, int *code, bool *is_lonlat) {
     const plugin_table *table = NULL;
     int rc = plugin_load_for(w, "reading a coordinate system", &table);
     if (rc != ARRAYDB_OK) return rc;
     plugin_frame frame;
-    rc = table->describe_crs(plugin_enter(w, a, &frame), crs, code, is_lonlat, wkt);
+    rc = table->describe_crs(plugin_enter(w, NULL, &frame), crs, code, is_lonlat);
     return plugin_leave(&frame, rc);
 }
 
 int projection_srid_of(worker *w, const char *crs, int *srid) {
     *srid = projection_named_code(crs);
-    return *srid ? ARRAYDB_OK : projection_describe(w, NULL, crs, srid, NULL, NULL);
+    return *srid ? ARRAYDB_OK : projection_describe(w, crs, srid, NULL);
 }
 
 int projection_is_lonlat(worker *w, const char *crs, bool *is_lonlat) {
     int srid = projection_named_code(crs);
     *is_lonlat = geo_metric_of(srid) == GEO_SPHERE;
-    return srid ? ARRAYDB_OK : projection_describe(w, NULL, crs, NULL, is_lonlat, NULL);
-}
-
-int projection_wkt_of(worker *w, arena *a, int srid, const char **wkt) {
-    char name[PROJECTION_NAME_SIZE];
-    *wkt = NULL;
-    return projection_describe(w, a, projection_name(srid, name), NULL, NULL, wkt);
+    return srid ? ARRAYDB_OK : projection_describe(w, crs, NULL, is_lonlat);
 }
 
 static void projection_close(worker *w, void *object) {

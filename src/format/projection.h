@@ -22,9 +22,6 @@ INTERNAL int projection_srid_of(worker *w, const char *crs, int *srid);
  * is not. One that names its code needs no plug-in. */
 INTERNAL int projection_is_lonlat(worker *w, const char *crs, bool *is_lonlat);
 
-/* The text lives in the arena. */
-INTERNAL int projection_wkt_of(worker *w, arena *a, int srid, const char **wkt);
-
 /* A transform takes milliseconds to make, and is for one worker at a time. */
 typedef struct projection projection;
 

@@ -51,18 +51,10 @@ grid slab_grid(const box *domain, const grid *units, uint64_t cells) {
     return g;
 }
 
-uint64_t slab_cells(const grid *g, const box *domain) {
-    uint64_t cells = 1;
-    for (int axis = 0; axis < domain->rank; axis++) {
-        cells = size_multiply(cells, (uint64_t)BASE_MIN(g->step[axis], box_extent(domain, axis)));
-    }
-    return cells;
-}
-
 grid slab_tiles(const worker *w, const source *s) {
     uint64_t most = worker_budget(w) / (3 * sizeof(double));
-    return slab_cells(&s->tiles, &s->domain) > most ? slab_grid(&s->domain, &s->tiles, most)
-                                                    : s->tiles;
+    return grid_tile_cells(&s->tiles, &s->domain) > most ? slab_grid(&s->domain, &s->tiles, most)
+                                                         : s->tiles;
 }
 
 /* The cells in a row of tiles that has runs of `run` cells, or that spans the whole domain. */

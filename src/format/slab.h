@@ -31,9 +31,6 @@ INTERNAL int slab_each_of(worker *w, const view *v, const grid *units, int flags
  * unit that is larger than that is cut. The domain may not be empty. */
 INTERNAL grid slab_grid(const box *domain, const grid *units, uint64_t cells);
 
-/* The cells in a whole part of a grid, as far as the domain has room for them. */
-INTERNAL uint64_t slab_cells(const grid *g, const box *domain);
-
 /* A source's tiles, cut if one of them is too large for a thread to hold as doubles. */
 INTERNAL grid slab_tiles(const worker *w, const source *s);
 

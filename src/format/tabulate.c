@@ -2,6 +2,7 @@
 #include "tabulate.h"
 
 #include "cf_time.h"
+#include "csv.h"
 #include "slab.h"
 #include "text.h"
 
@@ -124,16 +125,8 @@ static int tabulate_put_rows(worker *w, void *context, const slab *part) {
     return rc;
 }
 
-/* An apostrophe keeps a spreadsheet from taking a name for a formula. */
 static void tabulate_put_heading(tabulate_job *job, const char *name, const char *end) {
-    bool is_quoted = strpbrk(name, ",;\"\t\r\n") != NULL;
-    tabulate_put(job, is_quoted ? "\"" : "");
-    tabulate_put(job, name[0] && strchr("=+-@\t\r", name[0]) ? "'" : "");
-    for (const char *c = name; *c; c++) {
-        buffer_append(job->w, &job->text, c, 1);
-        if (*c == '"') tabulate_put(job, "\"");
-    }
-    tabulate_put(job, is_quoted ? "\"" : "");
+    csv_put_text(job->w, (span){(const uint8_t *)name, strlen(name)}, &job->text);
     tabulate_put(job, end);
 }
 

@@ -143,7 +143,4 @@ INTERNAL void shard_trust(array_cache *cache);
 INTERNAL int shard_confine(worker *w, array_cache *cache, const char *name, const bool *chosen,
                            size_t count);
 
-/* How often the handle has opened a shard to read data from it. */
-INTERNAL uint64_t shard_openings(array_cache *cache);
-
 #endif

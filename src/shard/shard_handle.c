@@ -58,7 +58,3 @@ int shard_confine(worker *w, array_cache *cache, const char *name, const bool *c
     handle->limits = limit;
     return ARRAYDB_OK;
 }
-
-uint64_t shard_openings(array_cache *cache) {
-    return shard_handle_of(cache)->openings;
-}

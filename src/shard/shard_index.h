@@ -21,8 +21,8 @@ typedef struct shard_handle {
     const char *folder; /* empty for a database in memory */
     const char *file;   /* its name there */
     bool is_trusting;
-    shard_limit *limits; /* latest first */
-    atomic_uint_least64_t openings;
+    shard_limit *limits;            /* latest first */
+    atomic_uint_least64_t openings; /* of shards to read their data, by which pruning is tested */
     atomic_size_t pool_count;
 } shard_handle;
 

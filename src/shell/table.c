@@ -3,7 +3,6 @@
 #include "shell.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
 static bool shell_table_holds(const shell_table *table) {
     return table->mode.layout == SHELL_BOX || table->mode.layout == SHELL_MARKDOWN;
@@ -33,42 +32,11 @@ static const char *shell_separator(const shell_table *table) {
     return table->mode.layout == SHELL_CSV ? "," : "|";
 }
 
-/* Without quotes, a reader takes these for a null. */
-static bool shell_csv_looks_missing(const char *text) {
-    static const char *const words[] = {"na",  "n/a", "null", "none", "nil", "<na>", "n.a.",
-                                        "nat", "\\n", "-",    "--",   ".",   "?"};
-    for (size_t i = 0; i < SHELL_COUNT(words); i++) {
-        if (strcasecmp(text, words[i]) == 0) return true;
-    }
-    return false;
-}
-
-static bool shell_csv_needs_quotes(const shell_table *table, const shell_string *text) {
-    const char *bytes = text->bytes;
-    if (text->size == 0 || strchr(" #", bytes[0]) || bytes[text->size - 1] == ' ') return true;
-    if (strcspn(bytes, "\",;|\t\r\n") < text->size || strstr(bytes, shell_separator(table))) {
-        return true;
-    }
-    char *end = NULL;
-    (void)strtod(bytes, &end);
-    return !*end || shell_csv_looks_missing(bytes);
-}
-
-/* As .export writes it: an apostrophe keeps a spreadsheet from running what looks like a formula,
- * and .import takes it off again. */
 static void shell_put_csv(const shell_table *table, const shell_string *text) {
-    bool is_quoted = shell_csv_needs_quotes(table, text);
-    char first = text->bytes[strspn(text->bytes, "'")];
-    if (is_quoted) putchar('"');
-    if (first && strchr("=+-@\t\r", first)) putchar('\'');
-    const char *rest = text->bytes;
-    const char *end = rest + text->size;
-    for (const char *quote; (quote = memchr(rest, '"', (size_t)(end - rest))); rest = quote + 1) {
-        shell_put_plain(table, rest, (size_t)(quote - rest));
-        fputs("\"\"", stdout);
-    }
-    shell_put_plain(table, rest, (size_t)(end - rest));
-    if (is_quoted) putchar('"');
+    char *field = shell_resize(NULL, 2 * text->size + 3);
+    shell_put_plain(table, field,
+                    arraydb_csv_field(text->bytes, text->size, shell_separator(table), field));
+    free(field);
 }
 
 static void shell_put_json(const char *text, size_t size) {

@@ -2,7 +2,8 @@
 
 Blocks of SQL and of dot commands must succeed on the data of world.txt. A transcript, whose
 commands follow a prompt, starts from an empty file and must print what it shows. Blocks of C are
-compiled and run. A synopsis is marked as text.
+compiled and run, and so are calls of the shell from a script and the examples in tables. Jobs run on
+this machine. A synopsis is marked as text, and test/python runs the examples of the package.
 """
 
 import os
@@ -12,6 +13,8 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+import tables
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -25,6 +28,12 @@ PARAMETERS = {
     "into scans": "marray p in [0:3, 0:3, 0:3] values 1f",
     '"csv"': '"0,1,2,3,4,5,6,7,8,9"',
     "decode(": 'encode(a, "npy")',
+}
+ON_THIS_MACHINE = {
+    "/scratch/": "",
+    ".submit ": ".submit --on local ",
+    ".collect ": ".collect --wait ",
+    "'tasks=": "'on=local', 'tasks=",
 }
 CREATES = re.compile(r"(?:create (?:array|collection)|CREATE VIRTUAL TABLE) (\w+)(?! USING \w+;)"
                      r"\b|\.import (?!--append|--list).* (\w+)$")
@@ -44,6 +53,15 @@ int main(void) {
     }
     return faults;
 }
+"""
+SQLITE3_PROGRAM = """import io, numpy, sqlite3
+sql = sqlite3.connect(":memory:")
+sql.enable_load_extension(True)
+sql.load_extension("build/arraydb.so")
+sql.executescript("SELECT array_open('climate.adb');"
+                  "CREATE TABLE sightings AS SELECT 1 id, '2008-01-01' day, -87.5 lat, 5 lon")
+%s
+assert sst.tolist() == [290]
 """
 OPEN_STREET_MAP = """<?xml version="1.0"?><osm version="0.6">
 <node id="1" lat="1" lon="1"/><node id="2" lat="2" lon="2"/>
@@ -88,14 +106,6 @@ def statements(block):
     return re.findall(r"^\..*|^[^.\n](?s:.*?);(?= *(?:--.*)?$)", block, re.MULTILINE)
 
 
-def in_tables(text):
-    """Whole statements and commands in the last column."""
-    cells = re.findall(r"\| ([^|]*) \|$", text, re.MULTILINE)
-    spans = (span for cell in cells for span in re.findall("`([^`]*)`", cell))
-    return [span if span[0] == "." else span + ";" for span in spans
-            if re.match(r"\.\w+|(select|create|alter) ", span, re.IGNORECASE)]
-
-
 def run_statements(folder, found, world):
     submits = any(statement.startswith(".submit") for statement in found)
     script = [f".shard {name} 4 shards" for name in ("sst", "quakes") if submits]
@@ -112,11 +122,31 @@ def run_statements(folder, found, world):
     shell(folder, "\n".join(script))
 
 
-def run_in_sqlite3(folder, block):
+def run_in_host(command, folder, script):
     environment = {**os.environ, "LD_PRELOAD": os.environ.get("ARRAYDB_TEST_PRELOAD", ""),
                    "ASAN_OPTIONS": "detect_leaks=0"}
-    tables = "CREATE TABLE buoys AS SELECT 'a' AS name, 0 AS lat, -140 AS lon;\n"
-    run(["sqlite3", "-bail"], folder, tables + block, env=environment)
+    run(command, folder, script, env=environment)
+
+
+def run_in_sqlite3(folder, block):
+    buoys = "CREATE TABLE buoys AS SELECT 'a' AS name, 0 AS lat, -140 AS lon;\n"
+    run_in_host(["sqlite3", "-bail"], folder, buoys + block)
+
+
+def run_script(folder, block):
+    fresh = Path(tempfile.mkdtemp(dir=folder))
+    shutil.copy(folder / "oisst-1.nc", fresh / "2007.nc")
+    shutil.copy(folder / "oisst-2.nc", fresh / "2008.nc")
+    (fresh / "analysis.txt").write_text("select max_cells(sst);")
+    run(["sh", "-ec", block], fresh, env={**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}"})
+
+
+def run_jobs(folder, block):
+    """Each block starts with job 1."""
+    shutil.copy(folder / "climate.adb", folder / "jobs.adb")
+    for on_cluster, here in ON_THIS_MACHINE.items():
+        block = block.replace(on_cluster, here)
+    shell(folder, ".shard ndvi 2 shards\n" + block, "jobs.adb")
 
 
 def run_transcript(folder, block):
@@ -140,17 +170,24 @@ def run_c(folder, block):
 
 def run_page(page, folder, world):
     text = page.read_text()
-    found = in_tables(text) if page.stem == "coming-from" else []
+    in_tables = tables.examples(page.stem, text)
+    found = []
     for kind, block in re.findall(r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         if kind == "c":
             run_c(folder, block)
         elif kind == "console":
             run_transcript(folder, block)
+        elif kind == "sh" and block.startswith("arraydb "):
+            run_script(folder, block)
+        elif kind == "python" and "sql.execute" in block:
+            run_in_host([sys.executable, "-"], folder, SQLITE3_PROGRAM % block)
+        elif page.stem == "cluster":
+            run_jobs(folder, block)
         elif block.startswith(".load"):
             run_in_sqlite3(folder, block)
         elif kind == "sql" or (not kind and block.startswith(".")):
             found += statements(block)
-    run_statements(folder, found, dict(world))
+    run_statements(folder, in_tables + found, dict(world))
 
 
 def main(scratch):

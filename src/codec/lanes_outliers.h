@@ -42,6 +42,9 @@ CODEC_KERNEL unsigned CODEC_OWN(outliers)(const void *group, unsigned width) {
 }
 
 CODEC_KERNEL unsigned CODEC_OWN(narrow)(const void *group, unsigned width) {
+    /* Sparse cells would take the loop through every width. */
+    unsigned present = CODEC_OWN(count_bits)(CODEC_OWN(too_wide)(group, 0));
+    if (present <= CODEC_MAX_GROUP_PATCHES && width >= 2 * present) return 0;
     unsigned best = 0; /* the bits saved, and below them the bits dropped from each lane */
     for (unsigned dropped = 2; dropped <= width; dropped++) {
         unsigned patches = CODEC_OWN(count_bits)(CODEC_OWN(too_wide)(group, width - dropped));

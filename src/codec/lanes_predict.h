@@ -32,25 +32,24 @@ static inline bool codec_looks_up(codec_planar planar, bool top) {
 
 /* The same, and with constant rows for the usual blocks if they are few vectors long. The row
  * above then stays in registers: through memory, each row would wait for the one before. */
-#define CODEC_FOR_SHAPE(shape, may_hold, row, planar, function, ...)                  \
-    do {                                                                              \
-        codec_vector held[CODEC_BITS == 16 || CODEC_VECTOR_SIZE == 16 ? 4 : 2];       \
-        if ((may_hold) && CODEC_ROW_FITS(shape, 16, held)) {                          \
-            codec_shape narrow = {(shape).planes, (shape).rows, 16};                  \
-            CODEC_FOR_PLANAR(planar, function, narrow, 16, held, __VA_ARGS__);        \
-        } else if ((may_hold) && CODEC_ROW_FITS(shape, 32, held)) {                   \
-            codec_shape middle = {(shape).planes, (shape).rows, 32};                  \
-            CODEC_FOR_PLANAR(planar, function, middle, 32, held, __VA_ARGS__);        \
-        } else if ((may_hold) && CODEC_ROW_FITS(shape, 64, held)) {                   \
-            codec_shape wide = {(shape).planes, (shape).rows, 64};                    \
-            CODEC_FOR_PLANAR(planar, function, wide, 64, held, __VA_ARGS__);          \
-        } else {                                                                      \
-            CODEC_FOR_PLANAR(planar, function, shape, CODEC_LANES, row, __VA_ARGS__); \
-        }                                                                             \
+#define CODEC_FOR_SHAPE(shape, may_hold, row, planar, function, ...)                             \
+    do {                                                                                         \
+        codec_vector held[CODEC_BITS == 16 || CODEC_VECTOR_SIZE == 16 ? 4 : 2];                  \
+        if ((may_hold) && CODEC_ROW_FITS(16, held) && (shape).columns <= 16) {                   \
+            codec_shape narrow = {(shape).planes, (shape).rows, ((shape).columns - 1) % 16 + 1}; \
+            CODEC_FOR_PLANAR(planar, function, narrow, 16, held, __VA_ARGS__);                   \
+        } else if ((may_hold) && CODEC_ROW_FITS(32, held) && (shape).columns == 32) {            \
+            codec_shape middle = {(shape).planes, (shape).rows, 32};                             \
+            CODEC_FOR_PLANAR(planar, function, middle, 32, held, __VA_ARGS__);                   \
+        } else if ((may_hold) && CODEC_ROW_FITS(64, held) && (shape).columns == 64) {            \
+            codec_shape wide = {(shape).planes, (shape).rows, 64};                               \
+            CODEC_FOR_PLANAR(planar, function, wide, 64, held, __VA_ARGS__);                     \
+        } else {                                                                                 \
+            CODEC_FOR_PLANAR(planar, function, shape, CODEC_LANES, row, __VA_ARGS__);            \
+        }                                                                                        \
     } while (0)
-#define CODEC_ROW_FITS(shape, count, held)                                     \
-    ((count) >= CODEC_LANES && (count) * sizeof(codec_lane) <= sizeof(held) && \
-     (shape).columns == (count))
+#define CODEC_ROW_FITS(count, held) \
+    ((count) >= CODEC_LANES && (count) * sizeof(codec_lane) <= sizeof(held))
 #endif
 
 /* The state of a pass down one plane. */

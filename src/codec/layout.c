@@ -105,44 +105,65 @@ static void codec_run_copy(cpu_isa isa, codec_copy job) {
     copiers[isa](&job);
 }
 
-void codec_gather(cpu_isa isa, const codec_layout *layout, size_t size, const void *box,
-                  void *dense) {
-    const codec_shape *shape = &layout->shape;
-    codec_run_copy(
-        isa, (codec_copy){shape, size, dense, codec_dense_strides(shape), box, layout->strides});
-}
+/* A box whose first axis is a few channels that lie side by side, so that vectors can weave them.
+ * It falls into lines of adjacent cells. */
+typedef struct codec_weft {
+    size_t channels;
+    size_t lines;
+    size_t length; /* of a line, in each channel */
+} codec_weft;
 
-/* Scatters on vectors, if the first axis is a few channels that lie side by side in the box. */
-static bool codec_weave(cpu_isa isa, const codec_layout *layout, size_t size, const uint8_t *dense,
-                        uint8_t *box) {
+static bool codec_find_weft(const codec_layout *layout, size_t size, const void *dense,
+                            const void *box, codec_weft *out) {
     const codec_shape *shape = &layout->shape;
     bool is_flat = shape->planes == 1;
     size_t channels = is_flat ? shape->rows : shape->planes;
     size_t rows = is_flat ? 1 : shape->rows;
-    if (layout->strides.column != channels || channels < 2 || channels > WEAVE_MAX_FIELDS ||
-        (is_flat ? layout->strides.row : layout->strides.plane) != 1 ||
-        ((uintptr_t)dense | (uintptr_t)box) % size != 0) {
-        return false;
-    }
     bool rows_touch = layout->strides.row == shape->columns * channels;
-    size_t joined = rows_touch ? rows : 1;
-    for (size_t row = 0; row < rows; row += joined) {
-        const void *lines[WEAVE_MAX_FIELDS];
-        for (size_t channel = 0; channel < channels; channel++) {
-            lines[channel] = dense + (channel * rows + row) * shape->columns * size;
-        }
-        weave(isa, lines, (int)channels, size, joined * shape->columns,
-              box + row * layout->strides.row * size);
+    *out = rows_touch ? (codec_weft){channels, 1, rows * shape->columns}
+                      : (codec_weft){channels, rows, shape->columns};
+    return layout->strides.column == channels && channels >= 2 && channels <= WEAVE_MAX_FIELDS &&
+           (is_flat ? layout->strides.row : layout->strides.plane) == 1 &&
+           ((uintptr_t)dense | (uintptr_t)box) % size == 0;
+}
+
+void codec_gather(cpu_isa isa, const codec_layout *layout, size_t size, const void *box,
+                  void *dense) {
+    const codec_shape *shape = &layout->shape;
+    codec_weft weft;
+    if (!codec_find_weft(layout, size, dense, box, &weft)) {
+        codec_run_copy(isa, (codec_copy){shape, size, dense, codec_dense_strides(shape), box,
+                                         layout->strides});
+        return;
     }
-    return true;
+    for (size_t line = 0; line < weft.lines; line++) {
+        void *parts[WEAVE_MAX_FIELDS];
+        for (size_t channel = 0; channel < weft.channels; channel++) {
+            parts[channel] = (uint8_t *)dense + (channel * weft.lines + line) * weft.length * size;
+        }
+        weave_apart(isa, parts, (int)weft.channels, size, weft.length,
+                    (const uint8_t *)box + line * layout->strides.row * size);
+    }
 }
 
 void codec_scatter(cpu_isa isa, const codec_layout *layout, size_t size, const void *dense,
                    void *box) {
     const codec_shape *shape = &layout->shape;
-    if (codec_weave(isa, layout, size, dense, box)) return;
-    codec_run_copy(
-        isa, (codec_copy){shape, size, box, layout->strides, dense, codec_dense_strides(shape)});
+    codec_weft weft;
+    if (!codec_find_weft(layout, size, dense, box, &weft)) {
+        codec_run_copy(isa, (codec_copy){shape, size, box, layout->strides, dense,
+                                         codec_dense_strides(shape)});
+        return;
+    }
+    for (size_t line = 0; line < weft.lines; line++) {
+        const void *parts[WEAVE_MAX_FIELDS];
+        for (size_t channel = 0; channel < weft.channels; channel++) {
+            parts[channel] =
+                (const uint8_t *)dense + (channel * weft.lines + line) * weft.length * size;
+        }
+        weave(isa, parts, (int)weft.channels, size, weft.length,
+              (uint8_t *)box + line * layout->strides.row * size);
+    }
 }
 
 void codec_repeat_row(cpu_isa isa, const codec_layout *layout, size_t size, const void *row,

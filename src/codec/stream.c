@@ -112,20 +112,22 @@ static void codec_stream_write_codes(codec_stream *stream, uint8_t *out) {
 }
 
 static void codec_stream_write_patches(const codec_stream *stream, codec_writer *writer) {
+    codec_writer out = *writer; /* which stays in registers */
     size_t next = 0;
-    for (size_t i = 0; i < stream->narrowed_count && writer->at <= writer->limit; i++) {
+    for (size_t i = 0; i < stream->narrowed_count && out.at <= out.limit; i++) {
         size_t group = stream->narrowed[i];
         unsigned width = stream->widths[group];
         unsigned lanes = stream->kernels->outliers(codec_stream_group(stream, group), width);
         for (; lanes; lanes &= lanes - 1) {
             size_t index = group * CODEC_GROUP + (size_t)__builtin_ctz(lanes);
-            codec_write_varint(writer, index + 1 - next);
-            codec_write_varint(
-                writer, codec_lane_get(stream->values, stream->kernels->size, index) >> width);
+            codec_write_varint(&out, index + 1 - next);
+            codec_write_varint(&out, codec_lane_get(stream->values, stream->kernels->size, index) >>
+                                         width);
             next = index + 1;
         }
     }
-    codec_write_varint(writer, 0);
+    codec_write_varint(&out, 0);
+    *writer = out;
 }
 
 void codec_stream_write(const codec_kernels *kernels, void *values, size_t count,
@@ -151,7 +153,7 @@ void codec_stream_write(const codec_kernels *kernels, void *values, size_t count
     codec_write(writer, stream.least | (stream.narrowed_count ? CODEC_STREAM_PATCHED : 0), 1);
     codec_write(writer, stream.code_bits, 1);
     codec_stream_write_codes(&stream, writer->at);
-    kernels->pack(values, stream.widths, stream.groups, writer->at + codes_size);
+    if (bits_size) kernels->pack(values, stream.widths, stream.groups, writer->at + codes_size);
     writer->at += codes_size + bits_size;
     if (stream.narrowed_count) codec_stream_write_patches(&stream, writer);
 }
@@ -195,7 +197,11 @@ bool codec_stream_read(const codec_kernels *kernels, bytes_reader *reader, size_
     if (stream.total_width > UINT16_MAX) return false;
     const uint8_t *bits = bytes_take(reader, codec_stream_bits_size(&stream));
     if (!bits) return false;
-    kernels->unpack(bits, stream.widths, stream.groups, stream.total_width, values);
+    if (stream.total_width == 0) {
+        memset(values, 0, stream.groups * CODEC_GROUP * kernels->size);
+    } else {
+        kernels->unpack(bits, stream.widths, stream.groups, stream.total_width, values);
+    }
     if (!(head[0] & CODEC_STREAM_PATCHED)) return true;
     if (kernels->size == 2) return codec_stream_read_patches(&stream, reader, count, 2);
     if (kernels->size == 4) return codec_stream_read_patches(&stream, reader, count, 4);

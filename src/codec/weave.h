@@ -11,4 +11,8 @@
 INTERNAL void weave(cpu_isa isa, const void *const *fields, int field_count, size_t size,
                     size_t count, void *out);
 
+/* The reverse. */
+INTERNAL void weave_apart(cpu_isa isa, void *const *fields, int field_count, size_t size,
+                          size_t count, const void *in);
+
 #endif

@@ -172,7 +172,8 @@ static int resample_plan_pass(worker *w, const resample_part *part, int axis, co
     }
     double *weights = scratch_allocate(w, total * sizeof *weights);
     if (!weights) return ARRAYDB_NOMEM;
-    *out = (resample_pass){1, shape[axis], line->count, 1, runs, runs[0].count, true};
+    *out = (resample_pass){1, shape[axis], line->count, 1, runs, runs[0].count, false};
+    bool is_plain = true;
     for (size_t k = 0; k < line->count; k++) {
         const resample_taps *taps = &line->taps[line->members[k]];
         runs[k].weights = weights;
@@ -184,10 +185,11 @@ static int resample_plan_pass(worker *w, const resample_part *part, int axis, co
             bool is_end = i == taps->first || i == taps->last;
             double end = i == taps->first ? taps->first_weight : taps->last_weight;
             *weights = is_end ? end : line->map->weight(line->map, i);
-            out->is_plain &= *weights++ == 1;
+            is_plain &= *weights++ == 1;
         }
-        out->is_plain &= runs[k].count <= RESAMPLE_MOST_PLAIN;
+        is_plain &= runs[k].count <= RESAMPLE_MOST_PLAIN;
     }
+    out->is_plain = is_plain;
     for (int other = 0; other < part->box.rank; other++) {
         if (other != axis) *(other < axis ? &out->outer : &out->inner) *= shape[other];
     }

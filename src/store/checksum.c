@@ -72,7 +72,7 @@ static uint32_t crc_portable(uint32_t crc, const uint8_t *bytes, size_t size) {
 #define CRC_TARGET_FOLD \
     __attribute__((target("avx512f,avx512bw,avx512vl,vpclmulqdq,pclmul,sse4.2")))
 #define CRC_FOLD_LEAST 256
-#define CRC_AHEAD 2048
+#define CRC_AHEAD 2048 /* the bytes to prefetch; those of the next block mostly follow */
 
 CPU_TARGET_AVX2 static uint32_t crc_one_stream(uint32_t crc, const uint8_t *bytes, size_t size) {
     uint64_t wide = crc;

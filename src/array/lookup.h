@@ -24,21 +24,26 @@ static inline lookup_value lookup_value_at(arraydb_type type, const cell_buffer 
 /* From any source. A point outside the domain is null. */
 INTERNAL int lookup_cell(worker *w, const source *s, const int64_t *point, lookup_value *out);
 
-/* Points of a stored field, kept by tile so that each tile is read once. All zero but for the
- * field is an empty list. */
+/* Points of a stored field, kept by tile so that each tile is read once. */
 typedef struct lookup_list {
     const source *field;
     size_t count;
-    buffer places;   /* a lookup_place for each point */
+    bool has_outside;
+    arena chunks;    /* the places of the points */
     buffer tiles;    /* a lookup_tile for each that has a point */
     uint32_t *slots; /* a hash table of tile numbers, from 1 */
     size_t slot_count;
+    uint64_t tiles_along[ARRAYDB_MAX_RANK]; /* or a few more */
 } lookup_list;
 
-INTERNAL int lookup_add(worker *w, lookup_list *list, const int64_t *point);
+/* lookup_free() follows either way. */
+INTERNAL int lookup_start(worker *w, const source *field, lookup_list *list);
 
-/* Reads the cells on all cores, in the order in which they were added. It can be called once. */
-INTERNAL int lookup_read(worker *w, lookup_list *list, cell_buffer *out);
+/* The points follow each other, each with an index for every axis. Many at once are quicker. */
+INTERNAL int lookup_add(worker *w, lookup_list *list, const int64_t *points, size_t count);
+
+/* Reads the cells on all cores, in the order in which they were added. */
+INTERNAL int lookup_read(worker *w, const lookup_list *list, cell_buffer *out);
 INTERNAL void lookup_free(worker *w, lookup_list *list);
 
 #endif

@@ -20,6 +20,9 @@ INTERNAL int npy_view_of_bytes(worker *w, arena *a, span bytes, view *out);
 /* The same for any input, which is read only as cells are asked for. */
 INTERNAL int npy_view(worker *w, arena *a, const raw_input *in, view *out);
 
+/* Appends what comes before the cells, which keeps them aligned. */
+INTERNAL int npy_put_header(worker *w, const arraydb_schema *schema, buffer *out);
+
 /* Appends a whole file. Integers with nulls become floats with NaN, and the user is told. */
 INTERNAL int npy_write_buffer(worker *w, const view *v, buffer *out);
 

@@ -60,7 +60,7 @@ static uint8_t npy_version(const buffer *text) {
     return text->size + NPY_ALIGNMENT > UINT16_MAX ? 2 : 1;
 }
 
-static int npy_put_header(worker *w, const arraydb_schema *schema, buffer *out) {
+int npy_put_header(worker *w, const arraydb_schema *schema, buffer *out) {
     buffer text = {0};
     npy_put_dictionary(w, &text, schema);
     uint8_t version[2] = {npy_version(&text), 0};

@@ -95,6 +95,13 @@ const source *pinpoint_field(const pinpoint *p) {
     return p->field;
 }
 
+bool pinpoint_takes_point(const pinpoint *p) {
+    for (int n = 0; n < p->field->domain.rank; n++) {
+        if (p->axes[n].parameter != n + 1 || p->axes[n].memos) return false;
+    }
+    return true;
+}
+
 /* ---- Finding ---- */
 
 static bool pinpoint_find_index(const query_value *place, int64_t *index) {

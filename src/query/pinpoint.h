@@ -14,6 +14,9 @@ INTERNAL pinpoint *pinpoint_open(worker *w, arena *a, array_txn txn, const state
 
 INTERNAL const source *pinpoint_field(const pinpoint *p);
 
+/* Whether the parameters are the point's indexes in order, as in a[$1, $2]. */
+INTERNAL bool pinpoint_takes_point(const pinpoint *p);
+
 /* Finds the point, which is outside the domain if the cell is null for that reason. Returns false
  * if the parameters need the usual way: they are wrong, or a date spans several cells. */
 INTERNAL bool pinpoint_find(pinpoint *p, const query_value *parameters, int64_t *point);

@@ -5,11 +5,15 @@
 #include "../array/lookup.h"
 #include "../format/npy.h"
 
+#define CALL_GATHER_BATCH 256
+
 typedef struct call_gather {
     call_kept *kept;
     lookup_list points;
     size_t most; /* that a blob can hold */
     bool failed;
+    size_t waiting; /* the points in the batch, which the list lacks */
+    int64_t batch[CALL_GATHER_BATCH * ARRAYDB_MAX_RANK];
 } call_gather;
 
 static worker *call_gather_worker(const call_gather *state) {
@@ -37,7 +41,9 @@ static int call_gather_start(call_gather *state, sqlite3_context *context, sqlit
     int rc = call_kept_open(connection, NULL, text, &state->kept, message);
     if (rc == SQLITE_OK) rc = call_kept_bind_cell(state->kept, message);
     if (rc != SQLITE_OK || !state->kept->cell) return rc;
-    state->points.field = pinpoint_field(state->kept->cell);
+    worker *w = call_gather_worker(state);
+    rc = lookup_start(w, pinpoint_field(state->kept->cell), &state->points);
+    if (rc != ARRAYDB_OK) return sql_fail(rc, w->message, message);
     state->most = (size_t)sqlite3_limit(connection->sqlite, SQLITE_LIMIT_LENGTH, -1) /
                   type_size(state->points.field->type);
     return SQLITE_OK;
@@ -51,15 +57,18 @@ static int call_gather_add(call_gather *state, sqlite3_context *context, int cou
     } else if (!call_kept_has_text(state->kept, arguments[0])) {
         return sql_fail(ARRAYDB_ERROR, "array_gather() takes the same query for all rows", message);
     }
-    int64_t point[ARRAYDB_MAX_RANK];
-    if (!call_kept_find(state->kept, count - 1, arguments + 1, point)) {
+    const source *field = state->points.field;
+    if (!field || !call_kept_find(state->kept, count - 1, arguments + 1,
+                                  state->batch + state->waiting * (size_t)field->domain.rank)) {
         return call_gather_refuse(state, count - 1, arguments + 1, message);
     }
-    if (state->points.count == state->most) {
+    if (state->points.count + state->waiting == state->most) {
         return sql_fail(ARRAYDB_TOOBIG, "the array is larger than a blob may be", message);
     }
+    if (++state->waiting < CALL_GATHER_BATCH) return SQLITE_OK;
+    state->waiting = 0;
     worker *w = call_gather_worker(state);
-    int rc = lookup_add(w, &state->points, point);
+    int rc = lookup_add(w, &state->points, state->batch, CALL_GATHER_BATCH);
     return rc == ARRAYDB_OK ? SQLITE_OK : sql_fail(rc, w->message, message);
 }
 
@@ -72,35 +81,59 @@ void call_gather_step(sqlite3_context *context, int count, sqlite3_value **argum
     call_fail(context, rc, message);
 }
 
-static int call_gather_write(worker *w, lookup_list *points, arena *a, buffer *out) {
-    arraydb_field field = {.type = points->field->type};
-    arraydb_schema schema = {
-        .domain = {1, {0}, {(int64_t)points->count - 1}}, .field_count = 1, .fields = &field};
-    cell_buffer cells;
+static int call_gather_give_cells(worker *w, const arraydb_schema *schema, const cell_buffer *cells,
+                                  sqlite3_context *context) {
+    arena a = {0};
+    buffer file = {0};
     view v;
-    int rc = cell_buffer_allocate(w, field.type, points->count, &cells);
-    if (rc == ARRAYDB_OK) rc = lookup_read(w, points, &cells);
+    int rc =
+        view_of_memory(w, &a, schema, cells->values, cells->has_nulls ? cells->nulls : NULL, &v);
+    if (rc == ARRAYDB_OK) rc = npy_write_buffer(w, &v, &file);
+    if (rc == ARRAYDB_OK) sqlite3_result_blob64(context, file.bytes, file.size, SQLITE_TRANSIENT);
+    buffer_free(w, &file);
+    arena_free(w, &a);
+    return rc;
+}
+
+/* The cells are read straight into a blob, which serves unless they are integers with nulls. */
+static int call_gather_read(worker *w, lookup_list *points, span header,
+                            const arraydb_schema *schema, sqlite3_context *context) {
+    arraydb_type type = points->field->type;
+    uint64_t size = header.size + (uint64_t)points->count * type_size(type);
+    uint8_t *nulls = type_is_float(type) ? NULL : scratch_allocate(w, points->count);
+    uint8_t *blob = nulls || type_is_float(type) ? sqlite3_malloc64(size) : NULL;
+    if (!blob) return worker_fail(w, ARRAYDB_NOMEM, "out of memory");
+    memcpy(blob, header.bytes, header.size);
+    cell_buffer cells = {blob + header.size, nulls, false};
+    int rc = lookup_read(w, points, &cells);
     lookup_free(w, points);
-    if (rc != ARRAYDB_OK) return rc;
-    rc = view_of_memory(w, a, &schema, cells.values, cells.has_nulls ? cells.nulls : NULL, &v);
-    return rc == ARRAYDB_OK ? npy_write_buffer(w, &v, out) : rc;
+    if (rc == ARRAYDB_OK && !cells.has_nulls) {
+        sqlite3_result_blob64(context, blob, size, sqlite3_free);
+        return rc;
+    }
+    if (rc == ARRAYDB_OK) rc = call_gather_give_cells(w, schema, &cells, context);
+    sqlite3_free(blob);
+    return rc;
 }
 
 static void call_gather_give(call_gather *state, sqlite3_context *context) {
     worker *w = api_start(state->kept->query.file->db);
     scratch_mark mark = scratch_save(w);
-    arena a = {0};
-    buffer file = {0};
-    int rc = call_gather_write(w, &state->points, &a, &file);
-    if (rc == ARRAYDB_OK) {
-        sqlite3_result_blob64(context, file.bytes, file.size, SQLITE_TRANSIENT);
-    } else {
+    lookup_list *points = &state->points;
+    int rc = lookup_add(w, points, state->batch, state->waiting);
+    arraydb_field field = {.type = points->field->type};
+    arraydb_schema schema = {
+        .domain = {1, {0}, {(int64_t)points->count - 1}}, .field_count = 1, .fields = &field};
+    buffer header = {0};
+    if (rc == ARRAYDB_OK) rc = npy_put_header(w, &schema, &header);
+    if (rc == ARRAYDB_OK)
+        rc = call_gather_read(w, points, (span){header.bytes, header.size}, &schema, context);
+    if (rc != ARRAYDB_OK) {
         char *message = NULL;
         rc = sql_fail(rc, w->message, &message);
         call_fail(context, rc, message);
     }
-    buffer_free(w, &file);
-    arena_free(w, &a);
+    buffer_free(w, &header);
     scratch_restore(w, mark);
 }
 

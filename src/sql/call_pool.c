@@ -78,12 +78,12 @@ int call_kept_bind_cell(call_kept *kept, char **message) {
     scratch_mark mark = scratch_save(w);
     kept->cell = pinpoint_open(w, &kept->binding, txn, kept->query.stmt->statement);
     scratch_restore(w, mark);
+    kept->takes_point = kept->cell && pinpoint_takes_point(kept->cell);
     if (!kept->cell) call_kept_unbind(kept);
     return SQLITE_OK;
 }
 
-bool call_kept_find(call_kept *kept, int count, sqlite3_value **values, int64_t *point) {
-    if (!kept->cell || count != kept->query.stmt->parameter_count) return false;
+static bool call_kept_find_any(call_kept *kept, int count, sqlite3_value **values, int64_t *point) {
     query_value parameters[PINPOINT_MOST_PARAMETERS];
     for (int i = 0; i < count; i++) {
         query_value *parameter = &parameters[i];
@@ -104,6 +104,18 @@ bool call_kept_find(call_kept *kept, int count, sqlite3_value **values, int64_t 
         }
     }
     return pinpoint_find(kept->cell, parameters, point);
+}
+
+bool call_kept_find(call_kept *kept, int count, sqlite3_value **values, int64_t *point) {
+    if (!kept->cell || count != kept->query.stmt->parameter_count) return false;
+    bool is_plain = kept->takes_point;
+    for (int i = 0; is_plain && i < count; i++) {
+        if (sqlite3_value_type(values[i]) != SQLITE_INTEGER)
+            return call_kept_find_any(kept, count, values, point);
+        point[i] = sqlite3_value_int64(values[i]);
+        is_plain = point[i] >= -ARRAYDB_MAX_INDEX && point[i] <= ARRAYDB_MAX_INDEX;
+    }
+    return is_plain || call_kept_find_any(kept, count, values, point);
 }
 
 static int call_kept_give_cell(call_kept *kept, const int64_t *point, sqlite3_context *context,

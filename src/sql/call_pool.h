@@ -15,6 +15,7 @@ typedef struct call_kept {
     /* If it names one cell: its binding, and the snapshot that this was made in. */
     bool is_bound;
     pinpoint *cell;
+    bool takes_point;
     store_txn *snapshot;
     arena binding;
 

@@ -134,12 +134,15 @@ static bool shell_sql_names_table(shell *sh, const char *text) {
     return false;
 }
 
-/* Whether it has "* FROM" or "count(*)", which mean nothing in the array language. */
+/* Whether it has "* FROM" or "count(*)", which the array language has only as an argument. */
 static bool shell_sql_has_star(const char *text) {
+    int depth = 0;
     for (shell_token token; (token = shell_next_token(&text)).size > 0;) {
         if (shell_token_is(token, "*") && shell_accept(&text, "from")) return true;
-        if (shell_token_is(token, "count") && shell_accept(&text, "(") &&
-            shell_accept(&text, "*")) {
+        depth += shell_token_is(token, "(") - shell_token_is(token, ")");
+        const char *rest = text;
+        if (depth == 0 && shell_token_is(token, "count") && shell_accept(&rest, "(") &&
+            shell_accept(&rest, "*")) {
             return true;
         }
     }

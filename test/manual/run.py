@@ -2,8 +2,8 @@
 
 Blocks of SQL and of dot commands must succeed on the data of world.txt. A transcript, whose
 commands follow a prompt, starts from an empty file and must print what it shows. Blocks of C are
-compiled and run, and so are calls of the shell from a script and the examples in tables. Jobs run on
-this machine. A synopsis is marked as text, and test/python runs the examples of the package.
+compiled and run, and so are calls of the shell from a script and the examples in tables. Jobs run
+on this machine. A synopsis is marked as text, and test/python runs the examples of the package.
 """
 
 import os
@@ -181,6 +181,8 @@ def run_page(page, folder, world):
             run_script(folder, block)
         elif kind == "python" and "sql.execute" in block:
             run_in_host([sys.executable, "-"], folder, SQLITE3_PROGRAM % block)
+        elif block.startswith(PROMPT):
+            found += statements(block.removeprefix(PROMPT))[:1]
         elif page.stem == "cluster":
             run_jobs(folder, block)
         elif block.startswith(".load"):

@@ -75,8 +75,8 @@ RULES = {
     ],
     "statements": [("select |show ", "{}", {}), (r"\w+\(a\)", SELECT, {})],
     "layout": [
-        (r"regular \[\d+, \d+, |aligned \[0:\*", "create array laid as sst tiling {}; drop array laid",
-         {}),
+        (r"regular \[\d+, \d+, |aligned \[0:\*",
+         "create array laid as sst tiling {}; drop array laid", {}),
         (r"(regular|aligned|directional|area of interest|statistic) \[",
          "create array laid as marray p in [0:364, 0:99] values 1c tiling {}; drop array laid", {}),
     ],

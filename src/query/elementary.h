@@ -154,15 +154,20 @@ CPU_INLINE float elementary_single_power_of_two(uint32_t biased_exponent) {
     return power;
 }
 
-/* The one function that keeps within 1 ulp in float32 arithmetic, which has twice the lanes. */
-CPU_INLINE float elementary_single_exp(float x) {
-    const float rounder = 0x1.8p23f + 2 * 127; /* the lowest bits get n plus two biases */
-    const float ln2_hi = 0x1.62e4p-1f;
+/* The one function that keeps within 1 ulp in float32 arithmetic, which has twice the lanes. It
+ * comes in two steps. The first takes n times most of ln 2 from x, and gives n plus the rounder. */
+#define ELEMENTARY_SINGLE_ROUNDER (0x1.8p23f + 2 * 127) /* the lowest bits get n plus two biases \
+                                                         */
+#define ELEMENTARY_SINGLE_LN2 0x1.62e4p-1f
+
+CPU_INLINE float elementary_single_reduce(float x, float *shifted) {
     float power = fabsf(x) > 110 ? copysignf(110, x) : x;
-    float shifted = power * (float)M_LOG2E + rounder;
-    float n = shifted - rounder;
-    float head = power - n * ln2_hi;
-    float tail = n * (float)(ln2_hi - M_LN2);
+    *shifted = power * (float)M_LOG2E + ELEMENTARY_SINGLE_ROUNDER;
+    return power - (*shifted - ELEMENTARY_SINGLE_ROUNDER) * ELEMENTARY_SINGLE_LN2;
+}
+
+CPU_INLINE float elementary_single_exp(float head, float shifted) {
+    float tail = (shifted - ELEMENTARY_SINGLE_ROUNDER) * (float)(ELEMENTARY_SINGLE_LN2 - M_LN2);
     float r = head + tail;
     const double *terms = elementary_short_exp_terms;
     float z = r * r;
@@ -284,10 +289,11 @@ CPU_INLINE double elementary_pow(double x, double y, bool precise) {
 
 /* The angle within pi / 2 of 0 whose sine is that of x, or its cosine. */
 CPU_INLINE double elementary_fold_angle(double x, bool is_cosine) {
-    double n = elementary_nearest(is_cosine ? x * M_1_PI + 0.5 : x * M_1_PI);
+    double shifted = (is_cosine ? x * M_1_PI + 0.5 : x * M_1_PI) + ELEMENTARY_ROUNDER;
+    double n = shifted - ELEMENTARY_ROUNDER;
     double turns = is_cosine ? n - 0.5 : n;
     double r = (x - turns * elementary_pi[0]) - turns * elementary_pi[1];
-    return elementary_flip_if_odd(r, n);
+    return twofold_from_bits(twofold_bits(r) ^ twofold_bits(shifted) << 63);
 }
 
 CPU_INLINE double elementary_short_sin(double folded) {

@@ -7,28 +7,26 @@
 #include <immintrin.h>
 #endif
 
-#define KERNEL_SINE_RUN 512
+#define KERNEL_MATH_RUN 512
 #define KERNEL_HUGE_ANGLE (fabs(x) > ELEMENTARY_LARGEST_ANGLE)
 
 /* X(operation, name, value, whether the operands are beyond its reach, the value for those) */
-#define KERNEL_MATH(X)                                                                             \
-    X(ATAN2, atan2, elementary_atan2(x, y, precise),                                               \
-      elementary_atan2_is_rare(x) || elementary_atan2_is_rare(y), atan2(x, y))                     \
-    X(ATAN, atan, elementary_atan2(x, 1, precise), elementary_atan2_is_rare(x), atan(x))           \
-    X(TAN, tan, elementary_tan(x, precise), KERNEL_HUGE_ANGLE, tan(x))                             \
-    X(REMAINDER, fmod, fmod(x, y), false, 0)                                                       \
-    X(ABS, abs, fabs(x), false, 0)                                                                 \
-    X(CEIL, ceil, -elementary_floor(-x), false, 0)                                                 \
-    X(FLOOR, floor, elementary_floor(x), false, 0)                                                 \
-    X(ROUND, round, elementary_round(x), false, 0)                                                 \
-    X(EXP, exp, precise ? elementary_exp((twofold){x, 0}, true) : elementary_single_exp((float)x), \
-      false, 0)                                                                                    \
-    X(LN, ln, elementary_ln(x, precise), false, 0)                                                 \
-    X(LOG10, log10, elementary_log10(x, precise), false, 0)                                        \
-    X(SINH, sinh, elementary_sinh(x, precise), false, 0)                                           \
-    X(COSH, cosh, elementary_cosh(x, precise), false, 0)                                           \
-    X(TANH, tanh, elementary_tanh(x, precise), false, 0)                                           \
-    X(ASIN, asin, elementary_asin(x, precise), false, 0)                                           \
+#define KERNEL_MATH(X)                                                                   \
+    X(ATAN2, atan2, elementary_atan2(x, y, precise),                                     \
+      elementary_atan2_is_rare(x) || elementary_atan2_is_rare(y), atan2(x, y))           \
+    X(ATAN, atan, elementary_atan2(x, 1, precise), elementary_atan2_is_rare(x), atan(x)) \
+    X(TAN, tan, elementary_tan(x, precise), KERNEL_HUGE_ANGLE, tan(x))                   \
+    X(REMAINDER, fmod, fmod(x, y), false, 0)                                             \
+    X(ABS, abs, fabs(x), false, 0)                                                       \
+    X(CEIL, ceil, -elementary_floor(-x), false, 0)                                       \
+    X(FLOOR, floor, elementary_floor(x), false, 0)                                       \
+    X(ROUND, round, elementary_round(x), false, 0)                                       \
+    X(LN, ln, elementary_ln(x, precise), false, 0)                                       \
+    X(LOG10, log10, elementary_log10(x, precise), false, 0)                              \
+    X(SINH, sinh, elementary_sinh(x, precise), false, 0)                                 \
+    X(COSH, cosh, elementary_cosh(x, precise), false, 0)                                 \
+    X(TANH, tanh, elementary_tanh(x, precise), false, 0)                                 \
+    X(ASIN, asin, elementary_asin(x, precise), false, 0)                                 \
     X(ACOS, acos, elementary_acos(x, precise), false, 0)
 
 #define KERNEL_MATH_OPERANDS(T)                                               \
@@ -69,9 +67,9 @@ KERNEL_MATH(KERNEL_MATH_DEFINE)
                                                  const float *ys, size_t count) {                \
         (void)ys;                                                                                \
         uint32_t any_rare = 0;                                                                   \
-        for (size_t done = 0; done < count; done += KERNEL_SINE_RUN) {                           \
-            double folded[KERNEL_SINE_RUN];                                                      \
-            size_t n = BASE_MIN(count - done, KERNEL_SINE_RUN);                                  \
+        for (size_t done = 0; done < count; done += KERNEL_MATH_RUN) {                           \
+            _Alignas(64) double folded[KERNEL_MATH_RUN];                                         \
+            size_t n = BASE_MIN(count - done, KERNEL_MATH_RUN);                                  \
             for (size_t i = 0; i < n; i++) {                                                     \
                 folded[i] = elementary_fold_angle(xs[done + i], is_cosine);                      \
                 any_rare |= fabsf(xs[done + i]) > (float)ELEMENTARY_LARGEST_ANGLE;               \
@@ -90,6 +88,24 @@ KERNEL_MATH(KERNEL_MATH_DEFINE)
     KERNEL_MATH_VARIANTS(kernel_##name##_float64)
 KERNEL_SINE(sin, false, elementary_sin(x))
 KERNEL_SINE(cos, true, elementary_circular(x).cos.hi)
+
+CPU_INLINE void kernel_exp_float32_loop(float *restrict out, const float *xs, const float *ys,
+                                        size_t count) {
+    (void)ys;
+    for (size_t done = 0; done < count; done += KERNEL_MATH_RUN) {
+        _Alignas(64) float shifted[KERNEL_MATH_RUN];
+        size_t n = BASE_MIN(count - done, KERNEL_MATH_RUN);
+        for (size_t i = 0; i < n; i++) {
+            out[done + i] = elementary_single_reduce(xs[done + i], &shifted[i]);
+        }
+        for (size_t i = 0; i < n; i++) {
+            out[done + i] = elementary_single_exp(out[done + i], shifted[i]);
+        }
+    }
+}
+KERNEL_MATH_LOOP(kernel_exp_float64, double, elementary_exp((twofold){x, 0}, true), false, 0)
+KERNEL_MATH_VARIANTS(kernel_exp_float32)
+KERNEL_MATH_VARIANTS(kernel_exp_float64)
 
 /* Most powers are squares, which need no logarithm. */
 #define KERNEL_POWER(code, name, T)                                                     \
@@ -144,6 +160,7 @@ KERNEL_ROOT(kernel_sqrt_float64_baseline, , double, 0, (void)0)
 kernel kernel_find_math(cpu_isa isa, operation op, arraydb_type type) {
     static const kernel kernels[OPERATION_COUNT][2][CPU_ISA_COUNT] = {
         KERNEL_MATH(KERNEL_MATH_ENTRY) KERNEL_MATH_ENTRY(SIN, sin, 0) KERNEL_MATH_ENTRY(COS, cos, 0)
-            KERNEL_MATH_ENTRY(POWER, pow, 0) KERNEL_MATH_ENTRY(SQRT, sqrt, 0)};
+            KERNEL_MATH_ENTRY(EXP, exp, 0) KERNEL_MATH_ENTRY(POWER, pow, 0)
+                KERNEL_MATH_ENTRY(SQRT, sqrt, 0)};
     return type_is_float(type) ? kernels[op][type == ARRAYDB_FLOAT64][isa] : NULL;
 }

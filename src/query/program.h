@@ -114,12 +114,21 @@ static inline const void *program_gather(const program_walk *walk, const void *c
     return room;
 }
 
-/* For a walk whose rows have the stride 1: the reverse of program_copy_cells(), and a hint that it
- * will soon be called. */
-INTERNAL void program_spread_cells(const program_walk *walk, void *cells, size_t size,
-                                   uint64_t first, size_t count, const void *room);
-INTERNAL void program_foresee_cells(const program_walk *walk, const void *cells, size_t size,
-                                    uint64_t first, size_t count);
+/* Shorter rows of a result are not worth placing strip by strip. */
+#define PROGRAM_LEAST_PLACED_ROW 32
+
+/* The pieces of memory that the cells of a strip go to. */
+typedef struct program_rows {
+    size_t count;
+    struct {
+        void *start;
+        size_t size;
+    } pieces[STRIP_CELLS / PROGRAM_LEAST_PLACED_ROW + 1];
+} program_rows;
+
+/* Lists them for a walk of such rows with the stride 1, and starts to bring them into the cache. */
+INTERNAL void program_find_rows(const program_walk *walk, void *cells, size_t size, uint64_t first,
+                                size_t count, program_rows *out);
 
 /* Writes the places themselves. */
 INTERNAL void program_count_off(const program_walk *walk, uint64_t first, size_t count,

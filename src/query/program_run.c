@@ -12,9 +12,6 @@
 /* A box is cut if it needs this many cells of a window for each of its own, as a diagonal does. */
 #define PROGRAM_MOST_WASTE 256
 
-/* Shorter rows of a result are copied to their places all at once, not strip by strip. */
-#define PROGRAM_LEAST_PLACED_ROW 32
-
 /* How many steps on strips pass between looks for an interruption. */
 #define PROGRAM_STEPS_UNCHECKED 4096
 
@@ -40,6 +37,7 @@ typedef struct program_output {
     cell_buffer *cells;
     size_t done;
     const program_walk *places; /* of those cells, unless they are adjacent */
+    program_rows *rows;         /* then those of the present strip */
 } program_output;
 
 box program_image(const affine *index, int rank, const box *b) {
@@ -292,7 +290,11 @@ static void program_emit(program_output *out, const strip *result, size_t size, 
     cell_buffer *cells = out->cells;
     uint8_t *place = (uint8_t *)cells->values + out->done * size;
     if (out->places) {
-        program_spread_cells(out->places, cells->values, size, out->done, count, result->values);
+        const uint8_t *from = result->values;
+        for (size_t i = 0; i < out->rows->count; i++) {
+            memcpy(out->rows->pieces[i].start, from, out->rows->pieces[i].size);
+            from += out->rows->pieces[i].size;
+        }
     } else if (result->values != place) {
         memcpy(place, result->values, count * size);
     }
@@ -316,7 +318,7 @@ static int program_run_box(worker *w, const program *p, const box *b, program_ou
     for (size_t first = 0; first < cells && rc == ARRAYDB_OK; first += run.strip_cells) {
         size_t count = BASE_MIN(run.strip_cells, cells - first);
         if (out->places) {
-            program_foresee_cells(out->places, out->cells->values, size, out->done, count);
+            program_find_rows(out->places, out->cells->values, size, out->done, count, out->rows);
         } else if (run.order_count > 0) {
             run.rooms[p->steps[last].slot].values =
                 (uint8_t *)out->cells->values + out->done * size;
@@ -400,7 +402,8 @@ int program_place(worker *w, const source *s, const box *b, const box *frame, ce
     if (places.stride[places.rank - 1] == 1 &&
         places.extent[places.rank - 1] >= PROGRAM_LEAST_PLACED_ROW &&
         program_is_about_a_tile(s, b)) {
-        program_output output = {.cells = out, .places = &places};
+        program_rows rows;
+        program_output output = {.cells = out, .places = &places, .rows = &rows};
         return program_run_halves(w, (const program *)s, b, &output);
     }
     scratch_mark mark = scratch_save(w);

@@ -107,31 +107,24 @@ void program_copy_cells(const program_walk *walk, const void *cells, size_t size
     }
 }
 
-void program_spread_cells(const program_walk *walk, void *cells, size_t size, uint64_t first,
-                          size_t count, const void *room) {
+void program_find_rows(const program_walk *walk, void *cells, size_t size, uint64_t first,
+                       size_t count, program_rows *out) {
     program_cursor cursor = program_seek(walk, first);
-    for (size_t done = 0; done < count;) {
-        int64_t place;
-        size_t row = program_next_row(walk, &cursor, count - done, &place);
-        memcpy((uint8_t *)cells + (size_t)place * size, (const uint8_t *)room + done * size,
-               row * size);
-        done += row;
-    }
-}
-
-void program_foresee_cells(const program_walk *walk, const void *cells, size_t size, uint64_t first,
-                           size_t count) {
-    program_cursor cursor = program_seek(walk, first);
-    while (count > 0) {
+    size_t found = 0;
+    for (; count > 0; found++) {
+        assert(found < BASE_COUNT(out->pieces));
         int64_t place;
         size_t row = program_next_row(walk, &cursor, count, &place);
-        const uint8_t *start = (const uint8_t *)cells + (size_t)place * size;
+        uint8_t *start = (uint8_t *)cells + (size_t)place * size;
+        out->pieces[found].start = start;
+        out->pieces[found].size = row * size;
         for (size_t at = 0; at < row * size; at += PROGRAM_CACHE_LINE) {
             __builtin_prefetch(start + at);
         }
         __builtin_prefetch(start + row * size - 1);
         count -= row;
     }
+    out->count = found;
 }
 
 void program_count_off(const program_walk *walk, uint64_t first, size_t count, int64_t *out) {

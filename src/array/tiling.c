@@ -7,6 +7,7 @@
 #define TILING_BLOCK_CELLS 4096
 #define TILING_LEAST_BLOCK_CELLS 512 /* parts between regular cuts are joined up to this */
 #define TILING_LEAST_ROW_CELLS 16
+#define TILING_MOST_DEPTH 16
 /* A tile ends at a cut, if that comes within so many blocks. */
 #define TILING_MOST_ALIGNED_BLOCKS 4
 #define TILING_UNBOUNDED INT64_MAX
@@ -126,6 +127,41 @@ static void tiling_widen_rows(tiling_shape *block, const tiling_shape *uncut) {
     }
 }
 
+/* The blocks that cover the axes after one. */
+static uint64_t tiling_blocks_after(const tiling_shape *block, int first) {
+    uint64_t count = 1;
+    for (int axis = first + 1; axis < block->rank; axis++) {
+        count *= (uint64_t)((block->length[axis] - 1) / block->size[axis] + 1);
+    }
+    return count;
+}
+
+/* In a long row of small frames a series crosses far more blocks than a frame does. Deeper blocks
+ * even that out. An axis that grows keeps them shallow, since appended frames wait to fill them. */
+static void tiling_deepen(tiling_shape *block) {
+    int longest = 0;
+    uint64_t frame = 1;
+    for (int axis = 1; axis < block->rank; axis++) {
+        frame = size_multiply(frame, (uint64_t)block->length[axis]);
+        if (block->length[axis] <= block->length[longest]) continue;
+        longest = axis;
+        frame = 1;
+    }
+    int64_t length = block->length[longest];
+    int64_t *depth = &block->size[longest];
+    if (length == TILING_UNBOUNDED || frame > SOURCE_TILE_CELLS / 2) return;
+    for (int axis = longest + 1; axis < block->rank - 1;) {
+        bool is_even = (uint64_t)(length / *depth) <= 2 * tiling_blocks_after(block, longest);
+        if (is_even || *depth >= TILING_MOST_DEPTH) return;
+        if (block->size[axis] == 1) {
+            axis++;
+            continue;
+        }
+        block->size[axis] = (block->size[axis] + 1) / 2;
+        *depth *= 2;
+    }
+}
+
 /* Chooses a block inside the regular cuts, or of several of the parts that they leave. */
 static void tiling_choose_block(tiling_shape *block, const arraydb_axis *axes, size_t value_size) {
     /* With three axes a series or a map crosses many blocks, so they are small: but not so few
@@ -136,8 +172,11 @@ static void tiling_choose_block(tiling_shape *block, const arraydb_axis *axes, s
     bool is_film = value_size == 1 && (channels == 3 || channels == 4); /* read frame by frame */
     const int64_t patterns[3][3] = {{4096}, {64, 64}, {columns, rows, is_film ? 1 : 4}};
     tiling_shape uncut = *block;
+    bool is_free = true; /* of the user's wishes */
     for (int axis = 0; axes && axis < block->rank; axis++) {
         int64_t step = axes[axis].cut_step;
+        if (step > 0 || axes[axis].cut_count > 0 || axes[axis].tile > 0 || axes[axis].block > 0)
+            is_free = false;
         if (step > 0) block->length[axis] = BASE_MIN(block->length[axis], step);
     }
     tiling_widen_rows(block, &uncut);
@@ -145,6 +184,7 @@ static void tiling_choose_block(tiling_shape *block, const arraydb_axis *axes, s
     tiling_shrink(block, TILING_BLOCK_CELLS);
     tiling_grow(block, deep ? (uint64_t)(columns * rows * 4) : TILING_BLOCK_CELLS);
     tiling_absorb_slivers(block, CODEC_MAX_CELLS);
+    if (is_free && deep && !is_film) tiling_deepen(block);
     memcpy(block->length, uncut.length, sizeof block->length);
     tiling_join(block, TILING_LEAST_BLOCK_CELLS);
 }

@@ -9,6 +9,7 @@
 
 /* An extent ends with half a page of padding on average, which is 0.2% of this. */
 #define SPOOL_EXTENT_SIZE ((size_t)1 << 20)
+#define SPOOL_LEAST_EXTENT (SPOOL_EXTENT_SIZE / 8)
 #define SPOOL_LONG_REST (SPOOL_EXTENT_SIZE / 4)
 #define SPOOL_MOST_TILES 4096
 #define SPOOL_POINTER_SIZE 9 /* about what tile_put_extent() adds to a value */
@@ -34,6 +35,7 @@ typedef struct spool_lane {
 struct spool {
     array_txn txn;
     size_t extent_size;
+    atomic_int writers; /* the lanes that are writing an extent now */
     int lane_count;
     spool_lane lanes[];
 };
@@ -99,14 +101,33 @@ static size_t spool_next_change(const buffer *changes, size_t *at, span *key, sp
     return change.run_size;
 }
 
+static size_t spool_padding(size_t size) {
+    return (STORE_PAGE_SIZE - size % STORE_PAGE_SIZE) % STORE_PAGE_SIZE;
+}
+
+/* A file takes one write at a time, so a lane goes on encoding while another writes. It writes as
+ * early as its padding allows, so that little is left for the end, where all would wait. */
+static bool spool_is_due(const spool *s, size_t size, store_lifetime lifetime) {
+    if (size >= s->extent_size) return true;
+    if (size < SPOOL_LEAST_EXTENT || s->writers > 0) return false;
+    return lifetime == STORE_SHORT_LIVED ||
+           spool_padding(size) <= size / (SPOOL_EXTENT_SIZE / STORE_PAGE_SIZE);
+}
+
 /* Writes a lane's bytes as one extent and cuts it into their runs. The last owns the padding. */
 static int spool_write(worker *w, spool *s, spool_lane *lane, store_lifetime lifetime) {
     buffer *bytes = &lane->bytes[lifetime];
     buffer *changes = &lane->unwritten[lifetime];
     if (bytes->size == 0) return ARRAYDB_OK;
+    size_t padding = spool_padding(bytes->size); /* here, it takes no write of its own */
+    uint8_t *end = buffer_extend(w, bytes, padding);
+    if (!end) return ARRAYDB_NOMEM;
+    memset(end, 0, padding);
     store_extent rest;
+    s->writers++;
     int rc =
         store_write_extent(w, s->txn.store, (span){bytes->bytes, bytes->size}, lifetime, &rest);
+    s->writers--;
     for (size_t at = 0; at < changes->size && rc == ARRAYDB_OK;) {
         span key;
         span value;
@@ -149,7 +170,7 @@ int spool_close_tile(worker *w, spool *s, const spool_tile *opened, span key) {
     store_expect_put(s->txn.store, key.size, value->size + SPOOL_POINTER_SIZE);
     int rc = spool_add_change(w, &lane->unwritten[opened->lifetime], key,
                               (span){value->bytes, value->size}, run_size);
-    if (rc != ARRAYDB_OK || bytes->size < s->extent_size) return rc;
+    if (rc != ARRAYDB_OK || !spool_is_due(s, bytes->size, opened->lifetime)) return rc;
     return spool_write(w, s, lane, opened->lifetime);
 }
 

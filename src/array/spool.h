@@ -1,6 +1,6 @@
 /* spool.h: gathers the new runs of many tiles into large extents, and their keys into rounds.
  *
- * Any worker adds to a spool, and writes an extent when it has about a megabyte. The tree changes
+ * Any worker adds to a spool, and writes an extent of up to about a megabyte. The tree changes
  * only between rounds, on worker 0, so a tile may be added only once in a round. */
 #ifndef ARRAY_SPOOL_H
 #define ARRAY_SPOOL_H

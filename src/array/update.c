@@ -144,7 +144,13 @@ int update_read(worker *w, const stored_field *field, const tile *t, const box *
 static int update_overlay(worker *w, const stored_field *field, const tile *t, const box *part,
                           const cell_buffer *cells, const box *frame, cell_buffer *out) {
     static const uint8_t zero = 0;
-    int rc = update_read(w, field, t, frame, out);
+    box both;
+    bool adjoins = t->run_count > 0 && box_contains(frame, &t->bounds) &&
+                   !box_intersect(&t->bounds, part, &both) &&
+                   box_cells(&t->bounds) + box_cells(part) == box_cells(frame);
+    const box *old = adjoins ? &t->bounds : frame;
+    int rc = cell_buffer_allocate(w, field->base.type, box_cells(frame), out);
+    if (rc == ARRAYDB_OK) rc = run_read_tile(w, field, t, old, &(run_target){frame, frame, out});
     if (rc != ARRAYDB_OK) return rc;
     box_copy(part, type_size(field->base.type), part, cells->values, frame, out->values);
     if (cells->has_nulls) {
@@ -167,9 +173,11 @@ int update_write(worker *w, spool *s, const stored_field *field, const box *befo
     int rc = tile_load(w, field, index.lo, &t);
     if (rc != ARRAYDB_OK) return rc;
     update_plan plan = update_choose(field, &t, before, part);
-    bool rescans = plan.overlaps || box_equal(&plan.run, &plan.bounds);
+    bool sums_merge = t.has_sum && !type_is_float(type);
+    bool is_whole = box_equal(&plan.run, &plan.bounds);
+    bool rescans = plan.overlaps || (is_whole && !(sums_merge && t.summary.count > 0));
     update_result result = {
-        .has_sum = rescans || (t.has_sum && !type_is_float(type)),
+        .has_sum = rescans || sums_merge,
         .keeps_runs = true,
         .run = &plan.run,
         .frame = rescans ? &plan.bounds : &plan.run,

@@ -53,6 +53,15 @@ static void pool_pause(void) {
 #endif
 }
 
+/* It is held only for a moment, and mostly just when a spinning thread hears of a job. */
+static void pool_lock(pool *p) {
+    for (int spin = 0; spin < POOL_SPINS; spin++) {
+        if (thread_try_lock(&p->mutex)) return;
+        pool_pause();
+    }
+    thread_lock(&p->mutex);
+}
+
 static int pool_run_task(worker *w, pool_task task, void *argument, size_t index) {
     int rc = worker_check_interrupt(w);
     if (rc != ARRAYDB_OK) return rc;
@@ -69,7 +78,7 @@ static void pool_take_tasks(pool *p, pool_job *job, worker *w) {
         int rc = pool_run_task(w, job->task, job->argument, index);
         if (rc == ARRAYDB_OK) continue;
         atomic_store(&job->next, job->count);
-        thread_lock(&p->mutex);
+        pool_lock(p);
         if (index < job->failed_index) {
             job->failed_index = index;
             job->status = rc;
@@ -88,7 +97,7 @@ static void *pool_thread_main(void *argument) {
         for (int spin = 0; spin < POOL_SPINS && atomic_load(&p->generation) == seen; spin++) {
             pool_pause();
         }
-        thread_lock(&p->mutex);
+        pool_lock(p);
         while (atomic_load(&p->generation) == seen) {
             thread_wait(&p->job_posted, &p->mutex);
         }
@@ -100,7 +109,7 @@ static void *pool_thread_main(void *argument) {
         if (stopping) return NULL;
         if (!job) continue;
         pool_take_tasks(p, job, w);
-        thread_lock(&p->mutex);
+        pool_lock(p);
         if (atomic_fetch_sub(&p->joined, 1) == 1) thread_wake_all(&p->job_left);
         thread_unlock(&p->mutex);
     }
@@ -128,7 +137,7 @@ static int pool_start(worker *w) {
 
 static void pool_open_job(pool *p, pool_job *job) {
     p->busy = true;
-    thread_lock(&p->mutex);
+    pool_lock(p);
     p->job = job;
     atomic_fetch_add(&p->generation, 1);
     thread_unlock(&p->mutex);
@@ -139,7 +148,7 @@ static void pool_close_job(pool *p) {
     for (int spin = 0; spin < POOL_SPINS && atomic_load(&p->joined) > 0; spin++) {
         pool_pause();
     }
-    thread_lock(&p->mutex);
+    pool_lock(p);
     p->job = NULL;
     while (atomic_load(&p->joined) > 0) {
         thread_wait(&p->job_left, &p->mutex);
@@ -187,7 +196,7 @@ int pool_run(worker *w, size_t count, pool_task task, void *job) {
 }
 
 static void pool_end_threads(pool *p) {
-    thread_lock(&p->mutex);
+    pool_lock(p);
     p->stopping = true;
     atomic_fetch_add(&p->generation, 1);
     thread_unlock(&p->mutex);

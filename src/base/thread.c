@@ -98,6 +98,15 @@ void thread_lock(thread_mutex *mutex) {
     THREAD_CALL(pthread_mutex_lock(mutex), mutex);
 }
 
+bool thread_try_lock(thread_mutex *mutex) {
+#ifdef ARRAYDB_NO_THREADS
+    (void)mutex;
+    return true;
+#else
+    return pthread_mutex_trylock(mutex) == 0;
+#endif
+}
+
 void thread_unlock(thread_mutex *mutex) {
     THREAD_CALL(pthread_mutex_unlock(mutex), mutex);
 }

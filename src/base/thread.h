@@ -31,6 +31,7 @@ INTERNAL void thread_join(thread_handle thread);
 INTERNAL void thread_mutex_init(thread_mutex *mutex);
 INTERNAL void thread_mutex_destroy(thread_mutex *mutex);
 INTERNAL void thread_lock(thread_mutex *mutex);
+INTERNAL bool thread_try_lock(thread_mutex *mutex);
 INTERNAL void thread_unlock(thread_mutex *mutex);
 
 INTERNAL void thread_condition_init(thread_condition *condition);

@@ -316,8 +316,32 @@ int btree_touch(worker *w, btree *tree, span key) {
     return btree_own_path(w, tree, key, &path);
 }
 
+/* Pages that lie side by side in the file, and wait to be written at once. */
+typedef struct btree_outbox {
+    uint64_t offset;
+    size_t size;
+    uint8_t bytes[16 * STORE_PAGE_SIZE];
+} btree_outbox;
+
+static int btree_send(worker *w, const btree *tree, btree_outbox *outbox) {
+    size_t size = outbox->size;
+    outbox->size = 0;
+    return size ? os_write(w, &tree->pager->file, outbox->bytes, size, outbox->offset) : ARRAYDB_OK;
+}
+
+static int btree_post(worker *w, const btree *tree, btree_outbox *outbox, uint64_t offset,
+                      const uint8_t *page) {
+    bool follows = offset == outbox->offset + outbox->size && outbox->size < sizeof outbox->bytes;
+    int rc = follows ? ARRAYDB_OK : btree_send(w, tree, outbox);
+    if (!follows) outbox->offset = offset;
+    memcpy(outbox->bytes + outbox->size, page, STORE_PAGE_SIZE);
+    outbox->size += STORE_PAGE_SIZE;
+    return rc;
+}
+
 /* Writes a copy of a node, since other versions may share it. */
-static int btree_write_node(worker *w, btree *tree, const page_node *node, page_ref *out) {
+static int btree_write_node(worker *w, btree *tree, btree_outbox *outbox, const page_node *node,
+                            page_ref *out) {
     scratch_mark mark = scratch_save(w);
     uint8_t *page = scratch_allocate(w, STORE_PAGE_SIZE);
     if (!page) return ARRAYDB_NOMEM;
@@ -325,10 +349,11 @@ static int btree_write_node(worker *w, btree *tree, const page_node *node, page_
     int rc = ARRAYDB_OK;
     for (size_t i = 0; i < btree_child_count(page) && rc == ARRAYDB_OK; i++) {
         page_ref child = page_child(page, i);
-        if (child.node) rc = btree_write_node(w, tree, child.node, &child);
+        if (child.node) rc = btree_write_node(w, tree, outbox, child.node, &child);
         page_set_child(page, i, child);
     }
-    if (rc == ARRAYDB_OK) rc = space_write_page(w, tree->space, page, true, out);
+    if (rc == ARRAYDB_OK) rc = space_place_page(w, tree->space, page, true, out);
+    if (rc == ARRAYDB_OK) rc = btree_post(w, tree, outbox, out->offset, page);
     if (rc == ARRAYDB_OK) rc = pager_remember(w, tree->pager, *out, page);
     scratch_restore(w, mark);
     return rc;
@@ -337,7 +362,14 @@ static int btree_write_node(worker *w, btree *tree, const page_node *node, page_
 int btree_flush(worker *w, btree *tree) {
     if (!tree->root.node) return ARRAYDB_OK;
     page_ref written;
-    int rc = btree_write_node(w, tree, tree->root.node, &written);
+    scratch_mark mark = scratch_save(w);
+    btree_outbox *outbox = scratch_allocate(w, sizeof *outbox);
+    if (!outbox) return ARRAYDB_NOMEM;
+    outbox->offset = 0;
+    outbox->size = 0;
+    int rc = btree_write_node(w, tree, outbox, tree->root.node, &written);
+    if (rc == ARRAYDB_OK) rc = btree_send(w, tree, outbox);
+    scratch_restore(w, mark);
     if (rc != ARRAYDB_OK) return rc;
     btree_release(w, tree, tree->root);
     tree->root = written;

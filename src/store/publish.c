@@ -100,13 +100,16 @@ static void *publish_run(void *argument) {
     return NULL;
 }
 
-static void publish_stop_thread(publisher *p) {
-    if (!p->has_thread) return;
+/* The thread may be in a pause, which the caller can use before it joins it. */
+static void publish_dismiss_thread(publisher *p) {
     thread_lock(&p->mutex);
     p->stopping = true;
     thread_wake_all(&p->changed);
     thread_unlock(&p->mutex);
-    thread_join(p->thread);
+}
+
+static void publish_join_thread(publisher *p) {
+    if (p->has_thread) thread_join(p->thread);
     p->has_thread = false;
     p->stopping = false;
 }
@@ -123,8 +126,9 @@ int publish_flush(worker *w, publisher *p) {
 
 /* With no thread, a group could wait for ever, so each commit is synced. */
 int publish_set_interval(worker *w, publisher *p, int64_t milliseconds) {
-    publish_stop_thread(p);
+    publish_dismiss_thread(p);
     int rc = publish_flush(w, p);
+    publish_join_thread(p);
     if (rc != ARRAYDB_OK) return rc;
     p->has_thread = milliseconds > 0 && thread_start(&p->thread, publish_run, p);
     thread_lock(&p->mutex);
@@ -134,11 +138,12 @@ int publish_set_interval(worker *w, publisher *p, int64_t milliseconds) {
 }
 
 int publish_destroy(worker *w, publisher *p) {
-    publish_stop_thread(p);
-    int rc = p->waiting.exists || p->lost_commits ? publish_flush(w, p) : ARRAYDB_OK;
+    publish_dismiss_thread(p);
+    int rc = publish_flush(w, p);
+    publish_join_thread(p);
     thread_condition_destroy(&p->changed);
     thread_mutex_destroy(&p->mutex);
-    return rc;
+    return p->lost_commits ? rc : ARRAYDB_OK; /* else the commit that failed has said so */
 }
 
 int publish_status(worker *w, publisher *p, bool *locked) {

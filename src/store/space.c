@@ -238,13 +238,13 @@ int space_allocate(worker *w, space *sp, uint64_t size, store_lifetime lifetime,
     return rc == ARRAYDB_OK ? space_note_birth(w, sp, out) : rc;
 }
 
-int space_write_page(worker *w, space *sp, uint8_t *page, bool seals, page_ref *out) {
+int space_place_page(worker *w, space *sp, uint8_t *page, bool seals, page_ref *out) {
     store_extent extent;
     int rc = space_allocate(w, sp, STORE_PAGE_SIZE, STORE_SHORT_LIVED, &extent);
     if (rc != ARRAYDB_OK) return rc;
     if (seals) page_seal(w, page, extent.offset, sp->commit);
     *out = (page_ref){extent.offset, extent.birth, store_checksum(w, page, STORE_PAGE_SIZE), NULL};
-    return os_write(w, &sp->pager->file, page, STORE_PAGE_SIZE, extent.offset);
+    return ARRAYDB_OK;
 }
 
 int space_free(worker *w, space *sp, store_extent extent) {

@@ -68,8 +68,8 @@ INTERNAL int space_allocate(worker *w, space *sp, uint64_t size, store_lifetime 
                             store_extent *out);
 INTERNAL int space_free(worker *w, space *sp, store_extent extent);
 
-/* Writes one page to new space. A page of the tree is sealed first. */
-INTERNAL int space_write_page(worker *w, space *sp, uint8_t *page, bool seals, page_ref *out);
+/* Finds new space for one page, which the caller writes. A page of the tree is sealed first. */
+INTERNAL int space_place_page(worker *w, space *sp, uint8_t *page, bool seals, page_ref *out);
 
 /* A view keeps what is in use at its moment: the present one, or that of another view. */
 INTERNAL int space_add_view(worker *w, space *sp, uint64_t moment);

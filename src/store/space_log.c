@@ -84,7 +84,9 @@ static int space_log_write_page(worker *w, space *sp, size_t *written) {
     memset(page + PAGE_REF_SIZE + size, SPACE_LOG_PADDING, SPACE_LOG_PAYLOAD - size);
     *written += size;
     sp->log_restarts = false;
-    int rc = space_write_page(w, sp, page, false, &sp->log.last_page);
+    int rc = space_place_page(w, sp, page, false, &sp->log.last_page);
+    if (rc == ARRAYDB_OK)
+        rc = os_write(w, &sp->pager->file, page, STORE_PAGE_SIZE, sp->log.last_page.offset);
     if (rc != ARRAYDB_OK) return rc;
     sp->log.page_count++;
     return store_list_add(w, &sp->log_pages, &sp->log.last_page, sizeof(page_ref));

@@ -194,6 +194,7 @@
 #include "src/records/search_check.c"
 #include "src/records/search_clause.c"
 #include "src/records/search_filter.c"
+#include "src/records/search_ids.c"
 #include "src/records/search_leaf.c"
 #include "src/records/search_open.c"
 #include "src/records/search_point.c"

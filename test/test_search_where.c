@@ -199,10 +199,37 @@ static void no_filter_starves_a_nearest_search(void **state) {
     assert_contains(arraydb_errmsg(t->db), "no such column: colour");
 }
 
+/* Ids close together become bits, and the last step adds two that leave them too sparse for that.
+ */
+static void many_rowids_are_kept_however_they_lie(void **state) {
+    test_sql *t = *state;
+    static const char *const steps[] = {
+        "with recursive s(n) as (select -20000 union all select n + 1 from s where n < 20000)"
+        "insert into many(rowid, geom) select n, ST_Point(n * 7 % 1000, n) from s",
+        "insert into many(rowid, geom) values (-9000000000000000000, null), (9000000000000, null)"};
+    assert_rows(t, "", "create virtual table many using arraydb_records(geom point)");
+    for (size_t step = 0; step < BASE_COUNT(steps); step++) {
+        assert_rows(t, "", "%s", steps[step]);
+        arraydb_search search = {.where = "rowid % 3 = 0"};
+        arraydb_cursor *cursor;
+        arraydb_rows rows;
+        size_t count = 0;
+        assert_ok(t->db, arraydb_records_search(t->db, "many", &search, &cursor));
+        for (; arraydb_cursor_next(cursor, &rows) == ARRAYDB_ROW; count += rows.count) {
+            for (size_t i = 0; i < rows.count; i++) {
+                assert_int_equal(rows.ids[i] % 3, 0);
+            }
+        }
+        assert_ok(t->db, arraydb_cursor_close(cursor));
+        assert_int_equal(count, 13333 + 2 * step);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_IN_SQL_FILE(random_conditions_agree_with_sqlite),
         TEST_IN_SQL_FILE(the_usual_forms_need_no_sql),
+        TEST_IN_SQL_FILE(many_rowids_are_kept_however_they_lie),
         TEST_IN_SQL_FILE(no_filter_starves_a_nearest_search),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

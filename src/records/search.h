@@ -16,7 +16,7 @@ typedef enum search_test {
     SEARCH_WINDOW,   /* the geometry meets `box`, which may span the antimeridian */
     SEARCH_RELATION, /* the geometry stands in `relation` to `bytes` */
     SEARCH_DISTANCE, /* the geometry is within `distance` of `bytes` */
-    SEARCH_IDS       /* the rowid is among `ids`, which rise */
+    SEARCH_IDS       /* the rowid is among `ids`, which rise, or among `id_bits` */
 } search_test;
 
 typedef struct search_condition {
@@ -30,6 +30,7 @@ typedef struct search_condition {
     double distance;
     const int64_t *ids;
     size_t id_count;
+    const uint64_t *id_bits; /* if not NULL, a bit for each rowid from low to high */
 } search_condition;
 
 /* The rows that meet all conditions, which it copies. Its tree leaves out what cannot match, its

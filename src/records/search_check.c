@@ -157,9 +157,9 @@ static int search_check_points(worker *w, const search_check *c, const double *x
 /* ---- Other columns ---- */
 
 static bool search_has_id(const search_check *c, int64_t id) {
-    if (c->id_bits) {
+    if (c->condition.id_bits) {
         uint64_t position = (uint64_t)id - c->condition.low.u;
-        return c->id_bits[position / 64] & search_bit(position % 64);
+        return c->condition.id_bits[position / 64] & search_bit(position % 64);
     }
     const int64_t *first = c->condition.ids;
     for (size_t count = c->condition.id_count; count > 1; count -= count / 2) {

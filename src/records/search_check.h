@@ -13,7 +13,6 @@ typedef struct search_check {
     search_area area;
     bool takes_empty; /* an empty geometry matches */
     const geo_index *index;
-    const uint64_t *id_bits; /* for ids that lie close together, from condition.low on */
 } search_check;
 
 INTERNAL int search_check_prepare(worker *w, arena *a, const row_source *rows,

@@ -262,7 +262,7 @@ static int search_check_cost(const search_check *c) {
 }
 
 static int search_add_condition(worker *w, arena *a, search_subset *s, const search_condition *c) {
-    if (!s->hits && c->test == SEARCH_IDS && c->id_count <= SEARCH_MOST_LOOKUPS) {
+    if (!s->hits && c->test == SEARCH_IDS && !c->id_bits && c->id_count <= SEARCH_MOST_LOOKUPS) {
         return search_look_up(w, a, s, c->ids, c->id_count);
     }
     if (!s->hits && c->test == SEARCH_RANGE && c->column == ROW_IDS && c->low.i == c->high.i) {

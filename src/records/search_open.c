@@ -6,8 +6,7 @@
 #include "afar.h"
 #include "records.h"
 #include "search_clause.h"
-
-#include <stdlib.h>
+#include "search_ids.h"
 
 static int search_open_sharded(worker *w, array_txn txn, arena *a, const char *name,
                                const row_source **out) {
@@ -43,13 +42,7 @@ static int search_require_sql(worker *w, const char *text) {
 
 /* ---- Conditions ---- */
 
-static int search_compare_ids(const void *a, const void *b) {
-    int64_t first = *(const int64_t *)a;
-    int64_t second = *(const int64_t *)b;
-    return (first > second) - (first < second);
-}
-
-static int search_select_ids(worker *w, const char *name, const char *condition, buffer *ids) {
+static int search_select_ids(worker *w, const char *name, const char *condition, search_ids *ids) {
     const row_host *host = w->runtime->host;
     arena a = {0};
     row_stream *stream = NULL;
@@ -59,8 +52,7 @@ static int search_select_ids(worker *w, const char *name, const char *condition,
         rc = stream->next(w, stream, &rows);
         if (rc != ARRAYDB_OK || rows.count == 0) break;
         if (stream->table.columns[0].type == ARRAYDB_INT64) {
-            buffer_append(w, ids, rows.columns[0].values, rows.count * sizeof(int64_t));
-            rc = buffer_status(ids);
+            rc = search_ids_add(w, ids, rows.columns[0].values, rows.count);
         } else {
             rc = worker_fail(w, ARRAYDB_ERROR, "expected a condition, not \"%s\"", condition);
         }
@@ -73,16 +65,14 @@ int search_where(worker *w, arena *a, const row_source *rows, const char *condit
                  const row_source **out) {
     arena parsed = {0};
     buffer conditions = {0};
-    buffer ids = {0};
+    search_ids ids = {0};
     bool is_complete;
     int rc = clause_parse(w, &parsed, rows, condition, &conditions, &is_complete);
     if (rc == ARRAYDB_OK && !is_complete) {
         rc = search_require_sql(w, condition);
         if (rc == ARRAYDB_OK) rc = search_select_ids(w, rows->name, condition, &ids);
-        search_condition rest = {.test = SEARCH_IDS,
-                                 .ids = (const void *)ids.bytes,
-                                 .id_count = ids.size / sizeof *rest.ids};
-        if (rest.ids) qsort(ids.bytes, rest.id_count, sizeof *rest.ids, search_compare_ids);
+        search_condition rest = {0};
+        if (rc == ARRAYDB_OK) rc = search_ids_finish(w, &ids, &rest);
         buffer_append(w, &conditions, &rest, sizeof rest);
     }
     if (rc == ARRAYDB_OK) rc = buffer_status(&conditions);
@@ -90,7 +80,7 @@ int search_where(worker *w, arena *a, const row_source *rows, const char *condit
         rc = search_filter(w, a, rows, (const void *)conditions.bytes,
                            conditions.size / sizeof(search_condition), out);
     }
-    buffer_free(w, &ids);
+    search_ids_free(w, &ids);
     buffer_free(w, &conditions);
     arena_free(w, &parsed);
     return rc;

@@ -100,6 +100,11 @@ static int search_prepare_distance(worker *w, arena *a, const row_source *rows, 
 
 static int search_prepare_ids(worker *w, arena *a, search_check *c) {
     search_condition *set = &c->condition;
+    if (set->id_bits) {
+        size_t size = (size_t)((set->high.u - set->low.u) / 64 + 1) * sizeof *set->id_bits;
+        set->id_bits = arena_copy(w, a, set->id_bits, size);
+        return set->id_bits ? ARRAYDB_OK : ARRAYDB_NOMEM;
+    }
     set->low.i = set->id_count ? set->ids[0] : 0;
     set->high.i = set->id_count ? set->ids[set->id_count - 1] : -1;
     uint64_t words = (set->high.u - set->low.u) / 64 + 1;
@@ -113,7 +118,7 @@ static int search_prepare_ids(worker *w, arena *a, search_check *c) {
         uint64_t position = (uint64_t)set->ids[i] - set->low.u;
         bits[position / 64] |= search_bit(position % 64);
     }
-    c->id_bits = bits;
+    set->id_bits = bits;
     set->ids = NULL;
     return ARRAYDB_OK;
 }

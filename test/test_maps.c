@@ -257,6 +257,8 @@ static void test_summaries_answer_only_what_they_can(void **state) {
     assert_int_equal(tiles_read(t, "51051520.0", "sum"), 2);
     /* The northern tiles are constant. The mean is NumPy's, with the cosines as weights. */
     assert_int_equal(tiles_read(t, "178.212931", "round(mean, 6)"), 4);
+    /* The radius squared, times 65 degrees, times the sine of 64. */
+    assert_int_equal(tiles_read(t, "41387.0", "round(weight / 1e9)"), 2);
 }
 
 static void test_states_merge(void **state) {

@@ -379,7 +379,7 @@ static void zonal_free(worker *w, void *object) {
     }
 }
 
-int zonal_start(worker *w, arena *a, const view *v, const row_source *zones, bool needs_weights,
+int zonal_start(worker *w, arena *a, const view *v, const row_source *zones, zonal_needs needs,
                 zonal **out) {
     arraydb_shape shape = zones->table.shape;
     if (shape != ARRAYDB_ANY_SHAPE && shape != ARRAYDB_POLYGON && shape != ARRAYDB_MULTIPOLYGON &&
@@ -393,10 +393,7 @@ int zonal_start(worker *w, arena *a, const view *v, const row_source *zones, boo
     zonal *z = *out = arena_allocate(w, a, sizeof *z);
     zonal_band *bands = arena_allocate(w, a, capacity * sizeof *bands);
     if (!z || !bands) return ARRAYDB_NOMEM;
-    *z = (zonal){.grid.needs_weights = needs_weights,
-                 .rows = zones,
-                 .bands = bands,
-                 .band_capacity = capacity};
+    *z = (zonal){.grid.needs = needs, .rows = zones, .bands = bands, .band_capacity = capacity};
     const placing *p = &z->grid.atlas.placing;
     int rc = arena_defer(w, a, zonal_free, z);
     if (rc == ARRAYDB_OK) rc = atlas_open(w, a, v, &zones->table, "zonal_stats", &z->grid.atlas);

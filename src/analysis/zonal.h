@@ -33,10 +33,16 @@ typedef struct zonal_results {
 /* A run over all zones, on all cores. It lives in an arena, and is for worker 0. */
 typedef struct zonal zonal;
 
-/* Without `needs_weights`, `weight` and `weighted` may be incomplete, and then summaries answer
- * tiles whose cells differ in area too. */
+/* What must be complete in the states. Where cells differ in area, the less that is, the more tiles
+ * their summaries answer. */
+typedef enum zonal_needs {
+    ZONAL_NO_WEIGHT,
+    ZONAL_ONLY_WEIGHT,
+    ZONAL_WEIGHTED_TOO
+} zonal_needs;
+
 INTERNAL int zonal_start(worker *w, arena *a, const view *v, const row_source *zones,
-                         bool needs_weights, zonal **out);
+                         zonal_needs needs, zonal **out);
 INTERNAL const atlas *zonal_atlas(const zonal *z);
 INTERNAL double zonal_progress(const zonal *z);
 

@@ -1,7 +1,8 @@
 /* zonal_tile.c: sums over the runs of a tile, or from its summary.
  *
  * A summary has the sum of a tile, not of each row. So it gives the weighted sum only where all
- * cells have one area, as on a projected grid, or one value. Other tiles are read. */
+ * cells have one area, as on a projected grid, or one value, and the weight also where no cell is
+ * null. Other tiles are read. */
 #include "zonal_tile.h"
 
 #define ZONAL_LEAST_VECTOR_RUN 8
@@ -71,17 +72,20 @@ static inline zonal_state zonal_of_summary(arraydb_type type, const summary *s, 
                          number_to_double(type, s->max)};
 }
 
+static bool zonal_is_full(const placing_window *tile, const zonal_state *state) {
+    return state->count == (tile->x1 - tile->x0 + 1.0) * (tile->y1 - tile->y0 + 1.0);
+}
+
 /* Returns whether the state of a whole tile is complete with that. */
 static bool zonal_take_summary(const zonal_grid *g, const placing_window *tile, const summary *s,
                                zonal_state *out) {
     *out = zonal_of_summary(g->atlas.cells->type, s, g->x.same * g->y.same);
-    if (s->count == 0 || !g->needs_weights || (!g->x.each && !g->y.each)) return true;
-    bool is_full = out->count == (tile->x1 - tile->x0 + 1.0) * (tile->y1 - tile->y0 + 1.0);
-    if (!is_full || out->min != out->max) return false;
+    if (s->count == 0 || g->needs == ZONAL_NO_WEIGHT || (!g->x.each && !g->y.each)) return true;
+    if (!zonal_is_full(tile, out)) return false;
     out->weight =
         zonal_total_size(&g->x, tile->x0, tile->x1) * zonal_total_size(&g->y, tile->y0, tile->y1);
     out->weighted = out->weight * out->min;
-    return true;
+    return out->min == out->max || g->needs == ZONAL_ONLY_WEIGHT;
 }
 
 /* ---- Runs ---- */
@@ -209,7 +213,7 @@ static void zonal_complete(const worker *w, const zonal_cells *c, const cover_ru
     }
     if (whole->is_complete) return;
     zonal_state by_row = zonal_of_runs(w, c, runs, count, 0);
-    whole->state.weight = by_row.weight;
+    if (!zonal_is_full(tile, &whole->state)) whole->state.weight = by_row.weight;
     whole->state.weighted = by_row.weighted;
     whole->is_known = whole->is_complete = true;
 }

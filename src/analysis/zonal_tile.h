@@ -15,7 +15,7 @@ typedef struct zonal_grid {
     atlas atlas;
     zonal_sizes x;
     zonal_sizes y;
-    bool needs_weights;
+    zonal_needs needs;
 } zonal_grid;
 
 INTERNAL int zonal_measure_grid(worker *w, arena *a, zonal_grid *g);

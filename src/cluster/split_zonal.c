@@ -41,7 +41,8 @@ static int split_zonal_open(const stream_call *call, row_stream **out) {
     zonal *run = NULL;
     int rc = stream_argument_rows(call, 0, &zones);
     if (rc == ARRAYDB_OK)
-        rc = zonal_start(call->worker, call->arena, call->function->context, zones, true, &run);
+        rc = zonal_start(call->worker, call->arena, call->function->context, zones,
+                         ZONAL_WEIGHTED_TOO, &run);
     return rc == ARRAYDB_OK ? zonal_stream(call->worker, call->arena, run, out) : rc;
 }
 

@@ -63,11 +63,11 @@ static int map_open_zonal(const stream_call *call, row_stream **out) {
     const view *cells = NULL;
     const row_source *zones = NULL;
     zonal *run = NULL;
-    bool needs_weights = call->used & (1u << ZONAL_MEAN | 1u << ZONAL_WEIGHT);
+    zonal_needs needs = call->used & 1u << ZONAL_WEIGHT ? ZONAL_ONLY_WEIGHT : ZONAL_NO_WEIGHT;
+    if (call->used & 1u << ZONAL_MEAN) needs = ZONAL_WEIGHTED_TOO;
     int rc = map_argument_array(call, &cells);
     if (rc == ARRAYDB_OK) rc = stream_argument_rows(call, MAP_ROWS, &zones);
-    if (rc == ARRAYDB_OK)
-        rc = zonal_start(call->worker, call->arena, cells, zones, needs_weights, &run);
+    if (rc == ARRAYDB_OK) rc = zonal_start(call->worker, call->arena, cells, zones, needs, &run);
     return rc == ARRAYDB_OK ? zonal_stream(call->worker, call->arena, run, out) : rc;
 }
 

@@ -354,7 +354,8 @@ static void the_curve_steps_from_cell_to_cell_at_any_scale(void **state) {
             x[i] = (i % SIDE - 15.5) * scale;
             y[i] = (line - 15.5) * scale;
         }
-        assert_ok(f->db, hilbert_keys(f->w, &(arraydb_values){.x = x, .y = y}, COUNT, entries));
+        assert_ok(f->db,
+                  hilbert_keys(f->w, &(arraydb_values){.x = x, .y = y}, NULL, COUNT, entries));
         assert_ok(f->db, radix_sort(f->w, entries, spare, COUNT));
         int jumps = 0;
         for (size_t i = 1; i < COUNT; i++) {

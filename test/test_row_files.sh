@@ -296,6 +296,25 @@ test_damaged_files_change_nothing() {
     cmp db.adb before
 }
 
+# Two threads take turns at stretches of it, and some whole stretches are deleted.
+test_a_large_shapefile_keeps_its_order_and_its_faults() {
+    { echo n,lon,lat && seq 60000 | sed 's/.*/&,1,2/'; } >a.csv
+    adb '.import a.csv t' '.export s.shp SELECT n, geom FROM t ORDER BY n'
+    cp s.shp whole
+    ogrinfo -q -oo AUTO_REPACK=NO s.shp -dialect sqlite \
+        -sql 'DELETE FROM s WHERE n BETWEEN 2000 AND 21000 OR n > 59990 OR n % 1024 = 0'
+    cmp s.shp whole
+    prints '40950|1' adb '.threads 2' '.import s.shp u' \
+        'SELECT count(*), min(place = id) FROM (SELECT rowid AS id, rank() OVER (ORDER BY n) AS place FROM u)'
+    for kept in 26000 34000; do
+        head -c $((100 + 28 * kept)) whole >s.shp
+        for threads in 1 2; do
+            refuses "after $((kept - 19002 - (kept - 20480) / 1024)) features" \
+                adb ".threads $threads" '.import s.shp v'
+        done
+    done
+}
+
 test_external_tables() {
     { echo n,lon,lat && seq 170 | sed 's/.*/&,&,1/'; } >a.csv
     window='ST_Intersects(geom, ST_MakeEnvelope(9.5, 0, 12, 1, 4326))'

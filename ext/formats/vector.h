@@ -72,6 +72,11 @@ struct vector_reader {
     struct vector_arrow *arrow; /* NULL if the features come one by one */
     double progress;
 
+    bool may_have_twin;
+    struct vector_twin *twin;
+    int64_t next_id; /* in a Shapefile, ids count its features, and those that were deleted */
+    int64_t end_id;  /* where the twin's begin, or INT64_MAX */
+
     int side; /* of the two batches, the one that was given last */
     vector_pile *piles[2];
     arraydb_values *values[2];
@@ -88,11 +93,17 @@ const char *vector_driver_name(vector_format format);
 int vector_open_dataset(plugin_call *call, vector_reader *r, const char *path);
 void vector_free_batches(vector_reader *r);
 
-/* ---- vector_batch.c, for vector_arrow.c ---- */
+/* ---- vector_batch.c, for vector_arrow.c and vector_twin.c ---- */
 
 bool vector_push(vector_bytes *b, const void *bytes, size_t size);
 int vector_take_geometry(plugin_call *call, const vector_reader *r, OGRGeometryH geometry,
                          vector_pile *pile, size_t most, size_t row);
+int vector_read_batch(plugin_call *call, vector_reader *r, size_t most, arraydb_rows *out);
+
+/* ---- vector_twin.c ---- */
+
+int vector_read_with_twin(plugin_call *call, vector_reader *r, size_t most, arraydb_rows *out);
+void vector_stop_twin(vector_reader *r);
 
 /* ---- vector_arrow.c ---- */
 

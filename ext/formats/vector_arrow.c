@@ -63,7 +63,7 @@ static bool vector_has_dense_keys(const vector_reader *r) {
 }
 
 void vector_start_arrow(vector_reader *r) {
-    static const char *const options[] = {"MAX_FEATURES_IN_BATCH=16384", NULL};
+    static const char *const options[] = {"MAX_FEATURES_IN_BATCH=8192", NULL};
     int fields = OGR_FD_GetFieldCount(OGR_L_GetLayerDefn(r->layer));
     if (r->table.shape != ARRAYDB_POINT || fields > VECTOR_ARROW_FIELDS) return;
     if (!OGR_L_TestCapability(r->layer, OLCFastGetArrowStream)) return;

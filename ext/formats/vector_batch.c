@@ -23,6 +23,7 @@ bool vector_push(vector_bytes *b, const void *bytes, size_t size) {
 }
 
 void vector_free_batches(vector_reader *r) {
+    vector_stop_twin(r);
     for (int side = 0; side < 2; side++) {
         for (int i = 0; i < r->table.column_count; i++) {
             VSIFree(r->piles[side][i].fixed.data);
@@ -300,6 +301,13 @@ static void vector_watch_id(const vector_reader *r, OGRFeatureH feature) {
              (long long)r->passed);
 }
 
+/* Returns false for a feature that is the twin's. */
+static bool vector_pass_id(vector_reader *r, OGRFeatureH feature) {
+    int64_t id = OGR_F_GetFID(feature);
+    r->next_id = MIN(id + 1, r->end_id);
+    return id < r->end_id;
+}
+
 static int vector_read_singly(plugin_call *call, vector_reader *r, size_t most, size_t *count) {
     int rc = ARRAYDB_OK;
     size_t size = 0;
@@ -308,6 +316,10 @@ static int vector_read_singly(plugin_call *call, vector_reader *r, size_t most, 
         r->has_ended = !feature;
         rc = vector_check_reading(call, r);
         if (!feature) break;
+        if (r->may_have_twin && !vector_pass_id(r, feature)) {
+            OGR_F_Destroy(feature);
+            break;
+        }
         vector_watch_id(r, feature);
         r->passed++;
         if (rc == ARRAYDB_OK && vector_has_tag(r, feature)) {
@@ -318,18 +330,24 @@ static int vector_read_singly(plugin_call *call, vector_reader *r, size_t most, 
     return rc;
 }
 
-int vector_read_features(plugin_call *call, vector_reader *r, size_t most, arraydb_rows *out,
-                         double *progress) {
-    size_t affordable = VECTOR_BATCH_BYTES / sizeof(int64_t) / (size_t)(r->table.column_count + 1);
-    most = MIN(most, affordable + 1);
+int vector_read_batch(plugin_call *call, vector_reader *r, size_t most, arraydb_rows *out) {
     *out = (arraydb_rows){0};
-    vector_enter(call, NULL);
     int rc = vector_start_batch(r, most);
     if (rc == ARRAYDB_OK) {
         rc = (r->arrow ? vector_read_arrow : vector_read_singly)(call, r, most, &out->count);
     }
     if (rc == ARRAYDB_OK) rc = vector_check_reading(call, r);
     if (rc == ARRAYDB_OK) vector_end_batch(r, most, out);
+    return rc;
+}
+
+int vector_read_features(plugin_call *call, vector_reader *r, size_t most, arraydb_rows *out,
+                         double *progress) {
+    size_t affordable = VECTOR_BATCH_BYTES / sizeof(int64_t) / (size_t)(r->table.column_count + 1);
+    most = MIN(most, affordable + 1);
+    *out = (arraydb_rows){0};
+    vector_enter(call, NULL);
+    int rc = (r->may_have_twin ? vector_read_with_twin : vector_read_batch)(call, r, most, out);
     *progress = r->count > 0 ? (double)r->passed / (double)r->count : r->progress;
     return vector_leave(call, rc);
 }

@@ -194,6 +194,9 @@ static int vector_start_reading(plugin_call *call, vector_reader *r, const vecto
     r->interrupted = request->interrupted;
     r->passed = 0;
     r->has_ended = false;
+    r->next_id = 0;
+    r->end_id = INT64_MAX;
+    r->may_have_twin = r->format == VECTOR_SHAPEFILE && !request->window && !request->where;
     rc = vector_describe_columns(call, r);
     if (rc == ARRAYDB_OK) rc = vector_describe_system(call, r, out);
     if (rc == ARRAYDB_OK) rc = vector_choose_features(call, r, request->where);

@@ -66,6 +66,9 @@ INTERNAL size_t row_builder_size(const row_builder *b); /* in bytes */
 INTERNAL int row_builder_rows(worker *w, row_builder *b, arraydb_rows *out);
 INTERNAL void row_builder_clear(row_builder *b);
 
+/* Makes room for so many times the rows that it has, of the same sizes. */
+INTERNAL void row_builder_reserve(worker *w, row_builder *b, double times);
+
 /* ---- Streams ---- */
 
 typedef struct row_stream row_stream;

@@ -227,10 +227,31 @@ static bool row_pile_gather(worker *w, row_pile *p, arraydb_type type, const arr
     return true;
 }
 
+/* The same for the first rows of text, blobs or WKB, none of which is null. */
+static void row_pile_append(worker *w, row_pile *p, const arraydb_values *values, size_t count) {
+    const uint64_t *from = values->offsets;
+    uint64_t shift = p->values.size - from[0];
+    if (p->offsets.size == 0) row_push(w, &p->offsets, &(uint64_t){0}, sizeof shift);
+    row_push(w, &p->values, (const uint8_t *)values->values + from[0],
+             (size_t)(from[count] - from[0]));
+    uint64_t *to = row_room(w, &p->offsets, count * sizeof *to);
+    for (size_t i = 0; to && i < count; i++) {
+        to[i] = from[i + 1] + shift;
+    }
+    p->count += count;
+    if (p->nulls.size > 0) row_pile_pad_nulls(w, p);
+}
+
 void row_add_picked(worker *w, row_builder *b, int column, const arraydb_values *values,
                     const uint32_t *picks, size_t count) {
     arraydb_type type = row_number_type(b->table->columns[column].type);
-    if (count == 0 || row_pile_gather(w, &b->piles[column], type, values, picks, count)) return;
+    row_pile *p = &b->piles[column];
+    if (count == 0 || row_pile_gather(w, p, type, values, picks, count)) return;
+    bool is_bytes = b->table->columns[column].type != ARRAYDB_GEOMETRY || p->offsets.size > 0;
+    if (is_bytes && !picks && values->offsets && values->values && !values->nulls && !values->x) {
+        row_pile_append(w, p, values, count);
+        return;
+    }
     for (size_t i = 0; i < count; i++) {
         row_value value;
         row_get(b->table, column, values, picks ? picks[i] : i, &value);
@@ -244,6 +265,22 @@ void row_add_ids(worker *w, row_builder *b, const int64_t *ids, const uint32_t *
 }
 
 /* ---- The rows ---- */
+
+static void row_reserve(worker *w, buffer *b, double times) {
+    size_t size = b->size;
+    uint64_t wanted = (uint64_t)((double)size * times);
+    if (wanted > b->capacity && buffer_extend(w, b, wanted - size)) b->size = size;
+}
+
+void row_builder_reserve(worker *w, row_builder *b, double times) {
+    row_reserve(w, &b->ids, times);
+    for (int c = 0; c < b->column_count; c++) {
+        buffer *buffers[] = ROW_PILE_BUFFERS(&b->piles[c]);
+        for (size_t i = 0; i < BASE_COUNT(buffers); i++) {
+            row_reserve(w, buffers[i], times);
+        }
+    }
+}
 
 size_t row_builder_size(const row_builder *b) {
     size_t size = b->ids.size;

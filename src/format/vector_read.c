@@ -10,7 +10,7 @@
 #include "raw.h"
 
 #define VECTOR_FIRST_BATCH 1024 /* rows; they double, so that the two threads overlap soon */
-#define VECTOR_BATCH 16384
+#define VECTOR_BATCH 8192
 
 /* ---- Formats ---- */
 

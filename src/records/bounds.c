@@ -35,29 +35,32 @@ geo_box bounds_of_points(const double *x, const double *y, size_t count, bool *a
     return box;
 }
 
-#define BOUNDS_RANGE(code, T, member, W, is_null)             \
-    case code:                                                \
-        for (size_t i = 0; i < count; i++) {                  \
-            W value = (W)((const T *)values->values)[i];      \
-            if ((nulls && nulls[i]) || (is_null)) {           \
-                r.has_nulls = true;                           \
-            } else if (r.has_values) {                        \
-                r.min.member = BASE_MIN(value, r.min.member); \
-                r.max.member = BASE_MAX(value, r.max.member); \
-            } else {                                          \
-                r.min.member = value;                         \
-                r.max.member = value;                         \
-                r.has_values = true;                          \
-            }                                                 \
-        }                                                     \
+/* The first value starts the range, so that the rest need no branch. A NaN is less than none. */
+#define BOUNDS_RANGE(code, T, member, W, is_null)                        \
+    case code:                                                           \
+        for (; i < count && !r.has_values; i++) {                        \
+            W value = (W)((const T *)values->values)[i];                 \
+            r.has_values = !(nulls && nulls[i]) && !(is_null);           \
+            r.has_nulls |= !r.has_values;                                \
+            if (r.has_values) r.min.member = r.max.member = value;       \
+        }                                                                \
+        for (W min = r.min.member, max = r.max.member; i < count; i++) { \
+            W value = (W)((const T *)values->values)[i];                 \
+            bool is_marked = nulls && nulls[i];                          \
+            r.has_nulls |= is_marked | (is_null);                        \
+            value = is_marked ? min : value;                             \
+            r.min.member = min = value < min ? value : min;              \
+            r.max.member = max = value > max ? value : max;              \
+        }                                                                \
         break;
 #define BOUNDS_SIGNED(code, name, T) BOUNDS_RANGE(code, T, i, int64_t, false)
 #define BOUNDS_UNSIGNED(code, name, T) BOUNDS_RANGE(code, T, u, uint64_t, false)
-#define BOUNDS_FLOAT(code, name, T) BOUNDS_RANGE(code, T, f, double, isnan(value))
+#define BOUNDS_FLOAT(code, name, T) BOUNDS_RANGE(code, T, f, double, isnan(value) != 0)
 
 row_range bounds_of_column(arraydb_type type, const arraydb_values *values, size_t count) {
     const uint8_t *nulls = values->nulls;
     row_range r = {0};
+    size_t i = 0;
     switch (type_storage(row_number_type(type))) {
         TYPE_SIGNED(BOUNDS_SIGNED)
         TYPE_UNSIGNED(BOUNDS_UNSIGNED)

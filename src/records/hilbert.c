@@ -4,7 +4,6 @@
 
 #include "../base/bytes.h"
 #include "../base/pool.h"
-#include "bounds.h"
 
 #define HILBERT_BITS 44 /* of x and of y. Even, since each level turns the curve over. */
 #define HILBERT_MASK (((uint64_t)1 << HILBERT_BITS) - 1)
@@ -137,26 +136,25 @@ static void hilbert_place(hilbert_strip *s, size_t i, const geo_box *b) {
 
 typedef struct hilbert_job {
     const arraydb_values *geometry;
+    const geo_box *boxes;
     size_t count;
     radix_entry *out;
 } hilbert_job;
 
-static int hilbert_load(worker *w, const arraydb_values *g, size_t first, size_t count,
-                        hilbert_strip *s) {
+static void hilbert_load(const hilbert_job *job, size_t first, size_t count, hilbert_strip *s) {
+    const arraydb_values *g = job->geometry;
     for (size_t i = 0; i < count; i++) {
         size_t row = first + i;
-        if (g->x && !isnan(g->x[row]) && !(g->nulls && g->nulls[row])) {
+        if (!g->x) {
+            hilbert_place(s, i, &job->boxes[row]);
+        } else if (isnan(g->x[row]) || (g->nulls && g->nulls[row])) {
+            hilbert_place(s, i, &GEO_NO_BOX);
+        } else {
             s->x[i] = bytes_load64(&g->x[row]);
             s->y[i] = bytes_load64(&g->y[row]);
             s->high[i] = 0;
-            continue;
         }
-        geo_box b;
-        int rc = bounds_of_geometry(w, g, row, &b);
-        if (rc != ARRAYDB_OK) return rc;
-        hilbert_place(s, i, &b);
     }
-    return ARRAYDB_OK;
 }
 
 static int hilbert_task(worker *w, void *context, size_t index) {
@@ -166,8 +164,7 @@ static int hilbert_task(worker *w, void *context, size_t index) {
     size_t end = BASE_MIN(job->count, (index + 1) * HILBERT_TASK_ROWS);
     for (size_t first = index * HILBERT_TASK_ROWS; first < end; first += HILBERT_STRIP) {
         size_t count = BASE_MIN(HILBERT_STRIP, end - first);
-        int rc = hilbert_load(w, job->geometry, first, count, &s);
-        if (rc != ARRAYDB_OK) return rc;
+        hilbert_load(job, first, count, &s);
         fill[w->runtime->isa](&s);
         for (size_t i = 0; i < count; i++) {
             job->out[first + i] = (radix_entry){s.high[i], s.low[i] | (first + i)};
@@ -176,8 +173,9 @@ static int hilbert_task(worker *w, void *context, size_t index) {
     return ARRAYDB_OK;
 }
 
-int hilbert_keys(worker *w, const arraydb_values *geometry, size_t count, radix_entry *out) {
+int hilbert_keys(worker *w, const arraydb_values *geometry, const geo_box *boxes, size_t count,
+                 radix_entry *out) {
     assert(count <= HILBERT_MAX_ROWS);
-    hilbert_job job = {geometry, count, out};
+    hilbert_job job = {geometry, boxes, count, out};
     return pool_run(w, (count + HILBERT_TASK_ROWS - 1) / HILBERT_TASK_ROWS, hilbert_task, &job);
 }

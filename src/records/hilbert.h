@@ -14,9 +14,9 @@
 
 #define HILBERT_MAX_ROWS ((size_t)1 << 24)
 
-/* Gives each row its key, with its index in the free bits, on all cores. */
-INTERNAL int hilbert_keys(worker *w, const arraydb_values *geometry, size_t count,
-                          radix_entry *out);
+/* Gives each row its key, with its index in the free bits, on all cores. WKB needs its boxes. */
+INTERNAL int hilbert_keys(worker *w, const arraydb_values *geometry, const geo_box *boxes,
+                          size_t count, radix_entry *out);
 
 static inline uint32_t hilbert_row(radix_entry entry) {
     return (uint32_t)(entry.low & (HILBERT_MAX_ROWS - 1));

@@ -1,6 +1,7 @@
 /* ingest.c: the checks on new rows. Messages count rows from 1, through the whole load. */
 #include "ingest.h"
 
+#include "../geo/wkb.h"
 #include "settle.h"
 #include "tail.h"
 
@@ -76,12 +77,12 @@ static int ingest_add_points(worker *w, ingest *in, const arraydb_values *g, siz
 }
 
 /* Gives the geometry as the table stores it. */
-static int ingest_make_canonical(worker *w, const arraydb_table *table, span *wkb, buffer *room) {
-    geo_facts facts;
-    int rc = ingest_inspect(w, table, *wkb, &facts);
+static int ingest_make_canonical(worker *w, const arraydb_table *table, span *wkb, geo_facts *facts,
+                                 buffer *room) {
+    int rc = ingest_inspect(w, table, *wkb, facts);
     if (rc != ARRAYDB_OK) return rc;
     room->size = 0;
-    rc = geo_write_canonical(w, *wkb, table->srid, room);
+    rc = wkb_rewrite(w, *wkb, (wkb_form){.srid = table->srid, .has_z = facts->has_z}, room);
     *wkb = (span){room->bytes, room->size};
     return rc;
 }
@@ -89,12 +90,16 @@ static int ingest_make_canonical(worker *w, const arraydb_table *table, span *wk
 static int ingest_add_wkb(worker *w, ingest *in, const arraydb_values *g, size_t count) {
     const ledger *t = in->t;
     buffer room = {0};
-    int rc = ARRAYDB_OK;
+    arraydb_rows held; /* with the ids of these rows */
+    int rc = row_builder_rows(w, in->sorter->rows, &held);
     for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
         row_value value;
+        geo_facts facts = {.box = GEO_NO_BOX};
         row_get(&t->table, t->geometry, g, i, &value);
-        if (!value.is_null) rc = ingest_make_canonical(w, &t->table, &value.bytes, &room);
+        if (!value.is_null) rc = ingest_make_canonical(w, &t->table, &value.bytes, &facts, &room);
         if (rc == ARRAYDB_OK) row_add(w, in->sorter->rows, t->geometry, &value);
+        if (facts.shape != ARRAYDB_POINT)
+            sorter_note_box(w, in->sorter, held.count - count + i, &facts.box);
         rc = ingest_blame(w, in, i, rc);
     }
     buffer_free(w, &room);

@@ -10,7 +10,8 @@
 #define LOCATOR_AHEAD 48
 #define LOCATOR_MOST ((size_t)4 << 20)
 #define LOCATOR_LEAST_WINDOW 64
-#define LOCATOR_TASK_ENTRIES 32768
+#define LOCATOR_TASK_ENTRIES ((size_t)8192)
+#define LOCATOR_WAVE_TASKS 16 /* their entries stay in the cache, and need no fresh memory */
 #define LOCATOR_AIM (STORE_MAX_INLINE - 40) /* bytes, so that two chunks fill a page */
 
 /* An entry has a spare, and a buffer may be half empty. */
@@ -305,7 +306,8 @@ int locator_add(worker *w, locator *l, const radix_entry *entries, size_t count)
 /* Stores the direct entries if there are no others, and else puts them among those. */
 static int locator_drain(worker *w, locator *l, const ledger *t, ledger_run *run) {
     bool is_alone = l->entries.size == 0 && l->spilled == 0;
-    size_t step = BASE_MIN(locator_capacity(w) / 4, l->direct_count);
+    size_t wave = LOCATOR_TASK_ENTRIES * LOCATOR_WAVE_TASKS;
+    size_t step = BASE_MIN(BASE_MIN(locator_capacity(w) / 4, wave), l->direct_count);
     radix_entry *entries = scratch_allocate(w, step * sizeof *entries);
     int rc = entries ? ARRAYDB_OK : ARRAYDB_NOMEM;
     for (size_t next = 0; next < l->direct_count && rc == ARRAYDB_OK;) {

@@ -2,9 +2,11 @@
  * those that start or end like the one before leave that part out. */
 #include "piece.h"
 
-#define PIECE_SLOTS (2 * PIECE_ROWS)
+#define PIECE_SLOTS (8 * PIECE_ROWS)
 #define PIECE_LONGEST_WORD 1024 /* longer values are not worth looking up */
 #define PIECE_LEAST_SHARED 4    /* shared ends must save 1 part in so many */
+
+#define PIECE_MIXER 0x9e3779b97f4a7c15
 
 typedef struct piece_dictionary {
     size_t count;
@@ -18,6 +20,22 @@ static span piece_value(const arraydb_values *values, size_t row) {
                   (size_t)(values->offsets[row + 1] - values->offsets[row])};
 }
 
+/* A call of the checksum would cost a short value more than all else. */
+static size_t piece_hash(const worker *w, span word) {
+    const uint8_t *at = word.bytes;
+    size_t size = word.size;
+    if (size > 16) return store_checksum(w, at, BASE_MIN(size, PIECE_LONGEST_WORD));
+    uint64_t hash = size;
+    if (size >= 8) {
+        hash += bytes_load64(at) * PIECE_MIXER + __builtin_bswap64(bytes_load64(at + size - 8));
+    } else if (size >= 4) {
+        hash += (uint64_t)bytes_load32(at) << 32 | bytes_load32(at + size - 4);
+    } else if (size > 0) {
+        hash += (uint32_t)at[0] << 8 | (uint32_t)at[size / 2] << 16 | (uint32_t)at[size - 1] << 24;
+    }
+    return (size_t)((hash ^ hash >> 32) * PIECE_MIXER >> 40);
+}
+
 static void piece_make_dictionary(const worker *w, const arraydb_values *values, size_t first,
                                   size_t count, piece_dictionary *d) {
     uint16_t slots[PIECE_SLOTS] = {0}; /* a word's number, from 1 */
@@ -25,7 +43,7 @@ static void piece_make_dictionary(const worker *w, const arraydb_values *values,
     d->saved = 0;
     for (size_t i = 0; i < count; i++) {
         span word = piece_value(values, first + i);
-        size_t slot = store_checksum(w, word.bytes, BASE_MIN(word.size, PIECE_LONGEST_WORD));
+        size_t slot = piece_hash(w, word);
         for (slot %= PIECE_SLOTS; slots[slot]; slot = (slot + 1) % PIECE_SLOTS) {
             span known = d->words[slots[slot] - 1];
             if (known.size == word.size && word.size <= PIECE_LONGEST_WORD &&
@@ -49,6 +67,33 @@ typedef struct piece_ends {
     uint8_t tails[PIECE_ROWS];
 } piece_ends;
 
+/* These two count the equal bytes, up to `most`, eight at a time while both have so many left. */
+static size_t piece_shared_head(span a, span b, size_t most) {
+    size_t count = 0;
+    for (; count < most && count + 8 <= BASE_MIN(a.size, b.size); count += 8) {
+        uint64_t differ = bytes_load64(a.bytes + count) ^ bytes_load64(b.bytes + count);
+        if (differ) return BASE_MIN(count + (size_t)__builtin_ctzll(differ) / 8, most);
+    }
+    while (count < most && a.bytes[count] == b.bytes[count]) {
+        count++;
+    }
+    return BASE_MIN(count, most);
+}
+
+static size_t piece_shared_tail(span a, span b, size_t most) {
+    const uint8_t *a_end = a.bytes + a.size;
+    const uint8_t *b_end = b.bytes + b.size;
+    size_t count = 0;
+    for (; count < most && count + 8 <= BASE_MIN(a.size, b.size); count += 8) {
+        uint64_t differ = bytes_load64(a_end - count - 8) ^ bytes_load64(b_end - count - 8);
+        if (differ) return BASE_MIN(count + (size_t)__builtin_clzll(differ) / 8, most);
+    }
+    while (count < most && *(a_end - count - 1) == *(b_end - count - 1)) {
+        count++;
+    }
+    return BASE_MIN(count, most);
+}
+
 /* Returns whether leaving them out pays. */
 static bool piece_find_ends(const span *words, size_t count, piece_ends *out) {
     uint64_t shared = 0;
@@ -57,15 +102,8 @@ static bool piece_find_ends(const span *words, size_t count, piece_ends *out) {
     for (size_t i = 0; i < count; i++) {
         span word = words[i];
         size_t both = BASE_MIN(word.size, last.size);
-        size_t head = 0;
-        size_t tail = 0;
-        while (head < BASE_MIN(both, UINT8_MAX) && word.bytes[head] == last.bytes[head]) {
-            head++;
-        }
-        while (tail < BASE_MIN(both - head, UINT8_MAX) &&
-               word.bytes[word.size - 1 - tail] == last.bytes[last.size - 1 - tail]) {
-            tail++;
-        }
+        size_t head = piece_shared_head(word, last, BASE_MIN(both, UINT8_MAX));
+        size_t tail = piece_shared_tail(word, last, BASE_MIN(both - head, UINT8_MAX));
         out->heads[i] = (uint8_t)head;
         out->tails[i] = (uint8_t)tail;
         shared += head + tail;
@@ -81,12 +119,15 @@ static int piece_put_words(worker *w, const span *words, const uint8_t *nulls, s
     bool shares = piece_find_ends(words, count, &ends);
     if (!shares) ends = (piece_ends){0};
     uint32_t sizes[PIECE_ROWS] = {0};
+    uint64_t total = 0;
     for (size_t i = 0; i < count; i++) {
         sizes[i] = (uint32_t)(words[i].size - ends.heads[i] - ends.tails[i]);
+        total += sizes[i];
     }
     int rc = piece_put_stream(w, ARRAYDB_UINT32, sizes, nulls, count, out);
-    for (size_t i = 0; i < count; i++) {
-        if (sizes[i] > 0) buffer_append(w, out, words[i].bytes + ends.heads[i], sizes[i]);
+    uint8_t *at = buffer_extend(w, out, total);
+    for (size_t i = 0; at && i < count; at += sizes[i++]) {
+        memcpy(at, words[i].bytes + ends.heads[i], sizes[i]);
     }
     if (rc == ARRAYDB_OK && shares)
         rc = piece_put_stream(w, ARRAYDB_UINT8, ends.heads, NULL, count, out);

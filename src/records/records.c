@@ -38,6 +38,7 @@ int records_load(worker *w, array_txn txn, const char *name, row_stream *rows) {
         rc = rows->next(w, rows, &some);
         more = rc == ARRAYDB_OK && some.count > 0;
         if (more) rc = ingest_add(w, &in, &some);
+        if (more && rc == ARRAYDB_OK) sorter_foresee(w, in.sorter, rows->progress);
         if (more && rc == ARRAYDB_OK) rc = worker_report_progress(w, rows->progress);
         scratch_restore(w, mark);
     }

@@ -37,10 +37,11 @@ INTERNAL int sheaf_get_link(worker *w, const ledger *t, uint64_t run, uint64_t b
 /* ---- Writing ---- */
 
 /* Appends the picked rows as a block. It leaves the link's extent and key to the caller. With no
- * `entry` the block is only for merging, and the boxes of its groups mean nothing. */
+ * `entry` the block is only for merging, and the boxes of its groups mean nothing. WKB needs the
+ * box of each row. */
 INTERNAL int sheaf_encode(worker *w, const ledger *t, const arraydb_rows *rows,
-                          const uint32_t *picks, size_t count, buffer *out, sheaf_link *link,
-                          bounds *entry);
+                          const geo_box *boxes, const uint32_t *picks, size_t count, buffer *out,
+                          sheaf_link *link, bounds *entry);
 
 /* Writes blocks that lie end to end in `bytes` as one extent, and gives each link its part. */
 INTERNAL int sheaf_write(worker *w, store_txn *txn, span bytes, store_lifetime lifetime,

@@ -73,8 +73,6 @@ static const void *sheaf_gather_numbers(worker *w, arraydb_type type, const void
     return to;
 }
 
-#undef SHEAF_GATHER
-
 static int sheaf_gather_bytes(worker *w, const arraydb_values *from, const sheaf_picks *p,
                               arraydb_values *out) {
     uint64_t *offsets = scratch_allocate(w, (p->count + 1) * sizeof *offsets);
@@ -116,20 +114,19 @@ static int sheaf_gather_column(worker *w, arraydb_type declared, const arraydb_v
     return out->x && out->y && (out->z || !from->z) ? ARRAYDB_OK : ARRAYDB_NOMEM;
 }
 
-static int sheaf_measure(worker *w, const arraydb_values *g, size_t count, const geo_box **out) {
-    geo_box *boxes = scratch_allocate(w, count * sizeof *boxes);
-    int rc = boxes ? ARRAYDB_OK : ARRAYDB_NOMEM;
-    for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
-        rc = bounds_of_geometry(w, g, i, &boxes[i]);
-    }
-    *out = boxes;
-    return rc;
+static const geo_box *sheaf_gather_boxes(worker *w, const geo_box *from, const sheaf_picks *p) {
+    geo_box *to = scratch_allocate(w, p->count * sizeof *to);
+    if (!to) return NULL;
+    SHEAF_GATHER(geo_box)
+    return to;
 }
 
-/* Copies rows into the form that reading gives: a null is a 1, with NaN or no bytes under it. */
+#undef SHEAF_GATHER
+
+/* Copies rows into the form that reading gives: a null is a 1, with NaN or no bytes under it. It
+ * replaces any *boxes by theirs. */
 static int sheaf_gather(worker *w, const ledger *t, const arraydb_rows *rows, const uint32_t *picks,
                         size_t count, arraydb_rows *out, const geo_box **boxes) {
-    *boxes = NULL;
     sheaf_picks p = {picks, count, NULL};
     arraydb_values *columns = scratch_allocate(w, (size_t)t->table.column_count * sizeof *columns);
     *out =
@@ -138,8 +135,9 @@ static int sheaf_gather(worker *w, const ledger *t, const arraydb_rows *rows, co
     for (int c = 0; c < t->table.column_count && rc == ARRAYDB_OK; c++) {
         rc = sheaf_gather_column(w, t->table.columns[c].type, &rows->columns[c], p, &columns[c]);
     }
-    if (rc != ARRAYDB_OK || columns[t->geometry].x) return rc;
-    return sheaf_measure(w, &columns[t->geometry], count, boxes);
+    if (rc != ARRAYDB_OK || !*boxes) return rc;
+    *boxes = sheaf_gather_boxes(w, *boxes, &p);
+    return *boxes ? ARRAYDB_OK : ARRAYDB_NOMEM;
 }
 
 /* ---- Encoding ---- */
@@ -233,13 +231,13 @@ static int sheaf_encode_rows(worker *w, const ledger *t, sheaf_encoder *e, const
     return buffer_status(e->out);
 }
 
-int sheaf_encode(worker *w, const ledger *t, const arraydb_rows *rows, const uint32_t *picks,
-                 size_t count, buffer *out, sheaf_link *link, bounds *entry) {
+int sheaf_encode(worker *w, const ledger *t, const arraydb_rows *rows, const geo_box *boxes,
+                 const uint32_t *picks, size_t count, buffer *out, sheaf_link *link,
+                 bounds *entry) {
     scratch_mark mark = scratch_save(w);
     size_t start = out->size;
     sheaf_encoder e = {.count = count, .out = out};
     arraydb_rows own;
-    const geo_box *boxes;
     int rc = sheaf_gather(w, t, rows, picks, count, &own, &boxes);
     if (rc == ARRAYDB_OK) rc = sheaf_encode_rows(w, t, &e, &own, boxes, entry);
     if (rc == ARRAYDB_OK) {

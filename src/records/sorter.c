@@ -15,17 +15,23 @@
 #define SORTER_GRAIN 12
 #define SORTER_SPILL_GRAIN 1024
 
+/* So many bytes of the first rows tell the size of all, to within this factor. */
+#define SORTER_SAMPLE_BYTES ((size_t)256 << 10)
+#define SORTER_LEEWAY 1.25
+
 static uint64_t sorter_capacity(const worker *w) {
     return BASE_MIN(w->runtime->budget / 16 * 5, SORTER_MOST_MEMORY);
 }
 
-/* A builder's buffers may be half empty. */
-static uint64_t sorter_cost(uint64_t rows, uint64_t size) {
-    return 2 * size + 2 * sizeof(radix_entry) * rows;
+/* A builder's buffers may be half empty, as may the boxes, which points mostly do without. */
+static uint64_t sorter_cost(const sorter *s, uint64_t rows, uint64_t size) {
+    size_t box_size = s->t->table.shape == ARRAYDB_POINT ? 0 : sizeof(geo_box);
+    return 2 * size + 2 * (sizeof(radix_entry) + box_size) * rows;
 }
 
 static void sorter_free(worker *w, void *object) {
     sorter *s = object;
+    buffer_free(w, &s->boxes);
     buffer_free(w, &s->entries);
     buffer_free(w, &s->spare);
     buffer_free(w, &s->spilled);
@@ -61,6 +67,7 @@ int sorter_open_store(worker *w, arena *a, const char *path, store_txn **out) {
 
 typedef struct sorter_batch {
     arraydb_rows rows;
+    geo_box *boxes; /* NULL for coordinates */
     radix_entry *entries;
     radix_entry *spare;
 } sorter_batch;
@@ -75,14 +82,53 @@ static void *sorter_reserve(worker *w, buffer *b, size_t size) {
     return buffer_extend(w, b, size);
 }
 
+void sorter_note_box(worker *w, sorter *s, size_t row, const geo_box *b) {
+    if (row == s->boxes.size / sizeof *b) buffer_append(w, &s->boxes, b, sizeof *b);
+}
+
+static void sorter_clear(sorter *s) {
+    row_builder_clear(s->rows);
+    s->boxes.size = 0;
+}
+
+typedef struct sorter_measuring {
+    const arraydb_values *geometry;
+    geo_box *boxes;
+    size_t first;
+    size_t end;
+} sorter_measuring;
+
+static int sorter_measure_task(worker *w, void *context, size_t index) {
+    const sorter_measuring *job = context;
+    size_t first = job->first + index * ROW_BLOCK_MAX;
+    int rc = ARRAYDB_OK;
+    for (size_t i = first; i < BASE_MIN(first + ROW_BLOCK_MAX, job->end) && rc == ARRAYDB_OK; i++) {
+        rc = bounds_of_geometry(w, job->geometry, i, &job->boxes[i]);
+    }
+    return rc;
+}
+
+static int sorter_measure(worker *w, sorter *s, sorter_batch *b) {
+    const arraydb_values *geometry = &b->rows.columns[s->t->geometry];
+    b->boxes = NULL;
+    if (!geometry->offsets) return ARRAYDB_OK;
+    size_t known = s->boxes.size / sizeof *b->boxes;
+    size_t left = b->rows.count - known;
+    if (!buffer_extend(w, &s->boxes, left * sizeof *b->boxes)) return ARRAYDB_NOMEM;
+    b->boxes = (geo_box *)s->boxes.bytes;
+    sorter_measuring job = {geometry, b->boxes, known, b->rows.count};
+    return pool_run(w, (left + ROW_BLOCK_MAX - 1) / ROW_BLOCK_MAX, sorter_measure_task, &job);
+}
+
 static int sorter_sort(worker *w, sorter *s, const ledger *to, sorter_batch *out) {
     int rc = row_builder_rows(w, s->rows, &out->rows);
+    if (rc == ARRAYDB_OK) rc = sorter_measure(w, s, out);
     if (rc != ARRAYDB_OK) return rc;
     size_t count = out->rows.count;
     out->entries = sorter_reserve(w, &s->entries, count * sizeof(radix_entry));
     out->spare = sorter_reserve(w, &s->spare, count * sizeof(radix_entry));
     if (!out->entries || !out->spare) return ARRAYDB_NOMEM;
-    rc = hilbert_keys(w, &out->rows.columns[s->t->geometry], count, out->entries);
+    rc = hilbert_keys(w, &out->rows.columns[s->t->geometry], out->boxes, count, out->entries);
     size_t grain = to == s->t ? SORTER_GRAIN : SORTER_SPILL_GRAIN;
     return rc == ARRAYDB_OK ? radix_sort_roughly(w, out->entries, out->spare, count, grain) : rc;
 }
@@ -98,9 +144,10 @@ static int sorter_write_all(worker *w, sorter *s, ledger *to, ledger_run *out) {
     }
     stratum run;
     rc = stratum_start(w, to, to == s->t, &plan, plan.rows, &run);
-    if (rc == ARRAYDB_OK) rc = stratum_add(w, &run, &b.rows, b.entries, b.spare, b.rows.count);
+    if (rc == ARRAYDB_OK)
+        rc = stratum_add(w, &run, &b.rows, b.boxes, b.entries, b.spare, b.rows.count);
     rc = stratum_end(w, &run, rc);
-    row_builder_clear(s->rows);
+    sorter_clear(s);
     *out = run.run;
     return rc;
 }
@@ -119,8 +166,19 @@ static int sorter_spill(worker *w, sorter *s) {
 int sorter_relieve(worker *w, sorter *s) {
     arraydb_rows rows;
     int rc = row_builder_rows(w, s->rows, &rows);
-    bool is_full = sorter_cost(rows.count, row_builder_size(s->rows)) >= sorter_capacity(w);
+    bool is_full = sorter_cost(s, rows.count, row_builder_size(s->rows)) >= sorter_capacity(w);
     return rc == ARRAYDB_OK && is_full ? sorter_spill(w, s) : rc;
+}
+
+/* Buffers that double are copied, and touch twice the memory. */
+void sorter_foresee(worker *w, sorter *s, double share) {
+    if (s->has_foreseen || !(share > 0) || row_builder_size(s->rows) < SORTER_SAMPLE_BYTES) return;
+    s->has_foreseen = true;
+    arraydb_rows rows;
+    if (s->spilled.size > 0 || row_builder_rows(w, s->rows, &rows) != ARRAYDB_OK) return;
+    double most =
+        (double)sorter_capacity(w) / (double)sorter_cost(s, rows.count, row_builder_size(s->rows));
+    row_builder_reserve(w, s->rows, BASE_MIN(SORTER_LEEWAY / share, most));
 }
 
 /* ---- Merging ---- */
@@ -163,7 +221,7 @@ static int sorter_list_blocks(worker *w, sorter_merger *m, const ledger_run *run
             scratch_restore(w, mark);
             if (rc != ARRAYDB_OK) break;
             sorter_block block = {link.least_key, run, number,
-                                  sorter_cost(link.count, link.memory)};
+                                  sorter_cost(m->s, link.count, link.memory)};
             buffer_append(w, &m->blocks, &block, sizeof block);
             rc = buffer_status(&m->blocks);
         }
@@ -236,15 +294,15 @@ static int sorter_write_ready(worker *w, sorter_merger *m) {
     int rc = sorter_sort(w, s, m->to.t, &b);
     if (rc != ARRAYDB_OK) return rc;
     size_t ready = sorter_count_ready(m, &b);
-    rc = stratum_add(w, &m->to, &b.rows, b.entries, b.spare, ready);
+    rc = stratum_add(w, &m->to, &b.rows, b.boxes, b.entries, b.spare, ready);
     size_t left = b.rows.count - ready;
     uint32_t *picks = (uint32_t *)b.spare;
     for (size_t i = 0; i < left; i++) {
         picks[i] = hilbert_row(b.entries[ready + i]);
     }
     sheaf_add_rows(w, &s->t->table, m->lanes[0], &b.rows, picks, left);
-    row_builder_clear(s->rows);
-    m->cost = sorter_cost(left, row_builder_size(m->lanes[0]));
+    sorter_clear(s);
+    m->cost = sorter_cost(s, left, row_builder_size(m->lanes[0]));
     return rc == ARRAYDB_OK ? sorter_absorb(w, s, m->lanes[0]) : rc;
 }
 
@@ -264,7 +322,7 @@ static int sorter_merge_runs(worker *w, sorter *s, const ledger *from, const led
     sorter_merger m = {.s = s, .from = *from};
     m.from.txn.cache = NULL;
     ledger_run plan = sorter_sum(runs, count);
-    uint64_t held = sorter_capacity(w) / sorter_cost(1, plan.size / BASE_MAX(plan.rows, 1));
+    uint64_t held = sorter_capacity(w) / sorter_cost(s, 1, plan.size / BASE_MAX(plan.rows, 1));
     int rc = stratum_start(w, to, to == s->t, &plan, held, &m.to);
     if (rc == ARRAYDB_OK) rc = sorter_list_blocks(w, &m, runs, count);
     while (rc == ARRAYDB_OK && m.next < m.end) {
@@ -287,10 +345,11 @@ int sorter_merge(worker *w, sorter *s, const ledger_run *runs, size_t count, led
 }
 
 /* How many of the first runs have a block each in half of memory. */
-static size_t sorter_fan_in(const worker *w, const ledger_run *runs, size_t count) {
+static size_t sorter_fan_in(const worker *w, const sorter *s, const ledger_run *runs,
+                            size_t count) {
     uint64_t cost = 0;
     for (size_t i = 0; i < count; i++) {
-        cost += sorter_cost(runs[i].rows, runs[i].size) / runs[i].blocks;
+        cost += sorter_cost(s, runs[i].rows, runs[i].size) / runs[i].blocks;
         if (i >= 2 && cost > sorter_capacity(w) / 2) return i;
     }
     return count;
@@ -302,7 +361,7 @@ int sorter_finish(worker *w, sorter *s, ledger_run *out) {
     for (size_t first = 0; rc == ARRAYDB_OK;) {
         const ledger_run *runs = (const ledger_run *)s->spilled.bytes + first;
         size_t left = s->spilled.size / sizeof *runs - first;
-        size_t count = sorter_fan_in(w, runs, left);
+        size_t count = sorter_fan_in(w, s, runs, left);
         if (count == left) return sorter_merge_runs(w, s, &s->spill, runs, count, s->t, out);
         count = BASE_MIN(count, left - count + 1); /* no more than leaves one full merge */
         ledger_run merged;

@@ -5,7 +5,7 @@
 #include "hilbert.h"
 
 #define STRATUM_MOST_BINS 128
-#define STRATUM_TASK_BLOCKS 8
+#define STRATUM_TASK_BYTES ((uint64_t)1 << 20) /* of rows in memory, or else one block */
 #define STRATUM_SHORT_LIVED_ROWS 16384
 
 /* Bytes of text and geometry that end a block, and that end it within one group. */
@@ -52,10 +52,12 @@ typedef struct stratum_output {
 typedef struct stratum_job {
     const stratum *s;
     const arraydb_rows *rows;
+    const geo_box *boxes;
     radix_entry *entries;
     radix_entry *spare;
     size_t count;
     size_t task_rows;
+    bool has_long_rows; /* which may end a block early */
     stratum_output *outputs;
 } stratum_job;
 
@@ -103,15 +105,27 @@ static uint64_t stratum_bytes_of(const stratum_job *job, size_t first, size_t co
     return size;
 }
 
+static bool stratum_has_long_rows(const stratum_job *job) {
+    uint64_t longest = 0;
+    for (int c = 0; c < job->s->t->table.column_count; c++) {
+        const uint64_t *offsets = job->rows->columns[c].offsets;
+        uint64_t own = 0;
+        for (size_t i = 0; offsets && i < job->rows->count; i++) {
+            own = BASE_MAX(own, offsets[i + 1] - offsets[i]);
+        }
+        longest += own;
+    }
+    return longest > BASE_MIN(STRATUM_BLOCK_BYTES / ROW_BLOCK_MAX, STRATUM_GROUP_BYTES / ROW_GROUP);
+}
+
 /* Picks the rows of the block that starts at `first`. None crosses the end of a bin. */
 static size_t stratum_pick(const stratum_job *job, size_t first, size_t end, uint32_t *picks) {
     size_t count = BASE_MIN(end - first, job->s->block_rows - first % job->s->block_rows);
-    bool has_bytes = stratum_bytes_of(job, 0, job->rows->count) > 0;
     uint64_t block = 0;
     uint64_t group = 0;
     for (size_t i = 0; i < count; i++) {
         picks[i] = hilbert_row(job->entries[first + i]);
-        if (!has_bytes) continue;
+        if (!job->has_long_rows) continue;
         uint64_t size = stratum_bytes_of(job, picks[i], 1);
         block += size;
         group = i % ROW_GROUP ? group + size : size;
@@ -127,8 +141,8 @@ static int stratum_encode(worker *w, const stratum_job *job, size_t first, const
     sheaf_link *link = buffer_extend(w, &out->links, sizeof *link);
     bounds *entry = buffer_extend(w, &out->bounds, bounds_size(&t->table));
     if (!link || !entry) return ARRAYDB_NOMEM;
-    int rc =
-        sheaf_encode(w, t, job->rows, picks, count, bytes, link, job->s->is_indexed ? entry : NULL);
+    int rc = sheaf_encode(w, t, job->rows, job->boxes, picks, count, bytes, link,
+                          job->s->is_indexed ? entry : NULL);
     link->least_key = job->entries[first];
     for (size_t i = first + 1; i < first + count; i++) {
         if (radix_less(job->entries[i], link->least_key)) link->least_key = job->entries[i];
@@ -189,12 +203,13 @@ static int stratum_enter(worker *w, stratum *s, const stratum_output *out, radix
     return rc;
 }
 
-int stratum_add(worker *w, stratum *s, const arraydb_rows *rows, radix_entry *entries,
-                radix_entry *spare, size_t count) {
-    stratum_job job = {s, rows, entries, spare, count, s->block_rows, NULL};
-    if (stratum_bytes_of(&job, 0, rows->count) <= (uint64_t)rows->count * ROW_GROUP) {
-        job.task_rows *= STRATUM_TASK_BLOCKS;
-    }
+int stratum_add(worker *w, stratum *s, const arraydb_rows *rows, const geo_box *boxes,
+                radix_entry *entries, radix_entry *spare, size_t count) {
+    stratum_job job = {s, rows, boxes, entries, spare, count, s->block_rows, false, NULL};
+    job.has_long_rows = stratum_has_long_rows(&job);
+    uint64_t row_size = stratum_bytes_of(&job, 0, rows->count) / BASE_MAX(rows->count, 1) +
+                        sizeof(number) * (size_t)(s->t->table.column_count + 2);
+    job.task_rows *= (size_t)BASE_MAX(STRATUM_TASK_BYTES / (row_size * s->block_rows), 1);
     size_t stretches = s->bins > 1 ? (count + stratum_unit(s) - 1) / stratum_unit(s) : 0;
     int rc = pool_run(w, stretches, stratum_bin_task, &job);
     if (rc != ARRAYDB_OK) return rc;

@@ -30,9 +30,10 @@ static inline size_t stratum_unit(const stratum *s) {
     return s->bins * ROW_BLOCK_MAX;
 }
 
-/* Adds the rows of sorted entries, on all cores. It overwrites them and as much of `spare`. */
-INTERNAL int stratum_add(worker *w, stratum *s, const arraydb_rows *rows, radix_entry *entries,
-                         radix_entry *spare, size_t count);
+/* Adds the rows of sorted entries, on all cores. It overwrites them and as much of `spare`. `boxes`
+ * has one for each row of WKB, and is NULL for coordinates. */
+INTERNAL int stratum_add(worker *w, stratum *s, const arraydb_rows *rows, const geo_box *boxes,
+                         radix_entry *entries, radix_entry *spare, size_t count);
 
 /* Completes the run if rc is ARRAYDB_OK, and frees the writer. A run with no rows has no keys. */
 INTERNAL int stratum_end(worker *w, stratum *s, int rc);

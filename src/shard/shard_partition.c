@@ -90,7 +90,7 @@ static int shard_find_spots(worker *w, const shard_partition *p, const row_block
     }
     if (rc == ARRAYDB_OK) rc = shard_centres(w, &shapes, *count, &centres);
     if (rc == ARRAYDB_OK && p->scheme == SHARD_HILBERT)
-        rc = hilbert_keys(w, &centres, *count, keys);
+        rc = hilbert_keys(w, &centres, NULL, *count, keys);
     if (rc != ARRAYDB_OK) return rc;
     for (size_t i = 0; i < *count; i++) {
         spots[i] = (shard_spot){{shard_sortable(centres.x[i]), shard_sortable(centres.y[i])},

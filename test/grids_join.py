@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import netCDF4
@@ -146,3 +147,21 @@ def test_a_copy_of_a_database_reads_no_external_file(db: Database) -> None:
     theirs.run(f".import --external '{Path('secret.npy').resolve()}' secret")
     theirs.holds("secret", [0, 1, 2])
     theirs.close()
+
+
+def test_a_backup_reads_what_its_original_may(db: Database) -> None:
+    np.save("a.npy", np.arange(3))
+    db.run(".import --external a.npy a")
+    shutil.copy("db", "theirs")
+
+    def shell(path: str, *commands: str) -> str:
+        done = subprocess.run([db.build / "arraydb", path, *commands], text=True,
+                              capture_output=True)
+        return done.stdout + done.stderr
+
+    assert shell("db", ".backup first") == shell("first", ".backup second") == ""
+    assert shell("second", "select a[2]", ".check") == "2\nok\n"
+    shutil.copy("second", "first")
+    assert shell("first", "select a[2]") == "2\n"
+    assert shell("theirs", ".backup laundered") == ""
+    assert "another copy of the database" in shell("laundered", "select a[2]")

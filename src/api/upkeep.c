@@ -3,6 +3,7 @@
 
 #include "../base/draft.h"
 #include "../shard/shard_pool.h"
+#include "../transfer/external.h"
 #include "pass.h"
 
 /* Less padding than 1 part in this many is not worth rewriting everything. */
@@ -104,13 +105,14 @@ static int api_check_replaceable(worker *w, const char *path) {
     return rc;
 }
 
-static int api_copy_to(worker *w, store_txn *from, const char *path) {
+static int api_copy_to(worker *w, array_txn from, const char *path) {
     store *copy = NULL;
     store_txn *to = NULL;
     int rc = store_open(w, path, ARRAYDB_OPEN_READWRITE, &copy);
     if (rc == ARRAYDB_OK) rc = store_begin(w, copy, true, &to);
-    api_pass pass = {.shared = {.task = UPKEEP_COPY, .from = from, .to = to}};
+    api_pass pass = {.shared = {.task = UPKEEP_COPY, .from = from.store, .to = to}};
     if (rc == ARRAYDB_OK) rc = api_pass_run(w, &pass);
+    if (rc == ARRAYDB_OK) rc = external_pass_on(w, from.cache, to, path);
     if (rc == ARRAYDB_OK) {
         rc = store_commit(w, to);
     } else {
@@ -144,7 +146,7 @@ int arraydb_backup(arraydb *db, const char *path) {
     rc = api_check_replaceable(w, path);
     if (rc == ARRAYDB_OK) rc = draft_start(w, &call.arena, path, &draft);
     if (rc != ARRAYDB_OK) return api_leave(&call, rc);
-    rc = api_copy_to(w, call.txn.store, draft);
+    rc = api_copy_to(w, call.txn, draft);
     if (rc == ARRAYDB_OK) rc = api_mention_shards(&call);
     if (rc != ARRAYDB_OK) worker_add_context(w, "cannot back up to '%s'", path);
     return api_leave(&call, draft_end(w, draft, path, rc));

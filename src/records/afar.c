@@ -31,6 +31,18 @@ typedef struct afar_source {
 #define AFAR_TEXTS(r) \
     { &(r)->origin[0], &(r)->origin[1], &(r)->origin[2], &(r)->where, &(r)->encoding }
 
+static int afar_encode(worker *w, const afar_reference *reference, buffer *state) {
+    ledger_put_varint(w, state, reference->format);
+    ledger_put_varint(w, state, (uint64_t)reference->layer);
+    ledger_put_varint(w, state, reference->count);
+    buffer_append(w, state, &reference->bounds, sizeof reference->bounds);
+    const char *const *texts[] = AFAR_TEXTS(reference);
+    for (size_t i = 0; i < BASE_COUNT(texts); i++) {
+        buffer_append(w, state, *texts[i], strlen(*texts[i]) + 1);
+    }
+    return buffer_status(state);
+}
+
 int afar_create(worker *w, array_txn txn, const char *name, const arraydb_table *table,
                 const afar_reference *reference) {
     catalog_entry entry;
@@ -40,15 +52,7 @@ int afar_create(worker *w, array_txn txn, const char *name, const arraydb_table 
         rc = records_drop(w, txn, name);
     }
     buffer state = {0};
-    ledger_put_varint(w, &state, reference->format);
-    ledger_put_varint(w, &state, (uint64_t)reference->layer);
-    ledger_put_varint(w, &state, reference->count);
-    buffer_append(w, &state, &reference->bounds, sizeof reference->bounds);
-    const char *const *texts[] = AFAR_TEXTS(reference);
-    for (size_t i = 0; i < BASE_COUNT(texts); i++) {
-        buffer_append(w, &state, *texts[i], strlen(*texts[i]) + 1);
-    }
-    if (rc == ARRAYDB_OK) rc = buffer_status(&state);
+    if (rc == ARRAYDB_OK) rc = afar_encode(w, reference, &state);
     if (rc == ARRAYDB_OK)
         rc = ledger_create_external(w, txn, name, table, (span){state.bytes, state.size});
     buffer_free(w, &state);
@@ -73,15 +77,35 @@ static int afar_parse(worker *w, arena *a, const char *name, span state, afar_re
     return worker_fail(w, ARRAYDB_CORRUPT, "table '%s': its reference is damaged", name);
 }
 
-int afar_path(worker *w, array_txn txn, arena *a, const char *name, const char **out) {
-    afar_reference reference = {0};
+int afar_get_reference(worker *w, array_txn txn, arena *a, const char *name, afar_reference *out) {
+    *out = (afar_reference){0};
     catalog_entry entry;
     scratch_mark mark = scratch_save(w);
     int rc = catalog_find(w, txn.store, name, &entry);
     if (rc == ARRAYDB_OK && entry.kind == CATALOG_EXTERNAL_RECORDS)
-        rc = afar_parse(w, a, name, entry.state, &reference);
+        rc = afar_parse(w, a, name, entry.state, out);
     scratch_restore(w, mark);
+    return rc;
+}
+
+int afar_path(worker *w, array_txn txn, arena *a, const char *name, const char **out) {
+    afar_reference reference;
+    int rc = afar_get_reference(w, txn, a, name, &reference);
     *out = rc == ARRAYDB_OK ? reference.origin[2] : NULL;
+    return rc;
+}
+
+int afar_put_reference(worker *w, array_txn txn, const char *name,
+                       const afar_reference *reference) {
+    catalog_entry entry;
+    buffer state = {0};
+    scratch_mark mark = scratch_save(w);
+    int rc = catalog_find(w, txn.store, name, &entry);
+    if (rc == ARRAYDB_OK) rc = afar_encode(w, reference, &state);
+    entry.state = (span){state.bytes, state.size};
+    if (rc == ARRAYDB_OK) rc = catalog_put(w, txn.store, name, &entry);
+    scratch_restore(w, mark);
+    buffer_free(w, &state);
     return rc;
 }
 

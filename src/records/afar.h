@@ -19,6 +19,12 @@ typedef struct afar_reference {
 INTERNAL int afar_create(worker *w, array_txn txn, const char *name, const arraydb_table *table,
                          const afar_reference *reference);
 
+/* The reference of an external table, in the arena. It is all zero for any other name. */
+INTERNAL int afar_get_reference(worker *w, array_txn txn, arena *a, const char *name,
+                                afar_reference *out);
+INTERNAL int afar_put_reference(worker *w, array_txn txn, const char *name,
+                                const afar_reference *reference);
+
 /* The file of an external table, in the arena. It is NULL for any other name. */
 INTERNAL int afar_path(worker *w, array_txn txn, arena *a, const char *name, const char **out);
 

@@ -4,15 +4,18 @@
  * A database may come from anyone, and its views, triggers and functions can read any array. So:
  *
  * X1. A reference is followed only in the very file in which it was made, and only for the user
- *     who owns that. A copy has another inode and time of birth, which its author cannot know.
+ *     who owns that. A copy has another inode and time of birth, which its author cannot know. A
+ *     backup's references name the backup too, unless they were not followed in the original.
  * X2. Nothing is read of the other file unless it has the size, inode and time of its last change
  *     that the reference gives. */
 #include "external.h"
 
 #include "../array/cache.h"
+#include "../catalog/catalog.h"
 #include "../catalog/collection.h"
 #include "../catalog/schema.h"
 #include "../format/cf.h"
+#include "../records/afar.h"
 #include "intake.h"
 
 #include <errno.h>
@@ -26,7 +29,7 @@
 #define EXTERNAL_PATH_SIZE 4096
 
 typedef enum external_part {
-    EXTERNAL_HOME,  /* X1 */
+    EXTERNAL_HOME,  /* X1; one, or two with a comma between them */
     EXTERNAL_STAMP, /* X2 */
     EXTERNAL_PATH,
     EXTERNAL_VARIABLE, /* this and the next may be empty */
@@ -90,6 +93,23 @@ static int external_stamp(worker *w, arena *a, const char *path, const char **ou
     return *out ? ARRAYDB_OK : ARRAYDB_NOMEM;
 }
 
+/* Gives nothing, and returns false, unless it is a file of the user's own. */
+static bool external_find_home(const char *database, char *out, size_t size) {
+    struct stat status;
+    if (strcmp(database, ":memory:") == 0 || stat(database, &status) != 0 ||
+        !external_is_ours(&status))
+        return false;
+    (void)snprintf(out, size, "%" PRIu64 " %" PRIu64, (uint64_t)status.st_ino,
+                   external_birth(database, &status));
+    return true;
+}
+
+static bool external_is_at_home(const cache_external *handle, const char *homes) {
+    size_t size = strcspn(homes, ",");
+    return (size == strlen(handle->home) && memcmp(homes, handle->home, size) == 0) ||
+           (homes[size] && strcmp(homes + size + 1, handle->home) == 0);
+}
+
 /* ---- Reading ---- */
 
 static int external_parse(worker *w, arena *a, const arraydb_schema *schema, const char **parts) {
@@ -111,7 +131,8 @@ static int external_read(worker *w, arena *a, const char *const *parts, view *ou
     intake *in = NULL;
     int rc = intake_open(w, a, parts[EXTERNAL_PATH], raw[0] ? raw : NULL, &in);
     if (rc == ARRAYDB_OK && !in->is_one_plain_file) {
-        rc = worker_fail(w, ARRAYDB_ERROR, "a folder, a pair or a gzipped file cannot be external");
+        rc = worker_fail(w, ARRAYDB_ERROR,
+                         "a folder, a pair, .npz or a gzipped file cannot be external");
     }
     if (rc == ARRAYDB_OK) rc = intake_choose(w, a, in, variable[0] ? variable : NULL);
     if (rc == ARRAYDB_OK && in->count > 1) {
@@ -123,7 +144,7 @@ static int external_read(worker *w, arena *a, const char *const *parts, view *ou
 static int external_check(worker *w, arena *a, const cache_external *handle,
                           const char *const *parts) {
     const char *path = parts[EXTERNAL_PATH];
-    if (strcmp(parts[EXTERNAL_HOME], handle->home) != 0) {
+    if (!external_is_at_home(handle, parts[EXTERNAL_HOME])) {
         return worker_fail(w, ARRAYDB_ERROR,
                            "it was registered in another copy of the database or by another user, "
                            "so '%s' is not read; .import --external registers it here",
@@ -185,12 +206,7 @@ void external_enable(array_cache *cache, const char *database) {
     cache_external *handle = cache_external_of(cache);
     handle->open = external_open;
     handle->check = external_check;
-    struct stat status;
-    if (strcmp(database, ":memory:") != 0 && stat(database, &status) == 0 &&
-        external_is_ours(&status)) {
-        (void)snprintf(handle->home, sizeof handle->home, "%" PRIu64 " %" PRIu64,
-                       (uint64_t)status.st_ino, external_birth(database, &status));
-    } else {
+    if (!external_find_home(database, handle->home, sizeof handle->home)) {
         /* In memory, or in another's file, a reference serves this handle alone. */
         (void)snprintf(handle->home, sizeof handle->home, "%p %" PRIu64, (void *)cache,
                        arraydb_default_os()->now(arraydb_default_os()->context));
@@ -209,6 +225,18 @@ static int external_make_way(worker *w, array_txn txn, const char *name) {
     return array_drop(w, txn, name);
 }
 
+static int external_put(worker *w, array_txn txn, const char *name, const char *const *parts) {
+    buffer text = {0};
+    for (int i = 0; i < EXTERNAL_PARTS; i++) {
+        buffer_format(w, &text, "%s\n", parts[i]);
+    }
+    arraydb_attribute reference = {SCHEMA_EXTERNAL, ARRAYDB_TEXT, text.size, text.bytes};
+    int rc = buffer_status(&text);
+    if (rc == ARRAYDB_OK) rc = array_set_attribute(w, txn, name, &reference);
+    buffer_free(w, &text);
+    return rc;
+}
+
 static int external_enter(worker *w, array_txn txn, const char *name, const char *const *parts,
                           const arraydb_schema *schema) {
     for (int i = 0; i < EXTERNAL_PARTS; i++) {
@@ -216,17 +244,9 @@ static int external_enter(worker *w, array_txn txn, const char *name, const char
         return worker_fail(w, ARRAYDB_ERROR,
                            "an external array's path and variable have no line break");
     }
-    buffer text = {0};
-    for (int i = 0; i < EXTERNAL_PARTS; i++) {
-        buffer_format(w, &text, "%s\n", parts[i]);
-    }
-    arraydb_attribute reference = {SCHEMA_EXTERNAL, ARRAYDB_TEXT, text.size, text.bytes};
-    int rc = buffer_status(&text);
-    if (rc == ARRAYDB_OK) rc = external_make_way(w, txn, name);
+    int rc = external_make_way(w, txn, name);
     if (rc == ARRAYDB_OK) rc = array_create(w, txn, name, schema);
-    if (rc == ARRAYDB_OK) rc = array_set_attribute(w, txn, name, &reference);
-    buffer_free(w, &text);
-    return rc;
+    return rc == ARRAYDB_OK ? external_put(w, txn, name, parts) : rc;
 }
 
 int external_refer(worker *w, arena *a, array_txn txn, const char *path, const char **origin) {
@@ -253,6 +273,63 @@ int external_register(worker *w, array_txn txn, const char *path, const char *na
     if (rc == ARRAYDB_OK) rc = external_read(w, &a, parts, &cells);
     if (rc == ARRAYDB_OK) rc = external_enter(w, txn, name, parts, &cells.schema);
     if (rc != ARRAYDB_OK) worker_add_context(w, "cannot import '%s'", path);
+    arena_free(w, &a);
+    return rc;
+}
+
+/* ---- Backups ---- */
+
+typedef struct external_heir {
+    const cache_external *original;
+    array_txn txn;
+    const char *homes; /* the original's stays, for a backup that is copied back over it */
+} external_heir;
+
+/* A damaged reference is copied as it is. */
+static int external_pass_array(worker *w, arena *a, const external_heir *heir, const char *name) {
+    arraydb_schema *schema = NULL;
+    const char *parts[EXTERNAL_PARTS];
+    int rc = array_describe(w, heir->txn, name, &schema);
+    if (rc != ARRAYDB_OK) return rc;
+    bool is_external = schema_attribute(schema, SCHEMA_EXTERNAL);
+    if (is_external) rc = external_parse(w, a, schema, parts);
+    memory_free(w, schema);
+    if (!is_external || rc != ARRAYDB_OK) return rc == ARRAYDB_ERROR ? ARRAYDB_OK : rc;
+    if (!external_is_at_home(heir->original, parts[EXTERNAL_HOME])) return ARRAYDB_OK;
+    parts[EXTERNAL_HOME] = heir->homes;
+    return external_put(w, heir->txn, name, parts);
+}
+
+static int external_pass_table(worker *w, arena *a, const external_heir *heir, const char *name) {
+    afar_reference reference;
+    int rc = afar_get_reference(w, heir->txn, a, name, &reference);
+    const char **homes = &reference.origin[EXTERNAL_HOME];
+    if (rc != ARRAYDB_OK || !*homes || !external_is_at_home(heir->original, *homes)) return rc;
+    *homes = heir->homes;
+    return afar_put_reference(w, heir->txn, name, &reference);
+}
+
+static int external_pass_all(worker *w, arena *a, const external_heir *heir, catalog_kind kind) {
+    const char **names = NULL;
+    size_t count = 0;
+    int rc = catalog_list(w, heir->txn.store, kind, a, &names, &count);
+    for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
+        rc = (kind == CATALOG_ARRAY ? external_pass_array : external_pass_table)(w, a, heir,
+                                                                                 names[i]);
+    }
+    return rc;
+}
+
+int external_pass_on(worker *w, array_cache *original, store_txn *backup, const char *path) {
+    external_heir heir = {cache_external_of(original), {backup, NULL}, NULL};
+    char home[sizeof heir.original->home];
+    if (!external_find_home(path, home, sizeof home)) return ARRAYDB_OK;
+    arena a = {0};
+    heir.homes = arena_format(w, &a, "%s,%s", home, heir.original->home);
+    int rc = heir.homes ? array_cache_new(w, &heir.txn.cache) : ARRAYDB_NOMEM;
+    if (rc == ARRAYDB_OK) rc = external_pass_all(w, &a, &heir, CATALOG_ARRAY);
+    if (rc == ARRAYDB_OK) rc = external_pass_all(w, &a, &heir, CATALOG_RECORDS);
+    array_cache_free(w, heir.txn.cache);
     arena_free(w, &a);
     return rc;
 }

@@ -15,4 +15,8 @@ INTERNAL int external_refer(worker *w, arena *a, array_txn txn, const char *path
 INTERNAL int external_register(worker *w, array_txn txn, const char *path, const char *name,
                                const arraydb_import_options *options);
 
+/* Lets a backup that is being written at `path` read the files that its original may. */
+INTERNAL int external_pass_on(worker *w, array_cache *original, store_txn *backup,
+                              const char *path);
+
 #endif

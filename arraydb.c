@@ -141,6 +141,7 @@
 #include "src/format/netcdf3.c"
 #include "src/format/npy_read.c"
 #include "src/format/npy_write.c"
+#include "src/format/npz.c"
 #include "src/format/picture.c"
 #include "src/format/plugin.c"
 #include "src/format/png.c"
@@ -164,6 +165,7 @@
 #include "src/format/vector_write.c"
 #include "src/format/wkt.c"
 #include "src/format/wkt_geojson.c"
+#include "src/format/zip.c"
 
 /* records: record tables: their index, windows, nearest searches and joins */
 #include "src/records/afar.c"
@@ -408,6 +410,7 @@
 #include "src/transfer/quilt.c"
 #include "src/transfer/stack.c"
 #include "src/transfer/wildcard.c"
+#include "src/transfer/zipped_rows.c"
 
 /* api: arraydb.h */
 #include "src/api/arrays.c"

@@ -23,7 +23,7 @@ from library import Database, StoredArray
 from measure import CORES, Array, Result, best_time, sync
 
 PATIENCE = 0.2
-THROUGH_GDAL = {"a.png", "a.jpg", "a.grib2"}  # on one core, so its own build is the bar
+THROUGH_GDAL = {"a.png", "a.jpg", "a.grib2"}  # so the faster of the two is the bar
 
 
 def write_raster(path: Path, cells: Array, **options: Any) -> None:
@@ -80,6 +80,23 @@ def write_grib(path: Path, cells: Array) -> None:
             eccodes.codes_write(message, file)
 
 
+def repack_grib(packing: str) -> "Writer":
+    def write(path: Path, cells: Array) -> None:
+        plain = path.with_suffix(".plain")
+        write_grib(plain, cells)
+        with eccodes.FileReader(plain) as messages, path.open("wb") as file:
+            for message in messages:
+                message.set("packingType", packing)
+                message.write_to(file)
+
+    return write
+
+
+def read_npz(path: Path) -> Array:
+    with np.load(path) as file:
+        return np.asarray(file["a"])
+
+
 def read_grib(path: Path) -> Array:
     with eccodes.FileReader(path) as file:
         return np.stack([message.data.reshape(-1, message["Ni"]) for message in file])
@@ -110,6 +127,13 @@ FORMATS: list[tuple[str, str, str, Writer, str, Reader]] = [
     ("a.jpg", "JPEG", "picture", lambda path, cells: Image.fromarray(cells).save(path),
      "rasterio", read_raster),
     ("a.grib2", "GRIB 2", "cube", write_grib, "ecCodes", read_grib),
+    ("b.grib2", "GRIB 2, CCSDS", "day", repack_grib("grid_ccsds"), "ecCodes", read_grib),
+    ("c.grib2", "GRIB 2, complex packing", "day",
+     repack_grib("grid_complex_spatial_differencing"), "ecCodes", read_grib),
+    ("a.npz", ".npz, deflated", "day", lambda path, cells: np.savez_compressed(path, a=cells),
+     "NumPy", read_npz),
+    ("b.npz", ".npz, uncompressed", "cube", lambda path, cells: np.savez(path, a=cells),
+     "NumPy", read_npz),
     ("a.nc", "netCDF-4, deflated maps", "cube",
      lambda path, cells: write_netcdf(path, cells, "NETCDF4", chunksizes=(1, *cells.shape[1:]),
                                       **DEFLATED), "netCDF4", read_netcdf),
@@ -144,7 +168,7 @@ def results(context: Context) -> Iterator[Result]:
     cube = datasets.cube((16, 91, 180) if context.small else (96, 361, 720))
     band = context.bands[0]
     data: dict[str, Array] = {
-        "cube": cube, "band": band, "picture": (band >> 5).astype("u1"),
+        "cube": cube, "day": cube[:24], "band": band, "picture": (band >> 5).astype("u1"),
         "scan": band[:2048].reshape(-1, 256, 256).astype("i2")}
     for name, title, kind, write, library, read in FORMATS:
         path = context.folder / name
@@ -158,8 +182,7 @@ def results(context: Context) -> Iterator[Result]:
             result.add(DISK, time_disk(context), is_bar=False)
         if context.stores:
             result.add(f"{library}, only reading",
-                       best_time(lambda: nullcontext(path), read, np.shape, PATIENCE),
-                       is_bar=name not in THROUGH_GDAL)
+                       best_time(lambda: nullcontext(path), read, np.shape, PATIENCE))
             if name in THROUGH_GDAL:
                 result.add(GDAL, time_gdal(context, path, data[kind].size)[0])
         yield result

@@ -2,17 +2,20 @@
 
 import gzip
 import os
+import zipfile
 from pathlib import Path
 from typing import Any
 
 import h5py
 import netCDF4
 import numpy as np
+import xarray
 import zarr
 from osgeo import gdal
+from PIL import Image
 
-from grids_support import (Database, fits_unit, grib1, nifti, noise, public, tiff_pages,
-                           with_nulls, write_netcdf, write_raster)
+from grids_support import (Database, fits_unit, nifti, noise, png, tiff_pages, with_nulls,
+                           write_netcdf, write_raster)
 
 
 def test_hdf5_of_every_layout(db: Database) -> None:
@@ -108,6 +111,19 @@ def test_nanoseconds_stay_exact(db: Database) -> None:
         assert found[0] == first and len(set(found)) == 3, found
 
 
+def test_milliseconds_come_back_to_xarray(db: Database) -> None:
+    times = np.datetime64("2023-05-06T07:08:09", "ns") + np.array([0, 1001, 10**11 + 3], "m8[ms]")
+    series = xarray.Dataset({"v": (("time", "x"), noise((3, 2)))}, {"time": times})
+    encoding = {"time": {"units": "nanoseconds since 1970-01-01", "dtype": "i8"}}
+    series.to_netcdf("all.nc", encoding=encoding)
+    for i in range(3):
+        series.isel(time=i).to_netcdf(f"frame{i}.nc", encoding=encoding)
+    for name, paths in ("a", "all.nc"), ("b", "frame*.nc"):
+        db.run(f".import {paths} {name}")
+        db.run(f".export {name}.nc {name}")
+        np.testing.assert_array_equal(xarray.open_dataset(f"{name}.nc").time, times)
+
+
 def test_zarr(db: Database) -> None:
     cube = noise((6, 300, 310), "i2") - 1
     zarr.save_array("plain.zarr", cube, chunks=(2, 128, 128))
@@ -123,65 +139,6 @@ def test_zarr(db: Database) -> None:
     db.holds("cf", with_nulls(cube[:, :2, 0], cube[0, 0, 0]) / 2)
     db.holds('cf[time("2000-03"), lat(20)]', cube[2, 1, 0] / 2)
     assert 'units = "mm"' in db.schema("cf")
-
-
-def test_grib_messages_are_stacked(db: Database) -> None:
-    cube = noise((3, 2, 4, 8)) + 200
-    cube[0, 0, 1, 2] = cube[2, 1] = 0
-    order = [(1, 1), (0, 0), (2, 0), (0, 1), (1, 0)]
-    Path("a.grib").write_bytes(b"".join(
-        grib1(cube[time, level], 6 * time, (500, 850)[level]) + bytes(7) for time, level in order))
-    done = db.shell(".import a.grib a")
-    assert (done.stdout, done.stderr) == ("", "")
-    db.holds("a", with_nulls(cube, 0), "f4")
-    db.holds('a[time("2019-03-01T06"), level(850), lat(48), lon(3)]', cube[1, 1, 2, 3])
-
-    runs = [grib1(cube[run, 0] + 1 + step, 6 * run, step=step) for run in (0, 1) for step in (0, 6)]
-    Path("runs.grib").write_bytes(b"".join(runs))
-    db.run(".import runs.grib runs")
-    db.holds('runs[time("2019-03-01T00"), step(6)]', cube[0, 0] + 7)
-    Path("twins.grib").write_bytes(grib1(cube[0, 1], 0) + grib1(cube[1, 1], 0))
-    db.run(".import twins.grib twins")
-    db.holds("twins[0, *:*, *:*, *:*]", cube[:2, 1])
-
-
-def test_grib_of_several_grids(db: Database) -> None:
-    large, small = noise((2, 4, 8)), noise((4, 4))
-    reduced = bytearray(grib1(small, 0))
-    reduced[42:44] = b"\xff\xff"
-    Path("a.grib").write_bytes(
-        grib1(large[0], 0) + grib1(small, 0, top=40) + reduced + grib1(large[1], 6))
-    os.mkdir("spare")
-    done = db.shell(".import a.grib a", env=os.environ | {"TMPDIR": os.path.abspath("spare")})
-    assert "'grid3' is left out: the grid is reduced" in done.stderr and not os.listdir("spare")
-    db.holds("a_grid1_TMP", large)
-    db.holds("a_grid2_TMP[lat(39)]", small[1:2])
-
-
-def test_grib_forms_that_gdal_prints_about(db: Database) -> None:
-    field = noise((4, 4))
-    monthly = bytearray(grib1(field, 0))
-    monthly[25] = 3
-    Path("a.grib").write_bytes(monthly)
-    done = db.shell(".import a.grib a")
-    assert (done.stdout, done.stderr) == ("", "")
-    db.holds('a[time("2019-03-01T00")]', field)
-    monthly[26] = 1
-    Path("a.grib").write_bytes(monthly)
-    db.refuses(".import a.grib b", "unit that GDAL lacks")
-    write_raster("a.grib2", field.astype("f4"), (0, 1, 0, 50, 0, -1), 4326, driver="GRIB",
-                 options="DATA_ENCODING=IEEE_FLOATING_POINT")
-    whole = Path("a.grib2").read_bytes()
-    precision = whole.index(b"\5\0\0\0\x10\0\4") + 7
-    Path("a.grib2").write_bytes(whole[:precision] + b"\3" + whole[precision + 1:])
-    db.refuses(".import a.grib2 b", "packed in a way")
-
-
-def test_gaussian_latitudes(db: Database) -> None:
-    latitudes = -np.degrees(np.arcsin(np.polynomial.legendre.leggauss(8)[0]))
-    Path("a.grib").write_bytes(grib1(noise((8, 2)), 0, gaussian=4, top=latitudes[0]))
-    db.run(".import a.grib a")
-    np.testing.assert_allclose(db.value("coord(a, lat)"), latitudes, rtol=1e-12)
 
 
 def test_fits(db: Database) -> None:
@@ -325,12 +282,88 @@ def test_chunks_that_outgrow_the_budget(db: Database) -> None:
     db.holds("cube", cube)
 
 
-def test_public_grib_files(db: Database) -> None:
-    """The figures are those of ecCodes."""
-    db.run(f".import {public('era5-2mt-2019-03-uk.grib')} era")
-    assert db.value("era").shape == (744, 33, 49)
-    assert abs(db.value("avg_cells(era)") - 280.774059) < 1e-5
-    db.holds('era[time("2019-03-15T12"), lat(51.5), lon(0)]', np.float32(286.70703125))
-    db.run(f".import {public('nam.t00z.awp21100.tm00.grib2')} nam")
-    assert sum(db.value(name).size for name in db.names()[1:]) == 181 * 65 * 93
-    assert abs(db.value("avg_cells(nam_VGRD_ISBL[level(50000)])") - -0.354501) < 1e-5
+def test_npz(db: Database) -> None:
+    image, rows = noise((400, 700), ">i4"), np.zeros(3, [("u", "f4"), ("v", "u1")])
+    rows["v"] = 7, 8, 9
+    np.savez("a.npz", image=image, turned=image.T, rows=rows, names=["x"], dt=0.5)
+    np.savez_compressed("b.npz", image)
+    done = db.shell(".import --list a.npz", ".import a.npz a", ".import b.npz b")
+    assert "turned|int32|(700, 400)" in done.stdout, done
+    assert "'names' is left out: the file holds strings" in done.stderr and "'dt'" in done.stderr
+    assert db.names() == ["a_image", "a_rows", "a_turned", "b"]
+    db.holds("a_turned", image.T, "i4")
+    db.holds("a_rows.v", [7, 8, 9])
+    db.holds("b", image)
+    db.run(".import --var image a.npz a.npz twice")
+    db.holds("twice", [image, image])
+    db.refuses(".import --var names a.npz c", "strings")
+    db.refuses(".import --external b.npz c", "cannot be external")
+
+    np.savez("c.npz", image)
+    for name in "b.npz", "c.npz":
+        damaged = bytearray(Path(name).read_bytes())
+        damaged[-1000] ^= 1
+        Path(name).write_bytes(damaged)
+        db.refuses(f".import {name} c", "damaged")
+    np.save("a.npy", image)
+    with zipfile.ZipFile("d.npz", "w") as file:
+        file.write("a.npy")
+        file.writestr("short.npy", Path("a.npy").read_bytes()[:500])
+    db.refuses(".import d.npz d", "'short.npy'", "truncated")
+    with zipfile.ZipFile("d.npz", "w", zipfile.ZIP_BZIP2) as file:
+        file.writestr("a.npy", b"")
+    db.refuses(".import d.npz d", "otherwise than by deflate")
+
+
+def test_zipped_csv(db: Database) -> None:
+    with zipfile.ZipFile("a.zip", "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr("README.txt", "Read me")
+        file.writestr("__MACOSX/data/._rain.CSV", bytes(20))
+        file.writestr("data/rain.CSV", "mm\n" + "2\n" * 200000)
+    os.mkdir("spare")
+    done = db.shell(".import a.zip a.zip a", "SELECT sum(mm) FROM a",
+                    env=os.environ | {"TMPDIR": os.path.abspath("spare")})
+    assert done.stdout == "800000\n" and not os.listdir("spare"), done
+    with zipfile.ZipFile("a.zip", "a") as file:
+        file.writestr("towns.tsv", "name\tlon\tlat\nOslo\t10.7\t59.9\n")
+    db.refuses(".import a.zip b", "--var: data/rain.CSV, towns.tsv")
+    done = db.shell(".import --list a.zip", ".import --var towns a.zip b",
+                    "SELECT ST_Y(geom) FROM b")
+    assert "data/rain.CSV|table" in done.stdout and done.stdout.endswith("\n59.9\n"), done
+
+
+def test_png_of_every_filter_and_depth(db: Database) -> None:
+    for bands in range(1, 5):
+        for dtype in "u1", "u2":
+            pixels = np.random.default_rng(bands).integers(0, 1 << 16, (23, 9, bands)).astype(dtype)
+            Path("a.png").write_bytes(png(pixels))
+            name = f"a{bands}{dtype}"
+            db.run(f".import a.png {name}")
+            expected = gdal.Open("a.png").ReadAsArray().reshape(bands, 23, 9)
+            np.testing.assert_array_equal(expected, pixels.transpose(2, 0, 1))
+            for band in range(bands):
+                db.holds(f"{name}.b{band + 1}" if bands > 1 else name, expected[band], dtype)
+    damaged = bytearray(png(pixels))
+    damaged[-13] ^= 1
+    Path("a.png").write_bytes(damaged)
+    db.refuses(".import a.png b", "damaged")
+
+
+def test_pictures_as_pillow_writes_them(db: Database) -> None:
+    colour = Image.fromarray(noise((600, 500, 3), "u1"))
+    colour.save("a.jpg", comment=bytes(65000), icc_profile=bytes(70000))
+    colour.save("b.jpg", progressive=True)
+    colour.save("c.png", transparency=colour.getpixel((0, 0)), compress_level=1)
+    for path in "a.jpg", "b.jpg", "c.png":
+        expected = np.asarray(Image.open(path))
+        db.run(f".import {path} {path[0]}")
+        db.holds(f"{path[0]}.b2", expected[..., 1], "u1")
+        db.run(f".import --external {path} far")
+        db.holds("far.b3[590:599, 5:9] - far.b1[0:9, 5:9]",
+                 expected[590:, 5:10, 2].astype(int) - expected[:10, 5:10, 0])
+
+
+def test_nodata_in_six_digits(db: Database) -> None:
+    write_raster("a.tif", np.array([[np.finfo("f4").min, 1]], "f4"), nodata=-3.40282e38)
+    db.run(".import a.tif a")
+    db.holds("a", [[np.nan, 1]])

@@ -6,6 +6,7 @@ import traceback
 from pathlib import Path
 
 import grids_export
+import grids_grib
 import grids_import
 import grids_join
 import grids_maps
@@ -15,7 +16,7 @@ from grids_support import Database, Skipped
 
 def main() -> None:
     build, top = Path(sys.argv[1]), Path.cwd()
-    for module in grids_import, grids_join, grids_export, grids_maps, grids_safety:
+    for module in grids_import, grids_grib, grids_join, grids_export, grids_maps, grids_safety:
         for name, test in vars(module).items():
             if not name.startswith("test_") or (sys.argv[2:] and name not in sys.argv[2:]):
                 continue

@@ -6,14 +6,16 @@ import os
 import resource
 import socket
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import h5py
 import numpy as np
 import zarr
 
-from grids_support import (Database, fits_unit, grib1, nifti, noise, tiff_pages, write_netcdf,
-                           write_raster)
+from grids_support import (Database, Skipped, fits_unit, grib1, nifti, noise, tiff_pages,
+                           write_netcdf, write_raster)
 
 MEMORY_CAP = 1 << 30
 
@@ -25,7 +27,9 @@ def samples() -> dict[str, bytes]:
     write_raster("a.png", image, None, driver="PNG")
     write_raster("a.jpg", image.astype("u1"), None, driver="JPEG")
     write_raster("a.grib2", image.astype("f4"), (0, 1, 0, 50, 0, -1), 4326, driver="GRIB")
-    made = {name: Path(name).read_bytes() for name in ("a.h5", "a.png", "a.jpg", "a.grib2")}
+    np.savez_compressed("a.npz", image)
+    made = {name: Path(name).read_bytes()
+            for name in ("a.h5", "a.png", "a.jpg", "a.grib2", "a.npz")}
     return made | {"a.fits": fits_unit(image.astype("i2")), "a.nii": nifti(image),
                    "a.grib": grib1(image, 0) + grib1(image + 1, 6),
                    "a.tif": tiff_pages([image] * 3), "a.nii.gz": gzip.compress(nifti(image))}
@@ -69,6 +73,43 @@ def test_absurd_headers_are_refused_under_a_cap(db: Database) -> None:
         done = db.shell(f".import {name} a", preexec_fn=cap_memory)
         assert done.returncode == 1 and cause in done.stderr and not done.stdout, done
     assert db.names() == []
+
+
+FULL_DISK = """
+#define _GNU_SOURCE
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* As NFS may be, it is full only when it is written to. */
+ssize_t pwrite(int file, const void *bytes, size_t size, off_t offset) {
+    static long used;
+    struct stat status;
+    if (fstat(file, &status) != 0 || status.st_nlink == 0 ||
+        (used += size) <= atol(getenv("ROOM"))) {
+        return syscall(SYS_pwrite64, file, bytes, size, offset);
+    }
+    errno = ENOSPC;
+    return -1;
+}
+ssize_t pwrite64(int, const void *, size_t, off_t) __attribute__((alias("pwrite")));
+"""
+
+
+def test_a_disk_that_fills_under_hdf5(db: Database) -> None:
+    if sys.platform != "linux" or sys.maxsize < 1 << 32:
+        raise Skipped
+    subprocess.run("cc -shared -fPIC -o full.so -x c -".split(), input=FULL_DISK, text=True,
+                   check=True, env={"PATH": os.environ["PATH"]})
+    db.run("create array a as marray x in [0:99, 0:99] values x[0] * 1.5")
+    preload = f"{os.environ.get('LD_PRELOAD', '')} ./full.so"
+    for room in 100, 20000, 80100:
+        done = db.shell(".export a.nc a",
+                        env=os.environ | {"LD_PRELOAD": preload, "ROOM": str(room)})
+        assert done.returncode == 1 and "the disk may be full" in done.stderr, done
+    assert sorted(os.listdir()) == ["db", "full.so"]
 
 
 def test_hdf5_opens_no_other_file(db: Database) -> None:

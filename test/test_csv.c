@@ -70,7 +70,7 @@ static const char *read_path(const char *path) {
     buffer text = {0};
     csv_file *file;
     notices[0] = '\0';
-    int rc = csv_open(w, &a, path, &options, &file);
+    int rc = csv_open(w, &a, path, path, &options, &file);
     if (rc == ARRAYDB_OK) rc = print_rows(csv_rows(file), &text);
     free(shown);
     shown = strdup(rc == ARRAYDB_OK && text.bytes ? (const char *)text.bytes : w->message);

@@ -108,9 +108,16 @@ test_null_empty_and_real_geometry_stay_apart() {
                 (SELECT geom FROM t_${format%.gz} ORDER BY rowid)"
     done
     prints "$(lines 0,1,null 0,1,null 0,1,null 0,1,null)" adb "$@"
-    refuses 'row 2 has an empty geometry' adb '.export b.shp t'
+    refuses 'row 2 has an empty geometry' adb '.export b.fgb t'
+    refuses 'row 2 has an empty geometry' adb '.export b.gpx t'
     refuses 'row 2 has a null geometry' adb '.export b.fgb t WHERE rowid != 2'
-    prints '' find . -name '.arraydb*' -o -name 'b.sh*' -o -name b.dbf -o -name b.fgb
+    prints '' find . -name '.arraydb*' -o -name b.gpx -o -name b.fgb
+    lines wkt '"LINESTRING(5 5,6 6)"' 'POINT EMPTY' NA >c.csv
+    adb '.import c.csv c' '.export c.shp c' '.export c.kml c' '.export c.gpx c' 2>notices
+    grep -q 'Shapefile has no empty geometry, so that of row 2 becomes null' notices
+    prints "$(lines '3|1' '3|1')" adb '.import c.shp s' '.import c.kml k' \
+        'SELECT count(*), count(geom) FROM s' 'SELECT count(*), count(geom) FROM k'
+    prints 3 grep -c '<trk>' c.gpx
 }
 
 test_text_exports() {
@@ -325,6 +332,8 @@ test_external_tables() {
         'SELECT n FROM g WHERE _near = ST_Point(7.2, 0) LIMIT 1' .check
     refuses 'only read' adb 'DELETE FROM g'
     mkdir elsewhere
+    adb '.backup elsewhere/db.adb'
+    (cd elsewhere && prints "$(lines 14535 ok)" adb 'SELECT sum(n) FROM g' .check && rm db.adb)
     cp db.adb elsewhere
     (cd elsewhere && refuses 'another copy of the database' adb 'SELECT sum(n) FROM g')
     adb '.export b.gpkg t WHERE n < 3'

@@ -166,6 +166,11 @@ bool tiff_map_page(const tiff_pages *pages, int64_t page, const char *name);
 /* Puts the axes of several pages before the two of a variable. */
 void tiff_add_page_axes(const tiff_pages *pages, GDALDatasetH dataset, plugin_variable *v);
 
+/* The table's list_zip and unzip. */
+int zip_list_members(plugin_call *call, const char *path, const plugin_member **out, int *count);
+int zip_read_member(plugin_call *call, const char *path, const plugin_member *member,
+                    plugin_taker take, void *context);
+
 /* Adds the bytes in a store to *size, and fails if it has links. */
 int zarr_measure(plugin_call *call, const char *path, uint64_t *size);
 int zarr_publish(plugin_call *call, const char *draft, const char *path);

@@ -3,7 +3,11 @@
  * A file can name others in external links, external storage and virtual data sets. */
 #include "hdf5_file.h"
 
+#include <fcntl.h>
 #include <pthread.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static pthread_mutex_t hdf5_mutex = PTHREAD_MUTEX_INITIALIZER;
 
@@ -102,4 +106,49 @@ int hdf5_take_survey(plugin_call *call, const plugin_file *file, hdf5_survey *ou
     if (is_whole) return ARRAYDB_OK;
     return formats_fail(call, ARRAYDB_ERROR,
                         "the HDF5 or netCDF-4 file is damaged or truncated, or is being written");
+}
+
+/* ---- A file that netCDF is writing ---- */
+
+/* Gives -1 unless the file is that one, and is written with plain system calls. */
+static int hdf5_descriptor(hid_t file, const struct stat *wanted) {
+    hid_t access = H5Fget_access_plist(file);
+    bool is_plain = H5Pget_driver(access) == H5FD_SEC2;
+    hdf5_release(access);
+    void *handle = NULL;
+    struct stat status;
+    if (!is_plain || H5Fget_vfd_handle(file, H5P_DEFAULT, &handle) < 0) return -1;
+    int descriptor = *(int *)handle;
+    bool is_same = fstat(descriptor, &status) == 0 && status.st_dev == wanted->st_dev &&
+                   status.st_ino == wanted->st_ino;
+    return is_same ? descriptor : -1;
+}
+
+static void hdf5_divert_to_memory(int descriptor) {
+#ifdef MFD_CLOEXEC
+    int memory = memfd_create("arraydb", MFD_CLOEXEC);
+#else
+    char name[32];
+    snprintf(name, sizeof name, "/arraydb-%ld", (long)getpid());
+    int memory = shm_open(name, O_RDWR | O_CREAT | O_EXCL, 0600);
+    if (memory >= 0) shm_unlink(name);
+#endif
+    if (memory < 0) return;
+    dup2(memory, descriptor);
+    close(memory);
+}
+
+bool hdf5_prepare_to_close(const char *path, bool has_failed) {
+    struct stat status;
+    ssize_t count = stat(path, &status) == 0 ? H5Fget_obj_count(H5F_OBJ_ALL, H5F_OBJ_FILE) : 0;
+    hid_t *files = count > 0 ? VSICalloc((size_t)count, sizeof *files) : NULL;
+    count = files ? H5Fget_obj_ids(H5F_OBJ_ALL, H5F_OBJ_FILE, (size_t)count, files) : 0;
+    for (ssize_t i = 0; i < count; i++) {
+        int descriptor = hdf5_descriptor(files[i], &status);
+        if (descriptor < 0) continue;
+        has_failed = has_failed || H5Fflush(files[i], H5F_SCOPE_LOCAL) < 0;
+        if (has_failed) hdf5_divert_to_memory(descriptor);
+    }
+    VSIFree(files);
+    return !has_failed;
 }

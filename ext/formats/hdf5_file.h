@@ -63,4 +63,9 @@ int hdf5_follow_nexus(plugin_call *call, hdf5_file *h, const char *group,
                       plugin_attributes attributes, plugin_variable *variables, int count,
                       plugin_variable **signal);
 
+/* HDF5 cannot close a file that has run out of room, and then crashes when the program exits. So
+ * this flushes a file that is being written, and if that or an earlier write failed, it returns
+ * false and sends what is left to memory. */
+bool hdf5_prepare_to_close(const char *path, bool has_failed);
+
 #endif

@@ -1,10 +1,9 @@
 /* multidim_write.c: arrays as netCDF-4 or Zarr under the CF conventions, with a variable for each
  * field. netCDF-4 is also how HDF5 is written: it is that, with dimension scales. */
-#include "formats.h"
+#include "hdf5_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define NETCDF_HEADER_BYTES 1e6 /* ample for all but the cells and coordinates */
@@ -142,8 +141,9 @@ static GDALMDArrayH netcdf_new_array(netcdf_output *out, const char *name, array
     return array;
 }
 
-static int netcdf_add_axis(plugin_call *call, netcdf_output *out, const arraydb_schema *schema,
+static int netcdf_add_axis(plugin_call *call, netcdf_output *out, const plugin_array *array,
                            int index, netcdf_axis *own) {
+    const arraydb_schema *schema = array->schema;
     const arraydb_axis *axis = &schema->axes[index];
     for (const netcdf_axis *other = out->axes; other < own; other++) {
         if (!other->dimension || strcmp(GDALDimensionGetName(other->dimension), axis->name) != 0)
@@ -155,14 +155,14 @@ static int netcdf_add_axis(plugin_call *call, netcdf_output *out, const arraydb_
     own->dimension = GDALGroupCreateDimension(out->root, axis->name, NULL, NULL, length, NULL);
     bool done = own->dimension != NULL;
     if (done && axis->coordinates != ARRAYDB_COORDINATES_NONE) {
-        GDALMDArrayH array = netcdf_new_array(out, axis->name, ARRAYDB_FLOAT64, own, 1);
-        own->coordinates = array;
-        done = array &&
-               netcdf_set_text(array, "standard_name", netcdf_roles[axis->role].standard_name) &&
-               netcdf_set_text(array, "axis", netcdf_roles[axis->role].axis) &&
-               netcdf_set_text(array, "units",
+        arraydb_type type = array->has_ticks[index] ? ARRAYDB_INT64 : ARRAYDB_FLOAT64;
+        GDALMDArrayH line = own->coordinates = netcdf_new_array(out, axis->name, type, own, 1);
+        done = line &&
+               netcdf_set_text(line, "standard_name", netcdf_roles[axis->role].standard_name) &&
+               netcdf_set_text(line, "axis", netcdf_roles[axis->role].axis) &&
+               netcdf_set_text(line, "units",
                                axis->units ? axis->units : netcdf_roles[axis->role].units) &&
-               netcdf_set_text(array, "calendar", axis->calendar);
+               netcdf_set_text(line, "calendar", axis->calendar);
     }
     if (done) return ARRAYDB_OK;
     return formats_fail(call, ARRAYDB_ERROR, "the format refuses the axis '%s'", axis->name);
@@ -229,7 +229,7 @@ static int netcdf_add_array(plugin_call *call, netcdf_output *out, const plugin_
     const GDALMDArrayH *variables = out->variables + out->variable_count;
     int rc = ARRAYDB_OK;
     for (int axis = 0; axis < schema->domain.rank && rc == ARRAYDB_OK; axis++) {
-        rc = netcdf_add_axis(call, out, schema, axis, &axes[axis]);
+        rc = netcdf_add_axis(call, out, array, axis, &axes[axis]);
     }
     for (int f = 0; f < schema->field_count && rc == ARRAYDB_OK; f++) {
         rc = netcdf_add_variable(call, out, array, f, axes);
@@ -251,21 +251,17 @@ static double netcdf_most_bytes(const arraydb_schema *schema) {
     return cells + rest;
 }
 
-/* HDF5 cannot close a file that has run out of room, and then crashes when the program exits. So
- * where the system can do that without writing, the room is tried before the file is made, and is
- * held once it is. */
-static int netcdf_take_room(plugin_call *call, const char *path, double size, bool holds) {
+/* Refuses at once a file that will not fit, where the system can tell without writing. */
+static int netcdf_try_room(plugin_call *call, const char *path, double size) {
     int error = 0;
 #ifdef __linux__
     int file = open(path, O_WRONLY | O_CLOEXEC);
     if (file < 0) return ARRAYDB_OK;
-    off_t bytes = size < 0x1p63 ? (off_t)size : INT64_MAX;
-    if (fallocate(file, holds ? FALLOC_FL_KEEP_SIZE : 0, 0, bytes) != 0) error = errno;
-    if (!holds && ftruncate(file, 0) != 0) error = errno;
+    if (fallocate(file, 0, 0, size < 0x1p63 ? (off_t)size : INT64_MAX) != 0) error = errno;
+    if (ftruncate(file, 0) != 0) error = errno;
     close(file);
 #else
     (void)path;
-    (void)holds;
 #endif
     if (error != ENOSPC && error != EDQUOT && error != EFBIG) return ARRAYDB_OK;
     return formats_fail(call, ARRAYDB_FULL, "no room for a file of %.0f MB: %s", size / 1e6,
@@ -277,14 +273,15 @@ static int netcdf_start(plugin_call *call, netcdf_output *out, double size) {
     const plugin_file *file = &out->base;
     bool is_zarr = file->format == PLUGIN_ZARR;
     if (is_zarr) VSIUnlink(file->path); /* an empty file has kept the name */
-    int rc = is_zarr ? ARRAYDB_OK : netcdf_take_room(call, file->path, size, false);
+    int rc = is_zarr ? ARRAYDB_OK : netcdf_try_room(call, file->path, size);
     if (rc != ARRAYDB_OK) return rc;
     out->dataset =
         GDALCreateMultiDimensional(GDALGetDriverByName(formats_driver_name(file->format)),
                                    file->path, NULL, is_zarr ? NULL : (CSLConstList)options);
     out->root = out->dataset ? GDALDatasetGetRootGroup(out->dataset) : NULL;
-    if (!out->root) return formats_fail(call, ARRAYDB_IOERR, "cannot start the file");
-    return is_zarr ? ARRAYDB_OK : netcdf_take_room(call, file->path, size, true);
+    return out->root
+               ? ARRAYDB_OK
+               : formats_fail(call, ARRAYDB_IOERR, "cannot start the file; the disk may be full");
 }
 
 static int netcdf_create(plugin_call *call, plugin_file *file, const plugin_array *first,
@@ -312,11 +309,15 @@ static int netcdf_create(plugin_call *call, plugin_file *file, const plugin_arra
     return rc;
 }
 
+static int netcdf_fail_to_write(plugin_call *call) {
+    return formats_fail(call, ARRAYDB_IOERR, "cannot write the file; the disk may be full");
+}
+
 static int netcdf_put(plugin_call *call, netcdf_output *out, GDALMDArrayH array,
                       const arraydb_box *box, const void *values) {
     if (multidim_transfer(GF_Write, array, box, (void *)values)) return ARRAYDB_OK;
     out->has_failed = true;
-    return formats_fail(call, ARRAYDB_IOERR, "cannot write the file; the disk may be full");
+    return netcdf_fail_to_write(call);
 }
 
 static int netcdf_write(plugin_call *call, plugin_file *file, int field, const arraydb_box *box,
@@ -331,11 +332,10 @@ static int netcdf_write_coordinates(plugin_call *call, plugin_file *file, int ax
     return netcdf_put(call, out, out->axes[axis].coordinates, box, values);
 }
 
-/* A failed file gives up its cells first, so that HDF5 has the room to close it. */
 static int netcdf_close(plugin_call *call, plugin_file *file) {
     netcdf_output *out = (netcdf_output *)file;
     bool is_file = file->format != PLUGIN_ZARR && out->dataset;
-    bool is_sound = !is_file || !out->has_failed || truncate(file->path, 0) == 0;
+    bool is_sound = !is_file || hdf5_prepare_to_close(file->path, out->has_failed);
     for (int f = 0; f < out->variable_count; f++) {
         GDALMDArrayRelease(out->variables[f]);
     }
@@ -345,12 +345,7 @@ static int netcdf_close(plugin_call *call, plugin_file *file) {
     }
     GDALGroupRelease(out->root);
     if (out->dataset) GDALClose(out->dataset);
-
-    /* What was held past the end of the file is given back. */
-    struct stat status;
-    if (is_file)
-        is_sound &= stat(file->path, &status) == 0 && truncate(file->path, status.st_size) == 0;
-    return is_sound ? ARRAYDB_OK : formats_fail(call, ARRAYDB_IOERR, "%s", VSIStrerror(errno));
+    return is_sound ? ARRAYDB_OK : netcdf_fail_to_write(call);
 }
 
 const formats_driver multidim_writer = {

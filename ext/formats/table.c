@@ -19,6 +19,9 @@ static void table_set_up(void) {
     for (size_t i = 0; i < sizeof drivers / sizeof drivers[0]; i++) {
         drivers[i]();
     }
+    void (*add_jpeg2000)(void); /* for GRIB that is packed so */
+    formats_find_function("GDALRegister_JP2OpenJPEG", (void *)&add_jpeg2000);
+    if (add_jpeg2000) add_jpeg2000();
 }
 
 /* Said of any GeoPackage from a newer GDAL, and of a time there that names no zone. */
@@ -233,6 +236,20 @@ static int table_convert(plugin_call *call, plugin_bytes png, plugin_format form
     return table_leave(call, memory_file_convert(call, png, format, out));
 }
 
+static int table_list_zip(plugin_call *call, const char *path, const plugin_member **members,
+                          int *count) {
+    table_enter(call);
+    return table_leave(call, zip_list_members(call, path, members, count));
+}
+
+static int table_unzip(plugin_call *call, const char *path, const plugin_member *member,
+                       plugin_taker take, void *context) {
+    table_enter(call);
+    const char *local = table_local_path(call, path);
+    int rc = local ? zip_read_member(call, local, member, take, context) : ARRAYDB_NOMEM;
+    return table_leave(call, rc);
+}
+
 ARRAYDB_API const plugin_table arraydb_formats = {
     .version = PLUGIN_VERSION,
     .open = table_open,
@@ -249,5 +266,7 @@ ARRAYDB_API const plugin_table arraydb_formats = {
     .close = table_close,
     .publish_folder = table_publish_folder,
     .convert = table_convert,
+    .list_zip = table_list_zip,
+    .unzip = table_unzip,
     .vectors = &vector_functions,
 };

@@ -1,6 +1,7 @@
 /* tiff_read.c: a GeoTIFF or a picture as one variable: its pages, y and x, and its bands. */
-#include "formats.h"
+#include "scanline.h"
 
+#include <float.h>
 #include <math.h>
 #include <pthread.h>
 
@@ -18,7 +19,8 @@ typedef struct tiff_input {
     const char *side_files[TIFF_MAX_SIDE_FILES + 1];
     int lane_count;
     tiff_lane *lanes;
-    pthread_mutex_t mutex; /* of a picture's lane */
+    pthread_mutex_t mutex; /* of a picture's lane and its scanlines */
+    scanline_reader *scanlines;
     tiff_pages pages;
     bool is_rotated;
     bool has_band_axis;
@@ -105,6 +107,8 @@ static void tiff_add_metadata(formats_list *list, GDALMajorObjectH object) {
 }
 
 static void tiff_add_nodata(formats_list *list, GDALRasterBandH band) {
+    /* A PNG's one transparent colour says nothing of each channel by itself. */
+    if (GDALGetMetadataItem(GDALGetBandDataset(band), "NODATA_VALUES", NULL)) return;
     int present = 0;
     if (GDALGetRasterDataType(band) == GDT_Int64) {
         int64_t value = GDALGetRasterNoDataValueAsInt64(band, &present);
@@ -115,6 +119,12 @@ static void tiff_add_nodata(formats_list *list, GDALRasterBandH band) {
     } else {
         double value = GDALGetRasterNoDataValue(band, &present);
         if (present) formats_add(list, "_FillValue", ARRAYDB_FLOAT64, 1, &value);
+
+        /* Many files give the end of float32's range in six digits. */
+        bool is_end =
+            GDALGetRasterDataType(band) == GDT_Float32 && fabs(fabs(value) / FLT_MAX - 1) < 2e-6;
+        float end = value < 0 ? -FLT_MAX : FLT_MAX;
+        if (present && is_end) formats_add(list, "missing_value", ARRAYDB_FLOAT32, 1, &end);
     }
 }
 
@@ -315,6 +325,7 @@ static int tiff_open(plugin_call *call, plugin_file *file, plugin_contents *cont
     call->error[0] = '\0';
     rc = tiff_find_pages(call, file->path, dataset, &in->pages);
     if (rc == ARRAYDB_OK) rc = tiff_describe_image(call, dataset, in);
+    if (rc == ARRAYDB_OK) in->scanlines = scanline_open(file, &in->image);
     formats_list list = {.call = call, .rc = rc};
     in->is_rotated = tiff_is_rotated(dataset);
     if (in->is_rotated) tiff_add_rotation(&list, dataset);
@@ -376,16 +387,14 @@ static int tiff_read_band(plugin_call *call, tiff_input *in, GDALRasterBandH ban
     return ARRAYDB_OK;
 }
 
-static int tiff_read(plugin_call *call, plugin_file *file, const plugin_variable *v, int first_band,
-                     int band_count, const arraydb_box *box, void *values) {
-    tiff_input *in = (tiff_input *)file;
+static int tiff_read_planes(plugin_call *call, tiff_input *in, const plugin_variable *v,
+                            int first_band, int band_count, const arraydb_box *box, void *values) {
     int64_t planes = formats_count_planes(box);
     size_t plane_size = formats_type_size(v->type);
     for (int axis = v->rank - 2; axis < v->rank; axis++) {
         plane_size *= (size_t)(box->hi[axis] - box->lo[axis] + 1);
     }
     int rc = ARRAYDB_OK;
-    if (tiff_is_picture(in)) pthread_mutex_lock(&in->mutex);
     for (int64_t n = 0; n < planes && rc == ARRAYDB_OK; n++) {
         GDALDatasetH dataset = NULL;
         int64_t plane = formats_find_plane(v, box, n);
@@ -396,8 +405,21 @@ static int tiff_read(plugin_call *call, plugin_file *file, const plugin_variable
                                 (char *)values + (size_t)(i * planes + n) * plane_size);
         }
     }
-    if (tiff_is_picture(in)) pthread_mutex_unlock(&in->mutex);
     if (in->pages.count > 1) call->warning[0] = '\0'; /* the same again for each page */
+    return rc;
+}
+
+static int tiff_read(plugin_call *call, plugin_file *file, const plugin_variable *v, int first_band,
+                     int band_count, const arraydb_box *box, void *values) {
+    tiff_input *in = (tiff_input *)file;
+    int rc = ARRAYDB_OK;
+    if (tiff_is_picture(in)) pthread_mutex_lock(&in->mutex);
+    if (!in->scanlines || v == &in->mask) {
+        rc = tiff_read_planes(call, in, v, first_band, band_count, box, values);
+    } else if (!scanline_read(in->scanlines, first_band, band_count, box, values)) {
+        rc = tiff_refuse(call, in);
+    }
+    if (tiff_is_picture(in)) pthread_mutex_unlock(&in->mutex);
     return rc;
 }
 
@@ -407,6 +429,7 @@ static int tiff_close_input(plugin_call *call, plugin_file *file) {
     for (int i = 0; i < in->lane_count; i++) {
         if (in->lanes[i].dataset) GDALClose(in->lanes[i].dataset);
     }
+    scanline_close(in->scanlines);
     pthread_mutex_destroy(&in->mutex);
     return ARRAYDB_OK;
 }

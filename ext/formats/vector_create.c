@@ -182,6 +182,10 @@ static bool vector_set_geometry(const vector_writer *v, OGRFeatureH feature,
             OGR_G_SetPoint_2D(geometry, 0, values->x[row], values->y[row]);
         }
     }
+    if (!vector_keeps_empty(v->format) && OGR_G_IsEmpty(geometry)) {
+        OGR_G_DestroyGeometry(geometry);
+        return true;
+    }
     if (v->lifts) OGR_G_Set3D(geometry, TRUE);
     return OGR_F_SetGeometryDirectly(feature, geometry) == OGRERR_NONE;
 }

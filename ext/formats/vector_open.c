@@ -173,9 +173,8 @@ static int vector_list_archive(plugin_call *call, vector_reader *r, const char *
     }
     CSLDestroy(members);
     if (rc != ARRAYDB_OK || contents->layer_count > 0) return rc;
-    return formats_fail(
-        call, ARRAYDB_ERROR,
-        "it is a zip or .npz archive with no Shapefile or KML in it: unpack it first");
+    return formats_fail(call, ARRAYDB_ERROR,
+                        "it is a zip file with no Shapefile, KML or CSV in it: unpack it first");
 }
 
 static int vector_open_file(plugin_call *call, vector_format format, const char *path,

@@ -97,7 +97,10 @@ class _Builder:
         if values is not None:
             texts = {"units": axis.units, "calendar": axis.calendar}
             attrs = {**notes.get("attrs", {}), **{key: text for key, text in texts.items() if text}}
-            own = values.astype(notes.get("stored", "f8") if np.isfinite(values).all() else "f8")
+            # xarray would round such times, if they were floats.
+            is_fine = (axis.units or "").startswith(("millisec", "microsec", "nanosec"))
+            stored = notes.get("stored", "i8" if is_fine else "f8")
+            own = values.astype(stored if np.isfinite(values).all() else "f8")
             index = xarray.Variable("index", own if (own == values).all() else values, attrs)
         dim = self._add_dim(name, length, index)
         if index is not None:

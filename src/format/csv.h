@@ -13,10 +13,11 @@ typedef struct csv_file csv_file;
 /* Whether the first bytes of a file could be text. */
 INTERNAL bool csv_recognise(span head);
 
-/* Makes the first pass. It borrows the path and options, and keeps the file open only while it is
- * being read. The table's srid is 0 unless the file states one. */
-INTERNAL int csv_open(worker *w, arena *a, const char *path, const arraydb_import_options *options,
-                      csv_file **out);
+/* Makes the first pass. It borrows the path, the name that the user knows it by and the options,
+ * and keeps the file open only while it is being read. The table's srid is 0 unless the file states
+ * one. */
+INTERNAL int csv_open(worker *w, arena *a, const char *path, const char *name,
+                      const arraydb_import_options *options, csv_file **out);
 INTERNAL row_stream *csv_rows(csv_file *file);
 INTERNAL geo_box csv_bounds(const csv_file *file);
 

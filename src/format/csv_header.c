@@ -227,7 +227,7 @@ static void csv_pass_units(worker *w, csv_sample *s, csv_file *file) {
     if (s->width == 1 || first == s->row_count || first - index > CSV_MOST_UNIT_ROWS) return;
     for (; index < first && csv_holds_units(w, s, index, first); index++) {
         worker_notice(w, "line %" PRIu64 " of '%s' holds units and no value, and is left out",
-                      csv_line_at(&s->cursor, s->rows[index].start), file->path);
+                      csv_line_at(&s->cursor, s->rows[index].start), file->name);
         file->start = s->rows[index + 1].start;
     }
 }
@@ -271,7 +271,7 @@ static int csv_study(worker *w, arena *a, csv_sample *s, csv_file *file) {
         return worker_fail(w, ARRAYDB_TOOBIG, "it has %zu columns, and the limit is %d", s->width,
                            CSV_MAX_COLUMNS);
     }
-    if (s->width == 1 && !csv_is_named_as_table(file->path)) {
+    if (s->width == 1 && !csv_is_named_as_table(file->name)) {
         return worker_fail(w, ARRAYDB_ERROR,
                            "it is text, but no table with commas, semicolons, "
                            "tabs, bars or blanks between its fields");
@@ -281,10 +281,10 @@ static int csv_study(worker *w, arena *a, csv_sample *s, csv_file *file) {
     if (!file->names) return ARRAYDB_NOMEM;
     file->start = s->rows[0].start;
     if (header == SIZE_MAX) {
-        worker_notice(w, "'%s' has no header, so its columns are c1, c2 and so on", file->path);
+        worker_notice(w, "'%s' has no header, so its columns are c1, c2 and so on", file->name);
     } else if (header > s->rows[0].start) {
         worker_notice(w, "the header of '%s' is in line %" PRIu64 "; what is above it is left out",
-                      file->path, csv_line_at(&s->cursor, header));
+                      file->name, csv_line_at(&s->cursor, header));
     }
     int rc = header == SIZE_MAX ? ARRAYDB_OK : csv_take_names(w, a, s, header, file);
     if (rc == ARRAYDB_OK && header != SIZE_MAX) csv_pass_units(w, s, file);

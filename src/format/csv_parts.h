@@ -154,6 +154,7 @@ typedef struct csv_recipe {
 struct csv_file {
     row_stream stream;
     const char *path;
+    const char *name;
     const arraydb_import_options *options;
 
     /* From the header */

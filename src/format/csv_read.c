@@ -242,12 +242,15 @@ static int csv_next(worker *w, row_stream *s, arraydb_rows *out) {
     return rc;
 }
 
-int csv_open(worker *w, arena *a, const char *path, const arraydb_import_options *options,
-             csv_file **out) {
+int csv_open(worker *w, arena *a, const char *path, const char *name,
+             const arraydb_import_options *options, csv_file **out) {
     csv_file *file = arena_allocate(w, a, sizeof *file);
     if (!file) return ARRAYDB_NOMEM;
-    *file =
-        (csv_file){.stream.next = csv_next, .path = path, .options = options, .size = UINT64_MAX};
+    *file = (csv_file){.stream.next = csv_next,
+                       .path = path,
+                       .name = name,
+                       .options = options,
+                       .size = UINT64_MAX};
     *out = file;
     int rc = arena_defer(w, a, csv_stop_reading, file);
     if (rc == ARRAYDB_OK) rc = csv_read_header(w, a, file);

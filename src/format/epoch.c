@@ -30,6 +30,12 @@ typedef struct epoch_range {
     int64_t divisor; /* the greatest power of 1,000 that divides all, up to a second */
 } epoch_range;
 
+/* The least integer is NumPy's NaT, which xarray writes with no _FillValue. */
+static bool epoch_is_null(const cell_buffer *cells, size_t i) {
+    return (cells->has_nulls && cells->nulls[i]) ||
+           ((const int64_t *)cells->values)[i] == INT64_MIN;
+}
+
 static int epoch_read(worker *w, const source *s, const box *b, cell_buffer *out) {
     const epoch_source *e = (const epoch_source *)s;
     size_t count = (size_t)box_cells(b);
@@ -38,7 +44,7 @@ static int epoch_read(worker *w, const source *s, const box *b, cell_buffer *out
     int rc = cell_buffer_allocate(w, ARRAYDB_INT64, count, &stored);
     if (rc == ARRAYDB_OK) rc = source_read(w, e->times, b, &stored);
     for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
-        bool is_null = stored.has_nulls && stored.nulls[i];
+        bool is_null = epoch_is_null(&stored, i);
         int64_t steps = is_null ? 0 : (((const int64_t *)stored.values)[i] - e->shift) / e->divisor;
         ((double *)out->values)[i] = is_null ? NAN : (double)steps;
     }
@@ -56,7 +62,7 @@ static int epoch_measure(worker *w, const source *times, epoch_range *range) {
         cell_buffer cells = {values, nulls, false};
         rc = source_read(w, times, &run, &cells);
         for (int64_t i = 0; i < box_extent(&run, 0) && rc == ARRAYDB_OK; i++) {
-            if (cells.has_nulls && nulls[i]) continue;
+            if (epoch_is_null(&cells, (size_t)i)) continue;
             range->least = BASE_MIN(range->least, values[i]);
             range->greatest = BASE_MAX(range->greatest, values[i]);
             while (values[i] % range->divisor != 0) {
@@ -86,6 +92,12 @@ static int epoch_choose(worker *w, arena *a, const cf_time_units *units, int64_t
         worker_notice(w, "the times of axis %s need more than 53 bits, and are rounded",
                       axis->name);
         return ARRAYDB_OK;
+    }
+
+    /* The finest unit that serves is the likeliest to hold the times of the next file too. */
+    while (range.divisor > 1 &&
+           epoch_is_exact(&range, seconds * per_second, range.divisor / 1000)) {
+        range.divisor /= 1000;
     }
     cf_time_units in_seconds = {(double)CF_TIME_SECOND, units->origin, units->calendar};
     cf_time_text origin = cf_time_format(&in_seconds, (double)seconds);

@@ -156,6 +156,24 @@ static int foreign_add_all(foreign_builder *b, const char *owner, plugin_attribu
     return rc;
 }
 
+static int foreign_read_single(foreign_builder *b, const plugin_variable *v, arraydb_axis *axis,
+                               double *out) {
+    const source *single = NULL;
+    number stored = {.f = NAN};
+    uint8_t is_null = 0;
+    cell_buffer cell = {&stored, &is_null, false};
+    bool is_long = cf_stored_type(v, 0) == ARRAYDB_INT64;
+    int rc = foreign_sources(b->w, b->arena, b->file, v, !is_long, &single, NULL);
+    if (rc == ARRAYDB_OK) rc = source_read(b->w, single, &single->domain, &cell);
+    *out = cell.has_nulls && is_null ? NAN : stored.f;
+    if (rc != ARRAYDB_OK || single->type == ARRAYDB_FLOAT64 || (cell.has_nulls && is_null))
+        return rc;
+    box line = {.rank = 1};
+    rc = source_of_memory(b->w, b->arena, ARRAYDB_INT64, &line, &stored, NULL, &single);
+    if (rc == ARRAYDB_OK) rc = epoch_convert(b->w, b->arena, single, axis, &single);
+    return rc == ARRAYDB_OK ? source_read(b->w, single, &line, &(cell_buffer){.values = out}) : rc;
+}
+
 /* A single coordinate, such as the time of one map, is kept as `time`, `time_units` and
  * `time_calendar`. Coordinates that belong to no one axis have no place in an array. */
 static int foreign_add_other_coordinate(foreign_builder *b, const plugin_variable *v) {
@@ -168,16 +186,15 @@ static int foreign_add_other_coordinate(foreign_builder *b, const plugin_variabl
                       v->path, b->variable->path);
     }
     if (v->rank > 0 || v->type == ARRAYDB_NULL || v->band_count > 1) return ARRAYDB_OK;
-    const source *single = NULL;
-    cell_buffer cell = {.values = arena_allocate(b->w, b->arena, sizeof(double))};
-    if (!cell.values) return ARRAYDB_NOMEM;
     plugin_attributes list = v->bands[0].attributes;
-    int rc = foreign_sources(b->w, b->arena, b->file, v, true, &single, NULL);
-    if (rc == ARRAYDB_OK) rc = source_read(b->w, single, &single->domain, &cell);
-    if (rc != ARRAYDB_OK || !isfinite(*(const double *)cell.values)) return rc;
-    rc = foreign_add(b, NULL, (arraydb_attribute){name, ARRAYDB_FLOAT64, 1, cell.values});
-    if (rc == ARRAYDB_OK) rc = foreign_add_text(b, name, "units", cf_text(list, "units"));
-    if (rc == ARRAYDB_OK) rc = foreign_add_text(b, name, "calendar", cf_text(list, "calendar"));
+    arraydb_axis axis = {
+        .name = name, .units = cf_text(list, "units"), .calendar = cf_text(list, "calendar")};
+    double *value = arena_allocate(b->w, b->arena, sizeof *value);
+    int rc = value ? foreign_read_single(b, v, &axis, value) : ARRAYDB_NOMEM;
+    if (rc != ARRAYDB_OK || !isfinite(*value)) return rc;
+    rc = foreign_add(b, NULL, (arraydb_attribute){name, ARRAYDB_FLOAT64, 1, value});
+    if (rc == ARRAYDB_OK) rc = foreign_add_text(b, name, "units", axis.units);
+    if (rc == ARRAYDB_OK) rc = foreign_add_text(b, name, "calendar", axis.calendar);
     return rc;
 }
 

@@ -6,6 +6,7 @@
 #include "../catalog/schema.h"
 #include "cf.h"
 #include "cf_time.h"
+#include "convert.h"
 #include "dense.h"
 #include "slab.h"
 #include "spacing.h"
@@ -224,6 +225,28 @@ static int foreign_share_axis(foreign_output *out, int index, int axis) {
     return ours->name ? ARRAYDB_OK : ARRAYDB_NOMEM;
 }
 
+/* xarray rounds times that are doubles in parts of a second, so whole ones go as integers. */
+static int foreign_find_ticks(foreign_writer *own, int axis) {
+    const arraydb_axis *given = &own->schema.axes[axis];
+    const box *domain = &own->cells.schema.domain;
+    cf_time_units units;
+    bool are_whole = given->coordinates && given->units &&
+                     cf_time_parse(given->units, cf_time_calendar(given->calendar), &units) &&
+                     units.nanoseconds < (double)CF_TIME_SECOND;
+    double run[FOREIGN_COORDINATE_RUN];
+    for (int64_t at = domain->lo[axis]; are_whole && at <= domain->hi[axis];
+         at += FOREIGN_COORDINATE_RUN) {
+        int64_t last = BASE_MIN(at + FOREIGN_COORDINATE_RUN - 1, domain->hi[axis]);
+        int rc = view_read_coordinates(own->w, &own->cells, axis, at, last, run);
+        if (rc != ARRAYDB_OK) return rc;
+        for (int64_t i = 0; i <= last - at; i++) {
+            are_whole &= run[i] == floor(run[i]) && fabs(run[i]) < 0x1p63;
+        }
+    }
+    own->array.has_ticks[axis] = are_whole;
+    return ARRAYDB_OK;
+}
+
 /* ---- Writing ---- */
 
 static int foreign_write_slab(worker *w, void *context, const slab *part) {
@@ -265,9 +288,12 @@ static int foreign_write_coordinates(foreign_output *out, int axis, int place) {
         box b = {1, {first}, {BASE_MIN(first + FOREIGN_COORDINATE_RUN - 1, last)}};
         rc = view_read_coordinates(out->w, &own->cells, axis, lo + b.lo[0], lo + b.hi[0], run);
         if (rc != ARRAYDB_OK) return rc;
+        int64_t ticks[FOREIGN_COORDINATE_RUN];
+        bool has_ticks = own->array.has_ticks[axis];
+        if (has_ticks) convert_from_doubles(ARRAYDB_INT64, run, (size_t)box_cells(&b), ticks);
         plugin_frame frame;
         rc = out->table->write_coordinates(plugin_enter(out->w, NULL, &frame), out->file, place, &b,
-                                           run);
+                                           has_ticks ? (void *)ticks : run);
         rc = plugin_leave(&frame, rc);
     }
     return rc;
@@ -306,6 +332,7 @@ static int foreign_prepare(foreign_output *out, int index, const foreign_array *
     if (rc == ARRAYDB_OK && foreign_is_tiff(out->format)) rc = foreign_place_geotiff(own);
     for (int axis = 0; rc == ARRAYDB_OK && axis < own->schema.domain.rank; axis++) {
         rc = foreign_share_axis(out, index, axis);
+        if (rc == ARRAYDB_OK) rc = foreign_find_ticks(own, axis);
     }
     own->schema.domain = foreign_from_zero(&own->schema.domain, &own->schema.domain);
     return rc;

@@ -1,9 +1,6 @@
 /* gzip.c: the one user of zlib for gzip files, which may have several members. */
 #include "gzip.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #define GZIP_PACKED_BYTES 65536
@@ -116,32 +113,9 @@ static int gzip_copy(worker *w, const raw_input *in, raw_input *out) {
     return rc;
 }
 
-static void gzip_remove(worker *w, void *object) {
-    (void)w;
-    os_file *file = object;
-    if (file->path) (void)unlink(file->path);
-    os_close(file);
-}
-
-/* Only its owner can open it, since the folder is everyone's. */
-static int gzip_make_named(worker *w, arena *a, os_file *file) {
-    const char *folder = getenv("TMPDIR");
-    char *path = arena_format(w, a, "%s/arraydb-XXXXXX", folder ? folder : "/tmp");
-    if (!path) return ARRAYDB_NOMEM;
-    int made = mkstemp(path);
-    if (made < 0) return os_fail(w, errno, "create", path);
-    close(made);
-    int rc = os_open(w, path, ARRAYDB_FILE_WRITE, file);
-    file->path = path;
-    return rc;
-}
-
 int gzip_unpack(worker *w, arena *a, const raw_input *in, bool needs_name, raw_input *out) {
-    os_file *file = arena_allocate(w, a, sizeof *file);
-    int rc = file ? arena_defer(w, a, gzip_remove, file) : ARRAYDB_NOMEM;
-    if (rc != ARRAYDB_OK) return rc;
-    rc = needs_name ? gzip_make_named(w, a, file)
-                    : os_open(w, NULL, ARRAYDB_FILE_WRITE | ARRAYDB_FILE_TEMPORARY, file);
+    os_file *file = NULL;
+    int rc = raw_make_temporary(w, a, needs_name, &file);
     if (rc != ARRAYDB_OK) return rc;
     raw_input unpacked = {.file = file};
     rc = gzip_copy(w, in, &unpacked);

@@ -7,6 +7,8 @@
 
 #define NPY_MAGIC "\x93NUMPY"
 #define NPY_MAGIC_SIZE 6
+#define NPY_MAX_HEADER ((uint64_t)1 << 20)
+#define NPY_MOST_HEAD_BYTES (NPY_MAGIC_SIZE + 6 + NPY_MAX_HEADER) /* before the cells */
 
 /* Whether these bytes, or the first of them, start a .npy file. */
 INTERNAL bool npy_recognise(span bytes);
@@ -22,6 +24,11 @@ INTERNAL int npy_view(worker *w, arena *a, const raw_input *in, view *out);
 
 /* Appends what comes before the cells, which keeps them aligned. */
 INTERNAL int npy_put_header(worker *w, const arraydb_schema *schema, buffer *out);
+
+/* npy_view() of one that starts further on. *is_unfit tells a sound file, whose values cannot be
+ * cells, from other failures. */
+INTERNAL int npy_view_at(worker *w, arena *a, const raw_input *in, uint64_t start, view *out,
+                         bool *is_unfit);
 
 /* Appends a whole file. Integers with nulls become floats with NaN, and the user is told. */
 INTERNAL int npy_write_buffer(worker *w, const view *v, buffer *out);

@@ -12,7 +12,6 @@
 
 #include <stdlib.h>
 
-#define NPY_MAX_HEADER ((uint64_t)1 << 20)
 #define NPY_MAX_CELL_SIZE ((uint64_t)1 << 30)
 
 typedef struct npy_parser {
@@ -20,6 +19,7 @@ typedef struct npy_parser {
     arena *arena;
     const char *at; /* the header has a zero after it */
     bool latin1;
+    bool is_unfit;
     raw_layout layout;
     buffer names;  /* of const char * */
     buffer fields; /* of raw_field */
@@ -104,6 +104,7 @@ static int npy_string(npy_parser *p, const char **out) {
 }
 
 static int npy_refuse_type(npy_parser *p, const char *format, char letter) {
+    p->is_unfit = true;
     const char *what = "values of an unknown type";
     if (letter == 'O') what = "Python objects";
     if (letter == 'c') what = "complex numbers";
@@ -163,6 +164,7 @@ static int npy_field(npy_parser *p) {
     if (!nested) rc = npy_format(p, name);
     if (rc != ARRAYDB_OK) return rc;
     if (nested || (npy_accept(p, ",") && !npy_sees(p, ")"))) {
+        p->is_unfit = true;
         return worker_fail(p->w, ARRAYDB_ERROR,
                            "field '%s' is itself %s, and a field holds one number", name,
                            nested ? "a struct" : "an array");
@@ -210,10 +212,10 @@ static int npy_entry(npy_parser *p) {
 }
 
 /* Finds the header's text, and the start of the cells. */
-static int npy_load_header(npy_parser *p, const raw_input *in) {
+static int npy_load_header(npy_parser *p, const raw_input *in, uint64_t start) {
     uint8_t first[NPY_MAGIC_SIZE + 6] = {0};
-    size_t known = (size_t)BASE_MIN(in->size, sizeof first);
-    int rc = known > 0 ? raw_input_read(p->w, in, 0, known, first) : ARRAYDB_OK;
+    size_t known = (size_t)BASE_MIN(in->size - start, sizeof first);
+    int rc = known > 0 ? raw_input_read(p->w, in, start, known, first) : ARRAYDB_OK;
     if (rc != ARRAYDB_OK) return rc;
     if (!npy_recognise((span){first, known})) {
         return worker_fail(p->w, ARRAYDB_ERROR, "the bytes are not a .npy file");
@@ -224,7 +226,7 @@ static int npy_load_header(npy_parser *p, const raw_input *in) {
     }
     const uint8_t *length = first + NPY_MAGIC_SIZE + 2;
     uint64_t size = version == 1 ? bytes_load16(length) : bytes_load32(length);
-    uint64_t offset = version == 1 ? sizeof first - 2 : sizeof first;
+    uint64_t offset = start + (version == 1 ? sizeof first - 2 : sizeof first);
     if (size > NPY_MAX_HEADER) {
         return worker_fail(p->w, ARRAYDB_TOOBIG,
                            "the .npy header claims an absurd size of %" PRIu64 " bytes", size);
@@ -247,6 +249,7 @@ static int npy_make_view(npy_parser *p, const raw_input *in, view *out) {
                            count == 0 ? "type" : "shape");
     }
     if (p->layout.domain.rank == 0) {
+        p->is_unfit = true;
         return worker_fail(p->w, ARRAYDB_ERROR,
                            "the file holds a single value, and an array has 1 to %d axes",
                            ARRAYDB_MAX_RANK);
@@ -274,14 +277,21 @@ static int npy_make_view(npy_parser *p, const raw_input *in, view *out) {
     return ARRAYDB_OK;
 }
 
-int npy_view(worker *w, arena *a, const raw_input *in, view *out) {
+int npy_view_at(worker *w, arena *a, const raw_input *in, uint64_t start, view *out,
+                bool *is_unfit) {
     npy_parser p = {.w = w, .arena = a, .layout.domain.rank = -1};
-    int rc = npy_load_header(&p, in);
+    int rc = npy_load_header(&p, in, start);
     if (rc == ARRAYDB_OK) rc = npy_list(&p, "{", npy_entry, "}");
     if (rc == ARRAYDB_OK) rc = npy_make_view(&p, in, out);
     buffer_free(w, &p.names);
     buffer_free(w, &p.fields);
+    *is_unfit = p.is_unfit;
     return rc;
+}
+
+int npy_view(worker *w, arena *a, const raw_input *in, view *out) {
+    bool is_unfit;
+    return npy_view_at(w, a, in, 0, out, &is_unfit);
 }
 
 int npy_view_of_bytes(worker *w, arena *a, span bytes, view *out) {

@@ -113,9 +113,23 @@ typedef struct plugin_array {
     const char *crs;           /* WKT or "EPSG:n"; may be NULL */
     const void *const *nodata; /* for each field NULL, or one value of its type */
     bool is_struct;
-    const double *transform; /* NULL, or GDAL's six numbers for a GeoTIFF */
+    const double *transform;          /* NULL, or GDAL's six numbers for a GeoTIFF */
+    bool has_ticks[ARRAYDB_MAX_RANK]; /* the coordinates of that axis are int64, and not doubles */
     const struct plugin_array *next;
 } plugin_array;
+
+/* A file in a zip file. */
+typedef struct plugin_member {
+    const char *name;
+    uint64_t size;
+    uint64_t start; /* of its packed bytes; 0 if they cannot be unpacked */
+    uint64_t packed_size;
+    uint32_t crc;
+    bool is_deflated;
+} plugin_member;
+
+/* Returns whether it wants more. */
+typedef bool (*plugin_taker)(void *context, plugin_bytes part);
 
 typedef struct plugin_file plugin_file;
 
@@ -166,6 +180,11 @@ typedef struct plugin_table {
 
     /* A PNG as a picture of another format. */
     int (*convert)(plugin_call *call, plugin_bytes png, plugin_format format, plugin_bytes *out);
+
+    /* The second gives a member in parts, and fails before the last unless its CRC agrees. */
+    int (*list_zip)(plugin_call *call, const char *path, const plugin_member **members, int *count);
+    int (*unzip)(plugin_call *call, const char *path, const plugin_member *member,
+                 plugin_taker take, void *context);
 
     const struct vector_table *vectors; /* see vector_table.h */
 } plugin_table;

@@ -6,6 +6,10 @@
 #include "../base/bytes.h"
 #include "slab.h"
 
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
 #define RAW_GAP_BYTES 2048    /* reading this much in vain costs less than another read */
 #define RAW_PIECE_BYTES 65536 /* read at once, when the wanted bytes have to be picked out */
 #define RAW_TRANSPOSE_ROWS 16
@@ -30,6 +34,33 @@ int raw_input_open(worker *w, arena *a, const char *path, raw_input *out) {
     int rc = file ? os_open(w, path, 0, file) : ARRAYDB_NOMEM;
     if (rc == ARRAYDB_OK) rc = arena_defer(w, a, raw_input_close, file);
     return rc == ARRAYDB_OK ? os_size(w, file, &out->size) : rc;
+}
+
+static void raw_remove(worker *w, void *path) {
+    (void)w;
+    (void)unlink(path);
+}
+
+/* Only its owner can open it, since the folder is everyone's. */
+static int raw_make_named(worker *w, arena *a, const char **out) {
+    const char *folder = getenv("TMPDIR");
+    char *path = arena_format(w, a, "%s/arraydb-XXXXXX", folder ? folder : "/tmp");
+    if (!path) return ARRAYDB_NOMEM;
+    int made = mkstemp(path);
+    if (made < 0) return os_fail(w, errno, "create", path);
+    close(made);
+    *out = path;
+    return arena_defer(w, a, raw_remove, path);
+}
+
+int raw_make_temporary(worker *w, arena *a, bool needs_name, os_file **out) {
+    const char *path = NULL;
+    *out = arena_allocate(w, a, sizeof **out);
+    if (!*out) return ARRAYDB_NOMEM;
+    int rc = needs_name ? raw_make_named(w, a, &path) : ARRAYDB_OK;
+    if (rc != ARRAYDB_OK) return rc;
+    rc = os_open(w, path, ARRAYDB_FILE_WRITE | (path ? 0 : ARRAYDB_FILE_TEMPORARY), *out);
+    return rc == ARRAYDB_OK ? arena_defer(w, a, raw_input_close, *out) : rc;
 }
 
 int raw_input_read(worker *w, const raw_input *in, uint64_t offset, size_t size, void *out) {

@@ -35,6 +35,9 @@ static inline bool raw_has(span head, size_t offset, const char *bytes, size_t s
 /* The file stays open until the arena ends, and borrows the path. */
 INTERNAL int raw_input_open(worker *w, arena *a, const char *path, raw_input *out);
 
+/* An empty file, which goes when the arena ends. One with a name may be closed before. */
+INTERNAL int raw_make_temporary(worker *w, arena *a, bool needs_name, os_file **out);
+
 /* The caller has checked that the range lies within the input's size. */
 INTERNAL int raw_input_read(worker *w, const raw_input *in, uint64_t offset, size_t size,
                             void *out);

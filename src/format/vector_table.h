@@ -31,6 +31,11 @@ static inline bool vector_is_osm(vector_format format) {
     return format == VECTOR_OSM_XML || format == VECTOR_OSM_PBF;
 }
 
+/* To other formats, an empty geometry is written as none. */
+static inline bool vector_keeps_empty(vector_format format) {
+    return format == VECTOR_GEOJSON || format == VECTOR_GEOPACKAGE;
+}
+
 typedef struct vector_contents {
     int layer_count;
     const char *const *names;

@@ -87,6 +87,7 @@ static int vector_survey_geometry(vector_plan *p, const row_value *value, uint64
     if (rc != ARRAYDB_OK) return rc;
     bool is_empty = geo_box_is_empty(&facts.box);
     if (is_empty && !p->first_empty) p->first_empty = row;
+    if (is_empty && !vector_keeps_empty(p->format)) return ARRAYDB_OK;
     p->shapes |= VECTOR_SHAPE_BIT(facts.shape);
     p->design.has_z |= facts.has_z;
     p->has_flat |= !facts.has_z && !is_empty;
@@ -169,6 +170,24 @@ static int vector_design_shape(vector_plan *p) {
     return ARRAYDB_OK;
 }
 
+/* GDAL would drop such a row from FlatGeobuf, and put a waypoint of GPX at (0, 0). */
+static int vector_design_gaps(const vector_plan *p) {
+    bool is_gpx = p->format == VECTOR_GPX;
+    if (p->format == VECTOR_FLATGEOBUF || (is_gpx && p->design.table.shape == ARRAYDB_POINT)) {
+        if (p->first_empty)
+            return vector_refuse(p, "an empty", p->first_empty, "NOT ST_IsEmpty(geom)");
+        if (p->first_null) return vector_refuse(p, "a null", p->first_null, "geom IS NOT NULL");
+    }
+    if (is_gpx && p->first_null) {
+        worker_notice(p->w, "GPX has no null geometry, so row %" PRIu64 " is an empty track",
+                      p->first_null);
+    } else if (!is_gpx && p->first_empty) {
+        worker_notice(p->w, "%s has no empty geometry, so that of row %" PRIu64 " becomes null",
+                      p->format_name, p->first_empty);
+    }
+    return ARRAYDB_OK;
+}
+
 static int vector_design_geometry(vector_plan *p) {
     const arraydb_table *source = &p->source;
     if (p->format == VECTOR_GEOPACKAGE) return vector_design_shape(p);
@@ -176,10 +195,9 @@ static int vector_design_geometry(vector_plan *p) {
         return worker_fail(p->w, ARRAYDB_ERROR, "the rows have no geometry, which %s needs",
                            p->format_name);
     }
-    if (p->first_empty) return vector_refuse(p, "an empty", p->first_empty, "NOT ST_IsEmpty(geom)");
-    if (p->first_null && (p->format == VECTOR_FLATGEOBUF || p->format == VECTOR_GPX)) {
-        return vector_refuse(p, "a null", p->first_null, "geom IS NOT NULL");
-    }
+    int rc = vector_design_shape(p);
+    if (rc == ARRAYDB_OK) rc = vector_design_gaps(p);
+    if (rc != ARRAYDB_OK) return rc;
     bool is_plane = source->srid == 0 && !source->crs;
     bool fits =
         geo_box_is_empty(&p->bounds) || geo_box_holds(&(geo_box){-180, -90, 180, 90}, &p->bounds);
@@ -196,7 +214,7 @@ static int vector_design_geometry(vector_plan *p) {
         worker_notice(p->w, "%s has Z for all geometries or none, so those without get 0",
                       p->format_name);
     }
-    return vector_design_shape(p);
+    return ARRAYDB_OK;
 }
 
 static int vector_whole_digits(const vector_need *need) {

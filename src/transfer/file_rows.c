@@ -17,11 +17,16 @@ static int tabular_look(worker *w, const char *path, tabular_file *out, bool *ha
     *out = (tabular_file){.path = path};
     int rc = raw_input_open(w, &a, path, &input);
     if (rc == ARRAYDB_OK) rc = gzip_peek(w, &input, bytes, &head.size, &out->is_gzipped);
+    bool is_known = rc == ARRAYDB_OK && vector_recognise(head, &out->format);
+    if (is_known && out->format == VECTOR_ZIP && !out->is_gzipped) {
+        zip_archive zip;
+        rc = zip_open(w, &a, path, &zip);
+        out->is_zipped_csv = rc == ARRAYDB_OK && tabular_zipped_extensions(&zip);
+    }
     arena_free(w, &a);
-    if (rc != ARRAYDB_OK) return rc;
-    out->is_csv = !vector_recognise(head, &out->format);
-    *has_rows = !out->is_csv || csv_recognise(head);
-    return ARRAYDB_OK;
+    out->is_csv = !is_known || out->is_zipped_csv;
+    *has_rows = is_known || (rc == ARRAYDB_OK && csv_recognise(head));
+    return rc;
 }
 
 int transfer_recognise_rows(worker *w, const char *path, bool *has_rows) {
@@ -43,10 +48,11 @@ static int tabular_unpack(worker *w, arena *a, const char **path) {
 }
 
 int tabular_open(worker *w, arena *a, const arraydb_import_options *options, tabular_file *file) {
-    if (file->is_csv && (options->where || options->variable)) {
+    if (file->is_csv && (options->where || (options->variable && !file->is_zipped_csv))) {
         return worker_fail(w, ARRAYDB_ERROR, "--var and --where are not for CSV");
     }
-    if (file->is_csv) return csv_open(w, a, file->path, options, &file->csv);
+    if (file->is_zipped_csv) return tabular_open_zipped(w, a, options, file);
+    if (file->is_csv) return csv_open(w, a, file->path, file->path, options, &file->csv);
     if (options->x || options->y || options->time || options->dates || options->decimal) {
         return worker_fail(w, ARRAYDB_ERROR,
                            "--x, --y, --time, --dates and --decimal are for CSV, and this is %s",
@@ -62,6 +68,7 @@ int tabular_open(worker *w, arena *a, const arraydb_import_options *options, tab
 /* ---- Layers ---- */
 
 int tabular_find_layer(worker *w, const tabular_file *file, const char *name) {
+    if (file->is_csv) return 0; /* it was chosen as the zip file was opened */
     vector_contents contents = vector_layers(file->features);
     for (int i = 0; i < contents.layer_count; i++) {
         if (strcmp(contents.names[i], name) == 0) return i;
@@ -159,12 +166,32 @@ static int tabular_report(worker *w, const char *name, const tabular_layer *laye
     return rc;
 }
 
+static int tabular_list_zipped(worker *w, arena *a, tabular_file file, arraydb_reporter report,
+                               void *context) {
+    zip_archive zip;
+    int rc = zip_open(w, a, file.path, &zip);
+    const char *extensions = rc == ARRAYDB_OK ? tabular_zipped_extensions(&zip) : NULL;
+    for (int i = 0; extensions && i < zip.count && rc == ARRAYDB_OK; i++) {
+        if (!zip_has_extension(&zip.members[i], extensions)) continue;
+        arena own = {0};
+        arraydb_import_options options = {.variable = zip.members[i].name};
+        tabular_layer layer;
+        rc = tabular_open(w, &own, &options, &file);
+        if (rc == ARRAYDB_OK) rc = tabular_start(w, &file, &(vector_request){0}, &layer);
+        if (rc == ARRAYDB_OK) rc = tabular_report(w, options.variable, &layer, report, context);
+        arena_free(w, &own);
+    }
+    return rc;
+}
+
 int transfer_inspect_rows(worker *w, arena *a, const char *path, arraydb_reporter report,
                           void *context) {
     static const arraydb_import_options defaults = {0};
     static const char *const unnamed[] = {""};
     tabular_file file;
     int rc = tabular_identify(w, path, &file);
+    if (rc == ARRAYDB_OK && file.is_zipped_csv)
+        return tabular_list_zipped(w, a, file, report, context);
     if (rc == ARRAYDB_OK) rc = tabular_open(w, a, &defaults, &file);
     if (rc != ARRAYDB_OK) return rc;
     vector_contents contents =

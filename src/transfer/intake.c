@@ -15,6 +15,7 @@ typedef struct intake_probe {
     bool is_folder;
     bool is_gzipped;
     bool is_npy;
+    bool is_npz;
     bool is_foreign;
     bool is_pair; /* a NIfTI header, whose cells are in another file */
     plugin_format format;
@@ -38,7 +39,9 @@ static int intake_look(worker *w, const raw_input *input, intake_probe *out) {
     int rc = gzip_peek(w, input, bytes, &head.size, &out->is_gzipped);
     if (rc != ARRAYDB_OK) return rc;
     out->is_npy = npy_recognise(head);
-    out->is_foreign = !out->is_npy && foreign_recognise_file(head, &out->format);
+    out->is_npz = npz_recognise(head);
+    out->is_foreign = !out->is_npy && !raw_has(head, 0, "PK\x03\x04", 4) &&
+                      foreign_recognise_file(head, &out->format);
     out->is_pair = out->is_foreign && foreign_is_nifti_pair(head);
     return ARRAYDB_OK;
 }
@@ -108,7 +111,7 @@ int intake_recognise(worker *w, const char *path, bool *is_grid) {
     intake_probe probe;
     intake *in;
     int rc = intake_start(w, &a, path, &probe, &in);
-    *is_grid = probe.is_npy || probe.is_foreign;
+    *is_grid = probe.is_npy || probe.is_npz || probe.is_foreign;
     arena_free(w, &a);
     return rc;
 }
@@ -127,16 +130,26 @@ static int intake_start_bare(worker *w, arena *a, const char *path, intake_probe
     return intake_open_file(w, a, path, out);
 }
 
+static int intake_open_archive(worker *w, arena *a, intake *in) {
+    in->container = arena_allocate(w, a, sizeof *in->container);
+    int rc = in->container ? npz_open(w, a, &in->input, &in->archive) : ARRAYDB_NOMEM;
+    if (rc == ARRAYDB_OK) in->container->contents = in->archive->contents;
+    return rc;
+}
+
 int intake_open(worker *w, arena *a, const char *path, const char *raw, intake **out) {
     intake_probe probe;
     int rc = (raw ? intake_start_bare : intake_start)(w, a, path, &probe, out);
     if (rc != ARRAYDB_OK) return rc;
     intake *in = *out;
     in->raw = raw;
-    in->is_one_plain_file = !probe.is_folder && !probe.is_gzipped && !probe.is_pair;
-    if (!raw && !probe.is_npy && !probe.is_foreign) return intake_refuse(w, &in->input);
-    if (probe.is_gzipped) rc = gzip_unpack(w, a, &in->input, probe.is_foreign, &in->input);
-    if (rc != ARRAYDB_OK || !probe.is_foreign) return rc;
+    in->is_one_plain_file =
+        !probe.is_folder && !probe.is_gzipped && !probe.is_pair && !probe.is_npz;
+    bool is_for_plugin = probe.is_foreign || probe.is_npz;
+    if (!raw && !probe.is_npy && !is_for_plugin) return intake_refuse(w, &in->input);
+    if (probe.is_gzipped) rc = gzip_unpack(w, a, &in->input, is_for_plugin, &in->input);
+    if (rc != ARRAYDB_OK || !is_for_plugin) return rc;
+    if (probe.is_npz) return intake_open_archive(w, a, in);
     rc = foreign_open(w, a, probe.format, &in->input, &in->container);
     if (rc != ARRAYDB_OK || !probe.is_pair) return rc;
     return intake_open_cells(w, a, in->input.file->path, in->container);
@@ -220,6 +233,7 @@ int intake_choose(worker *w, arena *a, intake *in, const char *variable) {
 }
 
 int intake_view(worker *w, arena *a, const intake *in, int index, view *out) {
+    if (in->archive) return npz_view(w, a, in->archive, in->chosen[index], out);
     if (in->container) return foreign_view(w, a, in->container, in->chosen[index], out);
     return in->raw ? bare_view(w, a, &in->input, in->raw, out) : npy_view(w, a, &in->input, out);
 }
@@ -246,14 +260,7 @@ static int intake_describe_plain(worker *w, arena *a, const intake *in, buffer *
     view cells;
     int rc = intake_view(w, a, in, 0, &cells);
     if (rc != ARRAYDB_OK) return rc;
-    plugin_variable v = {.path = "array",
-                         .type = cells.schema.fields[0].type,
-                         .rank = cells.schema.domain.rank,
-                         .band_count = cells.schema.field_count,
-                         .bands = &(plugin_band){0}};
-    for (int axis = 0; axis < v.rank; axis++) {
-        v.dimensions[axis].length = box_extent(&cells.schema.domain, axis);
-    }
+    plugin_variable v = npz_outline("array", &cells.schema);
     intake_describe_variable(w, &v, line);
     return ARRAYDB_OK;
 }

@@ -3,6 +3,7 @@
 #define TRANSFER_INTAKE_H
 
 #include "../format/foreign.h"
+#include "../format/npz.h"
 
 /* It lives in its arena. */
 typedef struct intake {
@@ -10,7 +11,8 @@ typedef struct intake {
     raw_input input;        /* the same, or what it was unpacked to */
     const char *raw;        /* the layout of bare cells, or NULL */
     foreign *container;     /* NULL for bare cells and .npy */
-    bool is_one_plain_file; /* neither a folder nor gzipped */
+    npz_file *archive;      /* if it is .npz; then the container has nothing but contents */
+    bool is_one_plain_file; /* neither a folder nor packed */
     int count;
     const plugin_variable **chosen; /* NULL without a container */
 } intake;

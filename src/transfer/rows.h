@@ -4,6 +4,7 @@
 
 #include "../format/csv.h"
 #include "../format/vector.h"
+#include "../format/zip.h"
 #include "../array/array.h"
 #include "wildcard.h"
 
@@ -32,6 +33,7 @@ typedef struct tabular_file {
     const char *path;
     bool is_csv;
     bool is_gzipped;
+    bool is_zipped_csv;
     vector_format format; /* unless it is CSV */
     csv_file *csv;        /* one of these two, while it is open */
     vector_file *features;
@@ -62,6 +64,15 @@ INTERNAL int tabular_start(worker *w, const tabular_file *file, const vector_req
 /* Gives a table the system that the user states, or one for bounds that state none. */
 INTERNAL int tabular_choose_system(worker *w, int srid, bool is_stated, const geo_box *bounds,
                                    arraydb_table *table);
+
+/* ---- zipped_rows.c ---- */
+
+/* Those of the members that are its CSV files; NULL if it has none, or has features. */
+INTERNAL const char *tabular_zipped_extensions(const zip_archive *zip);
+
+/* Opens the only one, or that which the option `variable` names. */
+INTERNAL int tabular_open_zipped(worker *w, arena *a, const arraydb_import_options *options,
+                                 tabular_file *file);
 
 /* ---- merge_rows.c: the same layer of several files as one stream ---- */
 

@@ -38,7 +38,7 @@ static int copy_file(worker *w, const char *path, const arraydb_import_options *
                      buffer *out, size_t *count) {
     arena a = {0};
     csv_file *file;
-    int rc = csv_open(w, &a, path, options, &file);
+    int rc = csv_open(w, &a, path, path, options, &file);
     if (rc == ARRAYDB_OK) {
         counter c = {{.table = csv_rows(file)->table, .next = count_rows}, csv_rows(file), 0};
         rc = csv_write(w, &c.stream, ',', sink_to_buffer(out));

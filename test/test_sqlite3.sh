@@ -54,6 +54,22 @@ test_an_arraydb_file_needs_no_array_open() {
         'SELECT 1 WHERE arraydb_refresh()' 'SELECT n, value FROM log JOIN a_cells ON x = n'
 }
 
+test_an_imported_table_is_like_any_other() {
+    printf 'lon,lat,n\n1,2,3\n' >p.csv
+    lab '.import p.csv by_shell'
+    in_lab "SELECT * FROM arraydb_exec('.import p.csv by_sql')"
+    for name in by_shell by_sql; do
+        refuses 'already exists' in_lab "CREATE TABLE $name(x)"
+        prints 3 in_lab "CREATE VIEW v AS SELECT n FROM $name" 'SELECT * FROM v' 'DROP VIEW v' \
+            "ALTER TABLE $name RENAME TO gone" 'DROP TABLE gone'
+    done
+    in_lab BEGIN "SELECT * FROM arraydb_exec('.import p.csv undone')" ROLLBACK
+    prints '' lab .list
+    prints '0|0
+3' in_lab 'CREATE TABLE t(x)' "SELECT (SELECT count(*) FROM arraydb_exec('.import p.csv inner_one')),
+        (SELECT count(*) FROM t)" 'SELECT n FROM inner_one'
+}
+
 test_loading_twice() {
     with_grid
     prints "it's.adb

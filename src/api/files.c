@@ -2,6 +2,7 @@
 #include "handle.h"
 
 #include "../format/csv.h"
+#include "../catalog/catalog.h"
 #include "../transfer/transfer.h"
 
 int arraydb_import_files(arraydb *db, const char *const *paths, size_t count, const char *name,
@@ -14,7 +15,10 @@ int arraydb_import_files(arraydb *db, const char *const *paths, size_t count, co
     }
     if (rc == ARRAYDB_OK) rc = api_require(&call, name, "the name");
     if (rc == ARRAYDB_OK) rc = transfer_import(call.worker, call.txn, paths, count, name, options);
-    return api_leave(&call, rc);
+    catalog_entry made = {CATALOG_NOTHING, 0, {NULL, 0}};
+    if (rc == ARRAYDB_OK && db->owner) rc = catalog_find(call.worker, call.txn.store, name, &made);
+    rc = api_leave(&call, rc);
+    return rc == ARRAYDB_OK && catalog_is_records(made.kind) ? db->owner->declare(db, name) : rc;
 }
 
 int arraydb_import(arraydb *db, const char *path, const char *name,

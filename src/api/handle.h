@@ -17,6 +17,8 @@ typedef struct api_owner {
     int (*end)(arraydb *db, bool commits); /* a rollback leaves the message alone */
     int (*savepoint)(arraydb *db, const char *verb, int level);
     bool (*is_inside)(arraydb *db);
+    /* After an import: enters a record table in SQL's schema, if it can. */
+    int (*declare)(arraydb *db, const char *name);
 } api_owner;
 
 struct arraydb {

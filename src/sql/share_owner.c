@@ -1,6 +1,8 @@
 /* share_owner.c: turns what the API asks of a shared handle into SQL on its connection. */
 #include "share.h"
 
+#include "record.h"
+
 /* Reads a schema, and so locks it, without loading its tables. */
 #define SHARE_TOUCH "PRAGMA \"%w\".schema_version"
 
@@ -216,8 +218,35 @@ static int share_name_savepoint(arraydb *db, const char *verb, int level) {
     return share_run(db->owner_context, "%s arraydb_%p_%d", verb, (void *)db, level);
 }
 
+/* ---- Declaring ---- */
+
+/* A change of the schema aborts a statement in progress that has yet to open a table. */
+static bool share_may_change_schema(const sql_share *share) {
+    sqlite3_stmt *stmt = NULL;
+    while ((stmt = sqlite3_next_stmt(share->connection, stmt)) != NULL) {
+        if (!sqlite3_stmt_busy(stmt) || stmt == share->pin) continue;
+        const char *text = sqlite3_sql(stmt);
+        bool only_imports = text && sqlite3_stmt_readonly(stmt) &&
+                            sqlite3_strlike("%from arraydb_exec(%", text, 0) == 0 &&
+                            sqlite3_strlike("%select%select%", text, 0) != 0;
+        if (!only_imports) return false;
+    }
+    return true;
+}
+
+/* The rows can do without it, so a failure counts only if it has undone the transaction. */
+static int share_declare(arraydb *db, const char *name) {
+    sql_share *share = db->owner_context;
+    if (!share->schema || !share_may_change_schema(share)) return ARRAYDB_OK;
+    bool was_inside = share_is_inside(db);
+    int rc =
+        share_run(share, "CREATE VIRTUAL TABLE IF NOT EXISTS \"%w\".\"%w\" USING " RECORD_MODULE,
+                  share->schema, name);
+    return was_inside == share_is_inside(db) ? ARRAYDB_OK : rc;
+}
+
 const api_owner *share_owner(void) {
-    static const api_owner owner = {share_enter, share_begin, share_end, share_name_savepoint,
-                                    share_is_inside};
+    static const api_owner owner = {share_enter,          share_begin,     share_end,
+                                    share_name_savepoint, share_is_inside, share_declare};
     return &owner;
 }

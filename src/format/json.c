@@ -78,11 +78,10 @@ static int json_read_string(json_reader *r, const char **out) {
 static int json_read_value(json_reader *r, int depth, json *out);
 
 static int json_read_members(json_reader *r, int depth, json *parent) {
-    bool has_keys = parent->kind == JSON_OBJECT;
+    bool has_keys = parent->kind == JSON_KIND_OBJECT;
     char end = has_keys ? '}' : ']';
-    if (depth == JSON_MAX_DEPTH)
-        return worker_fail(r->w, ARRAYDB_TOOBIG, "JSON is nested more than %d deep",
-                           JSON_MAX_DEPTH);
+    if (depth == JSON_DEEPEST)
+        return worker_fail(r->w, ARRAYDB_TOOBIG, "JSON is nested more than %d deep", JSON_DEEPEST);
     if (json_accept(r, end)) return ARRAYDB_OK;
     const json **link = &parent->first;
     do {
@@ -103,12 +102,12 @@ static int json_read_members(json_reader *r, int depth, json *parent) {
 }
 
 static int json_read_value(json_reader *r, int depth, json *out) {
-    out->kind = json_accept(r, '"')   ? JSON_STRING
-                : json_accept(r, '[') ? JSON_ARRAY
-                : json_accept(r, '{') ? JSON_OBJECT
-                                      : JSON_WORD;
-    if (out->kind == JSON_STRING) return json_read_string(r, &out->text);
-    if (out->kind != JSON_WORD) return json_read_members(r, depth, out);
+    out->kind = json_accept(r, '"')   ? JSON_KIND_STRING
+                : json_accept(r, '[') ? JSON_KIND_ARRAY
+                : json_accept(r, '{') ? JSON_KIND_OBJECT
+                                      : JSON_KIND_WORD;
+    if (out->kind == JSON_KIND_STRING) return json_read_string(r, &out->text);
+    if (out->kind != JSON_KIND_WORD) return json_read_members(r, depth, out);
     size_t size = strcspn(r->at, JSON_BLANKS ",:\"[]{}");
     if (size == 0) return json_expected(r, "a value");
     out->text = arena_copy(r->w, r->arena, r->at, size);

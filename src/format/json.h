@@ -4,13 +4,13 @@
 
 #include "../base/memory.h"
 
-#define JSON_MAX_DEPTH 32
+#define JSON_DEEPEST 32
 
 typedef enum json_kind {
-    JSON_WORD, /* a number, true, false or null, as it was written */
-    JSON_STRING,
-    JSON_ARRAY,
-    JSON_OBJECT
+    JSON_KIND_WORD, /* a number, true, false or null, as it was written */
+    JSON_KIND_STRING,
+    JSON_KIND_ARRAY,
+    JSON_KIND_OBJECT
 } json_kind;
 
 typedef struct json {

@@ -27,19 +27,19 @@ static int geojson_refuse(worker *w, const char *fault) {
 
 static const char *geojson_text(const json *object, const char *key) {
     const json *member = json_find(object, key);
-    return member && member->kind == JSON_STRING ? member->text : "";
+    return member && member->kind == JSON_KIND_STRING ? member->text : "";
 }
 
 /* Whether any position in a geometry, or in a list of geometries or coordinates, has a Z. */
 static bool geojson_has_z(const json *node) {
     if (!node) return false;
-    if (node->kind == JSON_OBJECT) {
+    if (node->kind == JSON_KIND_OBJECT) {
         return geojson_has_z(json_find(node, "coordinates")) ||
                geojson_has_z(json_find(node, "geometries"));
     }
     int count = 0;
     for (const json *item = node->first; item; item = item->next) {
-        if (item->kind == JSON_WORD ? ++count > 2 : geojson_has_z(item)) return true;
+        if (item->kind == JSON_KIND_WORD ? ++count > 2 : geojson_has_z(item)) return true;
     }
     return false;
 }
@@ -49,7 +49,7 @@ static int geojson_read_position(const geojson_reader *r, const json *list) {
     size_t count = 0;
     for (const json *item = list->first; item; item = item->next, count++) {
         if (count == 3) return worker_fail(r->w, ARRAYDB_ERROR, WKB_REFUSAL_OF_M);
-        if (item->kind != JSON_WORD ||
+        if (item->kind != JSON_KIND_WORD ||
             !text_to_double(item->text, strlen(item->text), &xyz[count])) {
             return geojson_refuse(r->w, "a position holds something other than numbers");
         }
@@ -62,7 +62,7 @@ static int geojson_read_position(const geojson_reader *r, const json *list) {
 static int geojson_read_geometry(const geojson_reader *r, const json *object, int srid);
 
 static int geojson_read_body(const geojson_reader *r, arraydb_shape shape, const json *list) {
-    if (!list || list->kind != JSON_ARRAY) {
+    if (!list || list->kind != JSON_KIND_ARRAY) {
         return geojson_refuse(r->w, "its \"coordinates\" or \"geometries\" do not fit its type");
     }
     if (shape == ARRAYDB_POINT) {
@@ -103,7 +103,7 @@ static int geojson_read_geometry(const geojson_reader *r, const json *object, in
 /* A name is "EPSG:3857", "urn:ogc:def:crs:EPSG::3857" or "urn:ogc:def:crs:OGC:1.3:CRS84". */
 static int geojson_read_crs(worker *w, const json *object, int *srid) {
     const json *crs = json_find(object, "crs");
-    if (!crs || crs->kind != JSON_OBJECT) return ARRAYDB_OK;
+    if (!crs || crs->kind != JSON_KIND_OBJECT) return ARRAYDB_OK;
     const char *name = geojson_text(json_find(crs, "properties"), "name");
     const char *colon = strrchr(name, ':');
     char *end = NULL;

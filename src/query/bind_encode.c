@@ -90,7 +90,7 @@ static void encode_text(graph *g, const coding *c, const value *v, buffer *out) 
 static const value *encode_add_metadata(graph *g, const coding *c, const value *v) {
     const json *given = json_find(c->options, "metadata");
     if (!given) return v;
-    const json *first = given->kind == JSON_OBJECT ? given->first : given;
+    const json *first = given->kind == JSON_KIND_OBJECT ? given->first : given;
     size_t room = (size_t)v->frame->attribute_count;
     for (const json *m = first; m; m = m->next) {
         room++;

@@ -40,7 +40,7 @@ bool coding_bind(binder *b, const syntax *call, const char *name, coding *out) {
 }
 
 bool coding_check_keys(graph *g, const json *object, const char *keys) {
-    if (object && object->kind != JSON_OBJECT)
+    if (object && object->kind != JSON_KIND_OBJECT)
         graph_fail(g, ARRAYDB_ERROR, "options are a JSON object, such as {\"nodata\": 0}");
     const char *padded = graph_format(g, " %s ", keys);
     for (const json *m = object ? object->first : NULL; m && g->status == ARRAYDB_OK; m = m->next) {
@@ -65,7 +65,7 @@ static bool coding_number(const json *j, arraydb_type type, number *out) {
 node *coding_nodata(graph *g, const coding *c, const value *v, int field) {
     const json *given = json_find(c->options, "nodata");
     if (!given) return NULL;
-    if (given->kind == JSON_ARRAY) {
+    if (given->kind == JSON_KIND_ARRAY) {
         given = given->first;
         bool is_for_all = given && !given->next;
         for (int i = 0; given && !is_for_all && i < field; i++) {
@@ -96,7 +96,7 @@ const value *coding_transpose(graph *g, const coding *c, const value *v) {
     if (!pair || !v) return v;
     number a;
     number b;
-    if (pair->kind != JSON_ARRAY || !coding_number(pair->first, ARRAYDB_UINT8, &a) ||
+    if (pair->kind != JSON_KIND_ARRAY || !coding_number(pair->first, ARRAYDB_UINT8, &a) ||
         !coding_number(pair->first->next, ARRAYDB_UINT8, &b) || pair->first->next->next ||
         BASE_MAX(a.i, b.i) >= value_rank(v)) {
         return graph_fail(g, ARRAYDB_ERROR,

@@ -236,6 +236,7 @@ static void maps_written_one_by_one_serve_series_too(void **state) {
         assert_ok(db, arraydb_write(db, "a", &map, noise + t, MAP, NULL));
     }
     static uint8_t got[MAP];
+    assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, 1)); /* each reads the tree for itself */
     simulated_controls *counts = simulated_disk_controls(disk);
     counts->bytes_read = 0;
     assert_ok(db,

@@ -101,7 +101,7 @@ test_attempts_are_bounded_when_nobody_looks() {
 test_a_waiting_shell_may_be_killed() {
     make_array
     stall
-    "$arraydb" lab.adb '.submit --on local --wait select add_cells(a)' 2>/dev/null &
+    "$arraydb" lab.adb '.submit --on local --wait --tasks 4 select add_cells(a)' 2>/dev/null &
     eventually test -e lab.adb-jobs
     eventually eval 'test -e lab.adb-jobs/*/1.1.started'
     process=$(stalled_process 1)

@@ -98,6 +98,20 @@ static void test_functions_read_their_own_arrays(void **state) {
     assert_rows(t, "0.5 a_cells", "SELECT arraydb_refresh(); SELECT twice(0)");
 }
 
+/* SQLite looks into every view before it renames anything. */
+static void test_tables_are_altered_beside_functions(void **state) {
+    test_sql *t = *state;
+    attach_lab(t);
+    assert_rows(t, "", "CREATE TABLE lab.runs AS SELECT 2 AS n, 0 AS spare");
+    define(t, "own", "", "SELECT value FROM runs JOIN a_cells ON i0 = n");
+    assert_rows(t, "9", "ALTER TABLE runs RENAME TO trials; SELECT own()");
+    assert_rows(t, "", "SELECT 1 WHERE arraydb_refresh(); ALTER TABLE trials RENAME n TO k");
+    assert_sql_fails(t, "stored functions", "SELECT * FROM arraydb_own_a_cells");
+    assert_rows(t, "9", "ALTER TABLE trials DROP spare; SELECT own()");
+    assert_rows(t, "SELECT value FROM \"trials\" JOIN a_cells ON i0 = k",
+                "SELECT body FROM arraydb_functions");
+}
+
 static void test_own_arrays_are_for_no_other_file(void **state) {
     test_sql *t = *state;
     attach_lab(t);
@@ -169,6 +183,7 @@ int main(void) {
         TEST_WITH_SQL(test_odd_names_stay_names),
         TEST_WITH_SQL(test_someone_elses_functions_reach_no_file),
         TEST_WITH_SQL(test_functions_read_their_own_arrays),
+        TEST_WITH_SQL(test_tables_are_altered_beside_functions),
         TEST_WITH_SQL(test_own_arrays_are_for_no_other_file),
         TEST_WITH_SQL(test_other_files_cannot_call_them),
         TEST_WITH_SQL(test_another_connection_finds_them),

@@ -42,7 +42,8 @@ INTERNAL char *routine_own_mark(const sql_file *file, const char *schema, const 
 INTERNAL void routine_own_unmark(char *text);
 
 /* Makes the tables that a stored definition names, which last until they are forgotten. */
-INTERNAL int routine_own_provide(routine_own *own, const char *definition, bool *reads_arrays);
+INTERNAL int routine_own_provide(routine_own *own, const char *schema, const char *definition,
+                                 bool *reads_arrays);
 INTERNAL void routine_own_forget(routine_own *own, bool is_closing);
 
 INTERNAL void routine_own_value(sqlite3_context *context, int count, sqlite3_value **arguments);
@@ -52,6 +53,9 @@ INTERNAL int routine_own_connect(sqlite3 *db, void *context, int count,
 /* ---- routine_call.c ---- */
 
 INTERNAL int routine_register_calls(sql_connection *connection);
+
+/* routine_own_provide() ahead of any call. */
+INTERNAL int routine_provide_tables(sqlite3 *db, const char *schema, const char *definition);
 
 /* Has bodies connect to their arrays anew. */
 INTERNAL void routine_forget_tables(sqlite3 *db);

@@ -97,7 +97,8 @@ static int routine_prepare(sqlite3 *db, routine_prepared *prepared, char **messa
     }
     prepared->schema = schema;
     if (rc == SQLITE_OK) rc = routine_guard(db, schema, r->name, message);
-    if (rc == SQLITE_OK) rc = routine_own_provide(&r->state->own, definition, &reads_arrays);
+    if (rc == SQLITE_OK)
+        rc = routine_own_provide(&r->state->own, schema, definition, &reads_arrays);
     if (rc == SQLITE_OK && reads_arrays) rc = routine_hold_file(prepared, schema, message);
     if (rc == SQLITE_OK) rc = routine_prepare_view(db, prepared, schema, message);
     sqlite3_free(definition);
@@ -271,6 +272,14 @@ int routine_register_calls(sql_connection *connection) {
     if (rc != SQLITE_OK) return rc;
     return sqlite3_create_function(db, "arraydb_own_array_value", -1, flags, &state->own,
                                    routine_own_value, NULL, NULL);
+}
+
+int routine_provide_tables(sqlite3 *db, const char *schema, const char *definition) {
+    routine_state *state;
+    bool reads_arrays;
+    int rc = routine_find_state(db, &state);
+    if (rc != SQLITE_OK || !state) return rc;
+    return routine_own_provide(&state->own, schema, definition, &reads_arrays);
 }
 
 void routine_forget_tables(sqlite3 *db) {

@@ -14,6 +14,7 @@
 typedef struct routine_twin {
     struct routine_twin *next;
     routine_own *own;
+    const char *schema; /* of the first function that named it */
     char name[];
 } routine_twin;
 
@@ -171,17 +172,22 @@ int routine_own_connect(sqlite3 *db, void *context, int count, const char *const
     (void)count;
     (void)arguments;
     const routine_twin *twin = context;
-    sql_file *file = twin->own->file;
-    if (!file) return routine_refuse_outsider(message);
     int rc = sqlite3_vtab_config(db, SQLITE_VTAB_INNOCUOUS);
+    sql_file *file = twin->own->file;
+    if (rc == SQLITE_OK && file) {
+        file->references++;
+    } else if (rc == SQLITE_OK) { /* ALTER TABLE wants the columns of all that any view names */
+        rc = sql_file_of_schema(twin->own->connection, twin->schema, &file, message);
+    }
     if (rc != SQLITE_OK) return rc;
+    if (!file) return routine_refuse_outsider(message);
     const char *name = twin->name + strlen(ROUTINE_OWN);
     char *array = routine_find_array(file, name);
     if (!array) {
+        sql_file_release(file);
         *message = sqlite3_mprintf("no such table: %s", name);
         return SQLITE_ERROR;
     }
-    file->references++;
     cells_table *table = NULL;
     rc = cells_connect_to(db, file, array, &table, message);
     sqlite3_free(array);
@@ -190,20 +196,22 @@ int routine_own_connect(sqlite3 *db, void *context, int count, const char *const
     return rc;
 }
 
-static int routine_own_add(routine_own *own, const char *name) {
+static int routine_own_add(routine_own *own, const char *schema, const char *name) {
     for (const routine_twin *twin = own->twins; twin; twin = twin->next) {
         if (sqlite3_stricmp(twin->name, name) == 0) return SQLITE_OK;
     }
     size_t size = strlen(name) + 1;
-    routine_twin *twin = sqlite3_malloc64(sizeof *twin + size);
+    routine_twin *twin = sqlite3_malloc64(sizeof *twin + size + strlen(schema) + 1);
     if (!twin) return SQLITE_NOMEM;
-    *twin = (routine_twin){own->twins, own};
+    *twin = (routine_twin){own->twins, own, twin->name + size};
+    memcpy(twin->name + size, schema, strlen(schema) + 1);
     memcpy(twin->name, name, size);
     own->twins = twin;
     return sqlite3_create_module(own->connection->sqlite, name, cells_module_for_routines(), twin);
 }
 
-int routine_own_provide(routine_own *own, const char *definition, bool *reads_arrays) {
+int routine_own_provide(routine_own *own, const char *schema, const char *definition,
+                        bool *reads_arrays) {
     int rc = SQLITE_OK;
     *reads_arrays = false;
     for (routine_word word; rc == SQLITE_OK && (word = routine_take_word(&definition)).start;) {
@@ -212,7 +220,7 @@ int routine_own_provide(routine_own *own, const char *definition, bool *reads_ar
         routine_word unmarked = {word.start + strlen(ROUTINE_OWN), word.end, word.quote};
         if (!routine_ends_in_cells(unmarked)) continue;
         char *name = routine_spell(word);
-        rc = name ? routine_own_add(own, name) : SQLITE_NOMEM;
+        rc = name ? routine_own_add(own, schema, name) : SQLITE_NOMEM;
         sqlite3_free(name);
     }
     return rc;

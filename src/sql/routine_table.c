@@ -63,6 +63,8 @@ static int routine_visit(sqlite3 *db, roster *rows, char **message) {
     while (rc == SQLITE_OK && (rc = sqlite3_step(stmt)) == SQLITE_ROW) {
         rc = routine_declare(db, routine_column(stmt, 1));
         if (rc == SQLITE_CONSTRAINT) rc = SQLITE_OK;
+        if (rc == SQLITE_OK)
+            rc = routine_provide_tables(db, routine_column(stmt, 0), routine_column(stmt, 2));
         if (!rows) continue;
         roster_add_text(rows, routine_column(stmt, 1));
         char *text = sqlite3_mprintf("%s", routine_column(stmt, 2));
@@ -208,8 +210,11 @@ static int routine_store(sqlite3 *db, const sql_file *file, const char *schema, 
     if (rc != SQLITE_OK) return rc;
     char *marked = routine_own_mark(file, schema, body);
     char *text = marked ? routine_definition(schema, ROUTINE_PREFIX, name, args, marked) : NULL;
+    if (text) rc = routine_provide_tables(db, schema, marked);
     sqlite3_free(marked);
-    return routine_execute(db, text, false, message);
+    if (rc == SQLITE_OK) return routine_execute(db, text, false, message);
+    sqlite3_free(text);
+    return rc;
 }
 
 static int routine_update(sql_connection *connection, int count, sqlite3_value **values,

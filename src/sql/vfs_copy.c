@@ -28,9 +28,8 @@ static const char *vfs_running_text(sqlite3 *connection) {
     return stmt && !text ? "" : text;
 }
 
-/* VACUUM attaches its target, which has a path only with INTO, and then begins a transaction. */
+/* VACUUM attaches its target, which has a path only with INTO. */
 static bool vfs_is_vacuuming_into(sqlite3 *connection, const char *text) {
-    if (sqlite3_get_autocommit(connection)) return false;
     int last = 1;
     while (sqlite3_db_name(connection, last + 1)) {
         last++;
@@ -39,6 +38,12 @@ static bool vfs_is_vacuuming_into(sqlite3 *connection, const char *text) {
     const char *path = sqlite3_db_filename(connection, name);
     return path && *path && sqlite3_strglob("vacuum_*", name) == 0 &&
            sqlite3_strlike("%vacuum%into%", text, 0) == 0;
+}
+
+/* Both have begun a transaction. */
+static bool vfs_is_copying(sqlite3 *connection, const char *text) {
+    if (sqlite3_get_autocommit(connection)) return false;
+    return sqlite3_strglob(VFS_DUMP_QUERY, text) == 0 || vfs_is_vacuuming_into(connection, text);
 }
 
 static int vfs_refuse_copy(vfs_pages *pages) {
@@ -59,8 +64,7 @@ static void vfs_watch(vfs_pages *pages, bool watches) {
 int vfs_copy_check_lock(vfs_pages *pages) {
     if (!pages->connection) return SQLITE_OK;
     const char *text = vfs_running_text(*pages->connection);
-    bool may_copy = !text || sqlite3_strglob(VFS_DUMP_QUERY, text) == 0 ||
-                    vfs_is_vacuuming_into(*pages->connection, text);
+    bool may_copy = !text || vfs_is_copying(*pages->connection, text);
     sql_share *share = pages->share;
     bool would_lack = false;
     int rc = may_copy ? vfs_holds_objects(&share->worker, share->reader, &would_lack) : ARRAYDB_OK;

@@ -170,7 +170,8 @@ static void tiling_choose_block(tiling_shape *block, const arraydb_axis *axes, s
     int64_t columns = value_size <= 4 ? 32 : 16;
     int64_t channels = block->rank > 0 ? block->length[block->rank - 1] : 1;
     bool is_film = value_size == 1 && (channels == 3 || channels == 4); /* read frame by frame */
-    const int64_t patterns[3][3] = {{4096}, {64, 64}, {columns, rows, is_film ? 1 : 4}};
+    const int64_t patterns[3][3] = {
+        {value_size <= 4 ? 4096 : 2048}, {64, 64}, {columns, rows, is_film ? 1 : 4}};
     tiling_shape uncut = *block;
     bool is_free = true; /* of the user's wishes */
     for (int axis = 0; axes && axis < block->rank; axis++) {
@@ -180,9 +181,11 @@ static void tiling_choose_block(tiling_shape *block, const arraydb_axis *axes, s
         if (step > 0) block->length[axis] = BASE_MIN(block->length[axis], step);
     }
     tiling_widen_rows(block, &uncut);
-    bool deep = tiling_apply_pattern(block, patterns) == 3;
-    tiling_shrink(block, TILING_BLOCK_CELLS);
-    tiling_grow(block, deep ? (uint64_t)(columns * rows * 4) : TILING_BLOCK_CELLS);
+    int cut_count = tiling_apply_pattern(block, patterns);
+    bool deep = cut_count == 3;
+    uint64_t most = cut_count == 1 ? (uint64_t)patterns[0][0] : TILING_BLOCK_CELLS;
+    tiling_shrink(block, most);
+    tiling_grow(block, deep ? (uint64_t)(columns * rows * 4) : most);
     tiling_absorb_slivers(block, CODEC_MAX_CELLS);
     if (is_free && deep && !is_film) tiling_deepen(block);
     memcpy(block->length, uncut.length, sizeof block->length);

@@ -1,8 +1,8 @@
 /* tiling.h: how a stored array is cut into tiles, and its tiles into blocks.
  *
  * Tiles are regular, anchored at 0 and of about one size, whatever the user's tiling: that gives
- * the cuts. Blocks start anew at each tile and each cut. The default does not depend on the cell
- * type, so that arrays of one shape line up. */
+ * the cuts. Blocks start anew at each tile and each cut. The default tile does not depend on the
+ * cell type, so that arrays of one shape line up. */
 #ifndef ARRAY_TILING_H
 #define ARRAY_TILING_H
 

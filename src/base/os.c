@@ -69,12 +69,16 @@ void os_close(os_file *file) {
     *file = (os_file){0};
 }
 
+void os_expect_cold(worker *w) {
+    w->wary_reads = OS_WARY_READS;
+}
+
 static void os_note_read(worker *w, size_t size, uint64_t microseconds) {
     size_t rate =
         w->slow_reads ? OS_CACHED_BYTES_PER_MICROSECOND : OS_FIRST_SLOW_BYTES_PER_MICROSECOND;
     w->slow_reads = microseconds > OS_CACHED_MICROSECONDS + size / rate ? w->slow_reads + 1 : 0;
     if (w->wary_reads > 0) w->wary_reads--;
-    if (os_is_cold(w)) w->wary_reads = OS_WARY_READS;
+    if (os_is_cold(w)) os_expect_cold(w);
 }
 
 int os_read_some(worker *w, const os_file *file, void *bytes, size_t size, uint64_t offset,
@@ -92,7 +96,7 @@ void os_read_region(worker *w, const os_file *file, uint64_t offset) {
     const arraydb_os *os = file->os;
     uint64_t start = os->now(os->context);
     os_read_ahead(file, offset, OS_REGION_SIZE);
-    if (os->now(os->context) - start > OS_CACHED_REGION_MICROSECONDS) w->wary_reads = OS_WARY_READS;
+    if (os->now(os->context) - start > OS_CACHED_REGION_MICROSECONDS) os_expect_cold(w);
 }
 
 void os_read_ahead(const os_file *file, uint64_t offset, uint64_t size) {

@@ -39,6 +39,8 @@ static inline bool os_was_cold(const worker *w) {
     return w->wary_reads > 0;
 }
 
+INTERNAL void os_expect_cold(worker *w);
+
 INTERNAL void os_read_ahead(const os_file *file, uint64_t offset, uint64_t size);
 
 /* The size of a huge page. A hint at so many bytes from a multiple of it is the cheapest way to

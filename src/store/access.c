@@ -20,9 +20,9 @@ int store_read(worker *w, store_txn *txn, uint64_t offset, size_t size, void *ou
     if (rc != ARRAYDB_OK || size == 0) return rc;
     rc = pager_check_range(w, txn->tree.pager, txn->tree.end, offset, size);
     if (rc != ARRAYDB_OK) return rc;
-    const os_file *file = &txn->tree.pager->file;
-    foresight_before_read(w, &txn->store->foresight, file, offset, size);
-    return os_read(w, file, out, size, offset);
+    store_range range = {offset, offset + size};
+    foresight_before_read(w, &txn->store->foresight, range, txn->tree.end);
+    return os_read(w, &txn->tree.pager->file, out, size, offset);
 }
 
 /* Writing whole pages spares the kernel from reading the last, and leaves no old data in it. */

@@ -13,11 +13,27 @@
 /* The disk brings so many bytes in the time that a request costs. */
 #define FORESIGHT_LARGEST_GAP ((uint64_t)12 << 10)
 
+/* The regions that are fetched after one that a scan has reached. */
+#define FORESIGHT_REGIONS_AHEAD 4
+
+void foresight_init(foresight *f, const os_file *file) {
+    f->file = file;
+    thread_mutex_init(&f->mutex);
+}
+
 void foresight_forget(foresight *f) {
     if (f->region_count == 0) return;
+    thread_lock(&f->mutex);
     f->region_count = 0;
     f->piece_count = 0;
     memset(f->regions, 0, sizeof f->regions);
+    thread_unlock(&f->mutex);
+}
+
+void foresight_destroy(foresight *f) {
+    foresight_forget(f);
+    if (f->has_thread) thread_join(f->thread);
+    thread_mutex_destroy(&f->mutex);
 }
 
 /* The part of a range that lies in its first region. */
@@ -26,39 +42,94 @@ static store_range foresight_first_part(store_range range) {
     return (store_range){range.start, BASE_MIN(range.end, region_end)};
 }
 
-/* Counts the pieces of a range inside one region. The mutex is held. */
-static foresight_region *foresight_count(foresight *f, store_range part) {
-    uint64_t number = part.start / OS_REGION_SIZE;
+/* ---- With the mutex held ---- */
+
+static foresight_region *foresight_find(foresight *f, uint64_t number) {
     foresight_region *region = &f->regions[number % FORESIGHT_REGIONS];
-    f->region_count += region->pieces == 0;
+    if (region->number == number) return region;
+    f->region_count -= region->pieces != 0;
     f->piece_count -= __builtin_popcountll(region->pieces);
-    if (region->number != number) *region = (foresight_region){.number = number};
-    uint64_t first = part.start % OS_REGION_SIZE / FORESIGHT_PIECE;
-    uint64_t last = (part.end - 1) % OS_REGION_SIZE / FORESIGHT_PIECE;
-    region->pieces |= (UINT64_MAX << first) & (UINT64_MAX >> (63 - last));
-    f->piece_count += __builtin_popcountll(region->pieces);
+    *region = (foresight_region){.number = number};
     return region;
 }
 
-/* Fetches the region around a part if it is new, and half of the recent ones was wanted. */
-static bool foresight_widen(worker *w, foresight *f, const os_file *file, store_range part) {
-    thread_lock(&f->mutex);
-    foresight_region *region = foresight_count(f, part);
-    bool widens = !region->is_settled && f->region_count >= FORESIGHT_LEAST_REGIONS &&
-                  f->piece_count >= 32 * f->region_count;
-    region->is_settled = true;
-    thread_unlock(&f->mutex);
-    if (widens) os_read_region(w, file, part.start / OS_REGION_SIZE * OS_REGION_SIZE);
-    return widens;
+/* Counts the pieces of a range inside a region. */
+static void foresight_count(foresight *f, foresight_region *region, store_range part) {
+    uint64_t first = part.start % OS_REGION_SIZE / FORESIGHT_PIECE;
+    uint64_t last = (part.end - 1) % OS_REGION_SIZE / FORESIGHT_PIECE;
+    uint64_t pieces = (UINT64_MAX << first) & (UINT64_MAX >> (63 - last));
+    f->region_count += region->pieces == 0;
+    f->piece_count += __builtin_popcountll(pieces & ~region->pieces);
+    region->pieces |= pieces;
 }
 
-void foresight_before_read(worker *w, foresight *f, const os_file *file, uint64_t offset,
-                           size_t size) {
-    if (!os_was_cold(w)) return;
-    for (store_range rest = {offset, offset + size}; rest.start < rest.end;) {
-        store_range part = foresight_first_part(rest);
-        foresight_widen(w, f, file, part);
-        rest.start = part.end;
+/* Whether half of the recent regions was wanted. */
+static bool foresight_is_dense(const foresight *f) {
+    return f->region_count >= FORESIGHT_LEAST_REGIONS && f->piece_count >= 32 * f->region_count;
+}
+
+static foresight_region *foresight_next_queued(foresight *f) {
+    foresight_region *next = NULL;
+    for (foresight_region *region = f->regions; region < f->regions + FORESIGHT_REGIONS; region++) {
+        if (region->state != FORESIGHT_QUEUED) continue;
+        if (!next || region->ticket < next->ticket) next = region;
+    }
+    return next;
+}
+
+static void *foresight_run(void *argument) {
+    foresight *f = argument;
+    thread_lock(&f->mutex);
+    for (foresight_region *next; (next = foresight_next_queued(f)) != NULL;) {
+        next->state = FORESIGHT_WHOLE;
+        uint64_t offset = next->number * OS_REGION_SIZE;
+        thread_unlock(&f->mutex);
+        os_read_ahead(f->file, offset, OS_REGION_SIZE);
+        thread_lock(&f->mutex);
+    }
+    f->is_fetching = false;
+    thread_unlock(&f->mutex);
+    return NULL;
+}
+
+/* With no thread, a region stays queued until it is read. */
+static void foresight_queue(const worker *w, foresight *f, foresight_region *region) {
+    if (region->state != FORESIGHT_UNTOUCHED) return;
+    region->state = FORESIGHT_QUEUED;
+    region->ticket = f->tickets++;
+    if (f->is_fetching || w->runtime->threads == 1) return;
+    if (f->has_thread) thread_join(f->thread);
+    f->has_thread = thread_start(&f->thread, foresight_run, f);
+    f->is_fetching = f->has_thread;
+}
+
+/* ---- Reads ---- */
+
+static void foresight_before_part(worker *w, foresight *f, store_range part, uint64_t end) {
+    uint64_t number = part.start / OS_REGION_SIZE;
+    thread_lock(&f->mutex);
+    foresight_region *region = foresight_find(f, number);
+    bool is_unannounced = region->pieces == 0;
+    foresight_count(f, region, part);
+    bool is_dense = foresight_is_dense(f);
+    bool fetches =
+        region->state == FORESIGHT_QUEUED || (region->state == FORESIGHT_UNTOUCHED && is_dense);
+    if (region->state == FORESIGHT_UNTOUCHED) region->state = FORESIGHT_IN_PIECES;
+    if (fetches) region->state = FORESIGHT_WHOLE;
+    uint64_t last = BASE_MIN(number + FORESIGHT_REGIONS_AHEAD, (end - 1) / OS_REGION_SIZE);
+    for (uint64_t later = number + 1; is_unannounced && is_dense && later <= last; later++) {
+        foresight_queue(w, f, foresight_find(f, later));
+    }
+    thread_unlock(&f->mutex);
+    if (fetches) os_read_region(w, f->file, number * OS_REGION_SIZE);
+}
+
+void foresight_before_read(worker *w, foresight *f, store_range range, uint64_t end) {
+    if (!os_was_cold(w) && !f->is_fetching) return;
+    while (range.start < range.end) {
+        store_range part = foresight_first_part(range);
+        foresight_before_part(w, f, part, end);
+        range.start = part.end;
     }
 }
 
@@ -86,24 +157,33 @@ static void foresight_count_all(foresight *f, const store_hints *hints) {
     for (size_t i = 0; i < hints->count; i++) {
         for (store_range rest = hints->ranges[i]; rest.start < rest.end;) {
             store_range part = foresight_first_part(rest);
-            foresight_count(f, part);
+            foresight_count(f, foresight_find(f, part.start / OS_REGION_SIZE), part);
             rest.start = part.end;
         }
     }
     thread_unlock(&f->mutex);
 }
 
+static void foresight_send_part(const worker *w, foresight *f, store_range part) {
+    thread_lock(&f->mutex);
+    foresight_region *region = foresight_find(f, part.start / OS_REGION_SIZE);
+    if (foresight_is_dense(f)) foresight_queue(w, f, region);
+    if (region->state == FORESIGHT_UNTOUCHED) region->state = FORESIGHT_IN_PIECES;
+    bool is_in_pieces = region->state == FORESIGHT_IN_PIECES;
+    thread_unlock(&f->mutex);
+    if (is_in_pieces) os_read_ahead(f->file, part.start, part.end - part.start);
+}
+
 void store_send_hints(worker *w, store_hints *hints) {
     if (hints->count == 0) return;
     store *s = hints->txn->store;
+    os_expect_cold(w);
     foresight_join_neighbours(hints);
     foresight_count_all(&s->foresight, hints);
     for (size_t i = 0; i < hints->count; i++) {
         for (store_range rest = hints->ranges[i]; rest.start < rest.end;) {
             store_range part = foresight_first_part(rest);
-            if (!foresight_widen(w, &s->foresight, &s->pager.file, part)) {
-                os_read_ahead(&s->pager.file, part.start, part.end - part.start);
-            }
+            foresight_send_part(w, &s->foresight, part);
             rest.start = part.end;
         }
     }

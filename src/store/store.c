@@ -53,7 +53,7 @@ static int store_new(worker *w, const char *path, int flags, store **out) {
     s->busy_timeout = STORE_DEFAULT_BUSY_TIMEOUT;
     s->space.pager = &s->pager;
     thread_mutex_init(&s->writer.mutex);
-    thread_mutex_init(&s->foresight.mutex);
+    foresight_init(&s->foresight, &s->pager.file);
     publish_init(&s->publisher, &s->pager.file);
     pager_fit(w, &s->pager);
     return is_temporary ? store_open_temporary(w, s) : store_open_file(w, s, flags);
@@ -180,13 +180,13 @@ int store_close(worker *w, store *s) {
     bool is_own = !store_is_inherited(s);
     assert(!s->writer.txn && (s->holds.size == 0 || !is_own) && s->node_count == 0);
     int rc = is_own ? publish_destroy(w, &s->publisher) : ARRAYDB_OK;
+    if (is_own) foresight_destroy(&s->foresight);
     pager_drop_caches(w, &s->pager);
     os_close(&s->pager.file);
     space_destroy(w, &s->space);
     buffer_free(w, &s->holds);
     buffer_free(w, &s->writer.savepoints);
     thread_mutex_destroy(&s->writer.mutex);
-    thread_mutex_destroy(&s->foresight.mutex);
     memory_free(w, s);
     return rc;
 }

@@ -64,6 +64,21 @@ static int append_in_group(arraydb *db, const char *time, uint64_t *result) {
     return rc == ARRAYDB_OK ? arraydb_set_option(db, ARRAYDB_GROUP_COMMIT, 0) : rc;
 }
 
+static int select_steps(void *context, const arraydb_schema *schema, arraydb_selection *out) {
+    (void)context;
+    (void)schema;
+    *out = (arraydb_selection){.axes = {{0, 2, 2, NULL}, {1, 3, 6, NULL}, {0, 2, 15, NULL}},
+                               .cells = cells,
+                               .size = sizeof *cells * 2 * 6 * 15,
+                               .nulls = nulls};
+    return 0;
+}
+
+static int write_at_steps(arraydb *db, const char *name, uint64_t *result) {
+    (void)result;
+    return arraydb_scatter(db, name, select_steps, NULL);
+}
+
 static int mix_text(void *context, const char *text, size_t size) {
     *(uint64_t *)context = fingerprint_mix(*(uint64_t *)context, text, size);
     return 0;
@@ -124,6 +139,7 @@ static const step steps[] = {
     {append_frame, "4"},
     {change_with_savepoint, "a"},
     {append_in_group, "7"},
+    {write_at_steps, "a"},
     {statement,
      "select add_cells(a * 2.0 + b[0:3, *:*, *:*]), max_cells(b), a[1, 2:4, 3] + $1[0, 0]"},
     {statement, "select avg_cells(a[time(2:7), lon(-30:30)] along lat, lon weighted by area)"},

@@ -85,6 +85,70 @@ static void only_a_slow_disk_is_told_what_is_coming(void **state) {
     assert_true(disk.unhinted_bytes < all_bytes / 10);
 }
 
+#define REGION ((uint64_t)2 << 20)
+#define SIDE 512
+#define FRAMES 64
+
+/* The same for any threads. All reads are slow, and the hints go on to the system. */
+static _Atomic uint64_t shared_time;
+static _Atomic int region_hints;
+static _Atomic int page_hints;
+
+static uint64_t tell_late_time(void *context) {
+    (void)context;
+    return shared_time += 1000;
+}
+
+static void count_hint(void *file, uint64_t offset, uint64_t size) {
+    region_hints += size == REGION && offset % REGION == 0;
+    page_hints += size < REGION && (offset | size) % 4096 == 0;
+    if (arraydb_default_os()->read_ahead) arraydb_default_os()->read_ahead(file, offset, size);
+}
+
+static void read_cold(const char *path, int threads, const arraydb_box *box, uint8_t *out) {
+    arraydb_os os = *arraydb_default_os();
+    os.now = tell_late_time;
+    os.read_ahead = count_hint;
+    region_hints = page_hints = 0;
+    arraydb *db;
+    assert_ok(db, arraydb_open_with(path, ARRAYDB_OPEN_READONLY, NULL, &os, &db));
+    assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, threads));
+    assert_ok(db, arraydb_read(db, "a", box, out, model_box_cells(box), NULL));
+    assert_ok(db, arraydb_close(db));
+}
+
+static void only_dense_reading_fetches_whole_regions(void **state) {
+    (void)state;
+    arraydb_box whole = {3, {0}, {FRAMES - 1, SIDE - 1, SIDE - 1}};
+    size_t size = model_box_cells(&whole);
+    uint8_t *noise = test_malloc(size);
+    uint8_t *out = test_malloc(size);
+    test_random random = test_random_start();
+    for (size_t i = 0; i < size; i += sizeof(uint64_t)) {
+        memcpy(noise + i, &(uint64_t){test_random_bits(&random)}, sizeof(uint64_t));
+    }
+    const char *path = test_path("regions.adb");
+    arraydb *db;
+    assert_ok(db, arraydb_open(path, ARRAYDB_OPEN_CREATE, &db));
+    assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, 1));
+    model_create_plain(db, "a", ARRAYDB_UINT8, whole, 0);
+    assert_ok(db, arraydb_write(db, "a", NULL, noise, size, NULL));
+    assert_ok(db, arraydb_close(db));
+    for (int threads = 1; threads <= 4; threads += 3) {
+        read_cold(path, threads, &whole, out);
+        assert_true(memcmp(out, noise, size) == 0);
+        if (threads == 1) assert_in_range(region_hints, 2, size / REGION + 1);
+        read_cold(path, threads, &(arraydb_box){3, {0, 7, 9}, {FRAMES - 1, 7, 9}}, out);
+        for (size_t frame = 0; frame < FRAMES; frame++) {
+            assert_int_equal(out[frame], noise[(frame * SIDE + 7) * SIDE + 9]);
+        }
+        assert_int_equal(region_hints, 0);
+        if (threads == 1) assert_true(page_hints > 0);
+    }
+    test_free(noise);
+    test_free(out);
+}
+
 #define HEIGHT 37
 #define WIDTH 75
 
@@ -138,6 +202,7 @@ static void any_of_a_few_channels_can_be_read(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_slow_disk_is_told_what_is_coming),
+        cmocka_unit_test(only_dense_reading_fetches_whole_regions),
         cmocka_unit_test(any_of_a_few_channels_can_be_read),
     };
     return cmocka_run_group_tests(tests, make_cells, NULL);

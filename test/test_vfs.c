@@ -39,6 +39,29 @@ static int count_both(test_sql *t) {
     return frames;
 }
 
+static void test_a_connection_joins_an_open_handle(void **state) {
+    (void)state;
+    test_sql t = {0};
+    sqlite3 *second;
+    assert_ok(t.db, arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &t.db));
+    assert_ok(t.db, arraydb_exec(t.db, FRAMES));
+    assert_ok(t.db, arraydb_begin(t.db, ARRAYDB_WRITE));
+    assert_int_equal(arraydb_sqlite_connect(t.db, &t.connection), SQLITE_MISUSE);
+    assert_ok(t.db, arraydb_rollback(t.db));
+    for (int round = 1; round <= 2; round++) {
+        assert_int_equal(arraydb_sqlite_connect(t.db, &t.connection), SQLITE_OK);
+        assert_int_equal(arraydb_sqlite_connect(t.db, &second), SQLITE_MISUSE);
+        assert_rows(&t, "", "create table if not exists log(n); begin");
+        add_both(&t);
+        assert_rows(&t, "", "rollback");
+        add_both(&t);
+        assert_int_equal(count_both(&t), round);
+        assert_int_equal(sqlite3_close(t.connection), SQLITE_OK);
+    }
+    assert_ok(t.db, add_frame(t.db));
+    assert_int_equal(arraydb_close(t.db), ARRAYDB_OK);
+}
+
 static void test_rollbacks_undo_both(void **state) {
     (void)state;
     static const char *const journals[] = {"memory", "delete", "truncate", "persist"};
@@ -573,6 +596,7 @@ static void test_kills_leave_both_or_neither(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_connection_joins_an_open_handle),
         cmocka_unit_test(test_rollbacks_undo_both),
         cmocka_unit_test(test_failed_statements_and_vetoes_undo_both),
         cmocka_unit_test(test_others_and_stale_snapshots),

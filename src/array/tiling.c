@@ -157,7 +157,10 @@ static void tiling_deepen(tiling_shape *block) {
             axis++;
             continue;
         }
-        block->size[axis] = (block->size[axis] + 1) / 2;
+        int64_t half = (block->size[axis] + 1) / 2;
+        uint64_t cells = tiling_cells(block) / (uint64_t)block->size[axis] * 2 * (uint64_t)half;
+        if (cells > CODEC_MAX_CELLS) return;
+        block->size[axis] = half;
         *depth *= 2;
     }
 }

@@ -87,6 +87,46 @@ def test_bad_indexes(db, key):
         db["a"][key] = 1
 
 
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_plain_slices_take_a_quick_way_to_the_same_cells(db, dtype):
+    rng = np.random.default_rng(3)
+    twin = np.ma.masked_all((9, 150, 300), dtype)
+    array = db.create("a", twin.shape, dtype)
+    for turn in range(60):
+        items = [int(rng.integers(-length, length)) if rng.random() < 0.2 else
+                 slice(*sorted(rng.integers(-9, length + 9, 2).tolist()), rng.choice([None, 1, 3]))
+                 for length in twin.shape]
+        key = [tuple(items), items[0], (..., items[2]), (*items, ...), ..., ()][turn % 6]
+        same(db["a"][key], twin[key])
+        value = np.array(rng.integers(0, 100, np.shape(twin[key])), dtype)
+        twin[key] = array[key] = value
+        same(db["a"][key], twin[key])
+        hole = tuple(rng.integers(twin.shape).tolist())
+        twin[hole] = array[hole] = np.ma.masked
+    same(array[:2 ** 70:2 ** 70], twin[:1])
+    with pytest.raises(IndexError):
+        db["a"][2 ** 63]
+
+
+def test_steps_keep_a_pyramid_true(db):
+    db.query("create array a as marray p in [0:599, 0:599] values (int16) p[0] pyramid")
+    twin = db["a"][...]
+    for key in np.s_[1::2, ::3], np.s_[::97, 5::250]:
+        twin[key] = db["a"][key] = -twin[key]
+    same(db["a"][...], twin)
+    db.check()
+
+
+def test_small_arrays_share_pages(db, path):
+    cells = np.random.default_rng(1).integers(0, 256, (30, 30)).astype("u1")
+    with db.transaction():
+        for number in range(200):
+            db[f"a{number}"] = cells
+    assert path.stat().st_size < 2 * 200 * cells.nbytes
+    same(db["a77"][...], cells)
+    db.check()
+
+
 def test_an_array_with_no_nulls_is_plain(db):
     db["a"] = np.arange(6, dtype=">i2").reshape(2, 3).T
     assert type(db["a"][:]) is np.ndarray

@@ -252,3 +252,20 @@ def test_the_source_archive_has_all_that_make_asks_for(tmp_path):
     shutil.unpack_archive(tmp_path / name, tmp_path)
     subprocess.run(["make", "--dry-run", "python"], cwd=tmp_path / name.removesuffix(".tar.gz"),
                    env={"PATH": os.environ["PATH"]}, stdout=subprocess.DEVNULL, check=True)
+
+
+def test_sql_comes_late_to_the_file_that_was_opened(path):
+    with arraydb.connect(path) as db:
+        db.sql("CREATE TABLE log(n)")
+    with arraydb.connect(path) as db:
+        db["a"] = np.arange(3)
+        with pytest.raises(arraydb.QueryError):
+            db["log"] = np.arange(3)
+        with pytest.raises(arraydb.QueryError):
+            db.create("b", dtype="u1", data=[1, 300])
+        moved = path.rename(path.with_name("moved.adb"))
+        db.sql("INSERT INTO log SELECT count(*) FROM a_cells")
+    assert not path.exists()
+    with arraydb.connect(moved, "r") as db:
+        assert db.keys() == ["a", "log"]
+        assert list(db.sql("SELECT n FROM log")) == [(3,)]

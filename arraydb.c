@@ -158,6 +158,7 @@
 #include "src/format/text_number.c"
 #include "src/format/text_read.c"
 #include "src/format/unpack.c"
+#include "src/format/unzip.c"
 #include "src/format/vector_columns.c"
 #include "src/format/vector_json.c"
 #include "src/format/vector_lines.c"
@@ -165,7 +166,6 @@
 #include "src/format/vector_write.c"
 #include "src/format/wkt.c"
 #include "src/format/wkt_geojson.c"
-#include "src/format/zip.c"
 
 /* records: record tables: their index, windows, nearest searches and joins */
 #include "src/records/afar.c"

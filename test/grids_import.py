@@ -5,6 +5,7 @@ import os
 import zipfile
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import h5py
 import netCDF4
@@ -298,6 +299,11 @@ def test_npz(db: Database) -> None:
     db.holds("twice", [image, image])
     db.refuses(".import --var names a.npz c", "strings")
     db.refuses(".import --external b.npz c", "cannot be external")
+
+    with mock.patch("zipfile.ZIP64_LIMIT", 100):  # as for arrays of over 2 GB
+        np.savez("large.npz", first=image, second=image + 1)
+    db.run(".import --var second large.npz second")
+    db.holds("second", image + 1)
 
     np.savez("c.npz", image)
     for name in "b.npz", "c.npz":

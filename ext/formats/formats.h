@@ -167,9 +167,9 @@ bool tiff_map_page(const tiff_pages *pages, int64_t page, const char *name);
 void tiff_add_page_axes(const tiff_pages *pages, GDALDatasetH dataset, plugin_variable *v);
 
 /* The table's list_zip and unzip. */
-int zip_list_members(plugin_call *call, const char *path, const plugin_member **out, int *count);
-int zip_read_member(plugin_call *call, const char *path, const plugin_member *member,
-                    plugin_taker take, void *context);
+int member_list(plugin_call *call, const char *path, const plugin_member **out, int *count);
+int member_read(plugin_call *call, const char *path, const plugin_member *member, plugin_taker take,
+                void *context);
 
 /* Adds the bytes in a store to *size, and fails if it has links. */
 int zarr_measure(plugin_call *call, const char *path, uint64_t *size);

@@ -239,14 +239,14 @@ static int table_convert(plugin_call *call, plugin_bytes png, plugin_format form
 static int table_list_zip(plugin_call *call, const char *path, const plugin_member **members,
                           int *count) {
     table_enter(call);
-    return table_leave(call, zip_list_members(call, path, members, count));
+    return table_leave(call, member_list(call, path, members, count));
 }
 
 static int table_unzip(plugin_call *call, const char *path, const plugin_member *member,
                        plugin_taker take, void *context) {
     table_enter(call);
     const char *local = table_local_path(call, path);
-    int rc = local ? zip_read_member(call, local, member, take, context) : ARRAYDB_NOMEM;
+    int rc = local ? member_read(call, local, member, take, context) : ARRAYDB_NOMEM;
     return table_leave(call, rc);
 }
 

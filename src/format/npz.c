@@ -29,7 +29,7 @@ plugin_variable npz_outline(const char *name, const arraydb_schema *schema) {
 }
 
 /* One whose values cannot be cells has no type, and a remark that says why. */
-static int npz_describe(worker *w, arena *a, const zip_archive *zip, const plugin_member *member,
+static int npz_describe(worker *w, arena *a, const unzip_archive *zip, const plugin_member *member,
                         plugin_variable *out) {
     static const arraydb_field untyped = {.type = ARRAYDB_NULL};
     view cells = {.schema = {.domain = {1, {0}, {-1}}, .field_count = 1, .fields = &untyped}};
@@ -37,7 +37,7 @@ static int npz_describe(worker *w, arena *a, const zip_archive *zip, const plugi
     buffer head = {0};
     arena own = {0};
     bool is_unfit = false;
-    int rc = name ? zip_peek(w, zip, member, NPY_MOST_HEAD_BYTES, &head) : ARRAYDB_NOMEM;
+    int rc = name ? unzip_peek(w, zip, member, NPY_MOST_HEAD_BYTES, &head) : ARRAYDB_NOMEM;
     if (rc == ARRAYDB_OK) {
         raw_input whole = {.bytes = head.bytes, .size = member->size};
         rc = npy_view_at(w, &own, &whole, 0, &cells, &is_unfit);
@@ -56,7 +56,7 @@ static int npz_describe(worker *w, arena *a, const zip_archive *zip, const plugi
 
 int npz_open(worker *w, arena *a, const raw_input *input, npz_file **out) {
     npz_file *file = *out = arena_allocate(w, a, sizeof *file);
-    int rc = file ? zip_open(w, a, input->file->path, &file->zip) : ARRAYDB_NOMEM;
+    int rc = file ? unzip_open(w, a, input->file->path, &file->zip) : ARRAYDB_NOMEM;
     if (rc != ARRAYDB_OK) return rc;
     if (file->zip.count > NPZ_MOST_ARRAYS) {
         return worker_fail(w, ARRAYDB_TOOBIG, "it has over %d arrays", NPZ_MOST_ARRAYS);
@@ -67,7 +67,7 @@ int npz_open(worker *w, arena *a, const raw_input *input, npz_file **out) {
     file->contents.variables = variables;
     for (int i = 0; i < file->zip.count && rc == ARRAYDB_OK; i++) {
         const plugin_member *member = &file->zip.members[i];
-        if (zip_has_extension(member, NPZ_SUFFIX)) {
+        if (unzip_has_extension(member, NPZ_SUFFIX)) {
             rc =
                 npz_describe(w, a, &file->zip, member, &variables[file->contents.variable_count++]);
         } else {
@@ -82,7 +82,7 @@ int npz_view(worker *w, arena *a, const npz_file *file, const plugin_variable *v
     const plugin_member *member = v->handle;
     os_file *copy = NULL;
     int rc = member->is_deflated ? raw_make_temporary(w, a, false, &copy) : ARRAYDB_OK;
-    if (rc == ARRAYDB_OK) rc = zip_unpack(w, &file->zip, member, copy);
+    if (rc == ARRAYDB_OK) rc = unzip_unpack(w, &file->zip, member, copy);
     if (rc != ARRAYDB_OK) return rc;
     uint64_t start = copy ? 0 : member->start;
     raw_input input = {.file = copy ? copy : file->input.file, .size = start + member->size};

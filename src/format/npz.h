@@ -3,11 +3,11 @@
 #define FORMAT_NPZ_H
 
 #include "../array/view.h"
-#include "zip.h"
+#include "unzip.h"
 
 typedef struct npz_file {
     raw_input input;
-    zip_archive zip;
+    unzip_archive zip;
     plugin_contents contents; /* a variable for each array, with just its name, type and shape */
 } npz_file;
 

@@ -12,7 +12,7 @@
 
 #include <stdbool.h>
 
-#define PLUGIN_VERSION 8
+#define PLUGIN_VERSION 9
 #define PLUGIN_SYMBOL "arraydb_formats"
 #define PLUGIN_MESSAGE_SIZE 512
 
@@ -122,10 +122,11 @@ typedef struct plugin_array {
 typedef struct plugin_member {
     const char *name;
     uint64_t size;
-    uint64_t start; /* of its packed bytes; 0 if they cannot be unpacked */
+    uint64_t start; /* of its packed bytes */
     uint64_t packed_size;
     uint32_t crc;
     bool is_deflated;
+    bool is_readable; /* not encrypted, nor compressed in another way */
 } plugin_member;
 
 /* Returns whether it wants more. */

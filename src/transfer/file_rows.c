@@ -19,8 +19,8 @@ static int tabular_look(worker *w, const char *path, tabular_file *out, bool *ha
     if (rc == ARRAYDB_OK) rc = gzip_peek(w, &input, bytes, &head.size, &out->is_gzipped);
     bool is_known = rc == ARRAYDB_OK && vector_recognise(head, &out->format);
     if (is_known && out->format == VECTOR_ZIP && !out->is_gzipped) {
-        zip_archive zip;
-        rc = zip_open(w, &a, path, &zip);
+        unzip_archive zip;
+        rc = unzip_open(w, &a, path, &zip);
         out->is_zipped_csv = rc == ARRAYDB_OK && tabular_zipped_extensions(&zip);
     }
     arena_free(w, &a);
@@ -168,11 +168,11 @@ static int tabular_report(worker *w, const char *name, const tabular_layer *laye
 
 static int tabular_list_zipped(worker *w, arena *a, tabular_file file, arraydb_reporter report,
                                void *context) {
-    zip_archive zip;
-    int rc = zip_open(w, a, file.path, &zip);
+    unzip_archive zip;
+    int rc = unzip_open(w, a, file.path, &zip);
     const char *extensions = rc == ARRAYDB_OK ? tabular_zipped_extensions(&zip) : NULL;
     for (int i = 0; extensions && i < zip.count && rc == ARRAYDB_OK; i++) {
-        if (!zip_has_extension(&zip.members[i], extensions)) continue;
+        if (!unzip_has_extension(&zip.members[i], extensions)) continue;
         arena own = {0};
         arraydb_import_options options = {.variable = zip.members[i].name};
         tabular_layer layer;

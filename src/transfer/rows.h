@@ -4,7 +4,7 @@
 
 #include "../format/csv.h"
 #include "../format/vector.h"
-#include "../format/zip.h"
+#include "../format/unzip.h"
 #include "../array/array.h"
 #include "wildcard.h"
 
@@ -68,7 +68,7 @@ INTERNAL int tabular_choose_system(worker *w, int srid, bool is_stated, const ge
 /* ---- zipped_rows.c ---- */
 
 /* Those of the members that are its CSV files; NULL if it has none, or has features. */
-INTERNAL const char *tabular_zipped_extensions(const zip_archive *zip);
+INTERNAL const char *tabular_zipped_extensions(const unzip_archive *zip);
 
 /* Opens the only one, or that which the option `variable` names. */
 INTERNAL int tabular_open_zipped(worker *w, arena *a, const arraydb_import_options *options,

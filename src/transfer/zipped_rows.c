@@ -5,16 +5,16 @@
 
 #define ZIPPED_LISTED_BYTES 600 /* of names in a message */
 
-static int zipped_count(const zip_archive *zip, const char *extensions) {
+static int zipped_count(const unzip_archive *zip, const char *extensions) {
     int count = 0;
     for (int i = 0; i < zip->count; i++) {
-        count += zip_has_extension(&zip->members[i], extensions);
+        count += unzip_has_extension(&zip->members[i], extensions);
     }
     return count;
 }
 
 /* A .txt beside a .csv is its manual. */
-const char *tabular_zipped_extensions(const zip_archive *zip) {
+const char *tabular_zipped_extensions(const unzip_archive *zip) {
     if (zipped_count(zip, ".shp .kml") > 0) return NULL;
     if (zipped_count(zip, ".csv .tsv") > 0) return ".csv .tsv";
     return zipped_count(zip, ".txt") > 0 ? ".txt" : NULL;
@@ -27,14 +27,14 @@ static bool zipped_is_named(const char *path, const char *wanted) {
            (strncmp(name, wanted, size) == 0 && (!name[size] || name + size == strrchr(name, '.')));
 }
 
-static int zipped_choose(worker *w, const zip_archive *zip, const char *wanted,
+static int zipped_choose(worker *w, const unzip_archive *zip, const char *wanted,
                          const plugin_member **out) {
     const char *extensions = tabular_zipped_extensions(zip);
     buffer names = {0};
     int matches = 0;
     for (int i = 0; extensions && i < zip->count; i++) {
         const plugin_member *member = &zip->members[i];
-        if (!zip_has_extension(member, extensions)) continue;
+        if (!unzip_has_extension(member, extensions)) continue;
         if (names.size < ZIPPED_LISTED_BYTES) {
             buffer_format(w, &names, "%s%s", names.size ? ", " : "", member->name);
         }
@@ -55,13 +55,13 @@ static int zipped_choose(worker *w, const zip_archive *zip, const char *wanted,
 
 int tabular_open_zipped(worker *w, arena *a, const arraydb_import_options *options,
                         tabular_file *file) {
-    zip_archive zip;
+    unzip_archive zip;
     const plugin_member *member = NULL;
     os_file *copy = NULL;
-    int rc = zip_open(w, a, file->path, &zip);
+    int rc = unzip_open(w, a, file->path, &zip);
     if (rc == ARRAYDB_OK) rc = zipped_choose(w, &zip, options->variable, &member);
     if (rc == ARRAYDB_OK) rc = raw_make_temporary(w, a, true, &copy);
-    if (rc == ARRAYDB_OK) rc = zip_unpack(w, &zip, member, copy);
+    if (rc == ARRAYDB_OK) rc = unzip_unpack(w, &zip, member, copy);
     if (rc != ARRAYDB_OK) return rc;
     const char *path = copy->path;
     os_close(copy);

@@ -1,19 +1,19 @@
-/* zip.c: takes what the plug-in unpacks to a buffer or a file. */
-#include "zip.h"
+/* unzip.c: takes what the plug-in unpacks to a buffer or a file. */
+#include "unzip.h"
 
 #include "cf.h"
 
-typedef struct zip_target {
+typedef struct unzip_target {
     worker *w;
     int rc;
     uint64_t size; /* so far */
     uint64_t enough;
     buffer *bytes; /* either may be NULL */
     const os_file *file;
-} zip_target;
+} unzip_target;
 
-int zip_open(worker *w, arena *a, const char *path, zip_archive *out) {
-    *out = (zip_archive){.path = path};
+int unzip_open(worker *w, arena *a, const char *path, unzip_archive *out) {
+    *out = (unzip_archive){.path = path};
     int rc = plugin_load_for(w, "a zip or .npz file", &out->table);
     if (rc != ARRAYDB_OK) return rc;
     plugin_frame frame;
@@ -21,14 +21,14 @@ int zip_open(worker *w, arena *a, const char *path, zip_archive *out) {
     return plugin_leave(&frame, rc);
 }
 
-bool zip_has_extension(const plugin_member *member, const char *extensions) {
+bool unzip_has_extension(const plugin_member *member, const char *extensions) {
     const char *name = member->name;
     bool is_fork = strncmp(name, "._", 2) == 0 || strstr(name, "/._");
     return !is_fork && cf_is_one_of(strrchr(name, '.'), extensions);
 }
 
-static bool zip_take(void *context, plugin_bytes part) {
-    zip_target *t = context;
+static bool unzip_take(void *context, plugin_bytes part) {
+    unzip_target *t = context;
     if (t->bytes) {
         buffer_append(t->w, t->bytes, part.data, part.size);
         t->rc = buffer_status(t->bytes);
@@ -39,20 +39,20 @@ static bool zip_take(void *context, plugin_bytes part) {
     return t->rc == ARRAYDB_OK && t->size < t->enough;
 }
 
-static int zip_read(const zip_archive *zip, const plugin_member *member, zip_target t) {
+static int unzip_read(const unzip_archive *zip, const plugin_member *member, unzip_target t) {
     arena a = {0};
     plugin_frame frame;
-    int rc = zip->table->unzip(plugin_enter(t.w, &a, &frame), zip->path, member, zip_take, &t);
+    int rc = zip->table->unzip(plugin_enter(t.w, &a, &frame), zip->path, member, unzip_take, &t);
     arena_free(t.w, &a);
     return t.rc == ARRAYDB_OK ? plugin_leave(&frame, rc) : t.rc;
 }
 
-int zip_peek(worker *w, const zip_archive *zip, const plugin_member *member, size_t size,
-             buffer *out) {
-    return zip_read(zip, member, (zip_target){.w = w, .enough = size, .bytes = out});
+int unzip_peek(worker *w, const unzip_archive *zip, const plugin_member *member, size_t size,
+               buffer *out) {
+    return unzip_read(zip, member, (unzip_target){.w = w, .enough = size, .bytes = out});
 }
 
-int zip_unpack(worker *w, const zip_archive *zip, const plugin_member *member,
-               const os_file *file) {
-    return zip_read(zip, member, (zip_target){.w = w, .enough = UINT64_MAX, .file = file});
+int unzip_unpack(worker *w, const unzip_archive *zip, const plugin_member *member,
+                 const os_file *file) {
+    return unzip_read(zip, member, (unzip_target){.w = w, .enough = UINT64_MAX, .file = file});
 }

@@ -1,6 +1,8 @@
 /* test_optimizer.c: what summaries and rewrites spare a query, as `explain` tells it. */
 #include "language.h"
 
+#include <math.h>
+
 /* Sixteen tiles of 100 x 100. Each cell of `steps` and `ramp` is its row, over 100 in `steps`. */
 static int open_database(void **state) {
     arraydb *db;
@@ -111,6 +113,58 @@ static void test_iterated_filters_do_not_double_the_work(void **state) {
                     "is computed once");
 }
 
+static void read_result(arraydb *db, const char *text, const arraydb_box *b, void *cells,
+                        size_t size) {
+    arraydb_stmt *statement;
+    assert_ok(db, arraydb_prepare(db, text, &statement, NULL));
+    assert_int_equal(arraydb_step(statement), ARRAYDB_ROW);
+    assert_ok(db, arraydb_column_read(statement, 0, b, cells, size, NULL));
+    arraydb_finalize(statement);
+}
+
+/* The boxes cut tiles into rows of 1, 31, 32, 33 and 100 cells. */
+static void test_float_results_reach_their_places(void **state) {
+    static const arraydb_box boxes[] = {
+        {2, {0, 0}, {399, 399}}, {2, {7, 99}, {290, 230}}, {2, {50, 68}, {399, 232}}};
+    static float cells[400 * 400];
+    for (const arraydb_box *b = boxes; b < boxes + BASE_COUNT(boxes); b++) {
+        int64_t columns = b->hi[1] - b->lo[1] + 1;
+        int64_t count = (b->hi[0] - b->lo[0] + 1) * columns;
+        read_result(*state, "select sea * 2f + ramp", b, cells, (size_t)count * sizeof *cells);
+        for (int64_t i = 0; i < count; i++) {
+            bool is_null = (b->lo[1] + i % columns) % 4 == 0;
+            int64_t row = b->lo[0] + i / columns;
+            assert_true(is_null ? isnan(cells[i]) : cells[i] == (float)(3 * row));
+        }
+    }
+}
+
+/* All pairs of 256 levels, so that many lie on each threshold. The pair of zeros is null. */
+static void test_normalised_differences_need_no_division(void **state) {
+    assert_ok((arraydb *)*state,
+              arraydb_exec(
+                  *state,
+                  "create function ndvi(n, r) as (n - r) / (r + n);"
+                  "create array nir as marray p in [0:255, 0:255] values (uint16) (p[0] * 257);"
+                  "create array red as marray p in [0:255, 0:255] values (uint16) (p[1] * 257)"));
+    assert_contains(language_answer(*state, "explain ndvi(nir, red) > 0.2"), "contrast_above");
+    for (int quarters = -4; quarters <= 4; quarters++) {
+        int counts[3] = {0}; /* below, at and above the threshold */
+        for (int pair = 1; pair < 256 * 256; pair++) {
+            int gap = 4 * (pair / 256 - pair % 256) - quarters * (pair / 256 + pair % 256);
+            counts[1 + (gap > 0) - (gap < 0)]++;
+        }
+        static const char *const operators[] = {"<", "<=", ">=", ">"};
+        int wanted[] = {counts[0], counts[0] + counts[1], counts[1] + counts[2], counts[2]};
+        for (size_t i = 0; i < BASE_COUNT(operators); i++) {
+            char text[100];
+            snprintf(text, sizeof text, "count_cells(ndvi(nir, red) %s %.2f)", operators[i],
+                     quarters / 4.0);
+            assert_int_equal(strtol(language_answer(*state, text), NULL, 10), wanted[i]);
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_subsets_are_pushed_down),
@@ -120,6 +174,8 @@ int main(void) {
         cmocka_unit_test(test_integer_sums_are_distributed),
         cmocka_unit_test(test_plan_shows_what_is_shared),
         cmocka_unit_test(test_iterated_filters_do_not_double_the_work),
+        cmocka_unit_test(test_float_results_reach_their_places),
+        cmocka_unit_test(test_normalised_differences_need_no_division),
     };
     return cmocka_run_group_tests(tests, open_database, close_database);
 }

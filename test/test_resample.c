@@ -70,6 +70,20 @@ static void test_scale(void **state) {
         {"select scale(round, 2, 'cubic')", "error: not \"cubic\""});
 }
 
+/* Whole factors of short integers are summed as integers. The mean of a ramp is its middle. */
+static void test_whole_factors(void **state) {
+    (void)state;
+    LANGUAGE_CHECK(
+        NULL,
+        {"create array a as marray p in [0:59, 0:299] values (int16) (p[0] * 1000 + p[1] - 32768);"
+         "all_cells(scale(a, [0:19, 0:99], 'mean') = marray p in [0:19, 0:99] values p[0] * 3000 + "
+         "p[1] * 3 - 31767)",
+         "1"},
+        {"all_cells(scale(a, [0:9, 0:299], 'mean') = marray p in [0:9, 0:299] values p[0] * 6000 + "
+         "p[1] - 30268)",
+         "1"});
+}
+
 static void test_regrid(void **state) {
     (void)state;
     LANGUAGE_CHECK(
@@ -249,6 +263,7 @@ static void test_regrid_against_twin(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_scale),
+        cmocka_unit_test(test_whole_factors),
         cmocka_unit_test(test_regrid),
         cmocka_unit_test(test_scale_against_twin),
         cmocka_unit_test(test_regrid_against_twin),

@@ -154,12 +154,12 @@ CPU_INLINE float elementary_single_power_of_two(uint32_t biased_exponent) {
     return power;
 }
 
-/* The one function that keeps within 1 ulp in float32 arithmetic, which has twice the lanes. It
- * comes in two steps. The first takes n times most of ln 2 from x, and gives n plus the rounder. */
-#define ELEMENTARY_SINGLE_ROUNDER (0x1.8p23f + 2 * 127) /* the lowest bits get n plus two biases \
-                                                         */
+/* Adding this leaves the nearest integer plus two biases in the lowest bits of a float32. */
+#define ELEMENTARY_SINGLE_ROUNDER (0x1.8p23f + 2 * 127)
 #define ELEMENTARY_SINGLE_LN2 0x1.62e4p-1f
 
+/* The one function that keeps within 1 ulp in float32 arithmetic, which has twice the lanes. It
+ * comes in two steps. The first takes n times most of ln 2 from x, and gives n plus the rounder. */
 CPU_INLINE float elementary_single_reduce(float x, float *shifted) {
     float power = fabsf(x) > 110 ? copysignf(110, x) : x;
     *shifted = power * (float)M_LOG2E + ELEMENTARY_SINGLE_ROUNDER;

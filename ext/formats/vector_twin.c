@@ -108,7 +108,7 @@ int vector_read_with_twin(plugin_call *call, vector_reader *r, size_t most, arra
     if (is_due) vector_start_twin(r, most);
     bool has_filled = r->next_id < r->end_id;
     int rc = has_filled ? vector_read_batch(call, r, most, out) : ARRAYDB_OK;
-    if (rc != ARRAYDB_OK || out->count > 0 || r->has_ended) return rc;
+    if (rc != ARRAYDB_OK || out->count > 0 || r->has_ended || !r->twin) return rc;
     if (has_filled) r->side = !r->side; /* so that the batch given last stays whole */
     rc = vector_take_from_twin(call, r, out);
     return rc != ARRAYDB_OK || out->count > 0 ? rc : vector_read_batch(call, r, most, out);

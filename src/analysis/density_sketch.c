@@ -48,7 +48,8 @@ CPU_INLINE bool density_place_marks(density_scale x, density_scale y, uint32_t c
         uint32_t column = (uint32_t)x_cell + x.base;
         uint32_t row = (uint32_t)y_cell + y.base;
         int32_t offset = (int32_t)(corner + column * x.stride + row * y.stride);
-        out[i] = (column < x.cells) & (row < y.cells) ? offset : DENSITY_NOWHERE;
+        bool is_inside = (column < x.cells) & (row < y.cells);
+        out[i] = is_inside ? offset : DENSITY_NOWHERE;
     }
     return doubt == 0;
 }

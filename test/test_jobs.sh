@@ -60,7 +60,7 @@ test_a_task_that_times_out_gets_more_time() {
     make_array
     stall
     submit '--tasks 2 --time 0:01'
-    stalled_process 1 >/dev/null
+    eventually eval 'test -e lab.adb-jobs/*/2.1.late || finds_stalled_process 1 >/dev/null'
     unstall
     prints $sum quietly '.collect --wait 1'
     prints 1 column 1 'round > 1 AND time_limit = 1 << 2 * (round - 1)'

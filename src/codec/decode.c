@@ -145,14 +145,18 @@ static bool codec_decode_line(codec_decoder *d) {
     return true;
 }
 
-/* Adds `origin` to the lanes, and then follows the line. */
-static void codec_decode_enlarge(codec_block *b, const codec_kernels *lanes, uint64_t origin) {
+/* Adds the origin to lanes that were not predicted, and follows the line. */
+static void codec_decode_enlarge(codec_block *b, const codec_kernels *lanes, void *out) {
+    uint64_t origin = b->predictor.planar == CODEC_FROM_ORIGIN ? b->predictor.origin : 0;
+    if (!origin && !(b->flags & CODEC_HAS_LINE)) return;
     static const codec_line none = {.parts = 1};
     const codec_line *line = b->flags & CODEC_HAS_LINE ? &b->line : &none;
     size_t count = b->layout.count / line->parts;
     for (size_t part = 0; part < line->parts; part++) {
-        lanes->enlarge((uint8_t *)b->values + part * count * lanes->size, count,
-                       line->bases[part] + (origin << line->shift), line->slope, line->shift);
+        size_t start = part * count * lanes->size;
+        lanes->enlarge((uint8_t *)b->values + start, count,
+                       line->bases[part] + (origin << line->shift), line->slope, line->shift,
+                       (uint8_t *)out + start);
     }
 }
 
@@ -195,6 +199,14 @@ static bool codec_decode_is_direct(const codec_block *b) {
            b->layout.strides.column == 1 && b->layout.shape.columns % CODEC_GROUP == 0;
 }
 
+/* Whether the line gives the cells of a single row, as of times, and can write them itself. */
+static bool codec_decode_ends_with_line(const codec_block *b) {
+    return b->flags == (CODEC_PACKED | CODEC_HAS_LINE) && b->form == CODEC_FORM_BITS &&
+           b->size > 1 && b->layout.strides.column == 1 &&
+           b->layout.count == b->layout.shape.columns &&
+           b->layout.count % (2 * (size_t)CODEC_GROUP) == 0;
+}
+
 /* From the residuals in `spare` to the lanes in `values`: in place, where that can be. */
 static void codec_decode_lanes(codec_block *b, const codec_kernels *lanes) {
     const codec_shape *shape = &b->layout.shape;
@@ -205,8 +217,6 @@ static void codec_decode_lanes(codec_block *b, const codec_kernels *lanes) {
         codec_strides dense = codec_dense_strides(shape);
         lanes->restore(shape, &b->predictor, residuals, b->row, b->values, &dense);
     }
-    uint64_t origin = is_predicted ? 0 : b->predictor.origin;
-    if (origin || (b->flags & CODEC_HAS_LINE)) codec_decode_enlarge(b, lanes, origin);
 }
 
 static bool codec_decode_packed(codec_decoder *d) {
@@ -221,6 +231,11 @@ static bool codec_decode_packed(codec_decoder *d) {
         return true;
     }
     codec_decode_lanes(b, lanes);
+    if (codec_decode_ends_with_line(b)) {
+        codec_decode_enlarge(b, lanes, d->cells->values);
+        return true;
+    }
+    codec_decode_enlarge(b, lanes, b->values);
     if (b->form == CODEC_FORM_ROTATED) {
         lanes->rotate(b->values, b->layout.count, 8 * (unsigned)lanes->size - 1);
     } else if (b->form != CODEC_FORM_BITS && !codec_decode_integers(d)) {

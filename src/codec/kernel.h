@@ -79,12 +79,14 @@ typedef struct codec_kernels {
     void (*bridge_nulls)(void *values, const uint16_t *mask, size_t groups, uint64_t first);
     void (*set_nulls)(void *values, const uint16_t *mask, size_t groups, uint64_t value);
 
-    /* Cell by cell, in place. reduce() and enlarge() change no lane past `count`. */
+    /* Cell by cell, in place. reduce() and enlarge() change no lane past `count`. The latter
+     * may write to another `out`, if `count` is a multiple of two groups. */
     void (*survey)(const void *values, size_t count, uint64_t limit, codec_survey *survey);
     void (*fill)(void *values, size_t count, uint64_t value);
     void (*rotate)(void *values, size_t count, unsigned left);
     void (*reduce)(void *values, size_t count, uint64_t base, uint64_t slope, unsigned shift);
-    void (*enlarge)(void *values, size_t count, uint64_t base, uint64_t slope, unsigned shift);
+    void (*enlarge)(const void *values, size_t count, uint64_t base, uint64_t slope, unsigned shift,
+                    void *out);
 
     /* Turns `guesses` into zigzagged errors and tells if there are any; and adds them back. */
     bool (*find_errors)(const void *values, void *guesses, size_t count);

@@ -42,27 +42,27 @@ CODEC_KERNEL void CODEC_OWN(rotate)(void *values, size_t count, unsigned left) {
 }
 
 /* Takes each lane's distance from a line and shifts it down, or undoes that. */
-CODEC_INLINE void CODEC_OWN(follow_line)(codec_lane *lanes, size_t count, uint64_t base,
-                                         uint64_t slope, int shift, bool undo) {
+CODEC_INLINE void CODEC_OWN(follow_line)(const codec_lane *lanes, size_t count, uint64_t base,
+                                         uint64_t slope, int shift, bool undo, codec_lane *out) {
     codec_vector line = codec_splat(base - slope) + CODEC_OWN(running_sum)(codec_splat(slope));
     codec_vector beyond = codec_load(lanes + count);
     for (size_t i = 0; i < count; i += CODEC_LANES) {
         codec_vector v = codec_load(lanes + i);
         v = undo ? (v << shift) + line : (codec_vector)((codec_signed_vector)(v - line) >> shift);
-        codec_store(lanes + i, v);
+        codec_store(out + i, v);
         line += codec_splat(slope * CODEC_LANES);
     }
-    codec_store(lanes + count, beyond);
+    if (out == lanes) codec_store(out + count, beyond);
 }
 
 CODEC_KERNEL void CODEC_OWN(reduce)(void *values, size_t count, uint64_t base, uint64_t slope,
                                     unsigned shift) {
-    CODEC_OWN(follow_line)(values, count, base, slope, (int)shift, false);
+    CODEC_OWN(follow_line)(values, count, base, slope, (int)shift, false, values);
 }
 
-CODEC_KERNEL void CODEC_OWN(enlarge)(void *values, size_t count, uint64_t base, uint64_t slope,
-                                     unsigned shift) {
-    CODEC_OWN(follow_line)(values, count, base, slope, (int)shift, true);
+CODEC_KERNEL void CODEC_OWN(enlarge)(const void *values, size_t count, uint64_t base,
+                                     uint64_t slope, unsigned shift, void *out) {
+    CODEC_OWN(follow_line)(values, count, base, slope, (int)shift, true, out);
 }
 
 CODEC_KERNEL bool CODEC_OWN(find_errors)(const void *values, void *guesses, size_t count) {

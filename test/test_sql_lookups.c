@@ -122,6 +122,20 @@ static void test_lookups_outrun_the_caches(void **state) {
     arraydb_close(db);
 }
 
+/* Enough rows for several of the largest batches, some of them outside the domain. */
+static void test_gathering_many_rows(void **state) {
+    test_sql *t = *state;
+    assert_ok(t->db, arraydb_exec(t->db, "create array a as marray p in [0:599, -300:299] "
+                                         "values p[0] * 1000 + p[1]"));
+    const char *check = COUNTING("69999") "SELECT count(*), sum(value = i0 * 7 %% %d * 1000 + i0 "
+                                          "%% 599 - 300) FROM array_cells((SELECT "
+                                          "array_gather('a[$1, $2]', i * 7 %% %d, %s) FROM n))";
+    assert_rows(t, t->path, "SELECT array_open(%Q)", t->path);
+    assert_rows(t, "70000|70000", check, 600, 600, "i % 599 - 300");
+    assert_rows(t, "60200|60200", check, 700, 700, "i % 599 - 300");
+    assert_sql_fails(t, "whole number", check, 600, 600, "iif(i = 49200, 0.5, 0)");
+}
+
 /* The changes that the store sees while a statement writes 500 cells of `b`. */
 static uint64_t count_changes(test_sql *t, arraydb *db, const char *value) {
     assert_rows(t, "", "BEGIN IMMEDIATE");
@@ -162,6 +176,7 @@ int main(void) {
         TEST_WITH_SQL(test_random_lookups_match_the_language),
         TEST_WITH_SQL(test_what_is_no_single_cell),
         TEST_WITH_SQL(test_lookups_outrun_the_caches),
+        TEST_WITH_SQL(test_gathering_many_rows),
         TEST_WITH_SQL(test_reading_while_writing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

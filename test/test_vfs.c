@@ -58,6 +58,7 @@ static void test_a_connection_joins_an_open_handle(void **state) {
         assert_int_equal(count_both(&t), round);
         assert_int_equal(sqlite3_close(t.connection), SQLITE_OK);
     }
+    sqlite3_free(t.rows);
     assert_ok(t.db, add_frame(t.db));
     assert_int_equal(arraydb_close(t.db), ARRAYDB_OK);
 }

@@ -4,6 +4,8 @@
 
 #include "array_model.h"
 
+#include <stdatomic.h>
+
 #define CELLS (1 << 22)
 #define MOST_HINTS 1024
 
@@ -96,7 +98,7 @@ static _Atomic int page_hints;
 
 static uint64_t tell_late_time(void *context) {
     (void)context;
-    return shared_time += 1000;
+    return atomic_fetch_add(&shared_time, 1000);
 }
 
 static void count_hint(void *file, uint64_t offset, uint64_t size) {

@@ -122,7 +122,7 @@ static void test_lookups_outrun_the_caches(void **state) {
     arraydb_close(db);
 }
 
-/* Enough rows for several of the largest batches, some of them outside the domain. */
+/* Enough rows for many batches and chunks, some of them outside the domain. */
 static void test_gathering_many_rows(void **state) {
     test_sql *t = *state;
     assert_ok(t->db, arraydb_exec(t->db, "create array a as marray p in [0:599, -300:299] "

@@ -3,86 +3,21 @@
 #include "call_pool.h"
 
 #include "../array/lookup.h"
-#include "../base/pool.h"
-#include "../base/thread.h"
 #include "../format/npy.h"
 
-/* Batches double in size, and the largest are worth a thread. */
-#define CALL_GATHER_FIRST_BATCH 16
-#define CALL_GATHER_LARGEST_BATCH 16384
-
-typedef struct call_gather_batch {
-    int64_t *points;
-    size_t count;
-    size_t room;
-} call_gather_batch;
-
-/* It adds a batch to the list while SQLite goes on. All of it is the thread's until that ends. */
-typedef struct call_gather_filer {
-    worker worker;
-    lookup_list list;
-    call_gather_batch batch;
-    int status;
-} call_gather_filer;
+#define CALL_GATHER_BATCH 256
 
 typedef struct call_gather {
     call_kept *kept;
-    size_t rank;
-    size_t left; /* the cells that a blob could still hold */
-    call_gather_batch batch;
+    lookup_list points;
+    size_t most; /* that a blob can hold */
     bool failed;
-    bool has_thread;
-    thread_handle thread;
-    call_gather_filer filer;
+    size_t waiting; /* the points in the batch, which the list lacks */
+    int64_t batch[CALL_GATHER_BATCH * ARRAYDB_MAX_RANK];
 } call_gather;
 
 static worker *call_gather_worker(const call_gather *state) {
     return &state->kept->query.file->db->runtime.caller;
-}
-
-/* ---- Batches. Results are arraydb's, described in the filer's worker. ---- */
-
-static void *call_gather_file(void *argument) {
-    call_gather_filer *filer = argument;
-    filer->status =
-        lookup_add(&filer->worker, &filer->list, filer->batch.points, filer->batch.count);
-    return NULL;
-}
-
-static int call_gather_wait(call_gather *state) {
-    if (state->has_thread) thread_join(state->thread);
-    state->has_thread = false;
-    return state->filer.status;
-}
-
-/* Takes the filer's last batch in exchange. */
-static int call_gather_hand_over(call_gather *state) {
-    int rc = call_gather_wait(state);
-    if (rc != ARRAYDB_OK) return rc;
-    call_gather_filer *filer = &state->filer;
-    call_gather_batch full = state->batch;
-    state->batch = (call_gather_batch){filer->batch.points, 0, filer->batch.room};
-    filer->batch = full;
-    state->has_thread = full.count == CALL_GATHER_LARGEST_BATCH &&
-                        pool_width(filer->worker.runtime) > 1 &&
-                        thread_start(&state->thread, call_gather_file, filer);
-    if (!state->has_thread) call_gather_file(filer);
-    return ARRAYDB_OK;
-}
-
-/* ---- Rows ---- */
-
-static int call_gather_make_room(call_gather *state, char **message) {
-    call_gather_batch *batch = &state->batch;
-    size_t room = BASE_MIN(2 * batch->room + CALL_GATHER_FIRST_BATCH, CALL_GATHER_LARGEST_BATCH);
-    int rc = call_gather_hand_over(state);
-    if (rc != ARRAYDB_OK) return sql_fail(rc, state->filer.worker.message, message);
-    if (batch->room == room) return SQLITE_OK;
-    worker *w = call_gather_worker(state);
-    memory_free(w, batch->points);
-    batch->points = memory_allocate(w, room * state->rank * sizeof *batch->points);
-    batch->room = room;
-    return batch->points ? SQLITE_OK : SQLITE_NOMEM;
 }
 
 /* Running the query in the usual way names any mistake in it, or in its parameters. */
@@ -106,14 +41,12 @@ static int call_gather_start(call_gather *state, sqlite3_context *context, sqlit
     int rc = call_kept_open(connection, NULL, text, &state->kept, message);
     if (rc == SQLITE_OK) rc = call_kept_bind_cell(state->kept, message);
     if (rc != SQLITE_OK || !state->kept->cell) return rc;
-    const source *field = pinpoint_field(state->kept->cell);
-    state->rank = (size_t)field->domain.rank;
-    state->left =
-        (size_t)sqlite3_limit(connection->sqlite, SQLITE_LIMIT_LENGTH, -1) / type_size(field->type);
     worker *w = call_gather_worker(state);
-    state->filer.worker.runtime = w->runtime;
-    rc = lookup_start(w, field, &state->filer.list);
-    return rc == ARRAYDB_OK ? SQLITE_OK : sql_fail(rc, w->message, message);
+    rc = lookup_start(w, pinpoint_field(state->kept->cell), &state->points);
+    if (rc != ARRAYDB_OK) return sql_fail(rc, w->message, message);
+    state->most = (size_t)sqlite3_limit(connection->sqlite, SQLITE_LIMIT_LENGTH, -1) /
+                  type_size(state->points.field->type);
+    return SQLITE_OK;
 }
 
 static int call_gather_add(call_gather *state, sqlite3_context *context, int count,
@@ -124,16 +57,19 @@ static int call_gather_add(call_gather *state, sqlite3_context *context, int cou
     } else if (!call_kept_has_text(state->kept, arguments[0])) {
         return sql_fail(ARRAYDB_ERROR, "array_gather() takes the same query for all rows", message);
     }
-    if (!state->kept->cell) return call_gather_refuse(state, count - 1, arguments + 1, message);
-    call_gather_batch *batch = &state->batch;
-    int rc = batch->count == batch->room ? call_gather_make_room(state, message) : SQLITE_OK;
-    if (rc != SQLITE_OK) return rc;
-    int64_t *point = batch->points + batch->count++ * state->rank;
-    if (!call_kept_find(state->kept, count - 1, arguments + 1, point)) {
+    const source *field = state->points.field;
+    if (!field || !call_kept_find(state->kept, count - 1, arguments + 1,
+                                  state->batch + state->waiting * (size_t)field->domain.rank)) {
         return call_gather_refuse(state, count - 1, arguments + 1, message);
     }
-    if (state->left-- > 0) return SQLITE_OK;
-    return sql_fail(ARRAYDB_TOOBIG, "the array is larger than a blob may be", message);
+    if (state->points.count + state->waiting == state->most) {
+        return sql_fail(ARRAYDB_TOOBIG, "the array is larger than a blob may be", message);
+    }
+    if (++state->waiting < CALL_GATHER_BATCH) return SQLITE_OK;
+    state->waiting = 0;
+    worker *w = call_gather_worker(state);
+    int rc = lookup_add(w, &state->points, state->batch, CALL_GATHER_BATCH);
+    return rc == ARRAYDB_OK ? SQLITE_OK : sql_fail(rc, w->message, message);
 }
 
 void call_gather_step(sqlite3_context *context, int count, sqlite3_value **arguments) {
@@ -144,8 +80,6 @@ void call_gather_step(sqlite3_context *context, int count, sqlite3_value **argum
     if (state) state->failed = true;
     call_fail(context, rc, message);
 }
-
-/* ---- The result ---- */
 
 static int call_gather_give_cells(worker *w, const arraydb_schema *schema, const cell_buffer *cells,
                                   sqlite3_context *context) {
@@ -185,10 +119,8 @@ static int call_gather_read(worker *w, lookup_list *points, span header,
 static void call_gather_give(call_gather *state, sqlite3_context *context) {
     worker *w = api_start(state->kept->query.file->db);
     scratch_mark mark = scratch_save(w);
-    lookup_list *points = &state->filer.list;
-    int rc = state->filer.status;
-    if (rc != ARRAYDB_OK) worker_describe(w, "%s", state->filer.worker.message);
-    if (rc == ARRAYDB_OK) rc = lookup_add(w, points, state->batch.points, state->batch.count);
+    lookup_list *points = &state->points;
+    int rc = lookup_add(w, points, state->batch, state->waiting);
     arraydb_field field = {.type = points->field->type};
     arraydb_schema schema = {
         .domain = {1, {0}, {(int64_t)points->count - 1}}, .field_count = 1, .fields = &field};
@@ -208,11 +140,7 @@ static void call_gather_give(call_gather *state, sqlite3_context *context) {
 void call_gather_final(sqlite3_context *context) {
     call_gather *state = sqlite3_aggregate_context(context, 0);
     if (!state || !state->kept) return;
-    (void)call_gather_wait(state);
     if (!state->failed) call_gather_give(state, context);
-    worker *w = call_gather_worker(state);
-    lookup_free(w, &state->filer.list);
-    memory_free(w, state->filer.batch.points);
-    memory_free(w, state->batch.points);
+    lookup_free(call_gather_worker(state), &state->points);
     call_kept_free(state->kept);
 }

@@ -63,6 +63,17 @@ def test_grib_forms_that_gdal_prints_about(db: Database) -> None:
     db.refuses(".import a.grib2 b", "packed in a way")
 
 
+def test_grib_with_a_local_part(db: Database) -> None:
+    field = noise((4, 4))
+    message = bytearray(grib1(field, 0))
+    message[36:36] = bytes(24)
+    message[4:7], message[10], message[12] = len(message).to_bytes(3, "big"), 52, 78
+    Path("a.grib").write_bytes(message)
+    done = db.shell(".import a.grib a")
+    assert (done.stdout, done.stderr) == ("", ""), done
+    db.holds('a[time("2019-03-01T00")]', field)
+
+
 def test_gaussian_latitudes(db: Database) -> None:
     latitudes = -np.degrees(np.arcsin(np.polynomial.legendre.leggauss(8)[0]))
     Path("a.grib").write_bytes(grib1(noise((8, 2)), 0, gaussian=4, top=latitudes[0]))

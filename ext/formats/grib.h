@@ -5,8 +5,9 @@
 #include "formats.h"
 
 #define GRIB_MOST_GRIDS 32
-#define GRIB_GRID_BYTES 72 /* of a grid's section, which say where its points are */
-#define GRIB_TIME_UNIT 25  /* its place in a message of edition 1; two periods follow */
+#define GRIB_GRID_BYTES 72    /* of a grid's section, which say where its points are */
+#define GRIB_PRODUCT_BYTES 28 /* in edition 1, without a local part */
+#define GRIB_TIME_UNIT 25     /* its place in a message of edition 1; two periods follow */
 
 typedef enum grib_form {
     GRIB_BY_GDAL,
@@ -80,9 +81,10 @@ typedef struct grib_message {
     VSILFILE *file;
     uint64_t at;
     uint64_t length;
-    grib_grid grid;     /* with the packings of this message alone */
-    bool is_unpacked;   /* by us, in all its fields */
-    bool has_idle_unit; /* of time, which GDAL does not know, and in which nothing is counted */
+    grib_grid grid;      /* with the packings of this message alone */
+    bool is_unpacked;    /* by us, in all its fields */
+    bool has_idle_unit;  /* of time, which GDAL does not know, and in which nothing is counted */
+    bool has_local_part; /* of its product in edition 1, which GDAL would print about */
     bool needs_draft;
 } grib_message;
 

@@ -49,9 +49,12 @@ static void grib_hollow_first_edition(grib_copy *c, uint64_t length) {
     uint64_t grid = 8 + grib_number_at(c->from, 8, 3);
     grib_put(c, "GRIB", 4);
     grib_put_number(c, length, 3);
-    grib_pass_on(c, 7, 8);
+    uint64_t product = c->from->has_local_part ? GRIB_PRODUCT_BYTES : MAX(grid, 16) - 8;
+    grib_put_number(c, 1, 1);
+    grib_put_number(c, product, 3);
+    grib_pass_on(c, 11, 4);
     grib_put_number(c, 0x80, 1); /* a grid, and no bitmap */
-    grib_pass_on(c, 16, MAX(grid, 16) - 16);
+    grib_pass_on(c, 16, product - 8);
     if (c->from->grid.row_lengths) {
         grib_put(c, two_by_two, sizeof two_by_two);
     } else {

@@ -114,12 +114,14 @@ static double grib_old_float(const uint8_t *bytes) {
 
 static int grib_study_first_edition(grib_message *m) {
     static const uint16_t units[] = {0, 1, 2, 10, 11, 12, 254};
-    uint8_t product[28];
+    uint8_t product[GRIB_PRODUCT_BYTES];
     uint8_t bitmap[6] = {0};
     uint8_t data[11];
     grib_packing p = {0};
     uint64_t at = m->at + 8;
-    grib_old_section(m, &at, product, sizeof product);
+    uint64_t size = grib_old_section(m, &at, product, sizeof product);
+    bool is_ecmwf_or_ncep_ensemble = product[4] == 98 || (product[4] == 7 && product[25] == 2);
+    m->has_local_part = size > sizeof product && !is_ecmwf_or_ncep_ensemble;
     if (product[7] & 0x80) grib_study_old_grid(m, &at);
     if (product[7] & 0x40) {
         p.bitmap_start = at + sizeof bitmap;
@@ -248,6 +250,6 @@ int grib_study(grib_message *m) {
         grid->packings[i].form = GRIB_BY_GDAL;
     }
     if (is_beyond_gdal && !m->is_unpacked && !grid->flaw) grid->flaw = grib_unknown_packing;
-    m->needs_draft = is_beyond_gdal || m->has_idle_unit;
+    m->needs_draft = is_beyond_gdal || m->has_idle_unit || (m->has_local_part && m->is_unpacked);
     return rc;
 }

@@ -182,6 +182,7 @@ class Array:
             self._append(frames, coordinates, axis, may_open=True)
 
     def _append(self, frames: Any, coordinates: Any, axis: int | str, may_open: bool) -> bool:
+        """False if the axis is closed. Opening it takes a query, and so a connection to SQLite."""
         with self._link.transaction(writes=True, runs_sql=may_open) as handle:
             schema = Schema(handle.describe(self.name))
             number = schema.axis_number(axis)

@@ -52,7 +52,10 @@ class Link:
         return _core.Turn(self._lock, handle, None, handle)
 
     def transaction(self, writes: bool, value: Any = None, runs_sql: bool = True) -> _core.Turn:
-        """A turn inside a transaction, which gives `value` or else the handle."""
+        """A turn inside a transaction, which gives `value` or else the handle.
+
+        SQLite is opened on first need, and cannot join a transaction that began without it.
+        """
         handle = self._current()
         return _core.Turn(self._lock, handle, writes, handle if value is None else value, runs_sql)
 

@@ -238,7 +238,7 @@ sphere_map sphere_map_about(const double degrees[2]) {
 }
 
 void sphere_to_map(const sphere_map *map, const double degrees[2], double metres[2]) {
-    double turn = (degrees[0] - map->longitude) * GEO_DEGREE;
+    double turn = sphere_wrap(degrees[0] - map->longitude) * GEO_DEGREE;
     double sine = sin(degrees[1] * GEO_DEGREE);
     double east = sphere_cos(degrees[1]) * sin(turn);
     double outward = sphere_cos(degrees[1]) * cos(turn);

@@ -54,7 +54,7 @@ static int st_azimuth(st_call *c) {
     }
     double azimuth = atan2(way[0], way[1]);
     sqlite3_result_double(c->context,
-                          azimuth < 0 ? fmod(azimuth + 2 * GEO_PI, 2 * GEO_PI) : azimuth);
+                          signbit(azimuth) ? fmod(azimuth + 2 * GEO_PI, 2 * GEO_PI) : azimuth);
     return rc;
 }
 
@@ -68,7 +68,7 @@ static int st_project(st_call *c) {
     wkb_position(&point, 0, xyz);
     double way[] = {c->numbers[1] * sin(c->numbers[2]), c->numbers[1] * cos(c->numbers[2])};
     double to[] = {xyz[0] + way[0], xyz[1] + way[1]};
-    if (metric == GEO_SPHERE) {
+    if (metric == GEO_SPHERE && c->numbers[1] != 0) {
         sphere_map map = sphere_map_about(xyz);
         sphere_from_map(&map, way, to);
         to[0] = sphere_wrap(to[0]);
@@ -137,7 +137,13 @@ static int st_read_line(st_call *c, int geometries, st_line *line) {
     return worker_fail(c->w, ARRAYDB_ERROR, "the line is too long to measure");
 }
 
-static void st_place_on_line(const st_line *line, double length, double xyz[3]) {
+/* Edges of no length, which may still rise, come after the share 0 and before the share 1. */
+static void st_place_on_line(const st_line *line, double share, double xyz[3]) {
+    if (share == 1) {
+        wkb_position(&line->points, line->points.count - 1, xyz);
+        return;
+    }
+    double length = share * line->length;
     size_t i = 0;
     while (i + 2 < line->points.count && line->reached[i + 1] < length) {
         i++;
@@ -152,36 +158,35 @@ static int st_interpolate_point(st_call *c) {
     int rc = st_read_line(c, 1, &line);
     if (rc != ARRAYDB_OK) return rc;
     double xyz[] = {NAN, NAN, NAN};
-    if (line.reached) st_place_on_line(&line, c->numbers[1] * line.length, xyz);
+    if (line.reached) st_place_on_line(&line, c->numbers[1], xyz);
     st_result_point(c->context, xyz[0], xyz[1], xyz[2], c->geometries[0].facts.srid);
     return ARRAYDB_OK;
 }
 
 static int st_substring(st_call *c) {
-    if (c->numbers[1] == c->numbers[2]) return st_interpolate_point(c);
+    double from = c->numbers[1];
+    double to = c->numbers[2];
+    if (from == to) return st_interpolate_point(c);
     st_line line;
     int rc = st_read_line(c, 1, &line);
     if (rc != ARRAYDB_OK || !line.reached) return rc;
-    if (c->numbers[1] > c->numbers[2]) {
-        return worker_fail(c->w, ARRAYDB_ERROR, "the start %g lies past the end %g", c->numbers[1],
-                           c->numbers[2]);
-    }
-    double start = c->numbers[1] * line.length;
-    double end = c->numbers[2] * line.length;
+    if (from > to)
+        return worker_fail(c->w, ARRAYDB_ERROR, "the start %g lies past the end %g", from, to);
     bool has_z = line.points.has_z;
     wkb_put_header(c->w, c->out, ARRAYDB_LINESTRING, has_z, c->geometries[0].facts.srid);
     size_t count_offset = wkb_put_count(c->w, c->out, 0);
     size_t count = 2;
     double xyz[3];
-    st_place_on_line(&line, start, xyz);
+    st_place_on_line(&line, from, xyz);
     st_put_position(c, xyz, has_z);
-    for (size_t i = 0; i < line.points.count && line.reached[i] < end; i++) {
-        if (line.reached[i] <= start) continue;
+    for (size_t i = 1; i + 1 < line.points.count; i++) {
+        if (from > 0 && line.reached[i] <= from * line.length) continue;
+        if (to < 1 && line.reached[i] >= to * line.length) break;
         wkb_position(&line.points, i, xyz);
         st_put_position(c, xyz, has_z);
         count++;
     }
-    st_place_on_line(&line, end, xyz);
+    st_place_on_line(&line, to, xyz);
     st_put_position(c, xyz, has_z);
     wkb_set_count(c->out, count_offset, count);
     return st_give_geometry(c, ARRAYDB_OK);

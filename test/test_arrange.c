@@ -209,23 +209,6 @@ static void check_sort(arraydb *db, test_random *random, twin *t) {
     free(ranks.cells);
 }
 
-static void test_a_sum_of_sorted_slices_ignores_the_budget(void **state) {
-    (void)state;
-    arraydb *db;
-    assert_ok(db, arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &db));
-    assert_string_equal(language_answer(db, "create array a as marray y in [0:599], x in [0:499] "
-                                            "values exp(9 * sin(y * 500 + x))"),
-                        "");
-    const char *query =
-        "select var_pop(sort a along 0 as i by a[i, 7]), add_cells(sort a along 1 as i by a[3, i])";
-    char usual[128];
-    snprintf(usual, sizeof usual, "%s", language_answer(db, query));
-    assert_null(strstr(usual, "error"));
-    assert_ok(db, arraydb_set_option(db, ARRAYDB_MEMORY, 4 << 20));
-    assert_string_equal(language_answer(db, query), usual);
-    assert_int_equal(arraydb_close(db), ARRAYDB_OK);
-}
-
 static void test_against_twins(void **state) {
     (void)state;
     test_random random = test_random_start();
@@ -254,7 +237,6 @@ int main(void) {
         cmocka_unit_test(test_concat),
         cmocka_unit_test(test_concat_stays_regular_only_where_it_is),
         cmocka_unit_test(test_sort),
-        cmocka_unit_test(test_a_sum_of_sorted_slices_ignores_the_budget),
         cmocka_unit_test(test_against_twins),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -165,6 +165,37 @@ static void test_normalised_differences_need_no_division(void **state) {
     }
 }
 
+/* The tiles of an operator order the float sums of its cells. */
+static void test_sums_of_operators_ignore_the_budget(void **state) {
+    (void)state;
+    static const char *const operators[] = {"sort a along 0 as i by a[i, 7]",
+                                            "sort a along 1 as i by a[3, i]",
+                                            "rolling_sum(a, 7 along 0)",
+                                            "running_sum(a along 1)",
+                                            "convolve(a, <[0:1, 0:1] 1, 2; 3, 4>)",
+                                            "median_cells(marray t in [0:2] values a + t along 0)",
+                                            "sqrt(histogram(ln(a), 300000))"};
+    arraydb *db;
+    assert_ok(db, arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &db));
+    assert_string_equal(language_answer(db, "create array a as marray y in [0:599], x in [0:499] "
+                                            "values exp(9 * sin(y * 500 + x))"),
+                        "");
+    for (size_t i = 0; i < BASE_COUNT(operators); i++) {
+        char query[256];
+        snprintf(query, sizeof query, "select var_pop(%s), add_cells(%s), add_cells(sin(%s))",
+                 operators[i], operators[i], operators[i]);
+        assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, 1));
+        assert_ok(db, arraydb_set_option(db, ARRAYDB_MEMORY, 256 << 20));
+        char usual[128];
+        snprintf(usual, sizeof usual, "%s", language_answer(db, query));
+        assert_null(strstr(usual, "error"));
+        assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, 4));
+        assert_ok(db, arraydb_set_option(db, ARRAYDB_MEMORY, 4 << 20));
+        assert_string_equal(language_answer(db, query), usual);
+    }
+    assert_int_equal(arraydb_close(db), ARRAYDB_OK);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_subsets_are_pushed_down),
@@ -176,6 +207,7 @@ int main(void) {
         cmocka_unit_test(test_iterated_filters_do_not_double_the_work),
         cmocka_unit_test(test_float_results_reach_their_places),
         cmocka_unit_test(test_normalised_differences_need_no_division),
+        cmocka_unit_test(test_sums_of_operators_ignore_the_budget),
     };
     return cmocka_run_group_tests(tests, open_database, close_database);
 }

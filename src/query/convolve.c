@@ -240,12 +240,13 @@ static int convolve_place_tile(worker *w, const convolve *c, const box *b, const
 
 static int convolve_place(worker *w, const source *s, const box *b, const box *frame,
                           cell_buffer *out) {
+    const convolve *c = (const convolve *)s;
     int rc = ARRAYDB_OK;
-    uint64_t count = grid_part_count(&s->tiles, b);
+    uint64_t count = grid_part_count(&c->base.pieces, b);
     for (uint64_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
         box tile;
-        grid_part(&s->tiles, b, i, &tile);
-        rc = convolve_place_tile(w, (const convolve *)s, &tile, frame, out->values);
+        grid_part(&c->base.pieces, b, i, &tile);
+        rc = convolve_place_tile(w, c, &tile, frame, out->values);
     }
     out->has_nulls = false;
     return rc;
@@ -256,7 +257,7 @@ static int convolve_read_tile(worker *w, const source *s, const box *b, cell_buf
 }
 
 static int convolve_read(worker *w, const source *s, const box *b, cell_buffer *out) {
-    return stage_read_by_tile(w, s, b, convolve_read_tile, out);
+    return stage_read_by_piece(w, s, b, convolve_read_tile, out);
 }
 
 /* A reflection is no further from a cell than the place that it stands for. */
@@ -284,13 +285,12 @@ static int convolve_narrow(worker *w, const source *s, box *b, bool *occupied) {
 }
 
 /* A margin costs whole blocks of the input, so tiles grow on the axes that have one. */
-static int convolve_prepare(graph *g, stage *s) {
+static void convolve_fit_tiles(const stage *s, size_t budget, grid *tiles) {
     const convolve *c = (const convolve *)s;
     const box *domain = &s->source.domain;
-    grid *tiles = &s->source.tiles;
     *tiles = s->operands[0].source->tiles;
     plan_fit_tiles(tiles, domain);
-    uint64_t most = BASE_MIN(2 * SOURCE_TILE_CELLS, worker_budget(g->w) / 32);
+    uint64_t most = BASE_MIN(2 * SOURCE_TILE_CELLS, budget / 32);
     unsigned with_margin = 0;
     for (int axis = domain->rank - 1; axis >= 0; axis--) {
         int64_t width = box_extent(&c->k.offsets, axis);
@@ -302,6 +302,10 @@ static int convolve_prepare(graph *g, stage *s) {
     }
     plan_shrink_tiles(tiles, domain, with_margin, most);
     plan_shrink_tiles(tiles, domain, 0, most);
+}
+
+static int convolve_prepare(graph *g, stage *s) {
+    stage_choose_tiles(g->w, s, convolve_fit_tiles);
     return ARRAYDB_OK;
 }
 

@@ -202,7 +202,7 @@ static int histogram_read_tile(worker *w, const source *s, const box *b, cell_bu
 
 static int histogram_read(worker *w, const source *s, const box *b, cell_buffer *out) {
     const histogram *self = (const histogram *)s;
-    if (!self->kept) return stage_read_by_tile(w, s, b, histogram_read_tile, out);
+    if (!self->kept) return stage_read_by_piece(w, s, b, histogram_read_tile, out);
     box_copy(b, sizeof *self->kept, &s->domain, self->kept, b, out->values);
     return ARRAYDB_OK;
 }
@@ -231,9 +231,13 @@ static int histogram_finish(worker *w, const stage *s, const box *b, number *sta
 }
 
 /* More bins than the budget holds take several passes. */
+static void histogram_fit_tiles(const stage *s, size_t budget, grid *tiles) {
+    tiles->origin[0] = s->source.domain.lo[0];
+    tiles->step[0] = (int64_t)BASE_MAX(budget / 32, SOURCE_TILE_CELLS);
+}
+
 static int histogram_prepare(graph *g, stage *s) {
-    s->source.tiles.origin[0] = s->source.domain.lo[0];
-    s->source.tiles.step[0] = (int64_t)BASE_MAX(worker_budget(g->w) / 32, SOURCE_TILE_CELLS);
+    stage_choose_tiles(g->w, s, histogram_fit_tiles);
     ((histogram *)s)->kept = series_keep(g, s, NULL);
     return g->status;
 }

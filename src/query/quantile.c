@@ -131,7 +131,8 @@ static bool quantile_suits_lanes(const worker *w, const quantile_job *job) {
     size_t vector_size = (size_t)16 << w->runtime->isa;
     size_t steps = job->share_count * 8 * size * size / vector_size;
     return job->stage->base.first_kept > 0 && job->series_count >= QUANTILE_FEW_SERIES &&
-           length <= BASE_MIN(RANKING_MOST_ROWS, ranking_capacity(w) / RANKING_LANES) &&
+           length <=
+               BASE_MIN(RANKING_MOST_ROWS, ranking_capacity(worker_budget(w)) / RANKING_LANES) &&
            steps <= QUANTILE_MOST_STEPS;
 }
 
@@ -190,7 +191,7 @@ static int quantile_compute(worker *w, quantile_job *job, const box *input) {
     if (rc != ARRAYDB_OK || !occupied) return rc;
     job->targets = scratch_allocate(w, 2 * job->share_count * sizeof *job->targets);
     if (!job->targets) return ARRAYDB_NOMEM;
-    if (job->series_count == 1 && job->stage->length > ranking_capacity(w))
+    if (job->series_count == 1 && job->stage->length > ranking_capacity(worker_budget(w)))
         return quantile_in_passes(w, job, &filled);
     cell_buffer cells;
     rc = series_fetch(w, s, input, &cells);
@@ -218,19 +219,23 @@ static int quantile_read_tile(worker *w, const source *s, const box *b, cell_buf
 }
 
 static int quantile_read(worker *w, const source *s, const box *b, cell_buffer *out) {
-    return stage_read_by_tile(w, s, b, quantile_read_tile, out);
+    return stage_read_by_piece(w, s, b, quantile_read_tile, out);
 }
 
 /* A tile has as many series as memory holds, and few enough results that no reader cuts it. */
-static int quantile_prepare(graph *g, stage *s) {
+static void quantile_fit_tiles(const stage *s, size_t budget, grid *tiles) {
     const quantile *self = (const quantile *)s;
-    series_prepare(g, s);
-    uint64_t shares = (uint64_t)s->source.tiles.step[0];
+    uint64_t shares = (uint64_t)tiles->step[0];
     uint64_t series_size = size_multiply(self->length, type_size(s->operands[0].node->type) + 1);
-    uint64_t most = worker_budget(g->w) / 3 / BASE_MAX(series_size, 1);
+    uint64_t most = budget / 3 / BASE_MAX(series_size, 1);
     most = BASE_MIN(most, 2 * SOURCE_TILE_CELLS / shares);
-    if (most == 0 || self->length > ranking_capacity(g->w)) most = 1;
-    plan_shrink_tiles(&s->source.tiles, &s->source.domain, 1u << 0, most * shares);
+    if (most == 0 || self->length > ranking_capacity(budget)) most = 1;
+    plan_shrink_tiles(tiles, &s->source.domain, 1u << 0, most * shares);
+}
+
+static int quantile_prepare(graph *g, stage *s) {
+    series_prepare(g, s);
+    stage_choose_tiles(g->w, s, quantile_fit_tiles);
     return ARRAYDB_OK;
 }
 

@@ -52,8 +52,8 @@ INTERNAL void ranking_block_select(const worker *w, const ranking_block *block,
 /* Sets the ranks of the targets, in rising order, once the cells that are not null are counted. */
 typedef void (*ranking_aim)(void *context, uint64_t present);
 
-/* The most keys that are held in memory at once. */
-INTERNAL size_t ranking_capacity(const worker *w);
+/* The most keys that a worker with this budget holds in memory at once. */
+INTERNAL size_t ranking_capacity(size_t budget);
 
 /* Finds targets among the cells of a box. It calls `aim` unless all are null. */
 INTERNAL int ranking_stream(worker *w, const source *s, const box *b, ranking_target *targets,

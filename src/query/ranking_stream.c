@@ -31,8 +31,8 @@ typedef struct ranking_search {
     atomic_size_t held_count;
 } ranking_search;
 
-size_t ranking_capacity(const worker *w) {
-    return BASE_MIN(worker_budget(w) / 64, RANKING_MOST_HELD);
+size_t ranking_capacity(size_t budget) {
+    return BASE_MIN(budget / 64, RANKING_MOST_HELD);
 }
 
 /* Keeps the keys that are in a group, each as its group's number followed by its open bits. Those
@@ -170,7 +170,8 @@ static int ranking_collect(worker *w, ranking_search *search) {
 
 static int ranking_run_passes(worker *w, ranking_search *search, ranking_aim aim, void *context) {
     for (bool is_first = true; search->open_bits > 0; is_first = false) {
-        if (!is_first && search->members <= ranking_capacity(w)) return ranking_collect(w, search);
+        if (!is_first && search->members <= ranking_capacity(worker_budget(w)))
+            return ranking_collect(w, search);
         scratch_mark mark = scratch_save(w);
         int rc = ranking_count_digits(w, search);
         if (rc != ARRAYDB_OK || search->members == 0) return rc;

@@ -32,7 +32,6 @@ typedef struct resample {
     int order[ARRAYDB_MAX_RANK];
     int pass_count;
     grid chunks; /* the operand's tiles, at a size that fits the cache */
-    grid pieces; /* that it computes at once. Its tiles order float sums, so ignore the budget */
 } resample;
 
 typedef struct resample_job {
@@ -232,9 +231,7 @@ static int resample_read_tile(worker *w, const source *s, const box *b, cell_buf
 }
 
 static int resample_read(worker *w, const source *s, const box *b, cell_buffer *out) {
-    resample in_pieces = *(const resample *)s;
-    in_pieces.base.source.tiles = in_pieces.pieces;
-    return stage_read_by_tile(w, &in_pieces.base.source, b, resample_read_tile, out);
+    return stage_read_by_piece(w, s, b, resample_read_tile, out);
 }
 
 static int resample_narrow(worker *w, const source *s, box *b, bool *occupied) {
@@ -285,8 +282,9 @@ static void resample_halve_tiles(const resample *self, grid *tiles, const box *d
     tiles->step[longest] = (BASE_MIN(tiles->step[longest], box_extent(domain, longest)) + 1) / 2;
 }
 
-static void resample_choose_tiles(const resample *self, uint64_t most_shuffled, grid *tiles) {
-    const box *domain = &self->base.source.domain;
+static void resample_fit_tiles(const stage *s, size_t budget, grid *tiles) {
+    const resample *self = (const resample *)s;
+    const box *domain = &s->source.domain;
     uint64_t most = SOURCE_TILE_CELLS;
     *tiles = self->chunks;
     for (int axis = 0; axis < domain->rank; axis++) {
@@ -296,7 +294,7 @@ static void resample_choose_tiles(const resample *self, uint64_t most_shuffled, 
         if (map) tiles->origin[axis] = domain->lo[axis];
         tiles->step[axis] = (int64_t)fmin(fmax(round(step), 1), RESAMPLE_LONGEST_SIDE);
         if (!map || !map->needs) continue;
-        most = BASE_MIN(RESAMPLE_MOST_SHUFFLED_CELLS, most_shuffled);
+        most = BASE_MIN(RESAMPLE_MOST_SHUFFLED_CELLS, budget / RESAMPLE_BYTES_A_CELL);
         tiles->step[axis] = (int64_t)most;
     }
     while (grid_tile_cells(tiles, domain) > most) {
@@ -313,8 +311,7 @@ static int resample_prepare(graph *g, stage *s) {
     self->chunks = input->tiles;
     plan_fit_tiles(&self->chunks, &input->domain);
     resample_order_passes(self);
-    resample_choose_tiles(self, UINT64_MAX, &s->source.tiles);
-    resample_choose_tiles(self, worker_budget(g->w) / RESAMPLE_BYTES_A_CELL, &self->pieces);
+    stage_choose_tiles(g->w, s, resample_fit_tiles);
     return g->status;
 }
 

@@ -197,7 +197,7 @@ static int rolling_read_tile(worker *w, const source *s, const box *b, cell_buff
 }
 
 static int rolling_read(worker *w, const source *s, const box *b, cell_buffer *out) {
-    return stage_read_by_tile(w, s, b, rolling_read_tile, out);
+    return stage_read_by_piece(w, s, b, rolling_read_tile, out);
 }
 
 static int rolling_narrow(worker *w, const source *s, box *b, bool *occupied) {
@@ -213,22 +213,22 @@ static int rolling_narrow(worker *w, const source *s, box *b, bool *occupied) {
 }
 
 /* Tiles of whole chunks, long enough that tails add little to what they read. */
-static void rolling_choose_tiles(const worker *w, rolling *r, int64_t least_step) {
-    const source *input = r->base.operands[0].source;
-    grid *tiles = &r->base.source.tiles;
+static void rolling_fit_tiles(const stage *s, size_t budget, grid *tiles) {
+    const rolling *r = (const rolling *)s;
+    const source *input = s->operands[0].source;
+    int64_t least_step = r->has_tail ? 4 * r->chunk : r->chunk;
     *tiles = input->tiles;
     plan_fit_tiles(tiles, &input->domain);
     while (tiles->step[r->axis] < least_step) {
         tiles->step[r->axis] *= 2;
     }
-    uint64_t most = BASE_MIN(SOURCE_TILE_CELLS, worker_budget(w) / 64);
+    uint64_t most = BASE_MIN(SOURCE_TILE_CELLS, budget / 64);
     plan_shrink_tiles(tiles, &input->domain, 1u << r->axis, most);
 }
 
 static int rolling_prepare(graph *g, stage *s) {
-    rolling *r = (rolling *)s;
-    rolling_choose_tiles(g->w, r, r->has_tail ? 4 * r->chunk : r->chunk);
-    plan_stage(g, r->middles);
+    stage_choose_tiles(g->w, s, rolling_fit_tiles);
+    plan_stage(g, ((rolling *)s)->middles);
     return g->status;
 }
 
@@ -273,14 +273,18 @@ static int rolling_read_totals_tile(worker *w, const source *s, const box *b, ce
 }
 
 static int rolling_read_totals(worker *w, const source *s, const box *b, cell_buffer *out) {
-    return stage_read_by_tile(w, s, b, rolling_read_totals_tile, out);
+    return stage_read_by_piece(w, s, b, rolling_read_totals_tile, out);
+}
+
+static void rolling_fit_totals(const stage *s, size_t budget, grid *tiles) {
+    int axis = ((const rolling *)s)->axis;
+    rolling_fit_tiles(s, budget, tiles);
+    tiles->origin[axis] /= ROLLING_CHUNK;
+    tiles->step[axis] /= ROLLING_CHUNK;
 }
 
 static int rolling_prepare_totals(graph *g, stage *s) {
-    rolling *r = (rolling *)s;
-    rolling_choose_tiles(g->w, r, ROLLING_CHUNK);
-    s->source.tiles.origin[r->axis] /= ROLLING_CHUNK;
-    s->source.tiles.step[r->axis] /= ROLLING_CHUNK;
+    stage_choose_tiles(g->w, s, rolling_fit_totals);
     return ARRAYDB_OK;
 }
 
@@ -319,6 +323,7 @@ static rolling *rolling_windows(graph *g, const stage_kind *kind, operand input,
     domain.hi[axis] = last / chunk - 1;
     rolling *totals = rolling_new(g, &totalling, input, axis, &domain);
     if (!totals) return NULL;
+    totals->chunk = ROLLING_CHUNK;
     totals->skips_nulls = skips_nulls;
     operand chunks = {.node = node_cells(g, &totals->base, NULL), .domain = domain};
     rolling *middles =

@@ -4,6 +4,9 @@
 #include "../array/tiling.h"
 #include "../base/pool.h"
 
+/* A worker's share of the default budget, on two cores. */
+#define STAGE_AMPLE_BUDGET ((size_t)64 << 20)
+
 void *stage_new(graph *g, size_t size, const stage_kind *kind, arraydb_type type, const box *domain,
                 int operand_count) {
     stage *s = graph_allocate(g, size);
@@ -104,6 +107,7 @@ const source *stage_pad(graph *g, const source *s, arraydb_type type, const box 
 
 typedef struct stage_tiled_read {
     const source *s;
+    const grid *tiles;
     const box *frame;
     stage_reader read_tile;
     cell_buffer *out;
@@ -112,15 +116,15 @@ typedef struct stage_tiled_read {
 static int stage_read_tile(worker *w, void *argument, size_t index) {
     const stage_tiled_read *job = argument;
     box part;
-    grid_part(&job->s->tiles, job->frame, index, &part);
+    grid_part(job->tiles, job->frame, index, &part);
     return stage_read_into(w, job->s, &part, job->read_tile, job->frame, job->out);
 }
 
-int stage_read_by_tile(worker *w, const source *s, const box *b, stage_reader read_tile,
-                       cell_buffer *out) {
-    size_t count = (size_t)grid_part_count(&s->tiles, b);
+static int stage_read_by_grid(worker *w, const source *s, const grid *tiles, const box *b,
+                              stage_reader read_tile, cell_buffer *out) {
+    size_t count = (size_t)grid_part_count(tiles, b);
     if (count == 1) return read_tile(w, s, b, out);
-    stage_tiled_read job = {s, b, read_tile, out};
+    stage_tiled_read job = {s, tiles, b, read_tile, out};
     int rc = ARRAYDB_OK;
     if (count >= 2 * (size_t)pool_available(w)) {
         rc = pool_run(w, count, stage_read_tile, &job);
@@ -133,6 +137,22 @@ int stage_read_by_tile(worker *w, const source *s, const box *b, stage_reader re
     out->has_nulls =
         rc == ARRAYDB_OK && !type_is_float(s->type) && memchr(out->nulls, 1, (size_t)box_cells(b));
     return rc;
+}
+
+int stage_read_by_tile(worker *w, const source *s, const box *b, stage_reader read_tile,
+                       cell_buffer *out) {
+    return stage_read_by_grid(w, s, &s->tiles, b, read_tile, out);
+}
+
+void stage_choose_tiles(const worker *w, stage *s, stage_fitter fit) {
+    s->pieces = s->source.tiles;
+    fit(s, BASE_MIN(worker_budget(w), STAGE_AMPLE_BUDGET), &s->pieces);
+    fit(s, STAGE_AMPLE_BUDGET, &s->source.tiles);
+}
+
+int stage_read_by_piece(worker *w, const source *s, const box *b, stage_reader read_piece,
+                        cell_buffer *out) {
+    return stage_read_by_grid(w, s, &((const stage *)s)->pieces, b, read_piece, out);
 }
 
 static int stage_forward_read(worker *w, const source *s, const box *b, cell_buffer *out) {

@@ -60,6 +60,7 @@ struct stage {
     const source *held;  /* a copy of the part that was last read over and over */
     /* If set, it hears of each part that a plan may read, and can get ready for just that. */
     void (*expect)(graph *g, stage *s, const box *part);
+    grid pieces; /* what it computes at once, if stage_choose_tiles() has set that */
     const stage_division *division; /* or NULL */
     const box *share; /* if set, only this part of the operands is planned, and the rest is null */
     void *visitor;    /* for whoever walks the stages */
@@ -120,6 +121,16 @@ INTERNAL void plan_shrink_tiles(grid *tiles, const box *domain, unsigned fixed, 
 typedef int (*stage_reader)(worker *w, const source *s, const box *b, cell_buffer *out);
 INTERNAL int stage_read_by_tile(worker *w, const source *s, const box *b, stage_reader read_tile,
                                 cell_buffer *out);
+
+/* Tiles order the float sums of whoever reads them, so they must not follow the budget. A stage
+ * whose work on a tile takes much memory gets the tiles of a fixed budget, and pieces for the real
+ * one. `fit` changes a grid, at first the stage's present tiles, to suit a worker's budget. */
+typedef void (*stage_fitter)(const stage *s, size_t budget, grid *tiles);
+INTERNAL void stage_choose_tiles(const worker *w, stage *s, stage_fitter fit);
+
+/* stage_read_by_tile() for the pieces of such a stage. */
+INTERNAL int stage_read_by_piece(worker *w, const source *s, const box *b, stage_reader read_piece,
+                                 cell_buffer *out);
 
 /* Reads any box of a source, with nulls where it lies outside the domain. */
 INTERNAL int stage_read_padded(worker *w, const source *s, const box *b, cell_buffer *out);

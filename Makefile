@@ -34,8 +34,7 @@ LIBS = -lsqlite3 $(CORE_LIBS)
 NIFTI_FLAGS ?= -I/usr/include/nifti
 GDAL_FLAGS = $$(echo $$(gdal-config --cflags) $$(pkg-config --cflags hdf5 cfitsio) $(NIFTI_FLAGS) | \
     sed 's/-I/-isystem /g')
-GDAL_LIBS = $$(gdal-config --libs) $$(pkg-config --libs hdf5 cfitsio) -lnifti2 -laec -lisal \
-    -ljpeg -lzip
+GDAL_LIBS = $$(gdal-config --libs) $$(pkg-config --libs hdf5 cfitsio) -lnifti2 -ljpeg -lzip
 DRAW_FLAGS = $$(pkg-config --cflags cairo-ft | sed 's/-I/-isystem /g')
 DRAW_LIBS = $$(pkg-config --libs cairo-ft) -lgif -lm -pthread
 DRAW_FONT ?= /usr/share/fonts/truetype/dejavu/DejaVuSans.ttf
@@ -80,7 +79,7 @@ clean:
 deps:
 	@tools/packages.sh gcc libc6-dev binutils zlib1g-dev libsqlite3-dev sqlite3 libgdal-dev \
 	    pkgconf libhdf5-dev libcfitsio-dev libnifti2-dev libgeos-dev gdal-bin libcmocka-dev \
-	    libaec-dev libisal-dev libjpeg-dev libzip-dev libeccodes-tools \
+	    libjpeg-dev libzip-dev libeccodes-tools \
 	    libcairo2-dev libgif-dev fonts-dejavu-core libjs-leaflet python3-pil \
 	    python3-gdal python3-h5py python3-netcdf4 python3-zarr python3-xarray python3-geopandas \
 	    python3-dev python3-venv python3-pip python3-pytest patchelf cmake \

@@ -23,7 +23,7 @@ from library import Database, StoredArray
 from measure import CORES, Array, Result, best_time, sync
 
 PATIENCE = 0.2
-THROUGH_GDAL = {"a.png", "a.jpg", "a.grib2"}  # so the faster of the two is the bar
+THROUGH_GDAL = {"a.png", "a.jpg", "a.grib2", "c.grib2"}  # so the faster of the two is the bar
 
 
 def write_raster(path: Path, cells: Array, **options: Any) -> None:
@@ -80,16 +80,13 @@ def write_grib(path: Path, cells: Array) -> None:
             eccodes.codes_write(message, file)
 
 
-def repack_grib(packing: str) -> "Writer":
-    def write(path: Path, cells: Array) -> None:
-        plain = path.with_suffix(".plain")
-        write_grib(plain, cells)
-        with eccodes.FileReader(plain) as messages, path.open("wb") as file:
-            for message in messages:
-                message.set("packingType", packing)
-                message.write_to(file)
-
-    return write
+def write_complex_grib(path: Path, cells: Array) -> None:
+    plain = path.with_suffix(".plain")
+    write_grib(plain, cells)
+    with eccodes.FileReader(plain) as messages, path.open("wb") as file:
+        for message in messages:
+            message.set("packingType", "grid_complex_spatial_differencing")
+            message.write_to(file)
 
 
 def read_npz(path: Path) -> Array:
@@ -127,9 +124,7 @@ FORMATS: list[tuple[str, str, str, Writer, str, Reader]] = [
     ("a.jpg", "JPEG", "picture", lambda path, cells: Image.fromarray(cells).save(path),
      "rasterio", read_raster),
     ("a.grib2", "GRIB 2", "cube", write_grib, "ecCodes", read_grib),
-    ("b.grib2", "GRIB 2, CCSDS", "day", repack_grib("grid_ccsds"), "ecCodes", read_grib),
-    ("c.grib2", "GRIB 2, complex packing", "day",
-     repack_grib("grid_complex_spatial_differencing"), "ecCodes", read_grib),
+    ("c.grib2", "GRIB 2, complex packing", "day", write_complex_grib, "ecCodes", read_grib),
     ("a.npz", ".npz, deflated", "day", lambda path, cells: np.savez_compressed(path, a=cells),
      "NumPy", read_npz),
     ("b.npz", ".npz, uncompressed", "cube", lambda path, cells: np.savez(path, a=cells),

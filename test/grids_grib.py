@@ -2,10 +2,12 @@
 
 import os
 import subprocess
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from osgeo import gdal
 
 from grids_support import Database, grib1, noise, public, with_nulls, write_raster
 
@@ -38,7 +40,7 @@ def test_grib_of_several_grids(db: Database) -> None:
         grib1(large[0], 0) + grib1(small, 0, top=40) + reduced + grib1(large[1], 6))
     os.mkdir("spare")
     done = db.shell(".import a.grib a", env=os.environ | {"TMPDIR": os.path.abspath("spare")})
-    assert "'grid3' is left out: the grid is spectral, or is reduced" in done.stderr
+    assert "'grid3' is left out: the grid is reduced" in done.stderr
     assert not os.listdir("spare")
     db.holds("a_grid1_TMP", large)
     db.holds("a_grid2_TMP[lat(39)]", small[1:2])
@@ -66,12 +68,13 @@ def test_grib_forms_that_gdal_prints_about(db: Database) -> None:
 def test_grib_with_a_local_part(db: Database) -> None:
     field = noise((4, 4))
     message = bytearray(grib1(field, 0))
-    message[36:36] = bytes(24)
-    message[4:7], message[10], message[12] = len(message).to_bytes(3, "big"), 52, 78
-    Path("a.grib").write_bytes(message)
-    done = db.shell(".import a.grib a")
-    assert (done.stdout, done.stderr) == ("", ""), done
-    db.holds('a[time("2019-03-01T00")]', field)
+    for centre, size in (78, 52), (98, 42):
+        whole = message[:36] + bytes(size - 28) + message[36:]
+        whole[4:7], whole[10], whole[12] = len(whole).to_bytes(3, "big"), size, centre
+        Path("a.grib").write_bytes(whole)
+        done = db.shell(f".import a.grib a{centre}")
+        assert (done.stdout, done.stderr) == ("", ""), done
+        db.holds(f'a{centre}[time("2019-03-01T00")]', field)
 
 
 def test_gaussian_latitudes(db: Database) -> None:
@@ -113,17 +116,36 @@ def with_gaps(count: int, packing: str, bits: int) -> str:
 def test_grib_packings_agree_with_eccodes(db: Database) -> None:
     south_first = "set jScansPositively = 1; set latitudeOfFirstGridPointInDegrees = 0; " \
                   "set latitudeOfLastGridPointInDegrees = 60;"
-    cases = [(1, "simple", 11), (2, "simple", 16), (2, "ccsds", 12), (2, "ccsds", 20),
-             (2, "jpeg", 16)]
+    cases = [(2, "jpeg", 16), (2, "simple", 16), (2, "ieee", 32), (1, "simple", 11)]
     for number, (edition, packing, bits) in enumerate(cases):
         rules = south_first * (number % 2) + with_gaps(31 * 16, f"grid_{packing}", bits)
         latitudes, _, values = eccodes(f"regular_ll_sfc_grib{edition}", rules).reshape(3, 31, 16)
         values = values[np.argsort(-latitudes[:, 0])].astype("f4")
         done = db.shell(f".import a.grib a{number}")
         assert (done.stdout, done.stderr) == ("", ""), done
-        np.testing.assert_allclose(db.value(f"a{number}")[0], values, atol=1e-5 * (number == 4))
-    eccodes("regular_ll_sfc_grib1", with_gaps(31 * 16, "grid_second_order", 16))
-    db.refuses(".import a.grib b", "packed in a way")
+        np.testing.assert_allclose(db.value(f"a{number}")[0], values, atol=1e-5)
+
+
+def test_grib_packings_that_gdal_would_misread(db: Database) -> None:
+    for packing, cause in ("second_order", "second-order packing"), ("ieee", "packed in a way"):
+        eccodes("regular_ll_sfc_grib1", with_gaps(31 * 16, f"grid_{packing}", 16))
+        db.refuses(".import a.grib a", cause, "grib_set -r")
+    values = eccodes("regular_ll_sfc_grib2", with_gaps(31 * 16, "grid_ccsds", 16))[2]
+    if int(gdal.VersionInfo()) < 3080000:
+        db.refuses(".import a.grib a", "CCSDS", "GDAL 3.8", "grib_set -r")
+    else:
+        db.run(".import a.grib a")
+        np.testing.assert_allclose(db.value("a").ravel(), values, atol=1e-5)
+
+
+def test_grib_constants_agree_with_eccodes(db: Database) -> None:
+    for number, (edition, scale, gap) in enumerate(product((1, 2), (0, 2), (0, 1))):
+        listed = ",".join(["273.25"] * (31 * 16 - gap) + ["9999"] * gap)
+        values = eccodes(f"regular_ll_sfc_grib{edition}", f"set decimalScaleFactor = {scale}; "
+                         f"set bitmapPresent = {gap}; set values = {{{listed}}};")[2]
+        done = db.shell(f".import a.grib a{number}")
+        assert ("decimal scale is ignored" in done.stderr) == (scale > 0), done
+        db.holds(f"a{number}", values.reshape(1, 31, 16))
 
 
 def test_grib_in_complex_packing(db: Database) -> None:
@@ -140,14 +162,9 @@ def test_grib_in_complex_packing(db: Database) -> None:
 
 
 def test_gaussian_grids_agree_with_eccodes(db: Database) -> None:
-    for edition, packing in (1, "grid_simple"), (2, "grid_ccsds"):
-        points = eccodes(f"reduced_gg_pl_32_grib{edition}", with_gaps(6114, packing, 16))
-        done = db.shell(f".import a.grib a{edition}")
-        assert "the coordinates 'latitude' of" in done.stderr and not done.stdout, done
-        db.holds(f"a{edition}", points[2:].astype("f4"))
-        for name, expected in zip(("latitude", "longitude"), points):
-            db.run(f".import --var {name} a.grib {name}{edition}")
-            np.testing.assert_allclose(db.value(f"{name}{edition}"), expected, atol=1e-8)
+    for edition in 1, 2:
+        eccodes(f"reduced_gg_pl_32_grib{edition}", "")
+        db.refuses(".import a.grib a", "the grid is reduced", "cdo setgridtype,regular")
     latitudes = eccodes("regular_gg_sfc_grib2", "")[0]
     db.run(".import a.grib b")
     np.testing.assert_allclose(db.value("coord(b, lat)"), latitudes[::128], atol=1e-8)

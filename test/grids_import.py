@@ -15,7 +15,7 @@ import zarr
 from osgeo import gdal
 from PIL import Image
 
-from grids_support import (Database, fits_unit, nifti, noise, png, tiff_pages, with_nulls,
+from grids_support import (Database, fits_unit, nifti, noise, tiff_pages, with_nulls,
                            write_netcdf, write_raster)
 
 
@@ -321,6 +321,12 @@ def test_npz(db: Database) -> None:
     db.refuses(".import d.npz d", "otherwise than by deflate")
 
 
+def test_npz_with_a_long_header(db: Database) -> None:
+    np.savez_compressed("a.npz", np.ones(2, [(f"field_{i}", "u1") for i in range(200)]))
+    db.run(".import a.npz a")
+    db.holds("a.field_199", [1, 1])
+
+
 def test_zipped_csv(db: Database) -> None:
     with zipfile.ZipFile("a.zip", "w", zipfile.ZIP_DEFLATED) as file:
         file.writestr("README.txt", "Read me")
@@ -330,29 +336,17 @@ def test_zipped_csv(db: Database) -> None:
     done = db.shell(".import a.zip a.zip a", "SELECT sum(mm) FROM a",
                     env=os.environ | {"TMPDIR": os.path.abspath("spare")})
     assert done.stdout == "800000\n" and not os.listdir("spare"), done
+    assert "only 'data/rain.CSV' is read" in done.stderr, done
+    with zipfile.ZipFile("b.zip", "w") as file:
+        file.writestr("dem.tif", tiff_pages([noise((2, 2))]))
+        file.writestr("ReadMe.txt", "Made in 2020, and free.\nIf in doubt, ask.\n")
+    db.refuses(".import b.zip b", "no Shapefile, KML or CSV")
     with zipfile.ZipFile("a.zip", "a") as file:
         file.writestr("towns.tsv", "name\tlon\tlat\nOslo\t10.7\t59.9\n")
     db.refuses(".import a.zip b", "--var: data/rain.CSV, towns.tsv")
     done = db.shell(".import --list a.zip", ".import --var towns a.zip b",
                     "SELECT ST_Y(geom) FROM b")
     assert "data/rain.CSV|table" in done.stdout and done.stdout.endswith("\n59.9\n"), done
-
-
-def test_png_of_every_filter_and_depth(db: Database) -> None:
-    for bands in range(1, 5):
-        for dtype in "u1", "u2":
-            pixels = np.random.default_rng(bands).integers(0, 1 << 16, (23, 9, bands)).astype(dtype)
-            Path("a.png").write_bytes(png(pixels))
-            name = f"a{bands}{dtype}"
-            db.run(f".import a.png {name}")
-            expected = gdal.Open("a.png").ReadAsArray().reshape(bands, 23, 9)
-            np.testing.assert_array_equal(expected, pixels.transpose(2, 0, 1))
-            for band in range(bands):
-                db.holds(f"{name}.b{band + 1}" if bands > 1 else name, expected[band], dtype)
-    damaged = bytearray(png(pixels))
-    damaged[-13] ^= 1
-    Path("a.png").write_bytes(damaged)
-    db.refuses(".import a.png b", "damaged")
 
 
 def test_pictures_as_pillow_writes_them(db: Database) -> None:
@@ -367,6 +361,16 @@ def test_pictures_as_pillow_writes_them(db: Database) -> None:
         db.run(f".import --external {path} far")
         db.holds("far.b3[590:599, 5:9] - far.b1[0:9, 5:9]",
                  expected[590:, 5:10, 2].astype(int) - expected[:10, 5:10, 0])
+
+
+def test_nulls_survive_beside_a_transparent_colour(db: Database) -> None:
+    Image.fromarray(np.full((1, 2, 3), 7, "u1")).save("a.png", transparency=(7, 0, 0))
+    db.run(".import a.png a")
+    db.run("update a set a[0, 1] assign null")
+    db.run(".export a.tif a")
+    assert gdal.Open("a.tif").GetMetadataItem("NODATA_VALUES")
+    db.run(".import a.tif b")
+    db.holds("b.b1", [[7, np.nan]])
 
 
 def test_nodata_in_six_digits(db: Database) -> None:

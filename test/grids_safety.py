@@ -8,6 +8,7 @@ import socket
 import struct
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import h5py
@@ -73,6 +74,22 @@ def test_absurd_headers_are_refused_under_a_cap(db: Database) -> None:
         done = db.shell(f".import {name} a", preexec_fn=cap_memory)
         assert done.returncode == 1 and cause in done.stderr and not done.stdout, done
     assert db.names() == []
+
+
+def test_zip_bombs_are_refused(db: Database) -> None:
+    np.savez_compressed("a.npz", a=np.zeros(1 << 20))
+    with zipfile.ZipFile("a.npz", "a") as file:
+        file.filelist *= 100  # which all name the same bytes
+        file.writestr("b.npy", b"")
+    db.refuses(".import a.npz a", "claims more bytes than it can hold")
+    with zipfile.ZipFile("a.zip", "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr("a.csv", "a,b\n1,2\n")
+        file.filelist[0].file_size = 1 << 50
+    db.refuses(".import a.zip a", "'a.csv' claims more bytes")
+    with zipfile.ZipFile("a.zip", "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr("a.csv", "a,b\n" + "1,2\n" * 1000)
+        file.filelist[0].file_size = 8
+    db.refuses(".import a.zip a", "damaged")
 
 
 FULL_DISK = """

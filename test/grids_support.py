@@ -5,7 +5,6 @@ import os
 import sqlite3
 import struct
 import subprocess
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -171,27 +170,6 @@ def grib1(values: Any, hour: int, level: int = 850, step: int = 0, gaussian: int
     data = bytes([8]) + bytes(6) + bytes([16]) + values[values != 0].astype(">u2").tobytes()
     body = b"".join(map(section, (product, grid, present, data))) + b"7777"
     return b"GRIB" + (len(body) + 8).to_bytes(3, "big") + b"\1" + body
-
-
-def png(pixels: Any) -> bytes:
-    """Its rows take the five filters in turn, and lie in chunks of 100 bytes."""
-    def chunk(body: bytes) -> bytes:
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-
-    height, width, bands = pixels.shape
-    size = bands * pixels.itemsize
-    rows = pixels.astype(pixels.dtype.newbyteorder(">")).view("u1").reshape(height, -1)
-    padded = np.pad(rows.astype(int), ((1, 0), (size, 0)))
-    left, above, corner = near = np.array(
-        [padded[1:, :-size], padded[:-1, size:], padded[:-1, :-size]])
-    paeth = np.choose(abs(left + above - corner - near).argmin(0), near)
-    guesses = [0 * left, left, above, (left + above) // 2, paeth]
-    data = zlib.compress(b"".join(
-        bytes([y % 5]) + (rows[y] - guesses[y % 5][y]).astype("u1").tobytes()
-        for y in range(height)))
-    head = struct.pack(">2I2B3x", width, height, 8 * pixels.itemsize, (0, 4, 2, 6)[bands - 1])
-    parts = [b"IDAT" + data[at:at + 100] for at in range(0, len(data), 100)]
-    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, [b"IHDR" + head, *parts, b"IEND"]))
 
 
 def tiff_pages(pages: Any, description: str = "") -> bytes:

@@ -166,10 +166,11 @@ bool tiff_map_page(const tiff_pages *pages, int64_t page, const char *name);
 /* Puts the axes of several pages before the two of a variable. */
 void tiff_add_page_axes(const tiff_pages *pages, GDALDatasetH dataset, plugin_variable *v);
 
-/* The table's list_zip and unzip. */
-int member_list(plugin_call *call, const char *path, const plugin_member **out, int *count);
-int member_read(plugin_call *call, const char *path, const plugin_member *member, plugin_taker take,
-                void *context);
+/* The table's open_zip, unzip and close_zip. */
+int member_open_zip(plugin_call *call, const char *path, plugin_zip *out);
+int member_read(plugin_call *call, const plugin_zip *zip, const plugin_member *member,
+                plugin_taker take, void *context);
+void member_close_zip(const plugin_zip *zip);
 
 /* Adds the bytes in a store to *size, and fails if it has links. */
 int zarr_measure(plugin_call *call, const char *path, uint64_t *size);

@@ -1,6 +1,6 @@
 /* grib_read.c: stacks the fields of a GRIB file, which GDAL gives as bands, into a variable for
  * each parameter and kind of level. */
-#include "grib.h"
+#include "grib_check.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -26,9 +26,7 @@ typedef struct grib_field {
 /* The handle of a variable. */
 typedef struct grib_stack {
     GDALDatasetH dataset;
-    const grib_grid *grid;
-    bool is_latitude; /* if it has no fields, but places the points of a reduced grid */
-    int bands[];      /* at each place, or 0 */
+    int bands[]; /* at each place, or 0 */
 } grib_stack;
 
 typedef struct grib_input {
@@ -39,9 +37,8 @@ typedef struct grib_input {
 
     /* The grid whose fields are being stacked */
     GDALDatasetH dataset;
-    const grib_grid *grid;
-    plugin_dimension plane[2]; /* a reduced grid has only the second */
-    const char *group;         /* before the names of its variables */
+    plugin_dimension plane[2];
+    const char *group; /* before the names of its variables */
 } grib_input;
 
 /* GDAL's decoder has state of its own. */
@@ -178,7 +175,7 @@ static int grib_list_axis(plugin_call *call, const grib_field *fields, size_t co
     return ARRAYDB_OK;
 }
 
-static int grib_fill_stack(plugin_call *call, const grib_input *in, const grib_field *fields,
+static int grib_fill_stack(plugin_call *call, GDALDatasetH dataset, const grib_field *fields,
                            size_t count, const plugin_dimension *axes, plugin_variable *v) {
     double places = 1;
     for (int axis = 0; axis < GRIB_AXES; axis++) {
@@ -191,7 +188,7 @@ static int grib_fill_stack(plugin_call *call, const grib_input *in, const grib_f
     }
     grib_stack *stack = formats_allocate(call, 1, sizeof *stack + (size_t)places * sizeof(int));
     if (!stack) return ARRAYDB_NOMEM;
-    *stack = (grib_stack){.dataset = in->dataset, .grid = in->grid};
+    stack->dataset = dataset;
     v->handle = stack;
     for (size_t i = 0; i < count; i++) {
         int64_t place = 0;
@@ -206,7 +203,7 @@ static int grib_fill_stack(plugin_call *call, const grib_input *in, const grib_f
     return ARRAYDB_OK;
 }
 
-static int grib_describe_stack(plugin_call *call, const grib_input *in, GDALRasterBandH first,
+static int grib_describe_stack(plugin_call *call, GDALRasterBandH first,
                                const plugin_dimension *level, plugin_variable *v) {
     plugin_band *band = formats_allocate(call, 1, sizeof *band);
     if (!band) return ARRAYDB_NOMEM;
@@ -219,7 +216,6 @@ static int grib_describe_stack(plugin_call *call, const grib_input *in, GDALRast
     formats_add_text(&list, "units", grib_units(call, grib_item(first, "GRIB_UNIT"), false));
     const char *kind = strchr(GDALGetDescription(first), ' ');
     formats_add_text(&list, "level_type", kind ? kind + 1 : NULL);
-    if (in->grid->row_lengths) formats_add_text(&list, "coordinates", "latitude longitude");
     if (level->length == 1) {
         formats_add(&list, "level", ARRAYDB_FLOAT64, 1, level->coordinates);
         formats_add_text(&list, "level_units", level->axis.units);
@@ -250,10 +246,10 @@ static int grib_add_stack(plugin_call *call, grib_input *in, grib_field *fields,
     for (int axis = 0; axis < GRIB_AXES; axis++) {
         if (axis == GRIB_TIME || axes[axis].length > 1) v->dimensions[v->rank++] = axes[axis];
     }
-    if (!in->grid->row_lengths) v->dimensions[v->rank++] = in->plane[0];
+    v->dimensions[v->rank++] = in->plane[0];
     v->dimensions[v->rank++] = in->plane[1];
-    int rc = grib_describe_stack(call, in, first, &axes[GRIB_LEVEL], v);
-    return rc == ARRAYDB_OK ? grib_fill_stack(call, in, fields, count, axes, v) : rc;
+    int rc = grib_describe_stack(call, first, &axes[GRIB_LEVEL], v);
+    return rc == ARRAYDB_OK ? grib_fill_stack(call, in->dataset, fields, count, axes, v) : rc;
 }
 
 static int grib_add_stacks(plugin_call *call, grib_input *in) {
@@ -278,30 +274,7 @@ static int grib_add_stacks(plugin_call *call, grib_input *in) {
 
 /* ---- The file ---- */
 
-/* The points of a reduced grid lie along one axis, and two variables say where each is. */
-static int grib_describe_points(plugin_call *call, grib_input *in) {
-    static const arraydb_attribute units[] = {{"units", ARRAYDB_TEXT, 13, "degrees_north"},
-                                              {"units", ARRAYDB_TEXT, 12, "degrees_east"}};
-    static const plugin_band bands[] = {{.attributes = {1, &units[0]}},
-                                        {.attributes = {1, &units[1]}}};
-    int64_t points = (int64_t)in->grid->points;
-    in->plane[1] = (plugin_dimension){.path = "point", .length = points, .chunk = points};
-    for (int i = 0; i < 2; i++) {
-        const char *name = CPLSPrintf("%s%s", in->group, i == 0 ? "latitude" : "longitude");
-        plugin_variable *v = formats_add_variable(call, &in->variables, name);
-        grib_stack *stack = formats_allocate(call, 1, sizeof *stack);
-        if (!v || !stack) return ARRAYDB_NOMEM;
-        *stack = (grib_stack){.grid = in->grid, .is_latitude = i == 0};
-        v->type = ARRAYDB_FLOAT64;
-        v->dimensions[v->rank++] = in->plane[1];
-        v->bands = &bands[i];
-        v->handle = stack;
-    }
-    return ARRAYDB_OK;
-}
-
-static int grib_describe_plane(plugin_call *call, grib_input *in) {
-    int gaussian = in->grid->gaussian;
+static int grib_describe_plane(plugin_call *call, grib_input *in, const grib_grid *grid) {
     plugin_dimension *y = &in->plane[0];
     plugin_dimension *x = &in->plane[1];
     *y = (plugin_dimension){.path = "y", .length = GDALGetRasterYSize(in->dataset)};
@@ -309,11 +282,11 @@ static int grib_describe_plane(plugin_call *call, grib_input *in) {
     y->chunk = y->length;
     x->chunk = x->length;
     int rc = tiff_describe_axes(call, in->dataset, in->plane);
-    if (rc != ARRAYDB_OK || gaussian == 0 || y->length > 2 * (int64_t)gaussian) return rc;
+    if (rc != ARRAYDB_OK || y->length > 2 * (int64_t)grid->gaussian) return rc;
     double *latitudes = formats_allocate(call, (size_t)y->length, sizeof *latitudes);
     if (!latitudes) return ARRAYDB_NOMEM;
     for (int64_t i = 0; i < y->length; i++) {
-        latitudes[i] = grib_gaussian_latitude(in->grid, i);
+        latitudes[i] = grib_gaussian_latitude(grid, i);
     }
     y->coordinates = latitudes;
     y->axis = (arraydb_axis){
@@ -326,7 +299,7 @@ static int grib_add_grid(plugin_call *call, grib_input *in, int index) {
     static const char *const drivers[] = {"GRIB", NULL};
     static const char *const options[] = {"USE_IDX=NO", NULL};
     static const char *const no_side_files[] = {"", NULL};
-    const grib_grid *grid = in->grid = &in->facts.grids[index];
+    const grib_grid *grid = &in->facts.grids[index];
     if (grid->flaw) {
         plugin_variable *v =
             formats_add_variable(call, &in->variables, CPLSPrintf("grid%d", index + 1));
@@ -339,11 +312,11 @@ static int grib_add_grid(plugin_call *call, grib_input *in, int index) {
     if (!in->group) return ARRAYDB_NOMEM;
     in->dataset = in->datasets[index] =
         GDALOpenEx(grid->name, GDAL_OF_RASTER | GDAL_OF_INTERNAL, drivers, options, no_side_files);
-    if (!in->dataset || (size_t)GDALGetRasterCount(in->dataset) != grid->field_count) {
+    if (!in->dataset || GDALGetRasterCount(in->dataset) != grid->field_count) {
         return formats_fail(call, ARRAYDB_ERROR,
                             "the GRIB file is damaged, or has a grid that GDAL lacks");
     }
-    int rc = grid->row_lengths ? grib_describe_points(call, in) : grib_describe_plane(call, in);
+    int rc = grib_describe_plane(call, in, grid);
     return rc == ARRAYDB_OK ? grib_add_stacks(call, in) : rc;
 }
 
@@ -364,7 +337,6 @@ static int grib_crs(plugin_call *call, plugin_file *file, const plugin_variable 
                     const char **wkt) {
     (void)file;
     const grib_stack *stack = v->handle;
-    if (stack->grid->row_lengths) return ARRAYDB_OK;
     return formats_crs_text(call, GDALGetSpatialRef(stack->dataset), wkt);
 }
 
@@ -375,78 +347,54 @@ static float grib_nodata(GDALRasterBandH band) {
 }
 
 /* A block is a row of doubles. Reading those passes by GDAL's cache. */
-static int grib_decode_field(GDALRasterBandH band, const grib_window *w, float *out) {
-    double *row = VSICalloc((size_t)w->width, sizeof *row);
-    if (!row) return ARRAYDB_NOMEM;
-    char **settings = grib_enter();
-    int rc = ARRAYDB_OK;
+static bool grib_read_field(GDALRasterBandH band, const int64_t *lo, const int64_t *hi, double *row,
+                            float *out) {
+    size_t width = (size_t)(hi[1] - lo[1] + 1);
     float nodata = NAN;
-    for (int64_t y = w->lo[0]; y <= w->hi[0] && rc == ARRAYDB_OK; y++) {
-        if (GDALReadBlock(band, 0, (int)y, row) != CE_None) rc = ARRAYDB_ERROR;
-        if (rc == ARRAYDB_OK && y == w->lo[0]) nodata = grib_nodata(band);
-        for (int64_t x = w->lo[1]; x <= w->hi[1]; x++) {
-            float value = (float)row[x];
-            *out++ = value == nodata ? NAN : value;
+    for (int64_t y = lo[0]; y <= hi[0]; y++, out += width) {
+        if (band && GDALReadBlock(band, 0, (int)y, row) != CE_None) return false;
+        if (band && y == lo[0]) nodata = grib_nodata(band);
+        const double *from = row + lo[1];
+        for (size_t x = 0; x < width; x++) {
+            float value = (float)from[x];
+            out[x] = !band || value == nodata ? NAN : value;
         }
     }
-    grib_leave(settings);
-    VSIFree(row);
-    return rc;
-}
-
-static int grib_read_field(plugin_call *call, const char *path, const grib_stack *stack, int number,
-                           const grib_window *w, float *out) {
-    const grib_packing *packing = &stack->grid->packings[number - 1];
-    int rc = ARRAYDB_ERROR;
-    if (packing->form == GRIB_BY_GDAL) {
-        rc = grib_decode_field(GDALGetRasterBand(stack->dataset, number), w, out);
-    } else if ((uint64_t)(w->height * w->width) == stack->grid->points) {
-        rc = grib_unpack(path, packing, w, out);
-    }
-    if (rc == ARRAYDB_NOMEM || (rc == ARRAYDB_OK && !call->error[0])) return rc;
-    return formats_fail(call, ARRAYDB_ERROR, "GRIB field %d is damaged", number);
+    return true;
 }
 
 static int grib_read(plugin_call *call, plugin_file *file, const plugin_variable *v, int first_band,
                      int band_count, const arraydb_box *box, void *values) {
     (void)first_band;
     (void)band_count;
+    (void)file;
     const grib_stack *stack = v->handle;
-    if (!stack->dataset) {
-        return grib_place_points(call, file->path, stack->grid, stack->is_latitude, box, values);
+    const int64_t *lo = &box->lo[v->rank - 2];
+    const int64_t *hi = &box->hi[v->rank - 2];
+    size_t cells = (size_t)((hi[0] - lo[0] + 1) * (hi[1] - lo[1] + 1));
+    double *row = VSICalloc((size_t)v->dimensions[v->rank - 1].length, sizeof *row);
+    if (!row) return ARRAYDB_NOMEM;
+    char **settings = grib_enter();
+    int number = 0;
+    bool is_read = true;
+    for (int64_t n = 0; is_read && n < formats_count_planes(box); n++) {
+        number = stack->bands[formats_find_plane(v, box, n)];
+        GDALRasterBandH band = number ? GDALGetRasterBand(stack->dataset, number) : NULL;
+        is_read = grib_read_field(band, lo, hi, row, (float *)values + (size_t)n * cells);
     }
-    arraydb_box b = *box;
-    bool is_reduced = stack->grid->row_lengths != 0;
-    if (is_reduced) { /* it is taken for one row */
-        b.lo[b.rank] = b.lo[b.rank - 1];
-        b.hi[b.rank] = b.hi[b.rank - 1];
-        b.lo[b.rank - 1] = b.hi[b.rank - 1] = 0;
-        b.rank++;
-    }
-    grib_window w = {.height = is_reduced ? 1 : v->dimensions[v->rank - 2].length,
-                     .width = v->dimensions[v->rank - 1].length,
-                     .is_south_first = stack->grid->scanning == GRIB_SOUTH_FIRST,
-                     .lo = &b.lo[b.rank - 2],
-                     .hi = &b.hi[b.rank - 2]};
-    size_t cells = (size_t)((w.hi[0] - w.lo[0] + 1) * (w.hi[1] - w.lo[1] + 1));
-    int rc = ARRAYDB_OK;
-    for (int64_t n = 0; n < formats_count_planes(&b) && rc == ARRAYDB_OK; n++) {
-        float *out = (float *)values + (size_t)n * cells;
-        int number = stack->bands[formats_find_plane(v, &b, n)];
-        if (number) rc = grib_read_field(call, file->path, stack, number, &w, out);
-        for (size_t i = 0; !number && i < cells; i++) {
-            out[i] = NAN;
-        }
-    }
-    return rc;
+    grib_leave(settings);
+    VSIFree(row);
+    if (is_read && !call->error[0]) return ARRAYDB_OK;
+    return formats_fail(call, ARRAYDB_ERROR, "GRIB field %d is damaged", number);
 }
 
 static int grib_close(plugin_call *call, plugin_file *file) {
     grib_input *in = (grib_input *)file;
     for (int i = 0; i < in->facts.count; i++) {
         if (in->datasets[i]) GDALClose(in->datasets[i]);
+        if (in->facts.grids[i].draft)
+            memory_file_end(call, in->facts.grids[i].draft, ARRAYDB_OK, NULL);
     }
-    grib_forget(call, &in->facts);
     VSIFree(in->variables.items);
     return ARRAYDB_OK;
 }

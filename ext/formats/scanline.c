@@ -1,85 +1,135 @@
-/* scanline.c: boxes of bands, from a decoder's rows of pixels. */
+/* scanline.c: boxes of bands, from libjpeg's rows of pixels. That library can report a failure only
+ * by a jump, which ends in the function of this file that called it. */
 #include "scanline.h"
 
+#include <jpeglib.h>
+#include <setjmp.h>
+
+#define SCANLINE_PACKED_BYTES 65536
 #define SCANLINE_MOST_CHANNELS 4
 
 struct scanline_reader {
-    const scanline_format *format;
-    scanline_shape shape;
+    struct jpeg_decompress_struct state;
+    struct jpeg_error_mgr errors;
+    struct jpeg_source_mgr source;
+    jmp_buf failure;
+    bool has_failed;
     VSILFILE *file;
-    void *decoder;
-    const uint8_t *row; /* the last of those that were decoded; NULL before them, or if it failed */
-    int64_t row_count;
+    uint8_t *row; /* the last of those that were decoded */
+    uint8_t packed[SCANLINE_PACKED_BYTES];
 };
 
+/* ---- What libjpeg calls ---- */
+
+static void scanline_fail(j_common_ptr state) {
+    scanline_reader *r = (scanline_reader *)state;
+    r->has_failed = true;
+    longjmp(r->failure, 1);
+}
+
+/* After a warning, libjpeg would fill in grey. */
+static void scanline_hear(j_common_ptr state, int level) {
+    if (level < 0) scanline_fail(state);
+}
+
+static void scanline_idle(j_decompress_ptr state) {
+    (void)state;
+}
+
+static boolean scanline_refill(j_decompress_ptr state) {
+    scanline_reader *r = (scanline_reader *)state;
+    r->source.next_input_byte = r->packed;
+    r->source.bytes_in_buffer = VSIFReadL(r->packed, 1, sizeof r->packed, r->file);
+    if (r->source.bytes_in_buffer == 0) scanline_fail((j_common_ptr)state);
+    return TRUE;
+}
+
+static void scanline_skip(j_decompress_ptr state, long count) {
+    struct jpeg_source_mgr *source = state->src;
+    size_t left = (size_t)MAX(count, 0);
+    while (left > source->bytes_in_buffer) {
+        left -= source->bytes_in_buffer;
+        scanline_refill(state);
+    }
+    source->next_input_byte += left;
+    source->bytes_in_buffer -= left;
+}
+
+/* ---- The reader ---- */
+
 static bool scanline_start(scanline_reader *r) {
-    r->format->end(r->decoder);
-    memset(r->decoder, 0, r->format->decoder_size);
-    r->row = NULL;
-    r->row_count = 0;
-    return VSIFSeekL(r->file, 0, SEEK_SET) == 0 && r->format->start(r->decoder, r->file, &r->shape);
+    jpeg_destroy_decompress(&r->state);
+    r->state.err = jpeg_std_error(&r->errors);
+    r->errors.error_exit = scanline_fail;
+    r->errors.emit_message = scanline_hear;
+    r->source = (struct jpeg_source_mgr){.init_source = scanline_idle,
+                                         .fill_input_buffer = scanline_refill,
+                                         .skip_input_data = scanline_skip,
+                                         .resync_to_restart = jpeg_resync_to_restart,
+                                         .term_source = scanline_idle};
+    VSIRewindL(r->file);
+    if (setjmp(r->failure)) return false;
+    jpeg_create_decompress(&r->state);
+    r->state.src = &r->source;
+    jpeg_read_header(&r->state, TRUE);
+    return !jpeg_has_multiple_scans(&r->state) && jpeg_start_decompress(&r->state);
 }
 
 scanline_reader *scanline_open(const plugin_file *file, const plugin_variable *v) {
-    if (file->format != PLUGIN_PNG && file->format != PLUGIN_JPEG) return NULL;
+    if (file->format != PLUGIN_JPEG || v->type != ARRAYDB_UINT8) return NULL;
     scanline_reader *r = VSICalloc(1, sizeof *r);
     if (!r) return NULL;
-    r->format = file->format == PLUGIN_PNG ? &scanline_png : &scanline_jpeg;
-    r->shape = (scanline_shape){(size_t)v->dimensions[0].length, (size_t)v->dimensions[1].length,
-                                (size_t)v->band_count, formats_type_size(v->type)};
     r->file = VSIFOpenL(file->path, "rb");
-    r->decoder = VSICalloc(1, r->format->decoder_size);
-    if (r->file && r->decoder && scanline_start(r)) return r;
+    r->row = VSIMalloc2((size_t)v->dimensions[1].length, (size_t)v->band_count);
+    if (r->file && r->row && scanline_start(r) &&
+        r->state.output_width == v->dimensions[1].length &&
+        r->state.output_components == v->band_count) {
+        return r;
+    }
     scanline_close(r);
     return NULL;
 }
 
 void scanline_close(scanline_reader *r) {
     if (!r) return;
-    if (r->decoder) r->format->end(r->decoder);
+    jpeg_destroy_decompress(&r->state);
     if (r->file) VSIFCloseL(r->file);
-    VSIFree(r->decoder);
+    VSIFree(r->row);
     VSIFree(r);
 }
 
+/* Fails also if the file has changed, so that its rows no longer fit. */
 static bool scanline_go_to(scanline_reader *r, int64_t y) {
-    bool has_failed = r->row_count > 0 && !r->row;
-    if ((has_failed || y + 1 < r->row_count) && !scanline_start(r)) {
-        r->row_count = 1;
-        return false;
+    if (!r->has_failed && y + 1 < r->state.output_scanline) {
+        JDIMENSION width = r->state.output_width;
+        int channels = r->state.output_components;
+        r->has_failed = !scanline_start(r) || r->state.output_width != width ||
+                        r->state.output_components != channels;
     }
-    while (r->row_count <= y) {
-        r->row = r->format->next(r->decoder);
-        r->row_count++;
-        if (!r->row) return false;
+    if (setjmp(r->failure)) return false;
+    while (!r->has_failed && r->state.output_scanline <= y) {
+        r->has_failed = jpeg_read_scanlines(&r->state, &r->row, 1) != 1;
     }
-    return true;
+    return !r->has_failed;
 }
 
 bool scanline_read(scanline_reader *r, int first_band, int band_count, const arraydb_box *box,
-                   void *values) {
-    int size = (int)r->shape.sample_size;
-    int channels = (int)r->shape.channels;
-    GDALDataType type = size == 1 ? GDT_Byte : GDT_UInt16;
+                   uint8_t *values) {
     size_t width = (size_t)(box->hi[1] - box->lo[1] + 1);
     size_t height = (size_t)(box->hi[0] - box->lo[0] + 1);
     for (size_t y = 0; y < height; y++) {
         if (!scanline_go_to(r, box->lo[0] + (int64_t)y)) return false;
-        const uint8_t *from = r->row + (box->lo[1] * channels + first_band) * size;
+        int channels = r->state.output_components;
+        const uint8_t *from = r->row + box->lo[1] * channels + first_band;
         void *to[SCANLINE_MOST_CHANNELS];
         for (int i = 0; i < band_count; i++) {
-            to[i] = (uint8_t *)values + ((size_t)i * height + y) * width * (size_t)size;
+            to[i] = values + ((size_t)i * height + y) * width;
         }
         bool takes_all = band_count == channels && channels > 2;
-        if (takes_all) GDALDeinterleave(from, type, channels, to, type, width);
+        if (takes_all) GDALDeinterleave(from, GDT_Byte, channels, to, GDT_Byte, width);
         for (int i = 0; i < band_count && !takes_all; i++) {
-            GDALCopyWords(from + (ptrdiff_t)i * size, type, channels * size, to[i], type, size,
-                          (int)width);
+            GDALCopyWords(from + i, GDT_Byte, channels, to[i], GDT_Byte, 1, (int)width);
         }
-    }
-    uint16_t *samples = values;
-    for (size_t i = 0; size == 2 && i < (size_t)band_count * height * width; i++) {
-        samples[i] = CPL_MSBWORD16(samples[i]);
     }
     return true;
 }

@@ -236,18 +236,15 @@ static int table_convert(plugin_call *call, plugin_bytes png, plugin_format form
     return table_leave(call, memory_file_convert(call, png, format, out));
 }
 
-static int table_list_zip(plugin_call *call, const char *path, const plugin_member **members,
-                          int *count) {
+static int table_open_zip(plugin_call *call, const char *path, plugin_zip *out) {
     table_enter(call);
-    return table_leave(call, member_list(call, path, members, count));
+    return table_leave(call, member_open_zip(call, path, out));
 }
 
-static int table_unzip(plugin_call *call, const char *path, const plugin_member *member,
+static int table_unzip(plugin_call *call, const plugin_zip *zip, const plugin_member *member,
                        plugin_taker take, void *context) {
     table_enter(call);
-    const char *local = table_local_path(call, path);
-    int rc = local ? member_read(call, local, member, take, context) : ARRAYDB_NOMEM;
-    return table_leave(call, rc);
+    return table_leave(call, member_read(call, zip, member, take, context));
 }
 
 ARRAYDB_API const plugin_table arraydb_formats = {
@@ -266,7 +263,8 @@ ARRAYDB_API const plugin_table arraydb_formats = {
     .close = table_close,
     .publish_folder = table_publish_folder,
     .convert = table_convert,
-    .list_zip = table_list_zip,
+    .open_zip = table_open_zip,
     .unzip = table_unzip,
+    .close_zip = member_close_zip,
     .vectors = &vector_functions,
 };

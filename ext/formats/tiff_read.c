@@ -108,7 +108,9 @@ static void tiff_add_metadata(formats_list *list, GDALMajorObjectH object) {
 
 static void tiff_add_nodata(formats_list *list, GDALRasterBandH band) {
     /* A PNG's one transparent colour says nothing of each channel by itself. */
-    if (GDALGetMetadataItem(GDALGetBandDataset(band), "NODATA_VALUES", NULL)) return;
+    GDALDatasetH dataset = GDALGetBandDataset(band);
+    bool is_png = EQUAL(GDALGetDriverShortName(GDALGetDatasetDriver(dataset)), "PNG");
+    if (is_png && GDALGetRasterCount(dataset) > 1) return;
     int present = 0;
     if (GDALGetRasterDataType(band) == GDT_Int64) {
         int64_t value = GDALGetRasterNoDataValueAsInt64(band, &present);

@@ -7,8 +7,7 @@
 
 #define NPY_MAGIC "\x93NUMPY"
 #define NPY_MAGIC_SIZE 6
-#define NPY_MAX_HEADER ((uint64_t)1 << 20)
-#define NPY_MOST_HEAD_BYTES (NPY_MAGIC_SIZE + 6 + NPY_MAX_HEADER) /* before the cells */
+#define NPY_FIRST_BYTES (NPY_MAGIC_SIZE + 6) /* which tell the size of the header */
 
 /* Whether these bytes, or the first of them, start a .npy file. */
 INTERNAL bool npy_recognise(span bytes);
@@ -24,6 +23,9 @@ INTERNAL int npy_view(worker *w, arena *a, const raw_input *in, view *out);
 
 /* Appends what comes before the cells, which keeps them aligned. */
 INTERNAL int npy_put_header(worker *w, const arraydb_schema *schema, buffer *out);
+
+/* The most that is read before the cells, given NPY_FIRST_BYTES. */
+INTERNAL size_t npy_head_size(const uint8_t *first);
 
 /* npy_view() of one that starts further on. *is_unfit tells a sound file, whose values cannot be
  * cells, from other failures. */

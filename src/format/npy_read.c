@@ -12,6 +12,7 @@
 
 #include <stdlib.h>
 
+#define NPY_MAX_HEADER ((uint64_t)1 << 20)
 #define NPY_MAX_CELL_SIZE ((uint64_t)1 << 30)
 
 typedef struct npy_parser {
@@ -212,8 +213,17 @@ static int npy_entry(npy_parser *p) {
 }
 
 /* Finds the header's text, and the start of the cells. */
+static uint64_t npy_stated_size(const uint8_t *first) {
+    const uint8_t *length = first + NPY_MAGIC_SIZE + 2;
+    return first[NPY_MAGIC_SIZE] == 1 ? bytes_load16(length) : bytes_load32(length);
+}
+
+size_t npy_head_size(const uint8_t *first) {
+    return NPY_FIRST_BYTES + (size_t)BASE_MIN(npy_stated_size(first), NPY_MAX_HEADER);
+}
+
 static int npy_load_header(npy_parser *p, const raw_input *in, uint64_t start) {
-    uint8_t first[NPY_MAGIC_SIZE + 6] = {0};
+    uint8_t first[NPY_FIRST_BYTES] = {0};
     size_t known = (size_t)BASE_MIN(in->size - start, sizeof first);
     int rc = known > 0 ? raw_input_read(p->w, in, start, known, first) : ARRAYDB_OK;
     if (rc != ARRAYDB_OK) return rc;
@@ -224,8 +234,7 @@ static int npy_load_header(npy_parser *p, const raw_input *in, uint64_t start) {
     if (known == sizeof first && (version < 1 || version > 3)) {
         return worker_fail(p->w, ARRAYDB_ERROR, "version %d of .npy is unknown", version);
     }
-    const uint8_t *length = first + NPY_MAGIC_SIZE + 2;
-    uint64_t size = version == 1 ? bytes_load16(length) : bytes_load32(length);
+    uint64_t size = npy_stated_size(first);
     uint64_t offset = start + (version == 1 ? sizeof first - 2 : sizeof first);
     if (size > NPY_MAX_HEADER) {
         return worker_fail(p->w, ARRAYDB_TOOBIG,

@@ -28,6 +28,16 @@ plugin_variable npz_outline(const char *name, const arraydb_schema *schema) {
     return v;
 }
 
+static int npz_load_head(worker *w, const unzip_archive *zip, const plugin_member *member,
+                         buffer *out) {
+    int rc = unzip_peek(w, zip, member, NPY_FIRST_BYTES, out);
+    if (rc != ARRAYDB_OK || out->size < NPY_FIRST_BYTES) return rc;
+    size_t size = npy_head_size(out->bytes);
+    if (size <= out->size) return ARRAYDB_OK;
+    out->size = 0;
+    return unzip_peek(w, zip, member, size, out);
+}
+
 /* One whose values cannot be cells has no type, and a remark that says why. */
 static int npz_describe(worker *w, arena *a, const unzip_archive *zip, const plugin_member *member,
                         plugin_variable *out) {
@@ -37,7 +47,7 @@ static int npz_describe(worker *w, arena *a, const unzip_archive *zip, const plu
     buffer head = {0};
     arena own = {0};
     bool is_unfit = false;
-    int rc = name ? unzip_peek(w, zip, member, NPY_MOST_HEAD_BYTES, &head) : ARRAYDB_NOMEM;
+    int rc = name ? npz_load_head(w, zip, member, &head) : ARRAYDB_NOMEM;
     if (rc == ARRAYDB_OK) {
         raw_input whole = {.bytes = head.bytes, .size = member->size};
         rc = npy_view_at(w, &own, &whole, 0, &cells, &is_unfit);
@@ -58,18 +68,18 @@ int npz_open(worker *w, arena *a, const raw_input *input, npz_file **out) {
     npz_file *file = *out = arena_allocate(w, a, sizeof *file);
     int rc = file ? unzip_open(w, a, input->file->path, &file->zip) : ARRAYDB_NOMEM;
     if (rc != ARRAYDB_OK) return rc;
-    if (file->zip.count > NPZ_MOST_ARRAYS) {
+    if (file->zip->contents.count > NPZ_MOST_ARRAYS) {
         return worker_fail(w, ARRAYDB_TOOBIG, "it has over %d arrays", NPZ_MOST_ARRAYS);
     }
-    plugin_variable *variables = arena_allocate(w, a, (size_t)file->zip.count * sizeof *variables);
+    plugin_variable *variables =
+        arena_allocate(w, a, (size_t)file->zip->contents.count * sizeof *variables);
     if (!variables) return ARRAYDB_NOMEM;
     file->input = *input;
     file->contents.variables = variables;
-    for (int i = 0; i < file->zip.count && rc == ARRAYDB_OK; i++) {
-        const plugin_member *member = &file->zip.members[i];
+    for (int i = 0; i < file->zip->contents.count && rc == ARRAYDB_OK; i++) {
+        const plugin_member *member = &file->zip->contents.members[i];
         if (unzip_has_extension(member, NPZ_SUFFIX)) {
-            rc =
-                npz_describe(w, a, &file->zip, member, &variables[file->contents.variable_count++]);
+            rc = npz_describe(w, a, file->zip, member, &variables[file->contents.variable_count++]);
         } else {
             worker_notice(w, "'%s' is no .npy file, and is left out", member->name);
         }
@@ -82,7 +92,7 @@ int npz_view(worker *w, arena *a, const npz_file *file, const plugin_variable *v
     const plugin_member *member = v->handle;
     os_file *copy = NULL;
     int rc = member->is_deflated ? raw_make_temporary(w, a, false, &copy) : ARRAYDB_OK;
-    if (rc == ARRAYDB_OK) rc = unzip_unpack(w, &file->zip, member, copy);
+    if (rc == ARRAYDB_OK) rc = unzip_unpack(w, file->zip, member, copy);
     if (rc != ARRAYDB_OK) return rc;
     uint64_t start = copy ? 0 : member->start;
     raw_input input = {.file = copy ? copy : file->input.file, .size = start + member->size};

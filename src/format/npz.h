@@ -7,7 +7,7 @@
 
 typedef struct npz_file {
     raw_input input;
-    unzip_archive zip;
+    const unzip_archive *zip;
     plugin_contents contents; /* a variable for each array, with just its name, type and shape */
 } npz_file;
 

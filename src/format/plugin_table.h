@@ -12,7 +12,7 @@
 
 #include <stdbool.h>
 
-#define PLUGIN_VERSION 9
+#define PLUGIN_VERSION 10
 #define PLUGIN_SYMBOL "arraydb_formats"
 #define PLUGIN_MESSAGE_SIZE 512
 
@@ -121,13 +121,18 @@ typedef struct plugin_array {
 /* A file in a zip file. */
 typedef struct plugin_member {
     const char *name;
+    uint64_t index;
     uint64_t size;
-    uint64_t start; /* of its packed bytes */
-    uint64_t packed_size;
-    uint32_t crc;
+    uint64_t start; /* in the file, unless it is deflated */
     bool is_deflated;
     bool is_readable; /* not encrypted, nor compressed in another way */
 } plugin_member;
+
+typedef struct plugin_zip {
+    void *handle; /* for one thread at a time */
+    const plugin_member *members;
+    int count;
+} plugin_zip;
 
 /* Returns whether it wants more. */
 typedef bool (*plugin_taker)(void *context, plugin_bytes part);
@@ -182,10 +187,12 @@ typedef struct plugin_table {
     /* A PNG as a picture of another format. */
     int (*convert)(plugin_call *call, plugin_bytes png, plugin_format format, plugin_bytes *out);
 
-    /* The second gives a member in parts, and fails before the last unless its CRC agrees. */
-    int (*list_zip)(plugin_call *call, const char *path, const plugin_member **members, int *count);
-    int (*unzip)(plugin_call *call, const char *path, const plugin_member *member,
+    /* The second gives a member in parts, and then fails unless its CRC agrees. The third must
+     * follow even if the first fails. */
+    int (*open_zip)(plugin_call *call, const char *path, plugin_zip *out);
+    int (*unzip)(plugin_call *call, const plugin_zip *zip, const plugin_member *member,
                  plugin_taker take, void *context);
+    void (*close_zip)(const plugin_zip *zip);
 
     const struct vector_table *vectors; /* see vector_table.h */
 } plugin_table;

@@ -12,13 +12,21 @@ typedef struct unzip_target {
     const os_file *file;
 } unzip_target;
 
-int unzip_open(worker *w, arena *a, const char *path, unzip_archive *out) {
-    *out = (unzip_archive){.path = path};
-    int rc = plugin_load_for(w, "a zip or .npz file", &out->table);
+static void unzip_close(worker *w, void *object) {
+    (void)w;
+    const unzip_archive *zip = object;
+    zip->table->close_zip(&zip->contents);
+}
+
+int unzip_open(worker *w, arena *a, const char *path, const unzip_archive **out) {
+    unzip_archive *zip = arena_allocate(w, a, sizeof *zip);
+    *out = zip;
+    int rc = zip ? plugin_load_for(w, "a zip or .npz file", &zip->table) : ARRAYDB_NOMEM;
+    if (rc == ARRAYDB_OK) rc = arena_defer(w, a, unzip_close, zip);
     if (rc != ARRAYDB_OK) return rc;
     plugin_frame frame;
-    rc = out->table->list_zip(plugin_enter(w, a, &frame), path, &out->members, &out->count);
-    return plugin_leave(&frame, rc);
+    return plugin_leave(&frame,
+                        zip->table->open_zip(plugin_enter(w, a, &frame), path, &zip->contents));
 }
 
 bool unzip_has_extension(const plugin_member *member, const char *extensions) {
@@ -40,10 +48,9 @@ static bool unzip_take(void *context, plugin_bytes part) {
 }
 
 static int unzip_read(const unzip_archive *zip, const plugin_member *member, unzip_target t) {
-    arena a = {0};
     plugin_frame frame;
-    int rc = zip->table->unzip(plugin_enter(t.w, &a, &frame), zip->path, member, unzip_take, &t);
-    arena_free(t.w, &a);
+    plugin_call *call = plugin_enter(t.w, NULL, &frame);
+    int rc = zip->table->unzip(call, &zip->contents, member, unzip_take, &t);
     return t.rc == ARRAYDB_OK ? plugin_leave(&frame, rc) : t.rc;
 }
 

@@ -5,15 +5,13 @@
 #include "plugin.h"
 #include "raw.h"
 
-/* It lives in its arena, and holds nothing open. */
 typedef struct unzip_archive {
     const plugin_table *table;
-    const char *path;
-    const plugin_member *members;
-    int count;
+    plugin_zip contents;
 } unzip_archive;
 
-INTERNAL int unzip_open(worker *w, arena *a, const char *path, unzip_archive *out);
+/* It is open until the arena ends, and serves one thread at a time. */
+INTERNAL int unzip_open(worker *w, arena *a, const char *path, const unzip_archive **out);
 
 /* Whether a member has one of some extensions, as ".csv .tsv". What macOS adds has none. */
 INTERNAL bool unzip_has_extension(const plugin_member *member, const char *extensions);

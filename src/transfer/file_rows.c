@@ -19,9 +19,9 @@ static int tabular_look(worker *w, const char *path, tabular_file *out, bool *ha
     if (rc == ARRAYDB_OK) rc = gzip_peek(w, &input, bytes, &head.size, &out->is_gzipped);
     bool is_known = rc == ARRAYDB_OK && vector_recognise(head, &out->format);
     if (is_known && out->format == VECTOR_ZIP && !out->is_gzipped) {
-        unzip_archive zip;
+        const unzip_archive *zip = NULL;
         rc = unzip_open(w, &a, path, &zip);
-        out->is_zipped_csv = rc == ARRAYDB_OK && tabular_zipped_extensions(&zip);
+        out->is_zipped_csv = rc == ARRAYDB_OK && tabular_zipped_extensions(zip);
     }
     arena_free(w, &a);
     out->is_csv = !is_known || out->is_zipped_csv;
@@ -168,13 +168,13 @@ static int tabular_report(worker *w, const char *name, const tabular_layer *laye
 
 static int tabular_list_zipped(worker *w, arena *a, tabular_file file, arraydb_reporter report,
                                void *context) {
-    unzip_archive zip;
+    const unzip_archive *zip = NULL;
     int rc = unzip_open(w, a, file.path, &zip);
-    const char *extensions = rc == ARRAYDB_OK ? tabular_zipped_extensions(&zip) : NULL;
-    for (int i = 0; extensions && i < zip.count && rc == ARRAYDB_OK; i++) {
-        if (!unzip_has_extension(&zip.members[i], extensions)) continue;
+    const char *extensions = rc == ARRAYDB_OK ? tabular_zipped_extensions(zip) : NULL;
+    for (int i = 0; extensions && i < zip->contents.count && rc == ARRAYDB_OK; i++) {
+        if (!tabular_is_zipped(&zip->contents.members[i], extensions)) continue;
         arena own = {0};
-        arraydb_import_options options = {.variable = zip.members[i].name};
+        arraydb_import_options options = {.variable = zip->contents.members[i].name};
         tabular_layer layer;
         rc = tabular_open(w, &own, &options, &file);
         if (rc == ARRAYDB_OK) rc = tabular_start(w, &file, &(vector_request){0}, &layer);

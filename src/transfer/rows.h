@@ -69,6 +69,7 @@ INTERNAL int tabular_choose_system(worker *w, int srid, bool is_stated, const ge
 
 /* Those of the members that are its CSV files; NULL if it has none, or has features. */
 INTERNAL const char *tabular_zipped_extensions(const unzip_archive *zip);
+INTERNAL bool tabular_is_zipped(const plugin_member *member, const char *extensions);
 
 /* Opens the only one, or that which the option `variable` names. */
 INTERNAL int tabular_open_zipped(worker *w, arena *a, const arraydb_import_options *options,

@@ -4,6 +4,7 @@
 #include "../src/api/handle.h"
 #include "../src/records/records.h"
 #include "../src/records/search_bits.h"
+#include "../src/records/sheaf.h"
 
 #include <math.h>
 
@@ -178,10 +179,137 @@ static void test_densities_count_the_points_of_a_loop(void **state) {
     }
 }
 
+/* ---- False bytes under good checksums ---- */
+
+#define FEW 1000 /* rows, which make one block */
+
+static arraydb *make_block(test_random *random) {
+    static const arraydb_column column = {"geom", ARRAYDB_GEOMETRY};
+    double xy[2][FEW];
+    for (size_t i = 0; i < FEW; i++) {
+        xy[0][i] = 1 + test_random_unit(random);
+        xy[1][i] = -1 - test_random_unit(random);
+    }
+    arraydb *db;
+    arraydb_table table = {1, &column, ARRAYDB_POINT, 0, NULL};
+    arraydb_rows rows = {.count = FEW, .columns = &(arraydb_values){.x = xy[0], .y = xy[1]}};
+    assert_ok(db, arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &db));
+    assert_ok(db, arraydb_records_create(db, "p", &table));
+    assert_ok(db, arraydb_records_append(db, "p", &rows, NULL));
+    return db;
+}
+
+typedef void (*forger)(test_random *random, uint8_t *block, size_t size);
+
+/* The pieces of the rowids and of the points, by doc/format-records.md. */
+static void renew_checksums(const worker *w, uint8_t *block, const sheaf_link *link) {
+    bytes_reader head = {block + link->size - link->head_size, link->head_size, false};
+    (void)bytes_take(&head, 3);
+    for (size_t i = 0, start = 0; i < 8; i++) {
+        if (i % 4 == 0) (void)bytes_take(&head, 1);
+        uint8_t *checksum = (uint8_t *)bytes_take(&head, 4);
+        size_t size = (size_t)bytes_read_varint(&head);
+        if (head.failed || size > link->size - start) return;
+        bytes_store32(checksum, store_checksum(w, block + start, size));
+        start += size;
+    }
+}
+
+static void forge_block(test_random *random, arraydb *db, forger forge) {
+    api_call call;
+    ledger t;
+    sheaf_link link;
+    ledger_key room;
+    assert_ok(db, api_enter(db, ARRAYDB_WRITE, &call));
+    worker *w = call.worker;
+    assert_ok(db, ledger_open(w, call.txn, &call.arena, "p", &t));
+    assert_ok(db, sheaf_get_link(w, &t, t.runs->number, 0, &link));
+    uint8_t *block = scratch_allocate(w, link.size);
+    assert_ok(db, sheaf_copy(w, &t, &link, block));
+    forge(random, block, link.size);
+    renew_checksums(w, block, &link);
+    link.checksum = store_checksum(w, block, link.size);
+    link.head_checksum = store_checksum(w, block + link.size - link.head_size, link.head_size);
+    assert_ok(db, store_free_extent(w, call.txn.store, link.extent));
+    assert_ok(db,
+              sheaf_write(w, call.txn.store, (span){block, link.size}, STORE_LASTING, &link, 1));
+    span key = ledger_item_key(&t, KEY_RECORD_BLOCK, t.runs->number, 0, &room);
+    assert_ok(db, api_leave(&call, sheaf_put_link(w, call.txn.store, key, &link)));
+}
+
+static uint8_t *first_sketch(uint8_t *block) {
+    return block + sizeof(uint16_t) + bytes_load16(block);
+}
+
+static void forge_nothing(test_random *random, uint8_t *block, size_t size) {
+    (void)random, (void)size;
+    assert_true(first_sketch(block)[sizeof(double)] % 8 != 0);
+}
+
+/* The slices have that bit too, so the point stays where it is. */
+static void forge_mark(test_random *random, uint8_t *block, size_t size) {
+    (void)random, (void)size;
+    uint8_t *mark = first_sketch(block) + sizeof(double) + 1;
+    while (!(*mark & 1)) {
+        mark += sizeof(uint16_t);
+    }
+    *mark ^= 1;
+}
+
+/* Mostly in the origin and shift of a sketch, or near the start of the head. */
+static void forge_any_bit(test_random *random, uint8_t *block, size_t size) {
+    uint8_t *places[] = {first_sketch(block) + test_random_between(random, 0, sizeof(double)),
+                         block + test_random_between(random, 0, 1),
+                         block + size - test_random_between(random, 1, 700),
+                         block + test_random_between(random, 0, (int64_t)size - 1)};
+    *places[test_random_between(random, 0, 3)] ^= (uint8_t)(1 << test_random_between(random, 0, 7));
+}
+
+static void test_check_notices_a_mark_that_is_not_its_points(void **state) {
+    (void)state;
+    test_random random = test_random_start();
+    arraydb *db = make_block(&random);
+    forge_block(&random, db, forge_nothing);
+    assert_ok(db, arraydb_check(db, NULL, NULL));
+    forge_block(&random, db, forge_mark);
+    assert_int_equal(arraydb_check(db, NULL, NULL), ARRAYDB_CORRUPT);
+    arraydb_close(db);
+}
+
+static int read_window(arraydb *db) {
+    arraydb_cursor *cursor = NULL;
+    arraydb_rows rows;
+    arraydb_search search = {.window = (double[]){1.1, -1.9, 1.9, -1.1}};
+    int rc = arraydb_records_search(db, "p", &search, &cursor);
+    while (rc == ARRAYDB_OK || rc == ARRAYDB_ROW) {
+        rc = arraydb_cursor_next(cursor, &rows);
+    }
+    arraydb_cursor_close(cursor);
+    return rc == ARRAYDB_DONE ? ARRAYDB_OK : rc;
+}
+
+static void test_false_blocks_are_survived(void **state) {
+    (void)state;
+    test_random random = test_random_start();
+    for (int round = 0; round < test_rounds(200); round++) {
+        arraydb *db = make_block(&random);
+        forge_block(&random, db, forge_any_bit);
+        int checked = arraydb_check(db, NULL, NULL);
+        assert_true(checked == ARRAYDB_OK || checked == ARRAYDB_CORRUPT);
+        int rc = read_window(db);
+        assert_true(rc == ARRAYDB_OK || rc == checked);
+        rc = arraydb_exec(db, "select add_cells(density(p, [1:4, 1:4], x(0:3), y(-3:0)))");
+        assert_true(rc == ARRAYDB_OK || rc == checked);
+        arraydb_close(db);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_windows_find_the_points_of_a_loop),
         cmocka_unit_test(test_densities_count_the_points_of_a_loop),
+        cmocka_unit_test(test_check_notices_a_mark_that_is_not_its_points),
+        cmocka_unit_test(test_false_blocks_are_survived),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,6 +3,7 @@
 
 #include "../base/pool.h"
 #include "locator.h"
+#include "search_bits.h"
 #include "sheaf.h"
 #include "tail.h"
 
@@ -52,6 +53,27 @@ static int custody_check_bounds(worker *w, const ledger *t, const sheaf_head *he
     return worker_fail(w, ARRAYDB_CORRUPT, "its bounds are not those of its rows");
 }
 
+static bool custody_marks_agree(const row_sketch_axis *axis, const double *values, size_t count) {
+    bool agree = true;
+    for (size_t i = 0; i < count; i++) {
+        agree &= floor((values[i] - axis->origin) / axis->step) == axis->marks[i];
+    }
+    return agree;
+}
+
+static int custody_check_sketches(worker *w, const row_sketches *sketches, const arraydb_values *g,
+                                  size_t count) {
+    for (size_t first = 0; first < count; first += ROW_SKETCH_ROWS) {
+        const row_sketch *sketch = sketches->of[first / ROW_SKETCH_ROWS];
+        size_t own = BASE_MIN(ROW_SKETCH_ROWS, count - first);
+        if (sketch && !(custody_marks_agree(&sketch->axes[0], g->x + first, own) &&
+                        custody_marks_agree(&sketch->axes[1], g->y + first, own))) {
+            return worker_fail(w, ARRAYDB_CORRUPT, "a sketch is not that of its points");
+        }
+    }
+    return ARRAYDB_OK;
+}
+
 static int custody_check_block(worker *w, const ledger *t, const ledger_run *run, uint64_t block,
                                custody_tally *out) {
     sheaf_head *head;
@@ -60,8 +82,11 @@ static int custody_check_block(worker *w, const ledger *t, const ledger_run *run
     uint8_t *entries = NULL;
     size_t count;
     sheaf_link link;
+    row_sketches sketches = {0};
     int rc = sheaf_read_head(w, t, run, block, &head);
     if (rc == ARRAYDB_OK) rc = sheaf_read_rows(w, t, head, 0, head->group_count, &rows, &boxes);
+    if (rc == ARRAYDB_OK)
+        rc = sheaf_sketch(w, t, head, search_bits_below(head->group_count), &sketches);
     if (rc == ARRAYDB_OK) rc = sheaf_get_link(w, t, run->number, block, &link);
     if (rc != ARRAYDB_OK) return rc;
     *out = (custody_tally){rows.count, head->dead, 0};
@@ -70,6 +95,8 @@ static int custody_check_block(worker *w, const ledger *t, const ledger_run *run
     }
     uint8_t *bytes = scratch_allocate(w, link.size);
     rc = bytes ? sheaf_copy(w, t, &link, bytes) : ARRAYDB_NOMEM;
+    if (rc == ARRAYDB_OK)
+        rc = custody_check_sketches(w, &sketches, &rows.columns[t->geometry], rows.count);
     if (rc == ARRAYDB_OK)
         rc = bounds_read_node(w, t, run, 0, block / BOUNDS_FANOUT, &entries, &count);
     if (rc == ARRAYDB_OK) {

@@ -3,9 +3,10 @@
 #include "density_sketch.h"
 
 #define DENSITY_MARKS 65536.0
-#define DENSITY_LONGEST_STRETCH \
-    (1.0 / 256)                     /* of a cell. Beyond it, some point is mostly in doubt. */
 #define DENSITY_FLOAT_ERROR 0x1p-21 /* relative, of the few steps from a mark to a cell */
+
+/* As a share of a cell. With longer stretches, most sketches would leave some point in doubt. */
+#define DENSITY_LONGEST_STRETCH (1.0 / 256)
 
 /* A stretch runs from low + mark * step to high + mark * step, in cells after `base`. Those are
  * few, so that floats will do, and more than 0, so that a cast rounds down. */

@@ -21,9 +21,10 @@ INTERNAL int piece_put_stream(worker *w, arraydb_type type, const void *values,
 INTERNAL int piece_get_stream(worker *w, bytes_reader *in, arraydb_type type, size_t count,
                               void *values, uint8_t *nulls, bool *has_nulls);
 
-/* For those two. Slices replace a stream unless they are longer than allowed, which gives 0 for
- * their size. The room that the codec asks for is enough. */
 #define PIECE_SLICED 0x8000 /* in the place of a stream's size, with the bytes of a value */
+
+/* Overwrites a stream of doubles with slices and returns their size, or returns 0 if that would be
+ * more than allowed. The room that the codec asks for is enough. */
 INTERNAL size_t piece_put_slices(const worker *w, const void *doubles, size_t count, size_t allowed,
                                  uint8_t *stream);
 INTERNAL int piece_get_slices(worker *w, bytes_reader *in, size_t width, size_t count, void *out);

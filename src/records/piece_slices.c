@@ -7,6 +7,7 @@
 #include "piece.h"
 
 #define PIECE_MANTISSA_BITS 52
+#define PIECE_INFINITE_EXPONENT 2047
 #define PIECE_MARK_BITS 16
 #define PIECE_LEAST_WIDTH 3
 #define PIECE_SKETCH_HEAD (sizeof(double) + 1) /* of each axis: its origin and its shift */
@@ -137,10 +138,14 @@ int piece_get_slices(worker *w, bytes_reader *in, size_t width, size_t count, vo
 
 /* ---- Sketches ---- */
 
+static uint64_t piece_exponent_of(uint64_t bits) {
+    return bits << 1 >> (PIECE_MANTISSA_BITS + 1);
+}
+
 /* Whether the doubles around this one are finite, and the step between them is a normal number. */
 static bool piece_is_ordinary(uint64_t bits) {
-    uint64_t exponent = bits << 1 >> (PIECE_MANTISSA_BITS + 1);
-    return exponent > PIECE_MANTISSA_BITS && exponent < 2047;
+    uint64_t exponent = piece_exponent_of(bits);
+    return exponent > PIECE_MANTISSA_BITS && exponent < PIECE_INFINITE_EXPONENT;
 }
 
 static piece_slicing piece_slicing_from(uint64_t origin, unsigned shift) {
@@ -194,8 +199,8 @@ int piece_get_sketch(worker *w, bytes_reader *sketch, size_t count, row_sketch *
         const uint8_t *marks = piece_get_axis(sketch, count, &s);
         if (!marks) return piece_malformed(w);
         uint64_t origin = s.base ^ s.flip;
-        uint64_t exponent = origin << 1 >> (PIECE_MANTISSA_BITS + 1);
-        uint64_t step = (exponent - PIECE_MANTISSA_BITS + s.shift) << PIECE_MANTISSA_BITS;
+        uint64_t exponent = piece_exponent_of(origin) - PIECE_MANTISSA_BITS + s.shift;
+        uint64_t step = exponent << PIECE_MANTISSA_BITS;
         row_sketch_axis *to = &out->axes[axis];
         memcpy(&to->origin, &origin, sizeof origin);
         memcpy(&to->step, &step, sizeof step);

@@ -82,6 +82,8 @@ INTERNAL int sheaf_sketch(worker *w, const ledger *t, const sheaf_head *head, ui
  * lasts until the worker reads another. */
 INTERNAL int sheaf_read_front(worker *w, const ledger *t, const sheaf_head *head, uint64_t pieces,
                               const uint8_t **out);
+
+/* The two parts of one of those pieces. The first reader runs on into the second. */
 INTERNAL bytes_reader sheaf_open_ids(const sheaf_head *head, const uint8_t *front, size_t piece);
 INTERNAL bytes_reader sheaf_open_sketch(const sheaf_head *head, const uint8_t *front, size_t piece);
 

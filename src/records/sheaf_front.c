@@ -60,7 +60,7 @@ int sheaf_read_front(worker *w, const ledger *t, const sheaf_head *head, uint64_
     sheaf_front *front = stash_desk(w, t, sizeof *front, offsetof(sheaf_front, bytes));
     if (!front) return ARRAYDB_NOMEM;
     *out = front->bytes;
-    stash_key key = stash_key_of(t, head->run, head->block, 1);
+    stash_key key = stash_key_of(t, head->run, head->block, 1); /* unlike a cleared one */
     if (memcmp(&key, &front->key, sizeof key) != 0) {
         front->key = key;
         front->verified = 0;

@@ -228,7 +228,7 @@ static int sheaf_remember(worker *w, const sheaf_request *r, size_t piece, const
     return ARRAYDB_OK;
 }
 
-/* So does one read of the front. */
+/* One read of the front serves this piece and all that follow. */
 static int sheaf_need_front(worker *w, sheaf_request *r, size_t piece) {
     if (r->front) return ARRAYDB_OK;
     uint64_t pieces = search_bits_below(r->piece_count - piece) << (r->first_piece + piece);

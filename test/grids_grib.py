@@ -126,6 +126,25 @@ def test_grib_packings_agree_with_eccodes(db: Database) -> None:
         np.testing.assert_allclose(db.value(f"a{number}")[0], values, atol=1e-5)
 
 
+def test_grib_9999_is_no_gap(db: Database) -> None:
+    """GDAL gives both as 9999. Where it puts the points shows in a field of their numbers."""
+    values = np.random.default_rng(1).choice([-1, 500, 9999], (2, 31 * 16))
+    messages = []
+    for hour, field in enumerate([range(31 * 16), *values]):
+        eccodes("regular_ll_sfc_grib2",
+                f"set dataTime = {hour * 100}; set missingValue = -1; set bitmapPresent = 1; "
+                f"set bitsPerValue = 16; set values = {{{','.join(map(str, field))}}};")
+        messages.append(bytearray(Path("a.grib").read_bytes()))
+    for scanning in range(0, 256, 16):
+        for message in messages:
+            message[message.index(b"\0\0\0\x48\3") + 71] = scanning
+        Path("a.grib").write_bytes(b"".join(messages))
+        db.run(f".import a.grib a{scanning}")
+        points = db.value(f"a{scanning}")[0].astype(int)
+        assert sorted(points.ravel()) == list(range(31 * 16))
+        db.holds(f"a{scanning}[1:2, *:*, *:*]", with_nulls(values[:, points], -1))
+
+
 def test_grib_packings_that_gdal_would_misread(db: Database) -> None:
     for packing, cause in ("second_order", "second-order packing"), ("ieee", "packed in a way"):
         eccodes("regular_ll_sfc_grib1", with_gaps(31 * 16, f"grid_{packing}", 16))

@@ -1,7 +1,7 @@
 /* grib_check.c: walks the frames of a GRIB file's messages, for what GDAL passes over in silence or
  * prints about: a message that is cut off, one on another grid than the first, one in a form that
- * it does not know, and Gaussian latitudes. GDAL unpacks the values, from an amended copy of the
- * messages if it would misread them.
+ * it does not know, Gaussian latitudes, and bitmaps. GDAL unpacks the values, from an amended copy
+ * of the messages if it would misread them.
  *
  *     edition 1: "GRIB" length:3 1 | product | grid? | bitmap? | data | "7777"
  *     edition 2: "GRIB" . . . 2 length:8 | ... | 3 grid | 4 | 5 packing | 6 | 7 data | ... | "7777"
@@ -16,6 +16,15 @@
 #define GRIB_WINDOW 4096
 #define GRIB_MOST_GAUSSIAN 8000
 #define GRIB_HAS_CCSDS (GDAL_VERSION_NUM >= GDAL_COMPUTE_VERSION(3, 8, 0))
+
+/* Flags of scanning */
+#define GRIB_EAST_FIRST 0x80
+#define GRIB_SOUTH_FIRST 0x40
+#define GRIB_BY_COLUMNS 0x20
+#define GRIB_TO_AND_FRO 0x10
+
+/* What a section of a bitmap says in place of one */
+#define GRIB_SAME_BITMAP 254
 
 /* Places in a message of edition 1 */
 #define GRIB_TIME_UNIT 25 /* two periods follow */
@@ -142,12 +151,19 @@ static void grib_study_first_edition(grib_walk *walk) {
 }
 
 static void grib_study_grid(grib_grid *grid) {
-    static const uint16_t known[] = {0, 1, 10, 12, 20, 30, 31, 40, 90, 110, 140, 32769};
+    static const struct {
+        uint16_t form;
+        uint8_t scanning; /* the place of its flags */
+    } known[] = {{0, 71},  {1, 71},  {10, 59}, {12, 59},  {20, 64},  {30, 64},
+                 {31, 64}, {40, 71}, {90, 63}, {110, 56}, {140, 63}, {32769, 71}};
     uint64_t form = grib_number(grid->section + 12, 2);
     if (form == 40) grid->gaussian = (int)MIN(grib_number(grid->section + 67, 4), INT32_MAX);
     grid->north = MAX(grib_signed(grid->section + 46, 4), grib_signed(grid->section + 55, 4)) / 1e6;
-    if (!grib_is_among(form, known, sizeof known))
-        grid->flaw = "the grid is of a kind that GDAL lacks";
+    grid->scanning = -1;
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
+        if (known[i].form == form) grid->scanning = grid->section[known[i].scanning];
+    }
+    if (grid->scanning < 0) grid->flaw = "the grid is of a kind that GDAL lacks";
     if (grid->section[10] != 0 || form == 50) grid->flaw = grib_reduced;
 }
 
@@ -176,9 +192,22 @@ static void grib_study_scale(grib_walk *walk, const uint8_t *packing, uint64_t a
     walk->decimal_scale = at + 17;
 }
 
-static void grib_study_second_edition(grib_walk *walk) {
+/* Complex packing may have a missing value of its own, which GDAL then gives the gaps too. */
+static int grib_note_bitmap(plugin_call *call, grib_grid *grid, const uint8_t *packing,
+                            uint64_t start) {
+    uint64_t form = grib_number(packing + 9, 2);
+    if (form == 200 || ((form == 2 || form == 3) && packing[22] != 0)) return ARRAYDB_OK;
+    grib_bitmap *bitmap = formats_allocate(call, 1, sizeof *bitmap);
+    if (!bitmap) return ARRAYDB_NOMEM;
+    *bitmap = (grib_bitmap){grid->bitmaps, grid->field_count, start};
+    grid->bitmaps = bitmap;
+    return ARRAYDB_OK;
+}
+
+static int grib_study_second_edition(plugin_call *call, grib_walk *walk) {
     grib_grid *grid = &walk->grid;
-    uint8_t packing[20] = {0};
+    uint8_t packing[23] = {0};
+    uint64_t bitmap = 0; /* the start of the message's last one */
     for (uint64_t at = 16, size = 0; at + 4 < walk->length && !grid->flaw; at += size) {
         uint8_t head[sizeof packing];
         grib_load(walk, walk->at + at, head, sizeof head);
@@ -191,11 +220,28 @@ static void grib_study_second_edition(grib_walk *walk) {
         } else if (head[4] == 5) {
             memcpy(packing, head, sizeof packing);
             grib_study_scale(walk, packing, at);
+        } else if (head[4] == 6 && (head[5] == 0 || head[5] == GRIB_SAME_BITMAP)) {
+            if (head[5] == 0) bitmap = walk->at + at + 6;
+            int rc = bitmap ? grib_note_bitmap(call, grid, packing, bitmap) : ARRAYDB_OK;
+            if (rc != ARRAYDB_OK) return rc;
         } else if (head[4] == 7) {
             grid->flaw = grib_packing_flaw(packing, head);
             grid->field_count++;
         }
     }
+    return ARRAYDB_OK;
+}
+
+static void grib_join(grib_grid *grid, grib_grid *own) {
+    if (!grid->flaw) grid->flaw = own->flaw;
+    while (own->bitmaps) {
+        grib_bitmap *bitmap = own->bitmaps;
+        own->bitmaps = bitmap->next;
+        bitmap->next = grid->bitmaps;
+        bitmap->field += grid->field_count;
+        grid->bitmaps = bitmap;
+    }
+    grid->field_count += own->field_count;
 }
 
 /* Gives its grid's place in the list, which it joins if it is new. */
@@ -210,7 +256,12 @@ static int grib_study_message(plugin_call *call, grib_walk *walk, int64_t number
                             (long long)number);
     }
     grib_grid *own = &walk->grid;
-    (own->edition == 1 ? grib_study_first_edition : grib_study_second_edition)(walk);
+    if (own->edition == 1) {
+        grib_study_first_edition(walk);
+    } else {
+        int rc = grib_study_second_edition(call, walk);
+        if (rc != ARRAYDB_OK) return rc;
+    }
     if (walk->decimal_scale) {
         snprintf(call->warning, sizeof call->warning,
                  "GRIB message %lld is a constant, so its decimal scale is ignored, as by ecCodes",
@@ -221,8 +272,7 @@ static int grib_study_message(plugin_call *call, grib_walk *walk, int64_t number
         grib_grid *other = &facts->grids[*index];
         if (other->edition != own->edition) continue;
         if (memcmp(other->section, own->section, sizeof own->section) != 0) continue;
-        if (!other->flaw) other->flaw = own->flaw;
-        other->field_count += own->field_count;
+        grib_join(other, own);
         return ARRAYDB_OK;
     }
     if (facts->count == GRIB_MOST_GRIDS) {
@@ -288,6 +338,7 @@ static int grib_walk_messages(plugin_call *call, grib_walk walk, bool *copies, g
     int rc = ARRAYDB_OK;
     for (int i = 0; i < facts->count; i++) {
         facts->grids[i].field_count = 0;
+        facts->grids[i].bitmaps = NULL;
     }
     for (int64_t number = 1; rc == ARRAYDB_OK && grib_find_message(&walk); number++) {
         int index = 0;
@@ -317,6 +368,18 @@ int grib_check(plugin_call *call, const char *path, grib_facts *out) {
     if (out->count == 0) return formats_fail(call, ARRAYDB_ERROR, "the GRIB file is truncated");
     out->grids[0].name = formats_text(call, "/vsisubfile/0_%llu,%s", (unsigned long long)end, path);
     return out->grids[0].name ? ARRAYDB_OK : ARRAYDB_NOMEM;
+}
+
+int64_t grib_point_of_cell(const grib_grid *grid, int64_t height, int64_t width, int64_t y,
+                           int64_t x) {
+    if (grid->scanning & GRIB_EAST_FIRST) x = width - 1 - x;
+    if (grid->scanning & GRIB_SOUTH_FIRST) y = height - 1 - y;
+    bool by_columns = grid->scanning & GRIB_BY_COLUMNS;
+    int64_t line = by_columns ? x : y;
+    int64_t along = by_columns ? y : x;
+    int64_t length = by_columns ? height : width;
+    if ((grid->scanning & GRIB_TO_AND_FRO) && line % 2 == 1) along = length - 1 - along;
+    return line * length + along;
 }
 
 /* They are the roots of the Legendre polynomial whose degree is the number of rows on the globe,

@@ -15,8 +15,14 @@ typedef enum grib_axis {
     GRIB_AXES
 } grib_axis;
 
+/* Where a field's cells come from. */
+typedef struct grib_origin {
+    int number;      /* of its band, or 0 if there is no field */
+    uint64_t bitmap; /* its start, or 0 */
+} grib_origin;
+
 typedef struct grib_field {
-    int number; /* of its band */
+    grib_origin origin;
     const char *element;
     const char *level_kind;
     double issued;
@@ -26,7 +32,8 @@ typedef struct grib_field {
 /* The handle of a variable. */
 typedef struct grib_stack {
     GDALDatasetH dataset;
-    int bands[]; /* at each place, or 0 */
+    const grib_grid *grid;
+    grib_origin origins[]; /* at each place */
 } grib_stack;
 
 typedef struct grib_input {
@@ -36,6 +43,7 @@ typedef struct grib_input {
     formats_variables variables;
 
     /* The grid whose fields are being stacked */
+    const grib_grid *grid;
     GDALDatasetH dataset;
     plugin_dimension plane[2];
     const char *group; /* before the names of its variables */
@@ -94,7 +102,7 @@ static double grib_member(GDALRasterBandH band) {
 
 static int grib_describe_field(plugin_call *call, GDALRasterBandH band, grib_field *out) {
     const char *kind = grib_parse_level(grib_item(band, "GRIB_SHORT_NAME"), &out->at[GRIB_LEVEL]);
-    out->number = GDALGetBandNumber(band);
+    out->origin.number = GDALGetBandNumber(band);
     out->level_kind = formats_text(call, "%s", kind);
     out->element = formats_text(call, "%s", grib_item(band, "GRIB_ELEMENT"));
     out->issued = CPLAtof(grib_item(band, "GRIB_REF_TIME"));
@@ -123,7 +131,8 @@ static int grib_compare_places(const grib_field *a, const grib_field *b) {
 static int grib_compare_fields(const void *first, const void *second) {
     int order = grib_compare_places(first, second);
     return order ? order
-                 : ((const grib_field *)first)->number - ((const grib_field *)second)->number;
+                 : ((const grib_field *)first)->origin.number -
+                       ((const grib_field *)second)->origin.number;
 }
 
 /* Forecasts of several runs for one time need the run's time and the step as axes. Fields that are
@@ -175,7 +184,7 @@ static int grib_list_axis(plugin_call *call, const grib_field *fields, size_t co
     return ARRAYDB_OK;
 }
 
-static int grib_fill_stack(plugin_call *call, GDALDatasetH dataset, const grib_field *fields,
+static int grib_fill_stack(plugin_call *call, const grib_input *in, const grib_field *fields,
                            size_t count, const plugin_dimension *axes, plugin_variable *v) {
     double places = 1;
     for (int axis = 0; axis < GRIB_AXES; axis++) {
@@ -186,9 +195,11 @@ static int grib_fill_stack(plugin_call *call, GDALDatasetH dataset, const grib_f
         v->remark = "its fields share too few times and levels to be stacked";
         return ARRAYDB_OK;
     }
-    grib_stack *stack = formats_allocate(call, 1, sizeof *stack + (size_t)places * sizeof(int));
+    grib_stack *stack =
+        formats_allocate(call, 1, sizeof *stack + (size_t)places * sizeof(grib_origin));
     if (!stack) return ARRAYDB_NOMEM;
-    stack->dataset = dataset;
+    stack->dataset = in->dataset;
+    stack->grid = in->grid;
     v->handle = stack;
     for (size_t i = 0; i < count; i++) {
         int64_t place = 0;
@@ -198,7 +209,7 @@ static int grib_fill_stack(plugin_call *call, GDALDatasetH dataset, const grib_f
                                           sizeof *values, grib_compare_numbers);
             place = place * axes[axis].length + (found ? found - values : 0);
         }
-        stack->bands[place] = fields[i].number;
+        stack->origins[place] = fields[i].origin;
     }
     return ARRAYDB_OK;
 }
@@ -238,7 +249,7 @@ static int grib_add_stack(plugin_call *call, grib_input *in, grib_field *fields,
         int rc = grib_list_axis(call, fields, count, (grib_axis)axis, &axes[axis]);
         if (rc != ARRAYDB_OK) return rc;
     }
-    GDALRasterBandH first = GDALGetRasterBand(in->dataset, fields->number);
+    GDALRasterBandH first = GDALGetRasterBand(in->dataset, fields->origin.number);
     axes[GRIB_TIME].axis.role = ARRAYDB_ROLE_TIME;
     axes[GRIB_TIME].axis.units = "seconds since 1970-01-01";
     axes[GRIB_STEP].axis.units = "hours";
@@ -249,7 +260,7 @@ static int grib_add_stack(plugin_call *call, grib_input *in, grib_field *fields,
     v->dimensions[v->rank++] = in->plane[0];
     v->dimensions[v->rank++] = in->plane[1];
     int rc = grib_describe_stack(call, first, &axes[GRIB_LEVEL], v);
-    return rc == ARRAYDB_OK ? grib_fill_stack(call, in->dataset, fields, count, axes, v) : rc;
+    return rc == ARRAYDB_OK ? grib_fill_stack(call, in, fields, count, axes, v) : rc;
 }
 
 static int grib_add_stacks(plugin_call *call, grib_input *in) {
@@ -258,6 +269,9 @@ static int grib_add_stacks(plugin_call *call, grib_input *in) {
     int rc = fields ? ARRAYDB_OK : ARRAYDB_NOMEM;
     for (size_t i = 0; i < count && rc == ARRAYDB_OK; i++) {
         rc = grib_describe_field(call, GDALGetRasterBand(in->dataset, (int)i + 1), &fields[i]);
+    }
+    for (const grib_bitmap *b = in->grid->bitmaps; b && rc == ARRAYDB_OK; b = b->next) {
+        if ((size_t)b->field < count) fields[b->field].origin.bitmap = b->start;
     }
     if (rc == ARRAYDB_OK) qsort(fields, count, sizeof *fields, grib_compare_fields);
     for (size_t first = 0, end = 0; first < count && rc == ARRAYDB_OK; first = end) {
@@ -310,6 +324,7 @@ static int grib_add_grid(plugin_call *call, grib_input *in, int index) {
     }
     in->group = in->facts.count == 1 ? "" : formats_text(call, "grid%d/", index + 1);
     if (!in->group) return ARRAYDB_NOMEM;
+    in->grid = grid;
     in->dataset = in->datasets[index] =
         GDALOpenEx(grid->name, GDAL_OF_RASTER | GDAL_OF_INTERNAL, drivers, options, no_side_files);
     if (!in->dataset || GDALGetRasterCount(in->dataset) != grid->field_count) {
@@ -346,18 +361,45 @@ static float grib_nodata(GDALRasterBandH band) {
     return is_present ? (float)nodata : NAN;
 }
 
+/* The box of one field after another. */
+typedef struct grib_window {
+    const char *path;
+    const grib_stack *stack;
+    int64_t height; /* these two are the grid's */
+    int64_t width;
+    const int64_t *lo;
+    const int64_t *hi;
+    double *row;
+    uint8_t *bitmap;
+    size_t bitmap_size;
+} grib_window;
+
+static bool grib_load_bitmap(const grib_window *w, uint64_t start) {
+    VSILFILE *file = VSIFOpenL(w->path, "rb");
+    bool is_read = file && VSIFSeekL(file, start, SEEK_SET) == 0 &&
+                   VSIFReadL(w->bitmap, 1, w->bitmap_size, file) == w->bitmap_size;
+    if (file) VSIFCloseL(file);
+    return is_read;
+}
+
+static bool grib_bitmap_has(const grib_window *w, int64_t y, int64_t x) {
+    int64_t point = grib_point_of_cell(w->stack->grid, w->height, w->width, y, x);
+    return w->bitmap[point / 8] & (0x80 >> point % 8);
+}
+
 /* A block is a row of doubles. Reading those passes by GDAL's cache. */
-static bool grib_read_field(GDALRasterBandH band, const int64_t *lo, const int64_t *hi, double *row,
-                            float *out) {
-    size_t width = (size_t)(hi[1] - lo[1] + 1);
+static bool grib_read_field(const grib_window *w, grib_origin origin, float *out) {
+    GDALRasterBandH band =
+        origin.number ? GDALGetRasterBand(w->stack->dataset, origin.number) : NULL;
+    if (origin.bitmap && !grib_load_bitmap(w, origin.bitmap)) return false;
     float nodata = NAN;
-    for (int64_t y = lo[0]; y <= hi[0]; y++, out += width) {
-        if (band && GDALReadBlock(band, 0, (int)y, row) != CE_None) return false;
-        if (band && y == lo[0]) nodata = grib_nodata(band);
-        const double *from = row + lo[1];
-        for (size_t x = 0; x < width; x++) {
-            float value = (float)from[x];
-            out[x] = !band || value == nodata ? NAN : value;
+    for (int64_t y = w->lo[0]; y <= w->hi[0]; y++) {
+        if (band && GDALReadBlock(band, 0, (int)y, w->row) != CE_None) return false;
+        if (band && y == w->lo[0]) nodata = grib_nodata(band);
+        for (int64_t x = w->lo[1]; x <= w->hi[1]; x++) {
+            float value = (float)w->row[x];
+            bool is_gap = value == nodata && !(origin.bitmap && grib_bitmap_has(w, y, x));
+            *out++ = !band || is_gap ? NAN : value;
         }
     }
     return true;
@@ -367,25 +409,28 @@ static int grib_read(plugin_call *call, plugin_file *file, const plugin_variable
                      int band_count, const arraydb_box *box, void *values) {
     (void)first_band;
     (void)band_count;
-    (void)file;
-    const grib_stack *stack = v->handle;
-    const int64_t *lo = &box->lo[v->rank - 2];
-    const int64_t *hi = &box->hi[v->rank - 2];
-    size_t cells = (size_t)((hi[0] - lo[0] + 1) * (hi[1] - lo[1] + 1));
-    double *row = VSICalloc((size_t)v->dimensions[v->rank - 1].length, sizeof *row);
-    if (!row) return ARRAYDB_NOMEM;
+    grib_window w = {.path = file->path,
+                     .stack = v->handle,
+                     .height = v->dimensions[v->rank - 2].length,
+                     .width = v->dimensions[v->rank - 1].length,
+                     .lo = &box->lo[v->rank - 2],
+                     .hi = &box->hi[v->rank - 2]};
+    size_t cells = (size_t)((w.hi[0] - w.lo[0] + 1) * (w.hi[1] - w.lo[1] + 1));
+    w.bitmap_size = w.stack->grid->bitmaps ? (size_t)((w.height * w.width + 7) / 8) : 0;
+    w.row = VSICalloc((size_t)w.width * sizeof *w.row + w.bitmap_size, 1);
+    if (!w.row) return ARRAYDB_NOMEM;
+    w.bitmap = (uint8_t *)(w.row + w.width);
     char **settings = grib_enter();
-    int number = 0;
+    grib_origin origin = {0};
     bool is_read = true;
     for (int64_t n = 0; is_read && n < formats_count_planes(box); n++) {
-        number = stack->bands[formats_find_plane(v, box, n)];
-        GDALRasterBandH band = number ? GDALGetRasterBand(stack->dataset, number) : NULL;
-        is_read = grib_read_field(band, lo, hi, row, (float *)values + (size_t)n * cells);
+        origin = w.stack->origins[formats_find_plane(v, box, n)];
+        is_read = grib_read_field(&w, origin, (float *)values + (size_t)n * cells);
     }
     grib_leave(settings);
-    VSIFree(row);
+    VSIFree(w.row);
     if (is_read && !call->error[0]) return ARRAYDB_OK;
-    return formats_fail(call, ARRAYDB_ERROR, "GRIB field %d is damaged", number);
+    return formats_fail(call, ARRAYDB_ERROR, "GRIB field %d is damaged", origin.number);
 }
 
 static int grib_close(plugin_call *call, plugin_file *file) {

@@ -77,6 +77,8 @@ static void boxes_and_closest_points(void **state) {
         {"LINESTRING(1 1,1 1)", "ST_ShortestLine('LINESTRING(0 0,4 4)', 'LINESTRING(0 2,2 0)')"},
         {"SRID=4326;LINESTRING(179 0,-178 0)",
          "ST_ShortestLine('LINESTRING(179 -9,179 9)', ST_Point(-178, 0, 4326))"},
+        {"1.0", "ST_X(ST_ClosestPoint('LINESTRING(0 0,4e200 0)', 'POINT(1e200 3e200)')) / 1e200"},
+        {"3.0", "ST_Distance('LINESTRING(0 0,4e-200 0)', 'POINT(1e-200 3e-200)') / 1e-200"},
         {"", "ST_ClosestPoint('POINT EMPTY', 'POINT(1 1)')"}};
     check_values(*state, cases, BASE_COUNT(cases));
 }

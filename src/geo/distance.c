@@ -89,9 +89,20 @@ int geo_box_reach(geo_metric metric, const geo_box *b, double distance, geo_box 
 
 /* ---- Edges in the plane ---- */
 
+/* Shortens or lengthens a direction whose products could leave the range of a double. Returns the
+ * number by which it has divided it. */
+static inline double distance_moderate(double *dx, double *dy) {
+    double size = fabs(*dx) + fabs(*dy);
+    if ((size > 1e-50 && size < 1e50) || size == 0) return 1;
+    *dx /= size;
+    *dy /= size;
+    return size;
+}
+
 static double distance_to_edge(const double *a, const double *b, const double *xy) {
     double dx = b[0] - a[0];
     double dy = b[1] - a[1];
+    distance_moderate(&dx, &dy);
     double to_start = distance_of_sides(xy[0] - a[0], xy[1] - a[1]);
     double to_end = distance_of_sides(xy[0] - b[0], xy[1] - b[1]);
     double to_ends = BASE_MIN(to_start, to_end);
@@ -110,7 +121,8 @@ static void distance_narrow_to_point(const double *a, const double *b, const dou
     if (!(distance < least->distance)) return;
     double dx = b[0] - a[0];
     double dy = b[1] - a[1];
-    double share = ((xy[0] - a[0]) * dx + (xy[1] - a[1]) * dy) / (dx * dx + dy * dy);
+    double scale = distance_moderate(&dx, &dy);
+    double share = ((xy[0] - a[0]) * dx + (xy[1] - a[1]) * dy) / (dx * dx + dy * dy) / scale;
     share = fmin(fmax(share, 0), 1); /* NaN, for an edge of no length, gives 0 */
     least->distance = distance;
     for (int axis = 0; axis < 2; axis++) {

@@ -85,10 +85,11 @@ int os_read_some(worker *w, const os_file *file, void *bytes, size_t size, uint6
                  size_t *done) {
     const arraydb_os *os = file->os;
     *done = 0;
-    bool is_timed = os->read_ahead && size >= OS_LEAST_TIMED_READ;
+    bool is_telling = size >= OS_LEAST_TIMED_READ;
+    bool is_timed = is_telling && os_takes_hints(file);
     uint64_t start = is_timed ? os->now(os->context) : 0;
     int error = os->read(file->handle, bytes, size, offset, done);
-    if (is_timed) os_note_read(w, size, os->now(os->context) - start);
+    if (is_telling) os_note_read(w, size, is_timed ? os->now(os->context) - start : 0);
     return os_status(w, file, error, "read");
 }
 
@@ -100,7 +101,7 @@ void os_read_region(worker *w, const os_file *file, uint64_t offset) {
 }
 
 void os_read_ahead(const os_file *file, uint64_t offset, uint64_t size) {
-    if (file->os->read_ahead) file->os->read_ahead(file->handle, offset, size);
+    if (os_takes_hints(file)) file->os->read_ahead(file->handle, offset, size);
 }
 
 int os_read(worker *w, const os_file *file, void *bytes, size_t size, uint64_t offset) {

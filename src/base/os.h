@@ -41,10 +41,15 @@ static inline bool os_was_cold(const worker *w) {
 
 INTERNAL void os_expect_cold(worker *w);
 
+/* A file in memory does not, and has no clock either. A worker may come to it from a cold one. */
+static inline bool os_takes_hints(const os_file *file) {
+    return file->os->read_ahead != NULL;
+}
+
 INTERNAL void os_read_ahead(const os_file *file, uint64_t offset, uint64_t size);
 
 /* The size of a huge page. A hint at so many bytes from a multiple of it is the cheapest way to
- * get them into the system's cache, but may wait for the disk. */
+ * get them into the system's cache, but may wait for the disk. The file must take hints. */
 #define OS_REGION_SIZE ((uint64_t)2 << 20)
 INTERNAL void os_read_region(worker *w, const os_file *file, uint64_t offset);
 

@@ -111,13 +111,15 @@ static void posix_write_back(void *file, uint64_t offset, uint64_t size) {
 }
 
 /* Linux caches what an advised mapping asks for as one huge page, in a quarter of the processor
- * time that small ones take. Nothing touches the mapping, so a failure cannot become a signal. */
+ * time that small ones take. Nothing touches the mapping, so a failure cannot become a signal.
+ * A forked child must not get it, since it would keep the file's locks alive. */
 static bool posix_fetch_region(void *file, uint64_t offset) {
 #if defined(MADV_HUGEPAGE) && defined(MADV_POPULATE_READ)
     void *region =
         mmap(NULL, OS_REGION_SIZE, PROT_READ, MAP_SHARED, posix_descriptor(file), (off_t)offset);
     if (region == MAP_FAILED) return false;
-    bool fetched = madvise(region, OS_REGION_SIZE, MADV_HUGEPAGE) == 0 &&
+    bool fetched = madvise(region, OS_REGION_SIZE, MADV_DONTFORK) == 0 &&
+                   madvise(region, OS_REGION_SIZE, MADV_HUGEPAGE) == 0 &&
                    madvise(region, 1, MADV_POPULATE_READ) == 0;
     munmap(region, OS_REGION_SIZE);
     return fetched;

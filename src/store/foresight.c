@@ -125,7 +125,7 @@ static void foresight_before_part(worker *w, foresight *f, store_range part, uin
 }
 
 void foresight_before_read(worker *w, foresight *f, store_range range, uint64_t end) {
-    if (!os_was_cold(w) && !f->is_fetching) return;
+    if ((!os_was_cold(w) && !f->is_fetching) || !os_takes_hints(f->file)) return;
     while (range.start < range.end) {
         store_range part = foresight_first_part(range);
         foresight_before_part(w, f, part, end);
@@ -191,6 +191,7 @@ void store_send_hints(worker *w, store_hints *hints) {
 }
 
 void store_hint_read(worker *w, store_txn *txn, uint64_t offset, size_t size, store_hints *hints) {
+    if (!os_takes_hints(txn->store->foresight.file)) return;
     if (size == 0 || size_add(offset, size) > txn->tree.end) return;
     if (hints->txn != txn || hints->count == BASE_COUNT(hints->ranges)) store_send_hints(w, hints);
     hints->txn = txn;

@@ -18,7 +18,7 @@ soak: $(AFTER_DEPS)
 	@grep -hE '^([0-9]+ [a-z]|without)' $(call test_logs,$(SOAK_TESTS))
 
 TSAN_TESTS = processes store_sharing store_random array array_api array_safety array_upkeep language \
-    records_model
+    read_paths write_threads records_model
 
 tsan: $(AFTER_DEPS)
 	@TSAN_OPTIONS=halt_on_error=1 $(MAKE) run-tests ONLY='$(TSAN_TESTS)' PLUGINS= \

@@ -71,6 +71,40 @@ static void ten_times_the_least_budget_is_handled_within_it(void **state) {
     assert_ok(db, arraydb_close(db));
 }
 
+#define WIDE_FIELDS 16
+#define WIDE_STEPS 12
+
+static int select_few_cells(void *context, const arraydb_schema *schema, arraydb_selection *out) {
+    (void)schema;
+    *out = (arraydb_selection){.axes = {{0, 85, WIDE_STEPS, NULL}, {0, 85, WIDE_STEPS, NULL}},
+                               .cells = context,
+                               .size = sizeof(double[WIDE_STEPS][WIDE_STEPS][WIDE_FIELDS])};
+    return 0;
+}
+
+/* A tile of them takes half of the budget. */
+static void wide_cells_are_written_at_steps_within_the_budget(void **state) {
+    (void)state;
+    static double cells[WIDE_STEPS][WIDE_STEPS][WIDE_FIELDS];
+    char names[WIDE_FIELDS][2] = {0};
+    arraydb_field fields[WIDE_FIELDS];
+    for (int i = 0; i < WIDE_FIELDS; i++) {
+        names[i][0] = (char)('a' + i);
+        fields[i] = (arraydb_field){.name = names[i], .type = ARRAYDB_FLOAT64};
+    }
+    arraydb_schema schema = {
+        .domain = {2, {0}, {1023, 1023}}, .field_count = WIDE_FIELDS, .fields = fields};
+    arraydb *db = open_counted(test_path("wide.adb"));
+    assert_ok(db, arraydb_set_option(db, ARRAYDB_MEMORY, 4 * BUDGET));
+    assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, 4));
+    assert_ok(db, arraydb_create(db, "a", &schema));
+    memory.peak_bytes = memory.live_bytes;
+    assert_ok(db, arraydb_scatter(db, "a", select_few_cells, cells));
+    assert_in_range(memory.peak_bytes, 0, 4 * BUDGET);
+    assert_ok(db, arraydb_close(db));
+    memory.peak_bytes = 0;
+}
+
 static void small_work_needs_far_less(void **state) {
     (void)state;
     memory.peak_bytes = 0;
@@ -172,6 +206,7 @@ static void the_deepest_expressions_fit_in_the_stated_stack(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ten_times_the_least_budget_is_handled_within_it),
+        cmocka_unit_test(wide_cells_are_written_at_steps_within_the_budget),
         cmocka_unit_test(small_work_needs_far_less),
         cmocka_unit_test(the_deepest_expressions_fit_in_the_stated_stack),
     };

@@ -4,6 +4,7 @@
 
 #include "array_model.h"
 
+#include <math.h>
 #include <stdatomic.h>
 
 #define CELLS (1 << 22)
@@ -95,6 +96,7 @@ static void only_a_slow_disk_is_told_what_is_coming(void **state) {
 static _Atomic uint64_t shared_time;
 static _Atomic int region_hints;
 static _Atomic int page_hints;
+static _Atomic int waiting_hints;
 
 static uint64_t tell_late_time(void *context) {
     (void)context;
@@ -102,39 +104,63 @@ static uint64_t tell_late_time(void *context) {
 }
 
 static void count_hint(void *file, uint64_t offset, uint64_t size) {
-    region_hints += size == REGION && offset % REGION == 0;
+    const arraydb_os *os = arraydb_default_os();
+    bool is_region = size == REGION && offset % REGION == 0;
+    region_hints += is_region;
     page_hints += size < REGION && (offset | size) % 4096 == 0;
-    if (arraydb_default_os()->read_ahead) arraydb_default_os()->read_ahead(file, offset, size);
+    waiting_hints++;
+    if (is_region) os->sleep(os->context, 3000);
+    if (os->read_ahead) os->read_ahead(file, offset, size);
+    waiting_hints--;
 }
 
-static void read_cold(const char *path, int threads, const arraydb_box *box, uint8_t *out) {
+static void close_unhinted(void *file) {
+    assert_int_equal(waiting_hints, 0);
+    arraydb_default_os()->close(file);
+}
+
+static arraydb *open_cold(const char *path, int flags, int threads) {
     arraydb_os os = *arraydb_default_os();
     os.now = tell_late_time;
     os.read_ahead = count_hint;
+    os.close = close_unhinted;
     region_hints = page_hints = 0;
     arraydb *db;
-    assert_ok(db, arraydb_open_with(path, ARRAYDB_OPEN_READONLY, NULL, &os, &db));
+    assert_ok(db, arraydb_open_with(path, flags, NULL, &os, &db));
     assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, threads));
+    return db;
+}
+
+static void read_cold(const char *path, int threads, const arraydb_box *box, uint8_t *out) {
+    arraydb *db = open_cold(path, ARRAYDB_OPEN_READONLY, threads);
     assert_ok(db, arraydb_read(db, "a", box, out, model_box_cells(box), NULL));
     assert_ok(db, arraydb_close(db));
 }
 
-static void only_dense_reading_fetches_whole_regions(void **state) {
-    (void)state;
-    arraydb_box whole = {3, {0}, {FRAMES - 1, SIDE - 1, SIDE - 1}};
+static const arraydb_box whole = {3, {0}, {FRAMES - 1, SIDE - 1, SIDE - 1}};
+
+/* Stores the array "a", and gives its cells. */
+static uint8_t *store_noise(arraydb *db) {
     size_t size = model_box_cells(&whole);
     uint8_t *noise = test_malloc(size);
-    uint8_t *out = test_malloc(size);
     test_random random = test_random_start();
     for (size_t i = 0; i < size; i += sizeof(uint64_t)) {
         memcpy(noise + i, &(uint64_t){test_random_bits(&random)}, sizeof(uint64_t));
     }
+    model_create_plain(db, "a", ARRAYDB_UINT8, whole, 0);
+    assert_ok(db, arraydb_write(db, "a", NULL, noise, size, NULL));
+    return noise;
+}
+
+static void only_dense_reading_fetches_whole_regions(void **state) {
+    (void)state;
+    size_t size = model_box_cells(&whole);
+    uint8_t *out = test_malloc(size);
     const char *path = test_path("regions.adb");
     arraydb *db;
     assert_ok(db, arraydb_open(path, ARRAYDB_OPEN_CREATE, &db));
     assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, 1));
-    model_create_plain(db, "a", ARRAYDB_UINT8, whole, 0);
-    assert_ok(db, arraydb_write(db, "a", NULL, noise, size, NULL));
+    uint8_t *noise = store_noise(db);
     assert_ok(db, arraydb_close(db));
     for (int threads = 1; threads <= 4; threads += 3) {
         read_cold(path, threads, &whole, out);
@@ -149,6 +175,68 @@ static void only_dense_reading_fetches_whole_regions(void **state) {
     }
     test_free(noise);
     test_free(out);
+}
+
+/* The fetching runs ahead of the scan, which ends in the middle. */
+static void a_file_may_shrink_and_close_while_it_is_fetched(void **state) {
+    (void)state;
+    arraydb *db = open_cold(test_path("shrinking.adb"), ARRAYDB_OPEN_CREATE, 4);
+    test_free(store_noise(db));
+    assert_ok(db, arraydb_exec(db, "select add_cells(a[0:39, *:*, *:*] / 3)"));
+    assert_ok(db, arraydb_drop(db, "a"));
+    assert_ok(db, arraydb_compact(db));
+    assert_ok(db, arraydb_check(db, NULL, NULL));
+    assert_ok(db, arraydb_close(db));
+}
+
+static void memory_is_not_taken_for_the_slow_disk_that_filled_it(void **state) {
+    (void)state;
+    const char *path = test_path("slow.npy");
+    size_t size = model_box_cells(&whole);
+    uint8_t *out = test_malloc(size);
+    arraydb *db = open_cold(":memory:", ARRAYDB_OPEN_CREATE, 1);
+    uint8_t *noise = store_noise(db);
+    assert_ok(db, arraydb_export(db, path, "a"));
+    assert_ok(db, arraydb_import(db, path, "b", NULL));
+    assert_ok(db, arraydb_read(db, "b", NULL, out, size, NULL));
+    assert_true(memcmp(out, noise, size) == 0);
+    assert_ok(db, arraydb_close(db));
+    test_free(noise);
+    test_free(out);
+}
+
+static int select_given(void *context, const arraydb_schema *schema, arraydb_selection *out) {
+    (void)schema;
+    *out = *(const arraydb_selection *)context;
+    return 0;
+}
+
+/* Whether the library knows that some rows of "a" have no null at every `step`th of 300 cells. */
+static bool is_known_full(arraydb *db, int64_t first_row, int64_t rows, int64_t step) {
+    int is_full = -1;
+    arraydb_selection s = {.axes = {{first_row, 1, rows, NULL}, {0, step, 300 / step, NULL}},
+                           .cells = found,
+                           .size = (size_t)(rows * (300 / step)) * sizeof(float),
+                           .is_full = &is_full};
+    assert_ok(db, arraydb_gather(db, "a", select_given, &s));
+    assert_in_range(is_full, 0, 1);
+    return is_full;
+}
+
+static void a_selection_knows_when_it_met_no_null(void **state) {
+    (void)state;
+    arraydb *db = model_open("full.adb");
+    assert_ok(db, arraydb_exec(db, "create array a (0:899, 0:299) of float32;"
+                                   "update a set a[0:599, *:*] assign "
+                                   "marray p in [0:599, 0:299] values (float32) p[1]"));
+    assert_ok(db, arraydb_write(db, "a", &(arraydb_box){2, {300, 6}, {300, 6}}, &(float){NAN},
+                                sizeof(float), NULL));
+    for (int64_t step = 1; step <= 3; step++) {
+        assert_true(is_known_full(db, 0, 200, step));
+        assert_false(is_known_full(db, 0, 400, step));
+        assert_false(is_known_full(db, 590, 20, step));
+    }
+    assert_ok(db, arraydb_close(db));
 }
 
 #define HEIGHT 37
@@ -205,6 +293,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_slow_disk_is_told_what_is_coming),
         cmocka_unit_test(only_dense_reading_fetches_whole_regions),
+        cmocka_unit_test(a_file_may_shrink_and_close_while_it_is_fetched),
+        cmocka_unit_test(memory_is_not_taken_for_the_slow_disk_that_filled_it),
+        cmocka_unit_test(a_selection_knows_when_it_met_no_null),
         cmocka_unit_test(any_of_a_few_channels_can_be_read),
     };
     return cmocka_run_group_tests(tests, make_cells, NULL);

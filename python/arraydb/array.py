@@ -81,7 +81,7 @@ class Array:
 
     # ---- Reading ----
 
-    def _read(self, key: Any) -> tuple[Cells, Cells | None, Selection]:
+    def _read(self, key: Any) -> tuple[Cells, Cells | None, bool, Selection]:
         # Most arrays have no nulls, and the library tells when one does.
         with_nulls = self._has_had_nulls
 
@@ -93,14 +93,18 @@ class Array:
             nulls = empty_nulls(tuple(selection.shape), dtype) if needs_nulls else None
             return selection.picks, np.empty(selection.shape, dtype), nulls, selection
 
+        def gather(handle: Any) -> tuple[Cells, Cells | None, bool, Selection]:
+            (_, cells, nulls, selection), is_full = handle.gather(self.name, choose)
+            return cells, nulls, is_full, selection
+
         with self._link.turn() as handle:
             try:
-                return handle.gather(self.name, choose)[1:]
+                return gather(handle)
             except QueryError:
                 if with_nulls:
                     raise
             with_nulls = self._has_had_nulls = True
-            return handle.gather(self.name, choose)[1:]
+            return gather(handle)
 
     def _read_slice(self, key: Any) -> tuple[Cells, bool] | None:
         """The quick way, for plain cells and a key of integers and forward slices."""
@@ -114,10 +118,10 @@ class Array:
     def _read_masked(self, mask: Cells) -> Cells:
         with self._link.transaction(writes=False, runs_sql=False):
             is_whole = mask.shape == self.shape
-            cells, nulls, _ = self._read(... if is_whole else mask)
+            cells, nulls, is_full, _ = self._read(... if is_whole else mask)
         if is_whole:
             cells, nulls = cells[mask], None if nulls is None else nulls[mask]
-        return masked(cells, nulls)
+        return masked(cells, nulls, is_full)
 
     def __getitem__(self, key: Any) -> Any:
         """An ndarray, or a masked array if a cell is null. A field's name picks that field."""
@@ -125,13 +129,13 @@ class Array:
             return self.database.query(f"{quote(self.name)}.{quote(key)}")
         if not self._has_had_nulls and (found := self._read_slice(key)):
             cells, is_full = found
-            cells = cells if is_full else masked(cells, None)
+            cells = masked(cells, None, is_full)
             return cells if cells.ndim or _has_ellipsis(key) else cells[()]
         key = _settled(key)
         if _is_dense_mask(key):
             return self._read_masked(key)
-        cells, nulls, selection = self._read(key)
-        return selection.arrange(masked(cells, nulls))
+        cells, nulls, is_full, selection = self._read(key)
+        return selection.arrange(masked(cells, nulls, is_full))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Cells:
         cells = self[...]
@@ -177,7 +181,7 @@ class Array:
 
     def append(self, frames: Any, coordinates: Any = None, axis: int | str = 0) -> None:
         """Adds one frame or several at the end of an axis, with a coordinate or date for each."""
-        frames = computed(frames)
+        frames, coordinates = computed(frames), computed(coordinates)
         if not self._append(frames, coordinates, axis, may_open=False):
             self._append(frames, coordinates, axis, may_open=True)
 

@@ -54,8 +54,10 @@ def empty_nulls(shape: Shape, dtype: np.dtype[Any]) -> Cells | None:
     return None if dtype.kind in "fc" else np.empty(shape, np.ma.make_mask_descr(dtype))
 
 
-def masked(cells: Cells, nulls: Cells | None) -> Cells:
-    """The cells, as a masked array if any is null."""
+def masked(cells: Cells, nulls: Cells | None, is_full: bool = False) -> Cells:
+    """The cells, as a masked array if any is null. `is_full` says that none is."""
+    if is_full:
+        return cells
     if cells.dtype.kind in "fc" and cells.size:
         least = cells.min()  # a NaN if any is
         nulls = np.isnan(cells) if least != least else None

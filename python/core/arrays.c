@@ -43,6 +43,7 @@ typedef struct arrays_choice {
     core_handle *h;
     PyObject *choose; /* takes an outline, and gives the picks, the cells, the nulls and more */
     PyObject *chosen;
+    int is_full;
 } arrays_choice;
 
 /* Each is a range, as (first, step, count), or int64 indexes. */
@@ -75,11 +76,13 @@ static int arrays_select(void *context, const arraydb_schema *schema, arraydb_se
         out->cells = core_borrow(choice->h, cells, &out->size);
         out->nulls = core_borrow_sized(choice->h, nulls, schema_nulls_size(schema, out->size));
     }
+    out->is_full = &choice->is_full;
     bool failed = PyErr_Occurred();
     PyGILState_Release(state);
     return failed;
 }
 
+/* Gives what was chosen, and whether a read is known to have met no null. */
 static PyObject *arrays_move(core_handle *h, PyObject *arguments,
                              int (*move)(arraydb *, const char *, arraydb_selector, void *)) {
     const char *name;
@@ -88,7 +91,11 @@ static PyObject *arrays_move(core_handle *h, PyObject *arguments,
         return NULL;
     int rc;
     CORE_WITHOUT_GIL(rc = move(h->db, name, arrays_select, &choice));
-    return core_leave(h, rc, choice.chosen);
+    PyObject *result = rc == ARRAYDB_OK
+                           ? PyTuple_Pack(2, choice.chosen, choice.is_full ? Py_True : Py_False)
+                           : NULL;
+    Py_XDECREF(choice.chosen);
+    return core_leave(h, rc, result);
 }
 
 PyObject *arrays_gather(core_handle *h, PyObject *arguments) {

@@ -103,7 +103,7 @@ static int slices_select(void *context, const arraydb_schema *schema, arraydb_se
     return stops;
 }
 
-/* Gives the cells and whether none is known to be null, or None if it declines. */
+/* Gives the cells and whether it is known that none is null, or None if it declines. */
 PyObject *slices_move(core_handle *h, PyObject *arguments) {
     const char *name;
     PyObject *key;

@@ -28,6 +28,7 @@ typedef struct selection_job {
     buffer runs[ARRAYDB_MAX_RANK];
     size_t piece_count;
     bool may_repeat_tiles; /* since their numbers wrap */
+    atomic_bool may_have_nulls;
 } selection_job;
 
 typedef struct selection_piece {
@@ -36,6 +37,7 @@ typedef struct selection_piece {
     box steps;            /* which of each stepped axis; 0:0 on a listed one */
     uint8_t *cells;       /* of the box */
     uint8_t *nulls;
+    bool is_full; /* known to have no null */
 } selection_piece;
 
 /* ---- Checking ---- */
@@ -274,7 +276,8 @@ static int selection_load(worker *w, const selection_job *job, selection_piece *
                        ? scratch_allocate(w, size_multiply(count, (size_t)from->schema.field_count))
                        : NULL;
     if (!piece->cells || (has_nulls && !piece->nulls)) return ARRAYDB_NOMEM;
-    return view_read(w, from, &piece->box, piece->cells, count * job->cell_size, piece->nulls);
+    return view_read_counted(w, from, &piece->box, piece->cells, count * job->cell_size,
+                             piece->nulls, &piece->is_full);
 }
 
 /* A run of cells that lies at steps in a piece's box, and side by side in the caller's memory. */
@@ -360,12 +363,14 @@ static int selection_read_row(worker *w, const selection_job *job, const selecti
 }
 
 static int selection_read_piece(worker *w, void *argument, size_t number) {
-    const selection_job *job = argument;
+    selection_job *job = argument;
     selection_piece piece;
     selection_locate(job, number, &piece);
     int rc = worker_report_progress(w, (double)number / (double)job->piece_count);
     if (rc == ARRAYDB_OK) rc = selection_load(w, job, &piece);
-    return rc == ARRAYDB_OK ? selection_visit(w, job, &piece, selection_read_row) : rc;
+    if (rc != ARRAYDB_OK) return rc;
+    if (!piece.is_full && !job->may_have_nulls) job->may_have_nulls = true;
+    return selection_visit(w, job, &piece, selection_read_row);
 }
 
 int selection_read(worker *w, const view *v, const arraydb_selection *s) {
@@ -374,15 +379,16 @@ int selection_read(worker *w, const view *v, const arraydb_selection *s) {
     if (s->is_full) *s->is_full = 0;
     int rc = selection_measure(w, &job);
     if (rc != ARRAYDB_OK || s->size == 0) return rc;
+    bool is_full;
     if (selection_is_box(&job, &b)) {
-        bool is_full;
         rc = view_read_counted(w, v, &b, s->cells, s->size, s->nulls, &is_full);
-        if (s->is_full) *s->is_full = is_full;
-        return rc;
+    } else {
+        rc = selection_cut(w, &job);
+        if (rc == ARRAYDB_OK) rc = pool_run(w, job.piece_count, selection_read_piece, &job);
+        is_full = !job.may_have_nulls;
+        selection_free(w, &job);
     }
-    rc = selection_cut(w, &job);
-    if (rc == ARRAYDB_OK) rc = pool_run(w, job.piece_count, selection_read_piece, &job);
-    selection_free(w, &job);
+    if (rc == ARRAYDB_OK && s->is_full) *s->is_full = is_full;
     return rc;
 }
 
@@ -430,11 +436,19 @@ static int selection_make_piece(worker *w, const void *argument, size_t number, 
     return view_of_cells(w, a, &job->array->schema, &piece.box, piece.cells, piece.nulls, out);
 }
 
+/* Whether every worker has room for all fields of a tile, with their nulls. */
+static bool selection_fits_workers(const worker *w, const selection_job *job) {
+    const arraydb_schema *schema = &job->array->schema;
+    uint64_t cells = grid_tile_cells(job->tiles, &schema->domain);
+    return size_multiply(cells, job->cell_size + (size_t)schema->field_count) <= worker_budget(w);
+}
+
 static int selection_write_pieces(worker *w, array_txn txn, const char *name,
                                   const selection_job *job) {
     arena a = {0};
     stored_array array;
-    write_pieces pieces = {job->piece_count, job->may_repeat_tiles, selection_make_piece, job};
+    bool one_at_a_time = job->may_repeat_tiles || !selection_fits_workers(w, job);
+    write_pieces pieces = {job->piece_count, one_at_a_time, selection_make_piece, job};
     int rc = stored_open(w, txn, &a, name, &array);
     if (rc == ARRAYDB_OK) rc = write_each(w, &array, &pieces);
     bool has_pyramid = job->array->schema.pyramid_axes != 0;

@@ -14,7 +14,7 @@
 #include "zorder.h"
 
 #define TILE_MAX_RUNS 12
-#define TILE_MAX_INLINE 256 /* a run of up to so many bytes lies in the tile's value */
+#define TILE_MAX_INLINE 256 /* a run of up to so many bytes always lies in the tile's value */
 
 /* The listed coordinates of an axis are stored as the field with this number plus the axis. */
 #define TILE_COORDINATES ARRAYDB_MAX_FIELDS

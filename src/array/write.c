@@ -176,7 +176,7 @@ int write_each(worker *w, const stored_array *array, const write_pieces *pieces)
     write_piece_job job = {.pieces = pieces, .array = &array->view};
     size_t field_count = (size_t)array->view.schema.field_count;
     size_t round_size = spool_round_size(w, stored_field_at(array, 0)) / field_count + 1;
-    if (pieces->may_share_tiles) round_size = 1;
+    if (pieces->one_at_a_time) round_size = 1;
     scratch_mark mark = scratch_save(w);
     int rc = stored_check_writable(w, array);
     if (rc == ARRAYDB_OK) rc = spool_start(w, array->txn, &job.spool);

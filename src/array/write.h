@@ -13,7 +13,7 @@ INTERNAL int write_field(worker *w, const source *field, const source *cells);
 /* Boxes inside the domain, each within one tile. Any worker makes them, and may read the array. */
 typedef struct write_pieces {
     size_t count;
-    bool may_share_tiles; /* so that each must see those before it */
+    bool one_at_a_time; /* and each then sees those before it, so they may share tiles */
     int (*make)(worker *w, const void *context, size_t number, arena *a, view *out);
     const void *context;
 } write_pieces;

@@ -108,6 +108,17 @@ def test_plain_slices_take_a_quick_way_to_the_same_cells(db, dtype):
         db["a"][2 ** 63]
 
 
+def test_floats_are_searched_for_nulls_only_if_their_tiles_have_some(db):
+    twin = np.ma.array(np.arange(600 * 300, dtype="f4").reshape(600, 300))
+    twin[500, 6] = np.ma.masked
+    db["a"] = twin
+    for key in np.s_[:200:2], np.s_[200::-1, ::3], np.s_[[3, 90], :256]:
+        assert db["a"]._read(key)[2]
+        same(db["a"][key], twin[key])
+    for key in np.s_[::2], np.s_[::-1, ::3], np.s_[[3, 500]], np.s_[[3, 501]], twin.data > 9:
+        same(db["a"][key], twin[key])
+
+
 def test_steps_keep_a_pyramid_true(db):
     db.query("create array a as marray p in [0:599, 0:599] values (int16) p[0] pyramid")
     twin = db["a"][...]

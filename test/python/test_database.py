@@ -269,3 +269,15 @@ def test_sql_comes_late_to_the_file_that_was_opened(path):
     with arraydb.connect(moved, "r") as db:
         assert db.keys() == ["a", "log"]
         assert list(db.sql("SELECT n FROM log")) == [(3,)]
+
+
+def test_lazy_coordinates_may_be_the_first_to_need_sql(path):
+    with arraydb.connect(path) as db:
+        db.query("create array a (t(0:*) coordinates, x(0:1)) of uint8")
+    with arraydb.connect(path) as db:
+        class Lazy:
+            def __array__(self, dtype=None, copy=None):
+                return np.array([db.query("2.5")])
+
+        db["a"].append([1, 2], Lazy())
+        assert db["a"].coordinates("t").tolist() == [2.5]

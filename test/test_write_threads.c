@@ -15,19 +15,28 @@ static uint8_t after[HEIGHT][WIDTH];
 static uint8_t found[HEIGHT][WIDTH];
 static uint8_t given[HEIGHT / 2][WIDTH / 3];
 
+static arraydb *db;
+
 /* The calls that are left, up to the one that fails. */
 static atomic_int writes_left;
-static atomic_int reports_left;
+static atomic_int reads_left;
 
 static int write_until_full(void *file, const void *bytes, size_t size, uint64_t offset) {
     if (atomic_fetch_sub(&writes_left, 1) == 1) return ENOSPC;
     return arraydb_default_os()->write(file, bytes, size, offset);
 }
 
-static int interrupt_when_due(void *context, double share) {
+/* So that the file seems cold. */
+static uint64_t tell_late_time(void *context) {
+    static _Atomic uint64_t microseconds;
     (void)context;
-    (void)share;
-    return atomic_fetch_sub(&reports_left, 1) == 1;
+    return atomic_fetch_add(&microseconds, 1000000);
+}
+
+static int read_until_interrupted(void *file, void *bytes, size_t size, uint64_t offset,
+                                  size_t *done) {
+    if (atomic_fetch_sub(&reads_left, 1) == 1) arraydb_interrupt(db);
+    return arraydb_default_os()->read(file, bytes, size, offset, done);
 }
 
 static int select_steps(void *context, const arraydb_schema *schema, arraydb_selection *out) {
@@ -56,10 +65,10 @@ static int make_cells(void **state) {
 static void fail_ever_later(atomic_int *calls_left, int expected) {
     arraydb_os os = *arraydb_default_os();
     os.write = write_until_full;
-    arraydb *db;
+    os.read = read_until_interrupted;
+    os.now = tell_late_time;
     assert_ok(db, arraydb_open_with(test_path("steps.adb"), ARRAYDB_OPEN_CREATE, NULL, &os, &db));
     assert_ok(db, arraydb_set_option(db, ARRAYDB_THREADS, 4));
-    arraydb_progress(db, interrupt_when_due, NULL);
     model_create_plain(db, "a", ARRAYDB_UINT8, (arraydb_box){2, {0}, {HEIGHT - 1, WIDTH - 1}}, 0);
     assert_ok(db, arraydb_write(db, "a", NULL, before, sizeof before, NULL));
     int rc = expected;
@@ -68,7 +77,7 @@ static void fail_ever_later(atomic_int *calls_left, int expected) {
         *calls_left = call;
         rc = arraydb_scatter(db, "a", select_steps, NULL);
         *calls_left = 0;
-        if (rc != ARRAYDB_OK) assert_int_equal(rc, expected);
+        if (rc != ARRAYDB_OK || call == 1) assert_int_equal(rc, expected);
         assert_ok(db, rc == ARRAYDB_OK ? arraydb_commit(db) : arraydb_rollback(db));
         assert_ok(db, arraydb_read(db, "a", NULL, found, sizeof found, NULL));
         assert_true(memcmp(found, rc == ARRAYDB_OK ? after : before, sizeof found) == 0);
@@ -84,7 +93,7 @@ static void a_full_disk_stops_all_workers(void **state) {
 
 static void an_interruption_stops_all_workers(void **state) {
     (void)state;
-    fail_ever_later(&reports_left, ARRAYDB_INTERRUPT);
+    fail_ever_later(&reads_left, ARRAYDB_INTERRUPT);
 }
 
 int main(void) {

@@ -496,6 +496,7 @@
 #include "src/sql/vfs_pages.c"
 #include "src/sql/vfs_schema.c"
 #include "src/sql/vfs_spool.c"
+#include "src/sql/words.c"
 #include "src/sql/zonal_function.c"
 #endif
 

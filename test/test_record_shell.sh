@@ -82,7 +82,7 @@ test_the_stock_shell_keeps_a_table_in_its_own_database() {
 
 test_a_copy_by_sqlite_says_that_it_lacks_the_records() {
     adb 'create virtual table q using arraydb_records(n int, geom point)'
-    sql :memory: '.open file:lab.adb?vfs=arraydb' ".load $build/arraydb" ".dump %" >dump
+    sql :memory: '.open file:lab.adb?vfs=arraydb' ".load $build/arraydb" .dump >dump
     sql copy.db '.read dump'
     refuses 'lacks the records' sql copy.db 'SELECT n FROM q'
     sql copy.db 'DROP TABLE q'

@@ -70,6 +70,27 @@ test_an_imported_table_is_like_any_other() {
         (SELECT count(*) FROM t)" 'SELECT n FROM inner_one'
 }
 
+# Declaring the table would abort a statement that goes on to open another.
+test_an_import_is_declared_unless_its_statement_reads_more() {
+    printf 'lon,lat,n\n1,2,3\n' >p.csv
+    lab 'create table t as select 1 as n'
+    prints '0|1' in_lab "SELECT count(*), 1 IN t FROM arraydb_exec('.import p.csv a')"
+    prints 1 in_lab "SELECT n FROM arraydb_exec('.import p.csv b') FULL JOIN t"
+    in_lab ".param set :text '.import p.csv c'" 'SELECT * FROM arraydb_exec(:text)' "SELECT * FROM
+        arraydb_exec ('.import p.csv selected')"
+    prints 'c selected' in_lab "SELECT group_concat(name, ' ') FROM sqlite_schema
+        WHERE sql LIKE '%arraydb_records'"
+    prints '3|3' in_lab 'SELECT a.n, b.n FROM a, b'
+}
+
+test_an_import_cannot_hide_behind_another_table() {
+    printf 'lon,lat,n\n1,2,3\n' >p.csv
+    lab 'create table Runs(n)' '.import p.csv Sites' 'create array Grid as <[0:1] 1,2>'
+    refuses "already in use, as 'Runs'" lab '.import p.csv runs'
+    refuses "already in use, as 'Sites'" lab '.import p.csv sites'
+    prints 3 lab '.import p.csv grid' 'select n from grid'
+}
+
 test_loading_twice() {
     with_grid
     prints "it's.adb
@@ -87,12 +108,12 @@ test_tables_in_an_arraydb_file() {
     sql :memory: "ATTACH 'file:lab.adb?vfs=arraydb' AS lab" 'CREATE TABLE lab.t AS SELECT 5 AS n'
     prints 'ok
 3' "$build/arraydb" lab.adb .compact .check '.backup copy.adb' 'select add_cells(grid)'
-    sql :memory: '.open file:copy.adb?vfs=arraydb' '.dump %' >dump
+    sql :memory: '.open file:copy.adb?vfs=arraydb' .dump >dump
     holds dump 'INSERT INTO t VALUES(5)'
     holds dump 'lacks its arrays'
 }
 
-# An older sqlite3 exits with 0 after any .dump, and every one does after .clone.
+# sqlite3 would hide the refusal of a .dump, which so has the tables and says what it lacks.
 test_no_copy_silently_lacks_the_arrays() {
     lab 'create array grid as <[0:1] 1,2>' 'create table t as select 5'
     for command in '.backup plain.db' '.save plain.db' "VACUUM INTO 'file:plain.db?vfs=unix'"; do
@@ -102,12 +123,12 @@ test_no_copy_silently_lacks_the_arrays() {
         holds said 'authorization denied'
         [ ! -s plain.db ]
     done
-    in_lab '.log stderr' .dump >dump 2>said || true
-    holds dump 'ROLLBACK; -- due to errors'
-    holds said 'would lack the arrays'
     in_lab '.clone clone.db' >/dev/null 2>said
     holds said 'lacks its arrays'
-    in_lab '.dump %' >dump
+    in_lab '.dump --data-only' >dump
+    holds dump 'INSERT INTO t VALUES(5)'
+    in_lab .dump >dump
+    holds dump 'lacks its arrays'
     sql plain.db '.read dump'
     prints 5 sql plain.db 'SELECT * FROM t'
     refuses 'lacks the arrays' sql plain.db 'SELECT * FROM arraydb_file'

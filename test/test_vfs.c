@@ -63,6 +63,33 @@ static void test_a_connection_joins_an_open_handle(void **state) {
     assert_int_equal(arraydb_close(t.db), ARRAYDB_OK);
 }
 
+static void test_connections_of_handles_share_no_cache(void **state) {
+    (void)state;
+    test_sql t[2] = {{0}};
+    assert_int_equal(sqlite3_enable_shared_cache(true), SQLITE_OK);
+    for (size_t i = 0; i < BASE_COUNT(t); i++) {
+        assert_ok(t[i].db, arraydb_open(":memory:", ARRAYDB_OPEN_CREATE, &t[i].db));
+        assert_int_equal(arraydb_sqlite_connect(t[i].db, &t[i].connection), SQLITE_OK);
+        assert_rows(&t[i], "", TABLES);
+    }
+    assert_int_equal(sqlite3_enable_shared_cache(false), SQLITE_OK);
+    test_sql_leave(&t[0]);
+    test_sql_leave(&t[1]);
+}
+
+static void test_a_name_in_use_undoes_the_whole_transaction(void **state) {
+    (void)state;
+    static const char *const ends[] = {"commit", "release s"};
+    for (size_t i = 0; i < BASE_COUNT(ends); i++) {
+        test_sql t = start(test_path("clash.adb"), VFS_NAME);
+        assert_rows(&t, "", "savepoint s");
+        add_both(&t);
+        assert_sql_fails(&t, "constraint", "create table frames(x); %s", ends[i]);
+        assert_int_equal(count_both(&t), 0);
+        test_sql_leave(&t);
+    }
+}
+
 static void test_rollbacks_undo_both(void **state) {
     (void)state;
     static const char *const journals[] = {"memory", "delete", "truncate", "persist"};
@@ -203,10 +230,26 @@ static void test_copies_that_would_lack_arrays_fail(void **state) {
     assert_rows(&plain, "", "attach 'file:%q?vfs=arraydb' as lab", t.path);
     assert_sql_fails(&plain, "denied", "vacuum lab into %Q", test_path("into.db"));
     assert_rows(&plain, "", "vacuum into %Q; vacuum lab", test_path("into.db"));
-    assert_rows(&plain, "1",
-                "attach %Q as vacuum_db; begin; select count(*) from lab.sqlite_schema",
-                test_path("into.db"));
+    assert_sql_fails(&plain, "denied", "-- all\n vacuum \"lab\" into ':memory:'");
+    assert_rows(&plain, "", "attach %Q as vacuum_db; begin", test_path("into.db"));
+    assert_rows(&plain, "",
+                "with v as (select 1 from vacuum_db.sqlite_schema) insert into kept"
+                " select 1 from v, lab.sqlite_schema");
     test_sql_leave(&plain);
+    test_sql_leave(&t);
+}
+
+static void test_ordinary_work_keeps_the_cache(void **state) {
+    (void)state;
+    test_sql t = start(test_path("cached.adb"), VFS_NAME);
+    int misses;
+    int most;
+    for (int round = 0; round < 2; round++) {
+        add_both(&t);
+        assert_rows(&t, "", "create table t%d(x); select * from big", round);
+        sqlite3_db_status(t.connection, SQLITE_DBSTATUS_CACHE_MISS, &misses, &most, true);
+    }
+    assert_int_equal(misses, 0);
     test_sql_leave(&t);
 }
 
@@ -598,12 +641,15 @@ static void test_kills_leave_both_or_neither(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_connection_joins_an_open_handle),
+        cmocka_unit_test(test_connections_of_handles_share_no_cache),
+        cmocka_unit_test(test_a_name_in_use_undoes_the_whole_transaction),
         cmocka_unit_test(test_rollbacks_undo_both),
         cmocka_unit_test(test_failed_statements_and_vetoes_undo_both),
         cmocka_unit_test(test_others_and_stale_snapshots),
         cmocka_unit_test(test_select_left_open),
         cmocka_unit_test(test_unsafe_settings_are_refused),
         cmocka_unit_test(test_copies_that_would_lack_arrays_fail),
+        cmocka_unit_test(test_ordinary_work_keeps_the_cache),
         cmocka_unit_test(test_a_copy_in_a_transaction_says_what_it_lacks),
         cmocka_unit_test(test_restoring_into_a_file_without_tables),
         cmocka_unit_test(test_attached),

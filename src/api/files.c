@@ -1,8 +1,8 @@
 /* files.c: the calls of the API that read and write other files. */
 #include "handle.h"
 
-#include "../format/csv.h"
 #include "../catalog/catalog.h"
+#include "../format/csv.h"
 #include "../transfer/transfer.h"
 
 int arraydb_import_files(arraydb *db, const char *const *paths, size_t count, const char *name,

@@ -13,7 +13,7 @@ static int row_lower(char c) {
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
 }
 
-static bool row_same_name(const char *a, const char *b) {
+bool row_same_name(const char *a, const char *b) {
     while (*a && row_lower(*a) == row_lower(*b)) {
         a++;
         b++;

@@ -10,6 +10,9 @@
 INTERNAL int row_column_of_type(const arraydb_table *table, arraydb_type type);
 INTERNAL int row_column_named(const arraydb_table *table, const char *name);
 
+/* Ignores the case of ASCII letters, as SQL does. */
+INTERNAL bool row_same_name(const char *a, const char *b);
+
 /* The cell type that holds a column's values, or ARRAYDB_NULL if they are bytes. */
 static inline arraydb_type row_number_type(arraydb_type type) {
     if (type == ARRAYDB_TIME) return ARRAYDB_INT64;

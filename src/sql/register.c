@@ -49,8 +49,9 @@ static int sql_register(sqlite3 *db, sql_file **main_file, char **message) {
     if (rc == SQLITE_OK) rc = shard_register(connection);
     if (rc == SQLITE_OK) rc = sql_register_jobs(connection);
     if (rc == SQLITE_OK) sql_try_refresh(connection);
-    if (rc == SQLITE_OK && main_file)
+    if (rc == SQLITE_OK && main_file) {
         rc = sql_file_of_schema(connection, "main", main_file, message);
+    }
     sql_connection_release(connection);
     return rc;
 }
@@ -110,7 +111,8 @@ static int sql_connect(const char *path, int mode, arraydb *lent, sqlite3 **out)
     char *uri = sql_uri_of_path(path);
     int rc = uri ? vfs_register() : SQLITE_NOMEM;
     vfs_file_lend(lent);
-    mode |= SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
+    /* With a shared cache, SQLite would take another connection's file in place of opening one. */
+    mode |= SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE;
     if (rc == SQLITE_OK) rc = sqlite3_open_v2(uri, out, mode, VFS_NAME);
     vfs_file_lend(NULL);
     sqlite3_free(uri);

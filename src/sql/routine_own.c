@@ -6,6 +6,7 @@
 #include "routine.h"
 
 #include "cells.h"
+#include "words.h"
 
 #define ROUTINE_OWN "arraydb_own_"
 #define ROUTINE_CELLS "_cells"
@@ -20,59 +21,11 @@ typedef struct routine_twin {
 
 /* ---- The names in a text of SQL ---- */
 
-typedef struct routine_word {
-    const char *start; /* after any quote; NULL at the end of the text */
-    const char *end;
-    char quote; /* the closing one, or 0 */
-} routine_word;
-
-static bool routine_is_letter(char c) {
-    return (uint8_t)c >= 0x80 || c == '_' || c == '$' || (c >= '0' && c <= '9') ||
-           ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
-}
-
-static const char *routine_skip_past(const char *text, const char *end) {
-    const char *found = strstr(text, end);
-    return found ? found + strlen(end) : text + strlen(text);
-}
-
-static routine_word routine_take_word(const char **text) {
-    const char *at = *text;
-    while (*at && !routine_is_letter(*at) && !strchr("\"`[", *at)) {
-        if (*at == '\'') {
-            at = routine_skip_past(at + 1, "'");
-        } else if (strncmp(at, "--", 2) == 0) {
-            at = routine_skip_past(at, "\n");
-        } else {
-            at = strncmp(at, "/*", 2) == 0 ? routine_skip_past(at + 2, "*/") : at + 1;
-        }
-    }
-    if (!*at) return (routine_word){0};
-    routine_word word = {at, at, 0};
-    if (!routine_is_letter(*at)) word = (routine_word){at + 1, at + 1, *at == '[' ? ']' : *at};
-    while (*word.end && (word.quote || routine_is_letter(*word.end))) {
-        bool is_quote = *word.end == word.quote;
-        if (is_quote && (word.quote == ']' || word.end[1] != word.quote)) break;
-        word.end += 1 + is_quote;
-    }
-    *text = word.end + (word.quote && *word.end);
-    return word;
-}
-
-/* For sqlite3_free(). */
-static char *routine_spell(routine_word word) {
-    sqlite3_str *name = sqlite3_str_new(NULL);
-    for (const char *at = word.start; at < word.end; at += 1 + (*at == word.quote)) {
-        sqlite3_str_appendchar(name, 1, *at);
-    }
-    return sqlite3_str_finish(name);
-}
-
-static bool routine_is_marked(routine_word word) {
+static bool routine_is_marked(sql_word word) {
     return strncmp(word.start, ROUTINE_OWN, strlen(ROUTINE_OWN)) == 0;
 }
 
-static bool routine_ends_in_cells(routine_word word) {
+static bool routine_ends_in_cells(sql_word word) {
     const int size = (int)strlen(ROUTINE_CELLS);
     return word.end - word.start > size &&
            sqlite3_strnicmp(word.end - size, ROUTINE_CELLS, size) == 0;
@@ -107,9 +60,9 @@ static bool routine_schema_has(sqlite3 *db, const char *schema, const char *name
     return has;
 }
 
-static bool routine_needs_mark(const sql_file *file, const char *schema, routine_word word,
+static bool routine_needs_mark(const sql_file *file, const char *schema, sql_word word,
                                const char *rest) {
-    char *name = routine_spell(word);
+    char *name = sql_spell_word(word);
     char *array = name && routine_ends_in_cells(word) ? routine_find_array(file, name) : NULL;
     bool is_call = rest[strspn(rest, " \t\r\n")] == '(';
     bool needs = is_call ? sqlite3_stricmp(name, "array_value") == 0
@@ -122,7 +75,7 @@ static bool routine_needs_mark(const sql_file *file, const char *schema, routine
 char *routine_own_mark(const sql_file *file, const char *schema, const char *body) {
     sqlite3_str *out = sqlite3_str_new(NULL);
     const char *rest = body;
-    for (routine_word word; file && (word = routine_take_word(&rest)).start;) {
+    for (sql_word word; file && (word = sql_take_word(&rest)).start;) {
         if (!routine_needs_mark(file, schema, word, rest)) continue;
         sqlite3_str_append(out, body, (int)(word.start - body));
         sqlite3_str_appendall(out, ROUTINE_OWN);
@@ -137,7 +90,7 @@ char *routine_own_mark(const sql_file *file, const char *schema, const char *bod
 void routine_own_unmark(char *text) {
     const char *rest = text;
     const char *copied = text;
-    for (routine_word word; (word = routine_take_word(&rest)).start;) {
+    for (sql_word word; (word = sql_take_word(&rest)).start;) {
         if (!routine_is_marked(word)) continue;
         size_t size = (size_t)(word.start - copied);
         text = (char *)memmove(text, copied, size) + size;
@@ -214,12 +167,12 @@ int routine_own_provide(routine_own *own, const char *schema, const char *defini
                         bool *reads_arrays) {
     int rc = SQLITE_OK;
     *reads_arrays = false;
-    for (routine_word word; rc == SQLITE_OK && (word = routine_take_word(&definition)).start;) {
+    for (sql_word word; rc == SQLITE_OK && (word = sql_take_word(&definition)).start;) {
         if (!routine_is_marked(word)) continue;
         *reads_arrays = true;
-        routine_word unmarked = {word.start + strlen(ROUTINE_OWN), word.end, word.quote};
+        sql_word unmarked = {word.start + strlen(ROUTINE_OWN), word.end, word.quote};
         if (!routine_ends_in_cells(unmarked)) continue;
-        char *name = routine_spell(word);
+        char *name = sql_spell_word(word);
         rc = name ? routine_own_add(own, schema, name) : SQLITE_NOMEM;
         sqlite3_free(name);
     }

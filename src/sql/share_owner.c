@@ -2,6 +2,7 @@
 #include "share.h"
 
 #include "record.h"
+#include "words.h"
 
 /* Reads a schema, and so locks it, without loading its tables. */
 #define SHARE_TOUCH "PRAGMA \"%w\".schema_version"
@@ -220,16 +221,33 @@ static int share_name_savepoint(arraydb *db, const char *verb, int level) {
 
 /* ---- Declaring ---- */
 
+static bool share_is_parameter(sql_word word) {
+    return *word.start == '$' || strchr("?:@", word.start[-1]);
+}
+
+/* Whether a statement is a SELECT that can name no table but arraydb_exec. */
+static bool share_only_executes(const char *text) {
+    if (!sql_is_keyword(sql_take_word(&text), "select")) return false;
+    sql_word word;
+    while (!sql_is_keyword(word = sql_take_word(&text), "from")) {
+        if (!word.start || sql_is_keyword(word, "select") || sql_is_keyword(word, "in")) {
+            return false;
+        }
+    }
+    if (!sql_is_keyword(sql_take_word(&text), "arraydb_exec")) return false;
+    while ((word = sql_take_word(&text)).start) {
+        if (!share_is_parameter(word)) return false;
+    }
+    return true;
+}
+
 /* A change of the schema aborts a statement in progress that has yet to open a table. */
 static bool share_may_change_schema(const sql_share *share) {
     sqlite3_stmt *stmt = NULL;
     while ((stmt = sqlite3_next_stmt(share->connection, stmt)) != NULL) {
         if (!sqlite3_stmt_busy(stmt) || stmt == share->pin) continue;
         const char *text = sqlite3_sql(stmt);
-        bool only_imports = text && sqlite3_stmt_readonly(stmt) &&
-                            sqlite3_strlike("%from arraydb_exec(%", text, 0) == 0 &&
-                            sqlite3_strlike("%select%select%", text, 0) != 0;
-        if (!only_imports) return false;
+        if (!text || !share_only_executes(text)) return false;
     }
     return true;
 }

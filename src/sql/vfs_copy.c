@@ -1,11 +1,11 @@
 /* vfs_copy.c: refuses SQLite's copies of a whole file, which would lack its arrays and records.
  *
  * SQLite does not announce them, so each is known by what its connection is running when it takes
- * the lock. Whatever is not recognised goes ahead. */
+ * the lock. Whatever is not recognised goes ahead. So does .dump, since sqlite3 would hide a
+ * refusal, and leave a dump that lacks the tables too. */
 #include "vfs.h"
 
-/* What .dump asks when it is given no pattern. */
-#define VFS_DUMP_QUERY "SELECT *sql FROM sqlite_schema AS o WHERE (true) AND *"
+#include "words.h"
 
 int vfs_holds_objects(worker *w, store_txn *txn, bool *holds) {
     static const uint8_t kind[] = {KEY_NAME};
@@ -28,22 +28,13 @@ static const char *vfs_running_text(sqlite3 *connection) {
     return stmt && !text ? "" : text;
 }
 
-/* VACUUM attaches its target, which has a path only with INTO. */
+/* VACUUM begins a transaction before it locks its source. An earlier lock is for its argument, or
+ * for the schema of a file that it does not copy. */
 static bool vfs_is_vacuuming_into(sqlite3 *connection, const char *text) {
-    int last = 1;
-    while (sqlite3_db_name(connection, last + 1)) {
-        last++;
-    }
-    const char *name = sqlite3_db_name(connection, last);
-    const char *path = sqlite3_db_filename(connection, name);
-    return path && *path && sqlite3_strglob("vacuum_*", name) == 0 &&
-           sqlite3_strlike("%vacuum%into%", text, 0) == 0;
-}
-
-/* Both have begun a transaction. */
-static bool vfs_is_copying(sqlite3 *connection, const char *text) {
     if (sqlite3_get_autocommit(connection)) return false;
-    return sqlite3_strglob(VFS_DUMP_QUERY, text) == 0 || vfs_is_vacuuming_into(connection, text);
+    if (!sql_is_keyword(sql_take_word(&text), "vacuum")) return false;
+    if (sql_is_keyword(sql_take_word(&text), "into")) return true;
+    return sql_is_keyword(sql_take_word(&text), "into"); /* after a schema's name */
 }
 
 static int vfs_refuse_copy(vfs_pages *pages) {
@@ -64,7 +55,7 @@ static void vfs_watch(vfs_pages *pages, bool watches) {
 int vfs_copy_check_lock(vfs_pages *pages) {
     if (!pages->connection) return SQLITE_OK;
     const char *text = vfs_running_text(*pages->connection);
-    bool may_copy = !text || vfs_is_copying(*pages->connection, text);
+    bool may_copy = !text || vfs_is_vacuuming_into(*pages->connection, text);
     sql_share *share = pages->share;
     bool would_lack = false;
     int rc = may_copy ? vfs_holds_objects(&share->worker, share->reader, &would_lack) : ARRAYDB_OK;

@@ -24,6 +24,27 @@ static const char *tabular_probe_text(worker *w, arena *a, const char *name) {
     return quoted ? arena_format(w, a, "SELECT * FROM \"%s\" LIMIT 0", quoted) : NULL;
 }
 
+static int tabular_refuse_namesake(worker *w, void *context, span key, span value) {
+    const char *const *name = context;
+    catalog_entry entry = {.kind = CATALOG_RECORDS};
+    int rc = key.bytes[0] == KEY_NAME ? catalog_parse_entry(w, value, &entry) : ARRAYDB_OK;
+    if (rc != ARRAYDB_OK || !catalog_is_records(entry.kind)) return rc;
+    char taken[ARRAYDB_MAX_NAME + 1] = {0};
+    memcpy(taken, key.bytes + 1, BASE_MIN(key.size - 1, ARRAYDB_MAX_NAME));
+    if (!row_same_name(taken, *name)) return ARRAYDB_OK;
+    return worker_fail(w, ARRAYDB_ERROR, "the name '%s' is already in use, as '%s'", *name, taken);
+}
+
+/* SQL ignores case, and would read a table whose name differs only in that in place of this one. */
+static int tabular_check_free(worker *w, store_txn *txn, const char *name) {
+    static const uint8_t kinds[] = {KEY_NAME, KEY_SQL_NAME};
+    int rc = catalog_check_free(w, txn, name);
+    for (size_t i = 0; i < BASE_COUNT(kinds) && rc == ARRAYDB_OK; i++) {
+        rc = catalog_scan(w, txn, (span){&kinds[i], 1}, tabular_refuse_namesake, (void *)&name);
+    }
+    return rc;
+}
+
 /* What the rows are appended to: a record table, or an ordinary one, which SQLite fits them to. */
 static int tabular_find_target(tabular_import *job, arena *a, const char *name,
                                arraydb_table **records, const arraydb_table **ordinary) {
@@ -40,7 +61,7 @@ static int tabular_find_target(tabular_import *job, arena *a, const char *name,
         if (rc == ARRAYDB_OK) *ordinary = &none->table;
         if (rc != ARRAYDB_ERROR) return rc;
     }
-    return catalog_check_free(w, job->txn.store, name);
+    return tabular_check_free(w, job->txn.store, name);
 }
 
 /* A column that the table has as text gets the file's own spelling, such as 1.50. */

@@ -253,6 +253,20 @@ static void test_ordinary_work_keeps_the_cache(void **state) {
     test_sql_leave(&t);
 }
 
+static void test_a_statement_outlives_its_connection(void **state) {
+    (void)state;
+    test_sql t = start(test_path("zombie.adb"), VFS_NAME);
+    sqlite3 *connection;
+    sqlite3_stmt *stmt;
+    add_both(&t);
+    assert_int_equal(sqlite3_open_v2(t.path, &connection, SQLITE_OPEN_READONLY, VFS_NAME), 0);
+    assert_int_equal(sqlite3_prepare_v2(connection, "select n from log", -1, &stmt, NULL), 0);
+    assert_int_equal(sqlite3_close_v2(connection), SQLITE_OK);
+    assert_int_equal(sqlite3_step(stmt), SQLITE_ROW);
+    sqlite3_finalize(stmt);
+    test_sql_leave(&t);
+}
+
 /* Under a lock that was taken before, a backup looks like any other reading. */
 static void test_a_copy_in_a_transaction_says_what_it_lacks(void **state) {
     (void)state;
@@ -650,6 +664,7 @@ int main(void) {
         cmocka_unit_test(test_unsafe_settings_are_refused),
         cmocka_unit_test(test_copies_that_would_lack_arrays_fail),
         cmocka_unit_test(test_ordinary_work_keeps_the_cache),
+        cmocka_unit_test(test_a_statement_outlives_its_connection),
         cmocka_unit_test(test_a_copy_in_a_transaction_says_what_it_lacks),
         cmocka_unit_test(test_restoring_into_a_file_without_tables),
         cmocka_unit_test(test_attached),

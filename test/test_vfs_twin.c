@@ -78,7 +78,8 @@ static const char *step_write_an_array(side *s, int n) {
     if (s->t.db && is_idle(s)) {
         assert_ok(s->t.db, arraydb_append(s->t.db, "frames", 0, 1, &cell, sizeof cell, NULL, NULL));
     }
-    return "";
+    /* The write has reloaded a stale schema, so the twin must too. */
+    return test_sql_run(&s->t, "select 1 from sqlite_schema where 0");
 }
 
 static const char *step_blob(side *s, int n) {

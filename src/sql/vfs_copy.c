@@ -20,6 +20,8 @@ int vfs_holds_objects(worker *w, store_txn *txn, bool *holds) {
 
 /* The text of the newest statement in progress, or NULL. */
 static const char *vfs_running_text(sqlite3 *connection) {
+    /* With SQLITE_ENABLE_API_ARMOR, one that is closed but still has statements lists nothing. */
+    if (!sqlite3_db_name(connection, 0)) return "";
     sqlite3_stmt *stmt = sqlite3_next_stmt(connection, NULL);
     while (stmt && !sqlite3_stmt_busy(stmt)) {
         stmt = sqlite3_next_stmt(connection, stmt);

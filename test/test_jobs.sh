@@ -5,6 +5,11 @@
 . "$root/test/cluster/jobs.sh"
 on=local
 
+# Whether every process of job 1 has let go of its lock, which outlasts their entries in /proc.
+is_deserted() {
+    flock --nonblock lab.adb-jobs/1-*/running true
+}
+
 test_a_job_is_recorded_collected_and_tidied() {
     make_array
     submit '--tasks 3'
@@ -56,14 +61,14 @@ test_paths_and_queries_stay_text() {
     check_paths_and_queries_stay_text
 }
 
+# The task stays stalled, so that no attempt has to end within its limit.
 test_a_task_that_times_out_gets_more_time() {
     make_array
     stall
     submit '--tasks 2 --time 0:01'
-    eventually eval 'test -e lab.adb-jobs/*/2.1.late || finds_stalled_process 1 >/dev/null'
-    unstall
-    prints $sum quietly '.collect --wait 1'
-    prints 1 column 1 'round > 1 AND time_limit = 1 << 2 * (round - 1)'
+    eventually eval 'quietly .jobs >/dev/null; [ "$(column 1 round)" -gt 1 ]'
+    db '.cancel 1'
+    prints 1 column 1 'time_limit = 1 << 2 * (round - 1)'
     task_column 1 2 error >error
     holds error 'it ran out of its'
 }
@@ -73,12 +78,10 @@ test_attempts_are_bounded_and_the_error_names_the_shard() {
     stall
     submit '--tasks 4'
     for round in 1 2 3; do
-        stalled_process 1 >/dev/null
-        eventually task_is 1 3 done
-        all=$(processes 1)
-        kill -STOP $all # so that the sentry does not see its task die
-        kill -KILL $all
-        eventually has_no_processes 1
+        process=$(stalled_process 1)
+        sentry=$(sed -n 's/^PPid:\t//p' "/proc/$process/status")
+        kill -KILL "$sentry" "$process" # in this order, or the sentry would see its task die
+        eventually is_deserted
         quietly .jobs >/dev/null
     done
     refuses "$shard) gave no result in 3 attempts: it was lost" db '.collect 1'
@@ -92,7 +95,7 @@ test_attempts_are_bounded_when_nobody_looks() {
         eventually eval "test -e lab.adb-jobs/*/4.$round.started"
         kill -KILL "$(stalled_process 1)"
     done
-    eventually has_no_processes 1
+    eventually is_deserted
     prints 1 column 1 round
     refuses "$shard) gave no result in 3 attempts: killed by signal 9" db '.collect 1'
     prints '0,1,1,1,3|4' db 'SELECT group_concat(attempts), count(host) FROM arraydb_tasks'
@@ -102,10 +105,10 @@ test_a_waiting_shell_may_be_killed() {
     make_array
     stall
     "$arraydb" lab.adb '.submit --on local --wait --tasks 4 select add_cells(a)' 2>/dev/null &
-    eventually test -e lab.adb-jobs
     eventually eval 'test -e lab.adb-jobs/*/1.1.started'
     process=$(stalled_process 1)
     kill -KILL $!
+    wait $! 2>/dev/null || :
     unstall
     kill -KILL "$process"
     prints $sum quietly '.collect --wait 1'
@@ -224,11 +227,21 @@ test_accounting_tells_of_a_time_out() {
     prints 'it ran out of its 1200 s' task_column 1 3 error
 }
 
+test_without_accounting_the_log_tells_of_a_time_out() {
+    make_array
+    stand_in_slurm
+    prints 1 quietly '.submit --tasks 2 --time 10 add_cells(a)'
+    echo 'slurmstepd: error: *** JOB 78 ON n1 CANCELLED AT 2027-01-02T12:00:00 DUE TO TIME LIMIT ***' \
+        >"$(column 1 folder)/2.1.log"
+    is 1 queued
+    prints '2|2400' column 1 'round, time_limit'
+}
+
 test_a_sentry_starts_the_next_round_and_the_user_follows() {
     make_array
     stand_in_slurm
     prints 1 quietly "SELECT * FROM arraydb_submit('add_cells(a)', 'tasks=2', 'time=10', 'threads=2',
-        'account=a' || char(10) || 'b')"
+        'partition=long', 'memory=2G', 'account=a' || char(10) || 'b')"
     holds calls '--cpus-per-task=1 --time=5 '
     holds calls '--dependency=afterany:77,afternotok:77 '
     folder=$(column 1 folder)
@@ -241,12 +254,25 @@ test_a_sentry_starts_the_next_round_and_the_user_follows() {
     "$arraydb" --task "$folder" 1 sentry
     "$arraydb" --task "$folder" 1 sentry
     prints 3 grep -c '^sbatch' calls
-    holds calls '--cpus-per-task=2 --time=40 --account=a'
-    holds calls 'b --array=2 '
+    holds calls '--cpus-per-task=2 --time=40 --partition=long --account=a'
+    holds calls 'b --mem=2G --array=2 '
     db '.cancel 1'
     holds calls "--name $name-2-merge"
     prints '2|2400' column 1 'round, time_limit'
     prints 'it ran out of its 600 s' task_column 1 2 error
+}
+
+test_a_cancel_stops_the_round_that_a_sentry_is_starting() {
+    make_array
+    stand_in_slurm
+    prints 1 quietly '.submit --tasks 2 --time 0 add_cells(a)'
+    holds calls '--time=5 --dependency=afterany'
+    folder=$(column 1 folder)
+    stand_in scancel "case \$* in *-sentry) '$arraydb' --task '$folder' 1 sentry ;; esac"
+    db '.cancel 1'
+    name=arraydb-${folder##*-}
+    prints "$name-sentry $name-2-merge $name-2" eval "tail -n 3 calls | cut -d ' ' -f 4 | xargs"
+    [ ! -e lab.adb-jobs ]
 }
 
 test_a_site_may_refuse_the_sentry() {

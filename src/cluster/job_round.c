@@ -26,11 +26,19 @@ static size_t job_count(const job *j, job_state state) {
 
 /* ---- Ending ---- */
 
+/* A sentry may start a round until it is itself stopped, so the folder is read after that. */
+static int job_stop_rounds(job *j) {
+    int rc = ARRAYDB_OK;
+    for (bool is_news = true; is_news && rc == ARRAYDB_OK;) {
+        rc = j->scheduler->stop(j);
+        if (rc == ARRAYDB_OK) rc = job_catch_up(j, &is_news);
+    }
+    return rc;
+}
+
 int job_end(job *j, job_state state) {
     bool may_run = state != JOB_DONE && job_is_active(j) && j->round > 0 && j->seal >= 0;
-    bool is_news;
-    int rc = may_run && state == JOB_CANCELLED ? job_catch_up(j, &is_news) : ARRAYDB_OK;
-    if (may_run && rc == ARRAYDB_OK) rc = j->scheduler->stop(j);
+    int rc = may_run ? job_stop_rounds(j) : ARRAYDB_OK;
     /* A failure is told even then. What still runs will find no job file. */
     if (rc != ARRAYDB_OK && state != JOB_FAILED) return rc;
     if (rc != ARRAYDB_OK) worker_notice(j->w, "%s", j->w->message);
@@ -308,8 +316,7 @@ static int job_load_from_folder(job *j) {
     return j->tasks ? job_catch_up(j, &is_news) : ARRAYDB_NOMEM;
 }
 
-/* Some sites let no node submit. Such a refusal uses up no attempt, since the user's may succeed.
- */
+/* Some sites let no node submit. That uses up no attempt, since the user's process may succeed. */
 static int job_retry_unattended(job *j) {
     job before = *j;
     before.tasks = arena_copy(j->w, &j->arena, j->tasks, (j->task_count + 1) * sizeof *j->tasks);

@@ -184,7 +184,9 @@ static void slurm_list_tasks(job *j, buffer *list) {
 
 static void slurm_add_resources(const job *j, child_command *command, slurm_step step) {
     bool is_sentry = step == SLURM_STEP_SENTRY;
-    int64_t seconds = is_sentry ? BASE_MIN(j->time_limit, SLURM_SENTRY_SECONDS) : j->time_limit;
+    int64_t seconds = j->time_limit;
+    if (is_sentry && (seconds == 0 || seconds > SLURM_SENTRY_SECONDS))
+        seconds = SLURM_SENTRY_SECONDS;
     child_add_word(command, "--nodes=1");
     child_add_word(command, "--ntasks=1");
     child_add(command, "--cpus-per-task=%d", is_sentry ? 1 : j->threads);

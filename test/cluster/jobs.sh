@@ -142,6 +142,10 @@ check_a_missing_or_changed_shard_is_named_at_once() {
     refuses "$shard" db ".submit --on $on --wait --tasks 2 --into b a + 1"
     refuses "$shard" db '.collect 2'
     prints 'failed 1,failed 1' db "SELECT group_concat(state || ' ' || round) FROM arraydb_jobs"
+    # A task may publish while it is being stopped, and then the next look removes that.
+    eventually has_no_processes 1
+    eventually has_no_processes 2
+    quietly .jobs >/dev/null
     prints '' find lab.adb-jobs -name '*.adb'
 }
 
@@ -150,6 +154,7 @@ check_a_cancelled_job_leaves_nothing() {
     stall
     submit '--tasks 2'
     stalled_process 1 >/dev/null
+    eventually task_is 1 1 done
     db '.cancel 1'
     eventually has_no_processes 1
     is 1 cancelled

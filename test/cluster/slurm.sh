@@ -78,8 +78,8 @@ SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
 MaxArraySize=8
-MinJobAge=2
 KillWait=1
+MessageTimeout=60
 PartitionName=main Nodes=n1,n2 Default=YES MaxTime=INFINITE
 PartitionName=short Nodes=n3 MaxTime=3
 END

@@ -21,8 +21,10 @@ mkdir "$scratch/late"
     submit '--tasks 2 --partition short --time 1'
     stalled_process 1 >/dev/null
     unstall
-    scontrol update JobId="$(column 1 scheduler_ids | cut -d , -f 1)_2" EndTime=now+1
+    # A busy controller may find that the time has passed, and then refuses it.
+    eventually scontrol update JobId="$(column 1 scheduler_ids | cut -d , -f 1)_2" EndTime=now+1
 )
+[ $? = 0 ] || fail 'the late job did not start'
 
 test_each_kind_of_query_gives_the_answer_of_one_file() {
     make_everything
@@ -57,6 +59,7 @@ END
     quietly '.submit --tasks 3 --wait .plot actual.png a'
     cmp expected.png actual.png
     prints 1 db 'SELECT max(round) FROM arraydb_jobs'
+    eventually queue_is_empty --partition=main
 }
 
 test_a_killed_task_runs_again() {
@@ -149,6 +152,7 @@ test_the_limits_of_the_cluster_are_kept() {
 test_a_task_that_times_out_gets_more_time() {
     cd "$scratch/late"
     eventually has_result
+    holds lab.adb-jobs/1-*/2.1.log 'DUE TO TIME LIMIT'
     prints $sum quietly '.collect 1'
     prints 'it ran out of its 60 s' task_column 1 2 error
     prints '180|2' column 1 'time_limit, round'

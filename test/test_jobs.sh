@@ -231,7 +231,7 @@ test_without_accounting_the_log_tells_of_a_time_out() {
     make_array
     stand_in_slurm
     prints 1 quietly '.submit --tasks 2 --time 10 add_cells(a)'
-    echo 'slurmstepd: error: *** JOB 78 ON n1 CANCELLED AT 2027-01-02T12:00:00 DUE TO TIME LIMIT ***' \
+    echo 'error: *** JOB 78 ON n1 CANCELLED AT 2027-01-02T12:00:00 DUE TO TIME LIMIT ***' \
         >"$(column 1 folder)/2.1.log"
     is 1 queued
     prints '2|2400' column 1 'round, time_limit'

@@ -185,6 +185,7 @@ $(CODEC_TESTS): $(BUILD)/codec.a
 $(LOW_TESTS): $(BUILD)/store.a
 $(HIGH_TESTS): $(BUILD)/internal.a | $(PLUGINS:$(BUILD)/%=$(BUILD)/test/%)
 $(filter $(BUILD)/test/test_prompt,$(TESTS)): | $(BUILD)/arraydb
+$(filter $(BUILD)/test/test_sql_two_copies,$(TESTS)): | $(BUILD)/arraydb.so
 
 $(TESTS): $(BUILD)/test/%: $(BUILD)/obj/test/%.o $(BUILD)/support.a
 	$(call SHOW,link,$@) $(LINK) $^ -lcmocka $(LIBS) -o $@

@@ -27,7 +27,7 @@ tsan: $(AFTER_DEPS)
 # llvm-cov counts the branches of the source. gcov counts those of each inlined copy, live or dead.
 COVERAGE = $(BUILD)/coverage
 COVERED_TESTS = codec checksum store_damage store_faults store_random store_sharing store_space \
-    damage faults
+    damage faults read_paths write_threads
 COVERED_PROGRAMS = $(COVERED_TESTS:%=-object $(COVERAGE)/test/test_%)
 
 coverage: $(AFTER_DEPS)

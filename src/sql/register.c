@@ -113,7 +113,7 @@ static int sql_connect(const char *path, int mode, arraydb *lent, sqlite3 **out)
     vfs_file_lend(lent);
     /* With a shared cache, SQLite would take another connection's file in place of opening one. */
     mode |= SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE;
-    if (rc == SQLITE_OK) rc = sqlite3_open_v2(uri, out, mode, VFS_NAME);
+    if (rc == SQLITE_OK) rc = sqlite3_open_v2(uri, out, mode, vfs_name());
     vfs_file_lend(NULL);
     sqlite3_free(uri);
     if (rc == SQLITE_OK) rc = arraydb_sqlite_register(*out);

@@ -91,7 +91,7 @@ static int shard_link_connect(const sql_file *home, const char *path, bool write
     char *uri = sqlite3_str_finish(text);
     int flags = (writes ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY) | SQLITE_OPEN_URI |
                 SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE;
-    int code = uri ? sqlite3_open_v2(uri, out, flags, vfs ? vfs->zName : VFS_NAME) : SQLITE_NOMEM;
+    int code = uri ? sqlite3_open_v2(uri, out, flags, vfs ? vfs->zName : vfs_name()) : SQLITE_NOMEM;
     sqlite3_free(uri);
     return code == SQLITE_OK ? st_register(*out, NULL) : code;
 }

@@ -14,9 +14,15 @@
 #define SHARE_ANCHOR "arraydb_file"
 #define SHARE_MOST_SELECTS 16
 #define SHARE_POINTER "arraydb_share"
-#define SHARE_FILE_CONTROL 0x61646201 /* gives a file of the VFS's sql_share */
+#define SHARE_FILE_CONTROL 0x61646201 /* takes a share_request */
 #define SHARE_TOO_MANY_FILES "cannot commit together with more than one ordinary database"
 #define SHARE_NO_COPIES "a copy by SQLite would lack the arrays and records: use .backup in arraydb"
+
+/* A file of the VFS gives its share only to the same version, since another may be loaded too. */
+typedef struct share_request {
+    const char *version;
+    struct sql_share *share;
+} share_request;
 
 typedef struct sql_share {
     arraydb *db;

@@ -50,8 +50,9 @@ static int share_run(sql_share *share, const char *format, ...) {
 
 int share_of_schema(sqlite3 *connection, const char *schema, sql_share **out) {
     *out = NULL;
-    sql_share *share = NULL;
-    (void)sqlite3_file_control(connection, schema, SHARE_FILE_CONTROL, (void *)&share);
+    share_request request = {ARRAYDB_VERSION, NULL};
+    (void)sqlite3_file_control(connection, schema, SHARE_FILE_CONTROL, &request);
+    sql_share *share = request.share;
     if (!share) return SQLITE_OK;
     if (!share->schema) share->schema = sqlite3_mprintf("%s", schema);
     if (!share->schema) return SQLITE_NOMEM;

@@ -95,16 +95,25 @@ void vfs_describe(vfs_instance *vfs, const char *name, const arraydb_os *os) {
     *vfs = (vfs_instance){base, host, os};
 }
 
+static vfs_instance vfs_own;
+static char vfs_own_name[32];
+
 int vfs_register(void) {
-    static vfs_instance vfs;
     if (!sqlite3_vfs_find(NULL)) return SQLITE_NOMEM; /* it starts SQLite, which can fail */
     sqlite3_mutex *mutex = sqlite3_mutex_alloc(SQLITE_MUTEX_STATIC_VFS2);
     sqlite3_mutex_enter(mutex);
     int rc = SQLITE_OK;
-    if (!sqlite3_vfs_find(VFS_NAME)) {
-        vfs_describe(&vfs, VFS_NAME, NULL);
-        rc = sqlite3_vfs_register(&vfs.base, 0);
+    if (sqlite3_vfs_find(vfs_own_name) != &vfs_own.base) {
+        bool is_taken = sqlite3_vfs_find(VFS_NAME) != NULL;
+        sqlite3_snprintf(sizeof vfs_own_name, vfs_own_name, is_taken ? VFS_NAME "-%p" : VFS_NAME,
+                         (void *)&vfs_own);
+        vfs_describe(&vfs_own, vfs_own_name, NULL);
+        rc = sqlite3_vfs_register(&vfs_own.base, 0);
     }
     sqlite3_mutex_leave(mutex);
     return rc;
+}
+
+const char *vfs_name(void) {
+    return vfs_own_name;
 }

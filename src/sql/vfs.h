@@ -145,6 +145,10 @@ typedef struct vfs_instance {
 } vfs_instance;
 
 INTERNAL void vfs_describe(vfs_instance *vfs, const char *name, const arraydb_os *os);
+
+/* Another copy of the library in this process may have taken VFS_NAME. This copy's own connections
+ * then go by another name, which vfs_name() gives once it is registered. */
 INTERNAL int vfs_register(void);
+INTERNAL const char *vfs_name(void);
 
 #endif

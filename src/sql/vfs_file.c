@@ -203,12 +203,17 @@ static int vfs_file_prepare_commit(vfs_pages *pages, const char *super_journal) 
                       rc == ARRAYDB_ERROR ? SQLITE_CONSTRAINT : SQLITE_IOERR_FSYNC);
 }
 
+static int vfs_file_give_share(sql_share *share, share_request *request) {
+    if (strcmp(request->version, ARRAYDB_VERSION) != 0) return SQLITE_NOTFOUND;
+    request->share = share;
+    return SQLITE_OK;
+}
+
 static int vfs_file_control(sqlite3_file *base, int operation, void *argument) {
     vfs_pages *pages = vfs_file_pages(base);
     switch (operation) {
     case SHARE_FILE_CONTROL:
-        *(sql_share **)argument = pages->share;
-        return SQLITE_OK;
+        return vfs_file_give_share(pages->share, argument);
     case SQLITE_FCNTL_PDB:
         pages->connection = (sqlite3 **)argument;
         return SQLITE_OK;
